@@ -1,0 +1,130 @@
+// What the machine gives the engine, and what the engine tells it back. Both cross threads, so all of it is plain data.
+// Device addresses are numbers, except where a kernel made them up and they may need all 64 bits.
+
+export type Dim3 = [x: number, y: number, z: number];
+
+/** A code object whose segments lie in the arena at their ELF virtual addresses. */
+export interface CodeImage {
+  /** Equal for equal code, wherever it is loaded, and never reused: compiled code is cached under it. */
+  codeId: number;
+  /** LLVM's processor name, without features. */
+  target: string;
+  /** Where virtual address 0 lies, in the arena and for the device. */
+  arenaOffset: number;
+  address: number;
+  size: number;
+}
+
+export interface Launch {
+  /** Positive and never reused. */
+  id: number;
+  /** The address space, which is the process, and the device that runs the kernel. */
+  space: number;
+  device: number;
+  image: CodeImage;
+  /** The virtual address of the kernel descriptor in the image. */
+  descriptor: number;
+  /** In work-items, so the last group of a row may be partial. */
+  grid: Dim3;
+  group: Dim3;
+  /** Static and dynamic LDS together. */
+  ldsBytes: number;
+  /** For each lane, with the dynamic stack if the kernel has one. */
+  privateBytes: number;
+  kernargAddress: number;
+  /** Where the kernel arguments lie in the arena, for kernels that have them preloaded into registers. */
+  kernargOffset: number;
+  dispatchPacketAddress: number;
+  queueAddress: number;
+  computeUnits: number;
+  /** How many workgroups the device holds at once. Later ones wait for earlier ones to end. */
+  residentGroups: number;
+}
+
+/** A run of device addresses that one device may use, and where its bytes lie. */
+export interface Region {
+  /** Exact to the byte; `high` is one past the end. */
+  low: number;
+  high: number;
+  writable: boolean;
+  /** The physical memory behind it, the same for all aliases and processes; never reused. */
+  block: number;
+  /** The block's bytes in the arena, and where `low` lies among them. */
+  blockOffset: number;
+  blockSize: number;
+  offset: number;
+  /** False where bytes count as written from the start: host, managed and runtime memory, code and variables. */
+  tracksInit: boolean;
+  /** The host can read it without a copy: pinned, managed or registered memory. */
+  hostVisible: boolean;
+  /** Set where the bytes are not in the arena but at the same addresses in this process; the offsets are then 0. */
+  remotePid?: number;
+}
+
+/** A thread at an instruction. */
+export interface DevicePlace {
+  launch: number;
+  /** Virtual addresses in the image: the instruction, then each call instruction that led to it. */
+  stack: number[];
+  group: Dim3;
+  thread: Dim3;
+}
+
+export interface BadAccess {
+  type: "bad-access";
+  place: DevicePlace;
+  space: "global" | "lds" | "private";
+  access: "read" | "write" | "atomic" | "execute";
+  /** The first offending thread's. For LDS and private memory, an offset in the segment. */
+  address: bigint;
+  bytes: number;
+  threads: number;
+  /** Addresses that hint at where a wild pointer came from: its scalar base, and the last good one at this place. */
+  hints: bigint[];
+}
+
+/** A wave has stopped, and its launch with it. */
+export interface WaveStop {
+  type: "trap" | "unsupported";
+  place: DevicePlace;
+  what: string;
+}
+
+/** A kernel wants its hostcall buffer looked at. */
+export interface Interrupt {
+  type: "interrupt";
+  launch: number;
+}
+
+export type EngineEvent = BadAccess | WaveStop | Interrupt;
+
+/** The engine's view of the machine. Always called on the main thread. */
+export interface EngineHost {
+  /** The region around an address, or nothing if this launch's device may not read it. */
+  resolve(launch: Launch, address: number): Region | undefined;
+  onEvent(event: EngineEvent): void;
+}
+
+export interface EngineOptions {
+  /** The main thread counts as one; the others start when a launch is long enough to share. */
+  threads: number;
+  init: boolean;
+  /** Record which bytes each launch touches. */
+  footprints: boolean;
+  races: boolean;
+}
+
+/**
+ * - "running": there is more to do here.
+ * - "spinning": every wave that ran here spent its turn polling or sleeping.
+ * - "waiting": only other threads have work left; the engine's `wait` returns when that may have changed.
+ * - "stopped": a wave trapped or met something unsupported, or the launch was cancelled, and nothing runs any more.
+ */
+export type Progress = "running" | "spinning" | "waiting" | "done" | "stopped";
+
+export interface Execution {
+  /** Runs on the calling thread for about `fuel` wave instructions. All of a launch's events precede its end. */
+  advance(fuel: number): Progress;
+  /** Abandons the launch; keep advancing until it is "stopped" before releasing its memory. */
+  cancel(): void;
+}

@@ -1,0 +1,148 @@
+// What an instruction means, as a short list of steps that know nothing of encodings or of WebAssembly.
+import type { Target } from "./instruction.ts";
+import type { Value } from "./value.ts";
+
+/** What is known about a wave when its code is compiled. */
+export interface LiftContext {
+  target: Target;
+  waveSize: 32 | 64;
+  /** The MODE register under `STATIC_MODE_MASK`. */
+  mode: number;
+  /** Where the instruction lies in its code object. */
+  offset: number;
+}
+
+/**
+ * A wave's registers, as one step sees them. Every read gives the state from before the step, so reads and writes
+ * may come in any order. Registers are i32 values; scalar registers take only uniform ones.
+ */
+export interface Wave {
+  sgpr(index: number): Value;
+  setSgpr(index: number, value: Value): void;
+  vgpr(index: number): Value;
+  /** Writes the lanes that are on in EXEC. */
+  setVgpr(index: number, value: Value): void;
+  /** Each lane's bit of the lane mask at `index` (a pair in wave64), as a bool. */
+  laneBit(index: number): Value;
+  /** Gathers a bool from each lane into the lane mask at `index`; lanes that are off in EXEC give 0. */
+  setLaneMask(index: number, bit: Value): void;
+  /** 0 to the wave size less one. */
+  laneId(): Value;
+  /** Reads lane `lane % waveSize`, whether or not it is on in EXEC. Uniform if `lane` is. */
+  vgprOfLane(index: number, lane: Value): Value;
+  /** Writes one lane, whatever EXEC says. Both values are uniform. */
+  setVgprOfLane(index: number, lane: Value, value: Value): void;
+  /** Register `index + offset`, for a uniform offset. */
+  indexedVgpr(index: number, offset: Value): Value;
+  setIndexedVgpr(index: number, offset: Value, value: Value): void;
+  indexedSgpr(index: number, offset: Value): Value;
+  setIndexedSgpr(index: number, offset: Value, value: Value): void;
+  /** The i64 device address of offset 0 of the code object. */
+  codeBase(): Value;
+  /** The i64 virtual time, in ticks of 10 ns. It advances on every read. */
+  clock(): Value;
+  /** The i32 numbers of the compute unit that holds the wave, and of the wave within its workgroup. */
+  computeUnit(): Value;
+  waveInGroup(): Value;
+}
+
+/** Arithmetic. `run` may be called more than once, and must have no effect beyond `wave`. */
+export interface ComputeStep {
+  kind: "compute";
+  run(wave: Wave): void;
+}
+
+export interface RegisterRange {
+  first: number;
+  count: number;
+}
+
+/** Work on the whole wave that is plainer as a loop, such as a matrix product. */
+export interface WholeWaveStep {
+  kind: "whole-wave";
+  reads: RegisterRange[];
+  writes: RegisterRange[];
+  /** Lane `l` of register `r` is `vgprs[r * 64 + l]` in either wave size. */
+  run(vgprs: Int32Array, isActive: (lane: number) => boolean): void;
+  /** Given a like array, makes each written word the largest of the words that it depends on. */
+  spread(marks: Uint32Array, isActive: (lane: number) => boolean): void;
+}
+
+export type AtomicOperation =
+  | "swap"
+  | "cmpswap"
+  | "add"
+  | "sub"
+  | "rsub"
+  | "smin"
+  | "smax"
+  | "umin"
+  | "umax"
+  | "and"
+  | "or"
+  | "xor"
+  | "mskor"
+  | "inc"
+  | "dec"
+  | "csub"
+  | "condsub"
+  | "fadd"
+  | "fmin"
+  | "fmax"
+  | "fcmpswap"
+  | "pk_add_f16"
+  | "pk_add_bf16";
+
+/** A load, store or atomic. Its address is `scalarBase + scalarOffset + vectorAddress + offset`. */
+export interface MemoryStep {
+  kind: "memory";
+  /**
+   * "scalar" makes one access for the wave, and its `data` and `result` are scalar registers. "lds" and "private"
+   * addresses wrap at 32 bits, and a private one counts from the lane's own segment. "buffer" takes its base, stride,
+   * bounds and swizzle from `descriptor`.
+   */
+  space: "scalar" | "global" | "flat" | "lds" | "private" | "buffer";
+  operation: "load" | "store" | AtomicOperation;
+  /** For each lane: 1, 2, 4, 8, 12 or 16, and for scalar accesses up to 64. */
+  bytes: number;
+  /** A pair of scalar registers. */
+  scalarBase?: number;
+  /** One scalar register, unsigned. */
+  scalarOffset?: number;
+  /** A pair of vector registers if `wide`, else one, unsigned. */
+  vectorAddress?: { index: number; wide: boolean };
+  offset: number;
+  /** The first of four scalar registers, and the vector register with each lane's record index. */
+  descriptor?: { index: number; recordIndex?: number };
+  /** What is stored, or the atomic's operand; for a compare-and-swap, the new value; for "mskor", the bits to set. */
+  data?: number;
+  /** What a compare-and-swap expects; for "mskor", the bits to clear. */
+  compare?: number;
+  /** Where a load's value or an atomic's old value goes. */
+  result?: number;
+  signExtend?: boolean;
+  /** The access uses this half of its register and leaves the other alone. */
+  half?: "low" | "high";
+  /** It bypasses the caches, as atomic and volatile loads and stores do. */
+  coherent?: boolean;
+}
+
+/** Positions are offsets in the code object. A step that may leave the instruction stands last. */
+export type ControlStep =
+  | { kind: "branch"; target: number; condition?: (wave: Wave) => Value }
+  /** Goes to the device address in the scalar pair `address`. For a call, an earlier step has filled the pair `link`. */
+  | { kind: "jump"; address: number; link?: number }
+  /** The static bits of MODE become `value`, or if that is absent, whatever an earlier step left in the register. */
+  | { kind: "mode"; value?: number }
+  | { kind: "end" }
+  | { kind: "barrier" }
+  | { kind: "sleep" }
+  /** A cache write-back or invalidation, which is what a fence wider than the workgroup compiles to. */
+  | { kind: "fence" }
+  /** Asks the host for attention, as printf does. */
+  | { kind: "interrupt" }
+  | { kind: "trap"; code: number }
+  | { kind: "unsupported"; what: string };
+
+/** An instruction has at most four; one that does nothing here, such as s_waitcnt, has none. */
+export type Step = ComputeStep | WholeWaveStep | MemoryStep | ControlStep;
