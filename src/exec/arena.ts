@@ -1,0 +1,101 @@
+// The one WebAssembly memory that kernels work on:
+//   0 to 2 GiB       private to each thread: wave state, LDS, private memory, tables
+//   2 to 2.25 GiB    shared by all threads: control words, and tables that checks share
+//   2.25 to 5 GiB    shared: one shadow byte for each dword of the heap
+//   5 to 16 GiB      shared: the heap, which programs map too
+// The shared part is one file, at the same offsets.
+import { closeSync, fchmodSync, ftruncateSync } from "node:fs";
+import { FIXED_BYTES } from "../jit/layout.ts";
+import { enableWasmFeatures } from "../wasm/features.ts";
+import { createMemory, MEMORY_BYTES } from "../wasm/module.ts";
+import { addressOf, createMemoryFile, discardPages, mapFileAt, mapZerosAt, punchHole } from "./libc.ts";
+import { RangeAllocator } from "./range-allocator.ts";
+
+const GIB = 2 ** 30;
+export const PAGE_BYTES = 4096;
+export const SHARED_START = 2 * GIB;
+/** The engine's control words take the first 16 MiB of the shared part; the rest, up to the shadow, is the checks'. */
+export const CHECK_TABLES_START = SHARED_START + 2 ** 24;
+export const CHECK_TABLES_END = 2.25 * GIB;
+/** The shadow byte of heap offset `n` is at `SHADOW_BIAS + n / 4`. */
+export const SHADOW_BIAS = GIB;
+export const HEAP_START = 5 * GIB;
+export const HEAP_BYTES = MEMORY_BYTES - HEAP_START;
+
+export class Arena {
+  readonly memory: WebAssembly.Memory;
+  readonly fd: number;
+  /** Views of the first 4 GiB, of the first 16 GiB, and (for any access at all) of everything. */
+  readonly u8: Uint8Array;
+  readonly i32: Int32Array;
+  readonly view: DataView;
+  /** Where offset 0 lies in this process. */
+  readonly address: number;
+  private readonly buffer: ArrayBufferLike;
+  private readonly heap = new RangeAllocator(HEAP_START, MEMORY_BYTES, PAGE_BYTES);
+  private readonly local = new RangeAllocator(FIXED_BYTES, SHARED_START, 64);
+
+  /** A worker passes the main thread's `fd`, and leaves the heap's allocation to that thread. */
+  constructor(fd?: number) {
+    enableWasmFeatures();
+    this.memory = createMemory();
+    this.buffer = this.memory.buffer;
+    this.fd = fd ?? createSharedFile();
+    this.address = addressOf(this.buffer);
+    mapFileAt(this.address + SHARED_START, MEMORY_BYTES - SHARED_START, this.fd, SHARED_START);
+    this.u8 = new Uint8Array(this.buffer, 0, 4 * GIB);
+    this.i32 = new Int32Array(this.buffer);
+    this.view = new DataView(this.buffer);
+  }
+
+  get usedBytes(): number {
+    return this.heap.used;
+  }
+
+  /** Whole pages of zeros that count as never written, or nothing when the heap is full. */
+  allocate(bytes: number): number | undefined {
+    return bytes > HEAP_BYTES ? undefined : this.heap.allocate(bytes);
+  }
+
+  free(offset: number, bytes: number): void {
+    const size = this.heap.rounded(bytes);
+    this.zero(offset, size);
+    this.zero(SHADOW_BIAS + offset / 4, size / 4);
+    this.heap.free(offset, size);
+  }
+
+  /** Zeroes shared memory, and gives back its whole pages. */
+  zero(offset: number, bytes: number): void {
+    punchHole(this.fd, offset, bytes);
+  }
+
+  /** This thread's own memory, aligned to 64 bytes and holding anything. */
+  allocateLocal(bytes: number): number | undefined {
+    return bytes > SHARED_START ? undefined : this.local.allocate(bytes);
+  }
+
+  freeLocal(offset: number, bytes: number): void {
+    this.local.free(offset, bytes);
+    if (bytes < 2 ** 20) return;
+    const first = Math.ceil(offset / PAGE_BYTES) * PAGE_BYTES;
+    discardPages(this.address + first, Math.floor((offset + bytes - first) / PAGE_BYTES) * PAGE_BYTES);
+  }
+
+  /** A view of at most 4 GiB. */
+  bytes(offset: number, length: number): Uint8Array {
+    return new Uint8Array(this.buffer, offset, length);
+  }
+
+  /** Gives all memory back. Only the thread that made the file calls this, once the workers have ended. */
+  close(): void {
+    mapZerosAt(this.address, MEMORY_BYTES);
+    closeSync(this.fd);
+  }
+}
+
+function createSharedFile(): number {
+  const fd = createMemoryFile("hipsan");
+  fchmodSync(fd, 0o600);
+  ftruncateSync(fd, MEMORY_BYTES);
+  return fd;
+}

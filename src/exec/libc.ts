@@ -1,0 +1,57 @@
+// The few system calls that Node lacks.
+import { createRequire } from "node:module";
+import type * as Koffi from "koffi";
+
+const MFD_CLOEXEC = 1;
+const READ_WRITE = 3;
+const MAP_SHARED_FIXED = 0x11;
+const MAP_PRIVATE_FIXED_ANONYMOUS_NORESERVE = 0x4032;
+const PUNCH_HOLE_KEEP_SIZE = 3;
+const MADV_DONTNEED = 4;
+
+function bind() {
+  const koffi: typeof Koffi = createRequire(import.meta.url)("koffi");
+  const libc = koffi.load("libc.so.6");
+  return {
+    koffi,
+    memfdCreate: libc.func("memfd_create", "int", ["str", "uint"]),
+    mmap: libc.func("mmap", "int64", ["uint64", "uint64", "int", "int", "int", "int64"]),
+    fallocate: libc.func("fallocate", "int", ["int", "int", "int64", "int64"]),
+    madvise: libc.func("madvise", "int", ["uint64", "uint64", "int"]),
+  };
+}
+
+let bound: ReturnType<typeof bind> | undefined;
+function libc(): ReturnType<typeof bind> {
+  bound ??= bind();
+  return bound;
+}
+
+function checked(call: string, result: number | bigint): number {
+  if (Number(result) === -1) throw new Error(`${call} failed with errno ${libc().koffi.errno()}`);
+  return Number(result);
+}
+
+export const createMemoryFile = (name: string): number =>
+  checked("memfd_create", libc().memfdCreate(name, MFD_CLOEXEC));
+
+export const addressOf = (buffer: ArrayBufferLike): number =>
+  Number(libc().koffi.address(new Uint8Array(buffer, 0, 1)));
+
+export function mapFileAt(address: number, bytes: number, fd: number, offset: number): void {
+  checked("mmap", libc().mmap(address, bytes, READ_WRITE, MAP_SHARED_FIXED, fd, offset));
+}
+
+export function mapZerosAt(address: number, bytes: number): void {
+  checked("mmap", libc().mmap(address, bytes, READ_WRITE, MAP_PRIVATE_FIXED_ANONYMOUS_NORESERVE, -1, 0));
+}
+
+/** Zeroes part of a file, and gives back its whole pages. */
+export function punchHole(fd: number, offset: number, bytes: number): void {
+  checked("fallocate", libc().fallocate(fd, PUNCH_HOLE_KEEP_SIZE, offset, bytes));
+}
+
+/** Zeroes whole private pages, and gives them back. */
+export function discardPages(address: number, bytes: number): void {
+  checked("madvise", libc().madvise(address, bytes, MADV_DONTNEED));
+}

@@ -1,0 +1,27 @@
+// What the JIT leaves to the access unit: memory steps, and the events that checks need.
+import type { MemoryStep } from "../isa/step.ts";
+import type { Code } from "../wasm/code.ts";
+import type { FunctionBuilder } from "../wasm/module.ts";
+
+/** A place in generated code. All registers that the step reads, and EXEC, are in the wave's memory there. */
+export interface HookSite {
+  fn: FunctionBuilder;
+  /** The i64 address of the wave's state. */
+  wave: Code;
+  waveSize: 32 | 64;
+  /** The instruction's offset in its code object. */
+  offset: number;
+  /** This is the variant that keeps register shadow. */
+  tracking: boolean;
+}
+
+export interface JitHooks {
+  /**
+   * Code that carries out the step and leaves an i32. In the variant without tracking, nonzero means that the step has
+   * made the wave a tracking one; otherwise it is ignored. Outside that variant the step keeps the registers' shadow.
+   */
+  access(step: MemoryStep, site: HookSite): Code;
+  fence(site: HookSite): Code;
+  /** Unwritten bits have decided a branch, in the given lanes. Both masks are halves of one lane mask. */
+  undefinedBranch(wave: number, offset: number, origin: number, lanesLow: number, lanesHigh: number): void;
+}

@@ -1,0 +1,98 @@
+// Where generated code finds things in the executing thread's own memory.
+import { SGPR_COUNT, TEMP_VGPR } from "../isa/registers.ts";
+
+/** Fixed addresses. The `i64` sizes and the code base are those of the launch that is running. */
+export const FIXED = {
+  /** i32: wave instructions left in this turn. */
+  fuel: 64,
+  /** i32: polling loads, atomics and sleeps in this turn. */
+  polls: 68,
+  /** i64 */
+  codeBase: 72,
+  clock: 80,
+  ldsBytes: 88,
+  privateBytes: 96,
+  /** i32: which compiled program the running launch uses. */
+  program: 104,
+  /** Entry `m` of sixteen is a v128 whose lane `l` is all ones if bit `l` of `m` is set. */
+  laneMasks: 256,
+  /** The i32 values 0 to 63. */
+  laneIds: 512,
+  /** 1 KiB that any piece of generated code may use between two calls. */
+  scratch: 1024,
+  /** From here to `FIXED_BYTES` belongs to the access unit. */
+  access: 4096,
+} as const;
+export const FIXED_BYTES = 65536;
+
+/** A wave's state. Pointers are i64 values and the rest i32. */
+export const WAVE = {
+  status: 0,
+  /** Where it resumes, as the code cache numbers entries; 0 if that must be looked up from the position. */
+  entry: 4,
+  /** An offset in the code object, plus the number of the step within that instruction. */
+  position: 8,
+  /** 1 once any register holds unwritten bits: from then on the wave runs code that tracks them. */
+  tracking: 12,
+  indexInGroup: 16,
+  callDepth: 20,
+  group: 24,
+  lds: 32,
+  private: 40,
+  /**
+   * While tracking, two copies of the register layout: one with a bit set for each unwritten bit, and one with the
+   * origin of each word that has any.
+   */
+  shadowBits: 48,
+  shadowOrigins: 56,
+  /** 64 bytes that belong to the access unit. */
+  access: 64,
+  /** The return positions of the innermost `CALL_STACK_DEPTH` calls, as a ring. */
+  callStack: 128,
+  sgprs: 256,
+} as const;
+export const CALL_STACK_DEPTH = 32;
+
+/** Each vector register holds 64 lanes in either wave size. */
+export const VGPR_BYTES = 256;
+const FIRST_VGPR = Math.ceil((WAVE.sgprs + 4 * SGPR_COUNT) / VGPR_BYTES) * VGPR_BYTES - TEMP_VGPR * VGPR_BYTES;
+
+export const sgprOffset = (index: number): number => WAVE.sgprs + 4 * index;
+export const vgprOffset = (index: number): number => FIRST_VGPR + VGPR_BYTES * index;
+
+/**
+ * An origin is 0 for a word that is all written. Otherwise its low 31 bits name the load that brought the unwritten
+ * bits, and this bit says that they were computed with, not only moved. Origins merge by unsigned maximum.
+ */
+export const COMPUTED = 0x80000000 | 0;
+
+/** A resident workgroup. All are i32 values. */
+export const GROUP = {
+  /** Its number in the grid, counting x fastest; an f64. */
+  number: 0,
+  x: 8,
+  y: 12,
+  z: 16,
+  /** How many barriers it has passed. */
+  barriers: 20,
+  waveCount: 24,
+  computeUnit: 28,
+  /** 64 bytes that belong to the access unit. */
+  access: 64,
+  bytes: 128,
+} as const;
+
+/** Why a wave's code returned. */
+export const Status = {
+  /** It can go on at once, from its position. */
+  ready: 0,
+  barrier: 1,
+  ended: 2,
+  /** Its turn is over: out of fuel, or asleep. */
+  yielded: 3,
+  /** The rest ask the executor for help. */
+  needsCode: 4,
+  interrupt: 5,
+  stopped: 6,
+  badJump: 7,
+} as const;
