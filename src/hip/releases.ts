@@ -1,0 +1,118 @@
+// The ROCm releases, and how their HIP runtimes differ. Struct layouts are not here: the program's soname decides those.
+
+/** What changes from one release to another. */
+export interface Behaviour {
+  /** A failure stays the last error until it is read; before, every call overwrote it, successes too. */
+  stickyLastError: boolean;
+  /** hipPointerGetAttributes succeeds on a pointer that HIP does not know. */
+  describesUnknownPointers: boolean;
+  /** hipFreeAsync and hipPointerGetAttributes accept a null pointer. */
+  acceptsNullPointers: boolean;
+  /** hipFree waits for the device even when the memory came from a pool. */
+  freeWaitsForPoolMemory: boolean;
+  /** hipMemcpyAsync from pageable memory returns without waiting up to this size. */
+  asyncPageableUploadBytes: number;
+  /** hipMemAllocationTypeUncached is accepted. */
+  uncachedAllocationType: boolean;
+  /** hipMemImportFromShareableHandle takes the descriptor cast to a pointer, not a pointer to it. */
+  importsDescriptorByValue: boolean;
+  /** hipMemCreate allocates on the current device, whatever its properties ask for. */
+  createsOnCurrentDevice: boolean;
+  /** Handles of type hipMemHandleTypeFabric can be exported. */
+  fabricHandles: boolean;
+  /** The handle 1 names the null stream. */
+  legacyStreamHandle: boolean;
+}
+
+export interface Release extends Readonly<Behaviour> {
+  /** Always three numbers: "7.0.2". */
+  readonly name: string;
+  /** The number after "libamdhip64.so.". */
+  readonly soname: number;
+  /** HIP_VERSION. Its last five digits are a build number, which is 0 where we do not know it. */
+  readonly hipVersion: number;
+  /** HIP_VERSION_GITHASH, where only that tells releases apart. */
+  readonly gitHash?: string;
+}
+
+const OLDEST: Behaviour = {
+  stickyLastError: false,
+  describesUnknownPointers: false,
+  acceptsNullPointers: false,
+  freeWaitsForPoolMemory: true,
+  asyncPageableUploadBytes: 0,
+  uncachedAllocationType: false,
+  importsDescriptorByValue: false,
+  createsOnCurrentDevice: false,
+  fabricHandles: false,
+  legacyStreamHandle: false,
+};
+
+/** Each change holds from its release on. */
+const HISTORY: [name: string, hipVersion: number, changes?: Partial<Behaviour>, gitHash?: string][] = [
+  ["5.0.0", 50013601],
+  ["5.1.0", 50120531],
+  ["5.2.0", 50221151],
+  ["5.3.0", 50322061],
+  ["5.4.0", 50422801],
+  ["5.5.0", 50530201],
+  ["5.5.1", 50530202],
+  ["5.6.0", 50631061],
+  ["5.6.1", 50631062],
+  ["5.7.0", 50731921],
+  ["5.7.1", 50731921],
+  ["6.0.0", 60032830, { describesUnknownPointers: true }],
+  ["6.0.2", 60032831],
+  ["6.1.0", 60140091],
+  ["6.1.1", 60140092],
+  ["6.1.2", 60140093],
+  ["6.2.0", 60241133, { legacyStreamHandle: true }],
+  ["6.2.1", 60241134],
+  ["6.2.2", 60241134],
+  ["6.2.4", 60241134],
+  ["6.3.0", 60342131],
+  ["6.3.1", 60342133],
+  ["6.3.2", 60342134],
+  ["6.3.3", 60342134],
+  ["6.4.0", 60443482, { asyncPageableUploadBytes: 2 ** 20 }],
+  ["6.4.1", 60443483],
+  ["6.4.2", 60443484],
+  ["6.4.3", 60443484],
+  ["6.4.4", 60443484],
+  ["7.0.0", 70051831, { stickyLastError: true, acceptsNullPointers: true, freeWaitsForPoolMemory: false }, "a3e329ad8"],
+  ["7.0.1", 70051831, {}, "a3e329ad8"],
+  ["7.0.2", 70051831, { uncachedAllocationType: true }, "7c9236b16"],
+  ["7.1.0", 70125424, { importsDescriptorByValue: true }],
+  ["7.1.1", 70152802],
+  ["7.2.0", 70226015, { createsOnCurrentDevice: true }],
+  ["7.2.1", 70253211],
+  ["7.11.0", 71100000],
+  ["7.14.0", 71400000, { fabricHandles: true }],
+];
+
+function listReleases(): Release[] {
+  let behaviour = OLDEST;
+  return HISTORY.map(([name, hipVersion, changes, gitHash]) => {
+    behaviour = { ...behaviour, ...changes };
+    return { ...behaviour, name, soname: Number.parseInt(name, 10), hipVersion, gitHash };
+  });
+}
+
+/** Oldest first. */
+export const RELEASES: readonly Release[] = listReleases();
+
+/** Orders versions such as "6.4" and "7.0.2"; a missing number counts as 0. */
+export function compareVersions(a: string, b: string): number {
+  const [left, right] = [a, b].map((version) => version.split(".").map(Number));
+  return [0, 1, 2].reduce((order, at) => order || (left[at] ?? 0) - (right[at] ?? 0), 0);
+}
+
+/** "6.4" and "6" name the newest release that starts so. */
+export function findRelease(version: string): Release | undefined {
+  return RELEASES.findLast(({ name }) => `${name}.`.startsWith(`${version}.`));
+}
+
+/** What a program gets without `--rocm`. */
+export function defaultRelease(soname: number): Release {
+  return findRelease(String(soname)) ?? RELEASES[RELEASES.length - 1];
+}

@@ -1,0 +1,22 @@
+import type { Frame, Site } from "../report/finding.ts";
+import type { HostThread } from "./process.ts";
+
+/** Where the host stood. Whoever makes one interns it, and keeps raw addresses until `frames` is asked for. */
+export interface HostStack {
+  /** Equal for equal stacks, and unique in the machine. */
+  readonly id: number;
+  /** Innermost first. Slow: for findings only. */
+  frames(): Frame[];
+}
+
+/** One call from the host. Allocations and operations keep theirs, to tell a finding's story. */
+export interface Call {
+  /** Such as "hipMalloc". */
+  readonly name: string;
+  readonly thread: HostThread;
+  readonly stack: HostStack;
+}
+
+export function callSite(call: Call, role: string, label?: string, detail: string = call.name): Site {
+  return { role, label, detail, frames: call.stack.frames() };
+}

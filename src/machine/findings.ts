@@ -1,0 +1,54 @@
+import type { Finding, FindingKind, Severity } from "../report/finding.ts";
+import type { Process } from "./process.ts";
+
+export interface Sighting {
+  kind: FindingKind;
+  /** "error" unless given. */
+  severity?: Severity;
+  /** Cheap to make, and equal for the same place: a stack's id, or a code id and an address. */
+  place: string | number;
+  process?: Process;
+  /** How many threads or calls did it this time; 1 unless given. */
+  count?: number;
+  /** Symbolises. Called at once, and only the first time that this kind is seen at this place. */
+  describe(): Omit<Finding, "kind" | "severity" | "count" | "process">;
+}
+
+/** Different raw places can be one line of source: an unrolled loop, or the same program in several ranks. */
+function sourcePlace({ kind, severity, sites, message, process }: Finding): string {
+  const frames = (sites[0]?.frames ?? []).map((frame) =>
+    frame.line ? [frame.file, frame.line, frame.function] : [frame.module, frame.function, frame.offset],
+  );
+  return JSON.stringify([kind, severity, process?.command, frames.length > 0 ? frames : message]);
+}
+
+/** Keeps one finding for each kind and place, in the order found. */
+export class Findings {
+  readonly all: Finding[] = [];
+  private readonly byRawPlace = new Map<string, Finding>();
+  private readonly bySourcePlace = new Map<string, Finding>();
+
+  constructor(private readonly onNew: (finding: Finding) => void = () => {}) {}
+
+  add(sighting: Sighting): void {
+    const { kind, severity = "error", count = 1, process } = sighting;
+    const rawPlace = `${kind} ${severity} ${process?.id} ${sighting.place}`;
+    const known = this.byRawPlace.get(rawPlace);
+    if (known) {
+      known.count += count;
+      return;
+    }
+    const finding: Finding = { kind, severity, ...sighting.describe(), count };
+    if (process) finding.process = { pid: process.pid, command: process.command };
+    const place = sourcePlace(finding);
+    const twin = this.bySourcePlace.get(place);
+    this.byRawPlace.set(rawPlace, twin ?? finding);
+    if (twin) {
+      twin.count += count;
+      return;
+    }
+    this.bySourcePlace.set(place, finding);
+    this.all.push(finding);
+    this.onNew(finding);
+  }
+}

@@ -1,0 +1,66 @@
+import { EventEmitter } from "node:events";
+import type { Finding } from "../report/finding.ts";
+import { Device } from "./device.ts";
+import { Findings } from "./findings.ts";
+import type { MachineEvents } from "./machine-events.ts";
+import { GPU_MODELS, type GpuModel } from "./models.ts";
+import { Process, type ProcessIdentity } from "./process.ts";
+import { Scheduler } from "./scheduler.ts";
+
+export type CheckName = "memory" | "init" | "streams" | "races";
+
+export interface MachineOptions {
+  gpus: number;
+  /** Left out, the machine takes one that the program has code for. */
+  model?: GpuModel;
+  checks: ReadonlySet<CheckName>;
+  leakCheck: boolean;
+  threads: number;
+  /** Called once for each new finding. Its count may grow afterwards. */
+  onFinding?(finding: Finding): void;
+  /** Called with what the user should know that is no fault of the program's, such as a limit reached. */
+  onNote?(note: string): void;
+}
+
+/** The virtual computer that all processes of a run share. It knows nothing of C. */
+export class Machine {
+  readonly events = new EventEmitter<MachineEvents>();
+  readonly scheduler = new Scheduler(this.events);
+  readonly findings: Findings;
+  readonly devices: readonly Device[];
+  /** The live ones, by `Process.id`. */
+  readonly processes = new Map<number, Process>();
+  private lastId = 0;
+
+  constructor(readonly options: MachineOptions) {
+    this.findings = new Findings(options.onFinding);
+    this.devices = Array.from({ length: options.gpus }, (_, index) => new Device(index, this));
+  }
+
+  get model(): GpuModel {
+    return this.options.model ?? GPU_MODELS[0];
+  }
+
+  /** Positive and never reused. */
+  newId(): number {
+    return ++this.lastId;
+  }
+
+  addProcess(identity: ProcessIdentity): Process {
+    const process = new Process(this, identity);
+    this.processes.set(process.id, process);
+    this.events.emit("processStarted", process);
+    return process;
+  }
+
+  /** Abandons the process's work. Keep the scheduler turning until this settles. */
+  async endProcess(process: Process): Promise<void> {
+    if (process.ended) return;
+    process.ended = true;
+    for (const operation of this.scheduler.abandon(process)) {
+      await new Promise<void>((resolve) => operation.whenDone(resolve));
+    }
+    this.events.emit("processEnded", process);
+    this.processes.delete(process.id);
+  }
+}

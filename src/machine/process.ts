@@ -1,0 +1,132 @@
+import type { Call } from "./call.ts";
+import { type Device, type Environment, visibleDevices } from "./device.ts";
+import type { Machine } from "./machine.ts";
+import type { Operation } from "./operation.ts";
+import { Stream, type StreamKind } from "./stream.ts";
+
+export interface ProcessIdentity {
+  pid: number;
+  command: string;
+  environment: Environment;
+}
+
+/** One address space, with its own view of the machine's devices. */
+export class Process {
+  /** Positive and never reused; `Launch.space`. */
+  readonly id: number;
+  readonly pid: number;
+  readonly command: string;
+  readonly environment: Environment;
+  /** One for each visible device, by ordinal. May be empty. */
+  readonly contexts: readonly Context[];
+  readonly threads = new Set<HostThread>();
+  ended = false;
+  streamsCreated = 0;
+
+  constructor(
+    readonly machine: Machine,
+    { pid, command, environment }: ProcessIdentity,
+  ) {
+    this.id = machine.newId();
+    this.pid = pid;
+    this.command = command;
+    this.environment = environment;
+    this.contexts = visibleDevices(machine.devices, environment).map((device, at) => new Context(this, device, at));
+  }
+
+  /** Whether kernels may use pageable memory. */
+  get xnack(): boolean {
+    return this.environment.HSA_XNACK === "1" && this.machine.model.hasXnack;
+  }
+
+  addThread(tid: number): HostThread {
+    const thread = new HostThread(this, tid);
+    this.threads.add(thread);
+    return thread;
+  }
+
+  contextOf(device: Device): Context | undefined {
+    return this.contexts.find((context) => context.device === device);
+  }
+}
+
+const DEFAULT_LIMITS = { stackBytes: 1024, heapBytes: 8 * 2 ** 20, printfBytes: 2 ** 20 };
+
+/** What one process has on one device. */
+export class Context {
+  readonly nullStream: Stream;
+  /** The null stream, live streams, and destroyed ones whose work the host has not waited for. */
+  readonly streams = new Set<Stream>();
+  /** Blocking streams with work that the null stream has not yet been made to wait for. */
+  readonly aheadOfNull = new Set<Stream>();
+  limits = { ...DEFAULT_LIMITS };
+  flags = 0;
+
+  constructor(
+    readonly process: Process,
+    readonly device: Device,
+    /** The device's number in this process. */
+    readonly ordinal: number,
+  ) {
+    this.nullStream = new Stream(this, "null", 0);
+    this.streams.add(this.nullStream);
+  }
+
+  createStream(kind: Exclude<StreamKind, "null">, call: Call): Stream {
+    const stream = new Stream(this, kind, ++this.process.streamsCreated, call);
+    this.streams.add(stream);
+    return stream;
+  }
+
+  /** Work that is queued still runs. */
+  destroyStream(stream: Stream): void {
+    stream.destroyed = true;
+    if (!stream.last) this.streams.delete(stream);
+  }
+
+  /** What synchronising with the device waits for. */
+  outstanding(): Operation[] {
+    return [...this.streams].flatMap((stream) => stream.last ?? []);
+  }
+
+  resetSettings(): void {
+    this.limits = { ...DEFAULT_LIMITS };
+    this.flags = 0;
+  }
+}
+
+export class HostThread {
+  /** The current device's ordinal, and the call that chose it, if one did. */
+  ordinal = 0;
+  selection: Call | undefined;
+  /** A hipError_t. */
+  lastError = 0;
+  /** Set while the thread waits for the machine. */
+  blocked: { call: Call; operations: readonly Operation[] } | undefined;
+  private readonly ownStreams = new Map<Context, Stream>();
+
+  constructor(
+    readonly process: Process,
+    readonly tid: number,
+  ) {}
+
+  /** The current device. The process must have one. */
+  get context(): Context {
+    return this.process.contexts[this.ordinal];
+  }
+
+  /** This thread's default stream on its current device. */
+  ownStream(call: Call): Stream {
+    let stream = this.ownStreams.get(this.context);
+    if (!stream || stream.destroyed) {
+      stream = this.context.createStream("blocking", call);
+      this.ownStreams.set(this.context, stream);
+    }
+    return stream;
+  }
+
+  end(): void {
+    for (const [context, stream] of this.ownStreams) context.destroyStream(stream);
+    this.process.threads.delete(this);
+  }
+}

@@ -1,0 +1,131 @@
+import type { EventEmitter } from "node:events";
+import type { Progress } from "../exec/launch.ts";
+import type { Call } from "./call.ts";
+import type { MachineEvents } from "./machine-events.ts";
+import { Operation, type Task } from "./operation.ts";
+import type { Process } from "./process.ts";
+import type { Stream } from "./stream.ts";
+
+/** Decides what runs next, and nothing else does. */
+export interface Policy {
+  /**
+   * Gives one turn to the streams that have work. `run` advances a stream's first operation by about `fuel` wave
+   * instructions; it answers "blocked" when that waits for another stream. A stream leaves the set when it is empty.
+   */
+  turn(streams: ReadonlySet<Stream>, run: (stream: Stream, fuel: number) => Progress | "blocked"): void;
+}
+
+const FUEL = 20_000;
+/** Short operations in a row before the next stream, and the host, get their turn. */
+const BURST = 64;
+
+export const ROUND_ROBIN: Policy = {
+  turn(streams, run) {
+    for (const stream of streams) {
+      for (let left = BURST; left > 0 && stream.head && run(stream, FUEL) === "done"; left--);
+    }
+  },
+};
+
+/**
+ * What a turn came to, and so what the driver should do before the next:
+ * - "running": poll the host and go on.
+ * - "spinning": only polling loops ran, which the host may end by a store: give it some time.
+ * - "waiting": sleep until a worker (`engine.wait`) or the host has something to say.
+ * - "idle": sleep until the host has.
+ */
+export type Activity = "running" | "spinning" | "waiting" | "idle";
+
+const URGENCY: Record<Activity, number> = { idle: 0, waiting: 1, spinning: 2, running: 3 };
+
+/** Runs the streams of all devices and processes together. */
+export class Scheduler {
+  policy: Policy = ROUND_ROBIN;
+  /** The streams that have work. */
+  readonly busy = new Set<Stream>();
+  private submitted = 0;
+  private activity: Activity = "idle";
+
+  constructor(private readonly events: EventEmitter<MachineEvents>) {}
+
+  /** Use `Stream.enqueue`, which adds the null stream's rules. */
+  submit(stream: Stream, call: Call, task: Task, after: readonly Operation[]): Operation {
+    const operation = new Operation(++this.submitted, task, stream, call, after);
+    if (stream.head && stream.last) {
+      stream.last.next = operation;
+    } else {
+      stream.head = operation;
+      this.busy.add(stream);
+    }
+    this.events.emit("submitted", operation);
+    stream.last = operation;
+    return operation;
+  }
+
+  /** Runs a short slice. The driver must let promises settle between turns: blocked calls go on through them. */
+  turn(): Activity {
+    this.activity = "idle";
+    if (this.busy.size > 0) this.policy.turn(this.busy, this.run);
+    return this.activity;
+  }
+
+  /** Blocks the calling thread until the operations are done, which orders them before all later work. */
+  async wait(call: Call, operations: readonly Operation[]): Promise<void> {
+    call.thread.blocked = { call, operations };
+    for (const operation of operations) {
+      if (!operation.done) await new Promise<void>((resolve) => operation.whenDone(resolve));
+    }
+    call.thread.blocked = undefined;
+    this.observe(call, operations);
+  }
+
+  /** Tells the calling thread whether the operations are done. A yes orders them as `wait` does. */
+  query(call: Call, operations: readonly Operation[]): boolean {
+    const done = operations.every((operation) => operation.done);
+    if (done) this.observe(call, operations);
+    return done;
+  }
+
+  /** Stops a process's running work and skips the rest. Returns what must be done before its memory may go. */
+  abandon(process: Process): Operation[] {
+    const streams = [...this.busy].filter((stream) => stream.process === process);
+    for (const stream of streams) stream.head?.execution?.cancel();
+    return streams.flatMap((stream) => stream.last ?? []);
+  }
+
+  private observe(call: Call, operations: readonly Operation[]): void {
+    for (const operation of operations) {
+      const { stream } = operation;
+      if (stream.last !== operation) continue;
+      stream.context.aheadOfNull.delete(stream);
+      if (stream.destroyed) stream.context.streams.delete(stream);
+    }
+    this.events.emit("observed", operations, call);
+  }
+
+  private readonly run = (stream: Stream, fuel: number): Progress | "blocked" => {
+    const operation = stream.head;
+    if (!operation) return "blocked";
+    if (operation.state === "queued" && !stream.process.ended) {
+      for (const earlier of operation.after) if (!earlier.done) return "blocked";
+      operation.state = "running";
+      this.events.emit("started", operation);
+      operation.execution = operation.task.start(operation);
+    }
+    const progress = operation.execution?.advance(fuel) ?? "done";
+    const ended = progress === "done" || progress === "stopped";
+    if (ended) this.finish(operation);
+    const activity = ended ? "running" : progress;
+    if (URGENCY[activity] > URGENCY[this.activity]) this.activity = activity;
+    return progress;
+  };
+
+  private finish(operation: Operation): void {
+    const { stream } = operation;
+    stream.head = operation.next;
+    if (!stream.head) this.busy.delete(stream);
+    if (operation.task.kind === "marker") operation.time = performance.now();
+    this.events.emit("finished", operation);
+    operation.finish();
+  }
+}

@@ -1,0 +1,81 @@
+import type { Call } from "./call.ts";
+import type { Device } from "./device.ts";
+import { NO_OPERATIONS, type Operation, type Task } from "./operation.ts";
+import type { Context, Process } from "./process.ts";
+
+/** Takes a stream's tasks in its place while the stream is being captured into a graph. */
+export interface Capture {
+  add(stream: Stream, call: Call, task: Task): void;
+}
+
+/** "blocking" streams wait for their context's "null" stream, and it for them. */
+export type StreamKind = "null" | "blocking" | "non-blocking";
+
+export class Stream {
+  /** Positive, never reused, and unique in the machine. */
+  readonly id: number;
+  /** The first operation that is not done, and the last one submitted, done or not. */
+  head: Operation | undefined;
+  last: Operation | undefined;
+  capture: Capture | undefined;
+  priority = 0;
+  computeUnitMask: number[] | undefined;
+  destroyed = false;
+  private awaitedNull: Operation | undefined;
+
+  constructor(
+    readonly context: Context,
+    readonly kind: StreamKind,
+    /** Counts the streams of the process, for reports. */
+    readonly number: number,
+    readonly creation?: Call,
+  ) {
+    this.id = context.process.machine.newId();
+  }
+
+  get device(): Device {
+    return this.context.device;
+  }
+
+  get process(): Process {
+    return this.context.process;
+  }
+
+  get name(): string {
+    return `${this.kind === "null" ? "the null stream" : `stream ${this.number}`} of GPU ${this.context.ordinal}`;
+  }
+
+  /** Queues a task behind this stream's work and `after`. Returns nothing if a capture took it instead. */
+  enqueue(call: Call, task: Task, after: readonly Operation[] = NO_OPERATIONS): Operation | undefined {
+    if (!this.capture) return this.submit(call, task, after);
+    this.capture.add(this, call, task);
+    return undefined;
+  }
+
+  /** As `enqueue`, for work that is never captured. */
+  submit(call: Call, task: Task, after: readonly Operation[] = NO_OPERATIONS): Operation {
+    const implied = this.takeImpliedWaits();
+    const waits = implied.length === 0 ? after : [...after, ...implied];
+    return this.process.machine.scheduler.submit(this, call, task, waits);
+  }
+
+  /** What synchronising with this stream waits for. */
+  outstanding(): Operation[] {
+    const streams = this.kind === "null" ? [this, ...this.context.aheadOfNull] : [this];
+    return streams.flatMap((stream) => stream.last ?? []);
+  }
+
+  private takeImpliedWaits(): readonly Operation[] {
+    const { aheadOfNull, nullStream } = this.context;
+    if (this.kind === "blocking") {
+      aheadOfNull.add(this);
+      if (!nullStream.last || nullStream.last === this.awaitedNull) return NO_OPERATIONS;
+      this.awaitedNull = nullStream.last;
+      return [nullStream.last];
+    }
+    if (this.kind === "non-blocking" || aheadOfNull.size === 0) return NO_OPERATIONS;
+    const waits = [...aheadOfNull].flatMap((stream) => stream.last ?? []);
+    aheadOfNull.clear();
+    return waits;
+  }
+}
