@@ -1,0 +1,26 @@
+#!/usr/bin/env node
+// Each command's file declares its options, and loads the code that does the work with import() once it is chosen.
+import { Command, CommanderError } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { EXIT_CANNOT_RUN, UserError } from "../report/exit-status.ts";
+
+const program = new Command("hipsan")
+  .description(manifest.description)
+  .version(manifest.version)
+  .enablePositionalOptions()
+  .showHelpAfterError("(add --help for usage)")
+  .exitOverride();
+
+// One line a command: addRunCommand(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : EXIT_CANNOT_RUN;
+  } else {
+    const text = error instanceof UserError ? error.message : `internal error: ${(error as Error).stack ?? error}`;
+    process.stderr.write(`hipsan: ${text}\n`);
+    process.exitCode = EXIT_CANNOT_RUN;
+  }
+}

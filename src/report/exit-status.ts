@@ -1,0 +1,14 @@
+import type { Finding } from "./finding.ts";
+
+export const EXIT_FINDINGS = 66;
+/** hipsan could not do its job: a bad option, something unsupported, a limit. */
+export const EXIT_CANNOT_RUN = 125;
+
+/** Ends a command with its message, no stack trace, and `EXIT_CANNOT_RUN`. */
+export class UserError extends Error {}
+
+/** The status that findings call for, if any. A gap of hipsan's own is not the program's error. */
+export function statusForFindings(findings: readonly Finding[], onError = EXIT_FINDINGS): number | undefined {
+  if (findings.some(({ kind, severity }) => severity === "error" && kind !== "unsupported")) return onError;
+  return findings.some(({ kind }) => kind === "unsupported") ? EXIT_CANNOT_RUN : undefined;
+}
