@@ -28,6 +28,7 @@ export type Operand = (
 
 /**
  * The raw values of an encoding's other fields, absent when the encoding lacks them.
+ * Sources of VOP3P keep their signs in `negLo` and `negHi`, even for `v_fma_mix`, where `negHi` means abs.
  * `opSel`, `opSelHi`, `negLo` and `negHi` hold one bit a source from bit 0; bit 3 of `opSel` is the destination's.
  */
 export interface Modifiers {
@@ -47,6 +48,8 @@ export interface Modifiers {
   bankMask?: number;
   boundCtrl?: number;
   fetchInactive?: number;
+  /** The truth table of `v_bitop3`. */
+  bitop3?: number;
   [field: string]: number | undefined;
 }
 
