@@ -1,0 +1,83 @@
+// Offload bundles: a list of code objects by target. Only the list is read until one of them is wanted.
+import { CodeObject } from "./code-object.ts";
+import { COMPRESSED_MAGIC, inflateBundle } from "./compressed-bundle.ts";
+import { Elf, EM_AMDGPU, isElf } from "./elf.ts";
+import { type ByteSource, FormatError, readExactly, readU64, slice, startsWith } from "./source.ts";
+import { parseTargetId, type TargetId, targetOfElfFlags } from "./target-id.ts";
+
+const PLAIN_MAGIC = "__CLANG_OFFLOAD_BUNDLE__";
+const MAX_ENTRIES = 4096;
+const MAX_NAME_BYTES = 1024;
+const GPU_ENTRY = /^(?:hip|hipv4|hcc)-amdgcn-amd-amdhsa-[^-]*?-?(gfx.*)$/;
+
+export interface BundleEntry {
+  target: TargetId;
+  /** Reads the code object, which from then on no longer needs the source. */
+  load(): CodeObject;
+}
+
+export interface Bundle {
+  /** Choose among them with `bestMatch`. */
+  entries: BundleEntry[];
+  /** The bytes that it takes in its source. */
+  size: number;
+}
+
+function entry(target: TargetId, source: ByteSource, offset: number, size: number): BundleEntry {
+  const what = `the end of the code for ${target.processor}`;
+  return { target, load: () => new CodeObject(readExactly(source, offset, size, what)) };
+}
+
+function readPlainBundle(source: ByteSource): Bundle {
+  const what = "the bundle's list of targets";
+  const count = readU64(readExactly(source, PLAIN_MAGIC.length, 8, what), 0);
+  if (count > MAX_ENTRIES) throw new FormatError(`the bundle lists ${count} targets; the limit is ${MAX_ENTRIES}`);
+  const entries: BundleEntry[] = [];
+  let at = PLAIN_MAGIC.length + 8;
+  let end = at;
+  for (let index = 0; index < count; index++) {
+    const fields = readExactly(source, at, 24, what);
+    const [offset, size, nameSize] = [readU64(fields, 0), readU64(fields, 8), readU64(fields, 16)];
+    if (nameSize > MAX_NAME_BYTES) throw new FormatError(`the bundle is damaged: a name in it has ${nameSize} bytes`);
+    const target = GPU_ENTRY.exec(readExactly(source, at + 24, nameSize, what).toString("latin1"))?.[1];
+    if (target && size > 0) entries.push(entry(parseTargetId(target), source, offset, size));
+    at += 24 + nameSize;
+    end = Math.max(end, at, size > 0 ? offset + size : 0);
+  }
+  if (end > source.size) throw new FormatError(`the bundle is truncated: it has ${source.size} of its ${end} bytes`);
+  return { entries, size: end };
+}
+
+/** Reads whatever HIP accepts as a module: a plain bundle, a compressed one, or a bare code object. */
+export function readBundle(source: ByteSource): Bundle {
+  if (startsWith(source, PLAIN_MAGIC)) return readPlainBundle(source);
+  if (startsWith(source, COMPRESSED_MAGIC)) {
+    const { plain, size } = inflateBundle(source);
+    if (!startsWith(plain, PLAIN_MAGIC)) throw new FormatError("the compressed bundle does not hold a bundle");
+    return { entries: readPlainBundle(plain).entries, size };
+  }
+  if (!isElf(source)) throw new FormatError("it is neither an offload bundle nor a code object");
+  const elf = new Elf(source);
+  if (elf.machine !== EM_AMDGPU) throw new FormatError("it is an ELF file, but not one for an AMD GPU");
+  return { entries: [entry(targetOfElfFlags(elf.flags), source, 0, elf.size)], size: elf.size };
+}
+
+function skipZeros(source: ByteSource, from: number): number {
+  for (let at = from; at < source.size; at += 4096) {
+    const index = source.read(at, 4096).findIndex((byte) => byte !== 0);
+    if (index >= 0) return at + index;
+  }
+  return source.size;
+}
+
+/** The bundles in a host program, library or object file: one for each translation unit. */
+export function* embeddedBundles(host: Elf): Generator<Bundle> {
+  const section = host.section(".hip_fatbin");
+  if (!section?.hasContents) return;
+  const source = slice(host.source, section.offset, section.size);
+  for (let at = skipZeros(source, 0); at < source.size; ) {
+    const bundle = readBundle(slice(source, at));
+    yield bundle;
+    at = skipZeros(source, at + bundle.size);
+  }
+}

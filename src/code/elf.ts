@@ -1,0 +1,272 @@
+// Little-endian ELF64, for host binaries and code objects alike. Tables are read when first asked for.
+import { type ByteSource, FormatError, readExactly, readU64, startsWith } from "./source.ts";
+
+export const EM_X86_64 = 62;
+export const EM_AMDGPU = 224;
+export const PT_LOAD = 1;
+const PT_NOTE = 4;
+const SHT_SYMTAB = 2;
+const SHT_RELA = 4;
+const SHT_DYNAMIC = 6;
+const SHT_NOBITS = 8;
+const SHT_DYNSYM = 11;
+const SHF_ALLOC = 2;
+const DT_NEEDED = 1;
+const HEADER_BYTES = 64;
+const SECTION_BYTES = 64;
+const SEGMENT_BYTES = 56;
+const SYMBOL_BYTES = 24;
+const RELOCATION_BYTES = 24;
+const MAX_NAME_BYTES = 65_536;
+
+export interface Segment {
+  type: number;
+  writable: boolean;
+  executable: boolean;
+  offset: number;
+  address: number;
+  fileSize: number;
+  memorySize: number;
+}
+
+export interface Section {
+  name: string;
+  type: number;
+  loaded: boolean;
+  /** False for zero-filled data, and in a file of debug information alone. */
+  hasContents: boolean;
+  address: number;
+  offset: number;
+  size: number;
+  link: number;
+}
+
+export interface ElfSymbol {
+  name: string;
+  type: "function" | "object" | "other";
+  address: number;
+  size: number;
+  defined: boolean;
+  weak: boolean;
+}
+
+export interface Relocation {
+  address: number;
+  type: number;
+  /** An index into `dynamicSymbols`. */
+  symbol: number;
+  addend: bigint;
+}
+
+export interface Note {
+  owner: string;
+  type: number;
+  data: Buffer;
+}
+
+export function isElf(source: ByteSource): boolean {
+  return startsWith(source, "\x7fELF");
+}
+
+function records<T>(bytes: Buffer, size: number, read: (at: number) => T): T[] {
+  return Array.from({ length: Math.floor(bytes.length / size) }, (_, index) => read(index * size));
+}
+
+function stringAt(table: Buffer, offset: number): string {
+  const end = table.indexOf(0, offset);
+  if (end < 0) throw new FormatError("an ELF name lies outside its string table");
+  if (end - offset > MAX_NAME_BYTES) throw new FormatError(`an ELF name is longer than ${MAX_NAME_BYTES} bytes`);
+  return table.toString("utf8", offset, end);
+}
+
+const padded = (size: number): number => Math.ceil(size / 4) * 4;
+
+export class Elf {
+  readonly source: ByteSource;
+  readonly abiVersion: number;
+  readonly machine: number;
+  readonly flags: number;
+  /** An object file that has not been linked. */
+  readonly relocatable: boolean;
+  readonly #header: Buffer;
+  #segments?: Segment[];
+  #sections?: Section[];
+  readonly #symbolTables = new Map<number, ElfSymbol[]>();
+
+  constructor(source: ByteSource) {
+    if (!isElf(source)) throw new FormatError("it is not an ELF file");
+    const header = readExactly(source, 0, HEADER_BYTES, "the ELF header");
+    if (header[4] !== 2 || header[5] !== 1) throw new FormatError("it is not a 64-bit little-endian ELF file");
+    this.source = source;
+    this.#header = header;
+    this.abiVersion = header[8];
+    this.relocatable = header.readUInt16LE(16) === 1;
+    this.machine = header.readUInt16LE(18);
+    this.flags = header.readUInt32LE(48);
+  }
+
+  get segments(): Segment[] {
+    if (this.#segments) return this.#segments;
+    const size = this.#header.readUInt16LE(56) * SEGMENT_BYTES;
+    const table = readExactly(this.source, readU64(this.#header, 32), size, "the ELF program headers");
+    this.#segments = records(table, SEGMENT_BYTES, (at) => ({
+      type: table.readUInt32LE(at),
+      writable: (table[at + 4] & 2) !== 0,
+      executable: (table[at + 4] & 1) !== 0,
+      offset: readU64(table, at + 8),
+      address: readU64(table, at + 16),
+      fileSize: readU64(table, at + 32),
+      memorySize: readU64(table, at + 40),
+    }));
+    return this.#segments;
+  }
+
+  get sections(): Section[] {
+    this.#sections ??= this.#readSections();
+    return this.#sections;
+  }
+
+  /** The file's length as its headers give it, for a file that lies in memory with no known end. */
+  get size(): number {
+    const ends = [
+      readU64(this.#header, 32) + this.segments.length * SEGMENT_BYTES,
+      readU64(this.#header, 40) + this.sections.length * SECTION_BYTES,
+      ...this.segments.map((segment) => segment.offset + segment.fileSize),
+      ...this.sections.map((section) => (section.hasContents ? section.offset + section.size : 0)),
+    ];
+    return ends.reduce((largest, end) => Math.max(largest, end), HEADER_BYTES);
+  }
+
+  section(name: string): Section | undefined {
+    return this.sections.find((section) => section.name === name);
+  }
+
+  get dynamicSymbols(): ElfSymbol[] {
+    return this.#symbolTable(SHT_DYNSYM);
+  }
+
+  /** The full symbol table, or the dynamic one of a stripped file. */
+  get symbols(): ElfSymbol[] {
+    const symbols = this.#symbolTable(SHT_SYMTAB);
+    return symbols.length > 0 ? symbols : this.dynamicSymbols;
+  }
+
+  /** The names that this file needs from others, without their versions. */
+  get imports(): ElfSymbol[] {
+    const symbols = this.relocatable ? this.symbols : this.dynamicSymbols;
+    return symbols.filter((symbol) => !symbol.defined && symbol.name !== "");
+  }
+
+  /** The sonames of the libraries that it is linked against. */
+  get needed(): string[] {
+    const section = this.sections.find(({ type }) => type === SHT_DYNAMIC);
+    if (!section) return [];
+    const table = this.#contents(section);
+    const names = this.#linkedStrings(section);
+    return records(table, 16, (at) => at)
+      .filter((at) => readU64(table, at) === DT_NEEDED)
+      .map((at) => stringAt(names, readU64(table, at + 8)));
+  }
+
+  get dynamicRelocations(): Relocation[] {
+    const sections = this.sections.filter(({ type, loaded }) => type === SHT_RELA && loaded);
+    return sections.flatMap((section) => {
+      const table = this.#contents(section);
+      return records(table, RELOCATION_BYTES, (at) => ({
+        address: readU64(table, at),
+        type: table.readUInt32LE(at + 8),
+        symbol: table.readUInt32LE(at + 12),
+        addend: table.readBigInt64LE(at + 16),
+      }));
+    });
+  }
+
+  get notes(): Note[] {
+    const notes: Note[] = [];
+    for (const segment of this.segments.filter(({ type }) => type === PT_NOTE)) {
+      const bytes = readExactly(this.source, segment.offset, segment.fileSize, "the ELF notes");
+      for (let at = 0; at + 12 <= bytes.length; ) {
+        const ownerSize = bytes.readUInt32LE(at);
+        const start = at + 12 + padded(ownerSize);
+        const end = start + bytes.readUInt32LE(at + 4);
+        if (end > bytes.length) throw new FormatError("an ELF note runs past the end of its segment");
+        const owner = bytes.toString("latin1", at + 12, at + 12 + ownerSize - 1);
+        notes.push({ owner, type: bytes.readUInt32LE(at + 8), data: bytes.subarray(start, end) });
+        at = padded(end);
+      }
+    }
+    return notes;
+  }
+
+  /** The virtual address at which a byte of the file is loaded: what an offset in /proc/PID/maps stands for. */
+  addressOfOffset(offset: number): number | undefined {
+    const segment = this.segments.find(
+      (each) => each.type === PT_LOAD && offset >= each.offset && offset < each.offset + each.fileSize,
+    );
+    return segment && segment.address + offset - segment.offset;
+  }
+
+  functionAt(address: number): ElfSymbol | undefined {
+    return this.symbols.find(
+      (symbol) => symbol.type === "function" && address >= symbol.address && address < symbol.address + symbol.size,
+    );
+  }
+
+  #readSections(): Section[] {
+    const offset = readU64(this.#header, 40);
+    if (offset === 0) return [];
+    const what = "the ELF section headers";
+    // Past 65,279 sections, the count and the index of the name table move into the first section header.
+    const first = readExactly(this.source, offset, SECTION_BYTES, what);
+    const count = this.#header.readUInt16LE(60) || readU64(first, 32);
+    const shortIndex = this.#header.readUInt16LE(62);
+    const namesAt = (shortIndex === 0xffff ? first.readUInt32LE(40) : shortIndex) * SECTION_BYTES;
+    const table = readExactly(this.source, offset, count * SECTION_BYTES, what);
+    if (namesAt >= table.length) throw new FormatError("the ELF section name table does not exist");
+    const names = readExactly(this.source, readU64(table, namesAt + 24), readU64(table, namesAt + 32), "the ELF names");
+    return records(table, SECTION_BYTES, (at) => ({
+      name: namesAt === 0 ? "" : stringAt(names, table.readUInt32LE(at)),
+      type: table.readUInt32LE(at + 4),
+      loaded: (table[at + 8] & SHF_ALLOC) !== 0,
+      hasContents: table.readUInt32LE(at + 4) !== SHT_NOBITS,
+      address: readU64(table, at + 16),
+      offset: readU64(table, at + 24),
+      size: readU64(table, at + 32),
+      link: table.readUInt32LE(at + 40),
+    }));
+  }
+
+  #contents(section: Section): Buffer {
+    return readExactly(this.source, section.offset, section.size, `the ELF section ${section.name}`);
+  }
+
+  #linkedStrings(section: Section): Buffer {
+    const strings = this.sections[section.link];
+    if (!strings) throw new FormatError(`the ELF section ${section.name} has no string table`);
+    return this.#contents(strings);
+  }
+
+  #symbolTable(type: number): ElfSymbol[] {
+    let symbols = this.#symbolTables.get(type);
+    if (!symbols) {
+      const section = this.sections.find((each) => each.type === type);
+      symbols = section ? this.#readSymbols(section) : [];
+      this.#symbolTables.set(type, symbols);
+    }
+    return symbols;
+  }
+
+  #readSymbols(section: Section): ElfSymbol[] {
+    const table = this.#contents(section);
+    const names = this.#linkedStrings(section);
+    const types = ["other", "object", "function"] as const;
+    return records(table, SYMBOL_BYTES, (at) => ({
+      name: stringAt(names, table.readUInt32LE(at)),
+      type: types[table[at + 4] & 15] ?? "other",
+      address: readU64(table, at + 8),
+      size: readU64(table, at + 16),
+      defined: table.readUInt16LE(at + 6) !== 0,
+      weak: table[at + 4] >> 4 === 2,
+    }));
+  }
+}

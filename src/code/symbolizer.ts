@@ -1,0 +1,87 @@
+// Turns host and device addresses into frames. Slow, so it is for findings only; answers are kept.
+import { closeSync, mkdtempSync, openSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Frame } from "../report/finding.ts";
+import type { CodeObject } from "./code-object.ts";
+import { demangle } from "./demangle.ts";
+import { Elf, type ElfSymbol } from "./elf.ts";
+import { findLineTool, lookUpLines } from "./line-tool.ts";
+import { withFile } from "./source.ts";
+
+export interface CodeAddress {
+  /** The path of a host program or library, or device code. */
+  binary: string | CodeObject;
+  /** The ELF virtual address: less the load bias, and for a return address less one, so that it lies in the call. */
+  address: number;
+  /** For device code, the file that it came from. */
+  module?: string;
+}
+
+type Binary = CodeAddress["binary"];
+
+/** The file has lost its name before it has contents, so even a killed run leaves nothing behind. */
+function withNamelessFile<T>(bytes: Uint8Array, use: (fd: number) => T): T {
+  const folder = mkdtempSync(join(tmpdir(), "hipsan-"));
+  const fd = openSync(join(folder, "code"), "w+", 0o600);
+  rmSync(folder, { recursive: true });
+  try {
+    writeFileSync(fd, bytes);
+    return use(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+function functionsAt(binary: Binary, addresses: number[]): (ElfSymbol | undefined)[] {
+  const find = (elf: Elf): (ElfSymbol | undefined)[] => addresses.map((address) => elf.functionAt(address));
+  try {
+    return typeof binary === "string" ? withFile(binary, (source) => find(new Elf(source))) : find(binary.elf);
+  } catch {
+    // A library that was deleted or is damaged costs the report its names, and no more.
+    return [];
+  }
+}
+
+export class Symbolizer {
+  readonly #known = new Map<Binary, Map<number, Frame[]>>();
+  #tool?: { path: string | undefined };
+
+  /** The frames of each stack, innermost first, with inlined ones. One call runs the tool once for each binary. */
+  symbolize(stacks: CodeAddress[][]): Frame[][] {
+    const missing = new Map<Binary, Set<number>>();
+    for (const { binary, address } of stacks.flat()) {
+      if (!this.#known.get(binary)?.has(address)) missing.set(binary, (missing.get(binary) ?? new Set()).add(address));
+    }
+    for (const [binary, addresses] of missing) this.#learn(binary, [...addresses]);
+    return stacks.map((stack) => stack.flatMap((place) => this.#framesAt(place)));
+  }
+
+  #framesAt({ binary, address, module = typeof binary === "string" ? binary : undefined }: CodeAddress): Frame[] {
+    const frames = this.#known.get(binary)?.get(address) ?? [];
+    return frames.map((frame) => (module ? { ...frame, module } : { ...frame }));
+  }
+
+  #learn(binary: Binary, addresses: number[]): void {
+    const known = this.#known.get(binary) ?? new Map<number, Frame[]>();
+    this.#known.set(binary, known);
+    const lines = this.#lookUp(binary, addresses);
+    const hasLine = (index: number): boolean => lines[index]?.some((frame) => frame.line) ?? false;
+    const symbols = addresses.every((_, index) => hasLine(index)) ? [] : functionsAt(binary, addresses);
+    addresses.forEach((address, index) => {
+      const symbol = symbols[index];
+      const offset = `0x${(address - (symbol?.address ?? 0)).toString(16)}`;
+      if (hasLine(index)) known.set(address, lines[index]);
+      else known.set(address, [symbol ? { function: demangle(symbol.name), offset } : { offset }]);
+    });
+  }
+
+  #lookUp(binary: Binary, addresses: number[]): Frame[][] {
+    this.#tool ??= { path: findLineTool() };
+    const tool = this.#tool.path;
+    if (!tool) return [];
+    if (typeof binary === "string") return lookUpLines(tool, binary, addresses);
+    if (!binary.elf.section(".debug_line")) return [];
+    return withNamelessFile(binary.bytes, (fd) => lookUpLines(tool, fd, addresses));
+  }
+}
