@@ -1,7 +1,8 @@
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import { UserError } from "../report/exit-status.ts";
 
 /** Input that is not what it claims to be, or that passes a stated limit. The message is fit for users. */
-export class FormatError extends Error {}
+export class FormatError extends UserError {}
 
 /** No single read, code object or inflated bundle may be larger. */
 export const MAX_BYTES = 2 ** 31 - 1;

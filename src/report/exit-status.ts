@@ -7,8 +7,13 @@ export const EXIT_CANNOT_RUN = 125;
 /** Ends a command with its message, no stack trace, and `EXIT_CANNOT_RUN`. */
 export class UserError extends Error {}
 
-/** The status that findings call for, if any. A gap of hipsan's own is not the program's error. */
+/** A gap of hipsan's own is not the program's error. */
+export function isProgramError({ kind, severity }: Finding): boolean {
+  return severity === "error" && kind !== "unsupported";
+}
+
+/** The status that findings call for, if any. */
 export function statusForFindings(findings: readonly Finding[], onError = EXIT_FINDINGS): number | undefined {
-  if (findings.some(({ kind, severity }) => severity === "error" && kind !== "unsupported")) return onError;
+  if (findings.some(isProgramError)) return onError;
   return findings.some(({ kind }) => kind === "unsupported") ? EXIT_CANNOT_RUN : undefined;
 }

@@ -45,6 +45,35 @@ export interface Site {
   detail?: string;
   /** Innermost first, inlined frames included. */
   frames: Frame[];
+  /** The source around the site's own line, kept so that a saved report renders anywhere. The reporter adds it. */
+  excerpt?: Excerpt;
+}
+
+export interface Excerpt {
+  firstLine: number;
+  lines: string[];
+}
+
+/** A bad access among the allocations around it. Addresses are hexadecimal, with "0x". */
+export interface MemoryMap {
+  access: { address: string; bytes: number; label: string };
+  /** The blamed one and a few neighbours. */
+  allocations: {
+    address: string;
+    bytes: number;
+    /** "hipMalloc on GPU 0". */
+    label: string;
+    state: "live" | "freed" | "reserved";
+    blamed?: boolean;
+  }[];
+}
+
+/** The few operations that tell a race's or a deadlock's story. */
+export interface Timeline {
+  /** In the order submitted. Those with the same `lane`, such as "GPU 0, stream 2", share a row. */
+  operations: { lane: string; label: string; state: "done" | "running" | "queued"; blamed?: boolean }[];
+  /** By index in `operations`: `to` waits for `from`, should have but does not, or waits for it in vain. */
+  edges: { from: number; to: number; kind: "wait" | "missing" | "stuck"; label?: string }[];
 }
 
 export interface Finding {
@@ -55,7 +84,21 @@ export interface Finding {
   count: number;
   /** `sites[0]` is the offending access or call. */
   sites: Site[];
+  /** Further facts, one line each. No text in a finding holds a line break: renderings escape them. */
+  notes?: string[];
   help?: string;
   kernel?: string;
   process?: { pid: number; command: string };
+  memory?: MemoryMap;
+  timeline?: Timeline;
+}
+
+export interface Report {
+  version: 1;
+  /** In the order found. */
+  findings: Finding[];
+  /** What the user should know that is no fault of the program's. */
+  notes?: string[];
+  /** How many findings the suppressions hid. */
+  suppressed?: number;
 }

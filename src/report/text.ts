@@ -1,0 +1,80 @@
+// A finding as the terminal shows it.
+import { basename } from "node:path";
+import type { Finding, Frame, Site } from "./finding.ts";
+import { mainFrame, ownFrames, shortName } from "./frames.ts";
+import { location, printable, repeats } from "./wording.ts";
+
+const MAX_CALLERS = 4;
+const MAX_ALIGNED_WIDTH = 32;
+const STYLES = { error: "1;31", warning: "1;33", strong: "1", margin: "1;34", help: "1;36", faint: "2" };
+
+type Paint = (style: keyof typeof STYLES, text: string) => string;
+
+/** Follows no-color.org and force-color.org. */
+export function wantsColor(stream: { isTTY?: boolean }, environment: NodeJS.ProcessEnv = process.env): boolean {
+  if (environment.NO_COLOR) return false;
+  if (environment.FORCE_COLOR) return environment.FORCE_COLOR !== "0";
+  return stream.isTTY === true && environment.TERM !== "dumb";
+}
+
+function functionName(frame: Frame): string {
+  if (!frame.function) return "";
+  return shortName(frame.function) + (frame.offset && !frame.line ? `+${frame.offset}` : "");
+}
+
+function callers(frames: Frame[]): string[] {
+  const names = frames.map((frame) => (!frame.file && functionName(frame)) || location(frame, basename));
+  return names.length > MAX_CALLERS ? [...names.slice(0, MAX_CALLERS - 1), "...", ...names.slice(-1)] : names;
+}
+
+function sourceLine(site: Site, paint: Paint): string[] {
+  const line = mainFrame(site)?.line;
+  const text = line && site.excerpt?.lines[line - site.excerpt.firstLine];
+  return text ? [`${paint("margin", `${String(line).padStart(5)} |`)} ${printable(text.trimEnd())}`] : [];
+}
+
+function headline(finding: Finding, site: Site, paint: Paint): string[] {
+  const frame = mainFrame(site) ?? {};
+  const name = functionName(frame);
+  const facts = [site.label, name && `in ${name}`, site.detail].filter(Boolean).join(", ");
+  const text = [location(frame), [facts, repeats(finding)].filter(Boolean).join("; ")].filter(Boolean).join("  ");
+  return text ? [`  ${paint("margin", "-->")} ${printable(text)}`, ...sourceLine(site, paint)] : [];
+}
+
+function storyRows(sites: Site[], paint: Paint): string[] {
+  const rows = sites.map((site) => {
+    const [frame = {}, ...outer] = ownFrames(site);
+    const chain = [functionName(frame), ...callers(outer)].filter(Boolean).join("  <  ");
+    return { site, cells: [site.label ?? site.role, location(frame, basename), chain].map(printable) };
+  });
+  const width = (column: number): number =>
+    rows.reduce((widest, { cells }) => Math.max(widest, Math.min(cells[column].length, MAX_ALIGNED_WIDTH)), 0);
+  const [labelWidth, placeWidth] = [width(0), width(1)];
+  return rows.flatMap(({ site, cells: [label, place, chain] }) => {
+    const where = `${place.padEnd(placeWidth)}  ${chain}`.trimEnd();
+    const detail = printable(site.detail ?? "");
+    const rest = where && detail ? `${where}  ${paint("faint", `(${detail})`)}` : where || detail;
+    const row = `  ${label.padEnd(labelWidth)}  ${rest}`.trimEnd();
+    // The other side of a race is as much the bug as the first.
+    return site.role === "conflict" ? [row, ...sourceLine(site, paint)] : [row];
+  });
+}
+
+/** `showProcess` is for runs of several programs. The text ends with a line break. */
+export function renderFinding(finding: Finding, { color = false, showProcess = false } = {}): string {
+  const paint: Paint = (style, text) => (color ? `\x1b[${STYLES[style]}m${text}\x1b[0m` : text);
+  const { severity, kind, message, sites, notes = [], help, process } = finding;
+  const [first, ...story] = sites;
+  const outer = first ? ownFrames(first).slice(1) : [];
+  if (outer.length > 0) story.unshift({ role: "called from", frames: outer });
+  if (showProcess && process)
+    story.push({ role: "in process", detail: `${process.pid}, ${process.command}`, frames: [] });
+  const lines = [
+    paint(severity, `${severity}[${kind}]`) + paint("strong", `: ${printable(message)}`),
+    ...(first ? headline(finding, first, paint) : []),
+    ...storyRows(story, paint),
+    ...notes.map((note) => `  ${paint("strong", "note:")} ${printable(note)}`),
+    ...(help ? [`  ${paint("help", "help:")} ${printable(help)}`] : []),
+  ];
+  return `${lines.join("\n")}\n`;
+}

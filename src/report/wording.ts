@@ -1,0 +1,46 @@
+// Phrases that all renderings share.
+import { basename, isAbsolute, relative } from "node:path";
+import { isProgramError } from "./exit-status.ts";
+import type { Finding, Frame, Report } from "./finding.ts";
+
+export function plural(count: number, noun: string): string {
+  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Shows control characters and direction overrides as escapes, so that users' text cannot act on a terminal. */
+export function printable(text: string): string {
+  return text
+    .replaceAll("\t", "    ")
+    .replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (character) => `\\u{${character.charCodeAt(0).toString(16)}}`);
+}
+
+/** Relative where the file lies under the working folder. */
+export function displayPath(file: string): string {
+  const path = isAbsolute(file) ? relative(process.cwd(), file) : file;
+  return path.startsWith("../") ? file : path;
+}
+
+/** "fft.hip:41", or the binary's name where there is no line. */
+export function location(frame: Frame, name: (path: string) => string = displayPath): string {
+  if (frame.file) return frame.line ? `${name(frame.file)}:${frame.line}` : name(frame.file);
+  const offset = frame.offset && !frame.function ? `+${frame.offset}` : "";
+  return basename(frame.module ?? "") + offset;
+}
+
+export function repeats({ count, kernel, sites }: Finding): string | undefined {
+  if (count <= 1) return undefined;
+  const byThreads = kernel !== undefined && sites[0]?.role === "access";
+  return byThreads ? `${plural(count - 1, "more thread")} did the same` : `${plural(count - 1, "more time")} here`;
+}
+
+/** "2 errors, 1 warning". */
+export function summary({ findings, suppressed = 0 }: Report): string {
+  const errors = findings.filter(isProgramError).length;
+  const warnings = findings.filter(({ severity }) => severity === "warning").length;
+  const gaps = findings.length - errors - warnings;
+  const parts = [errors > 0 ? plural(errors, "error") : "no errors"];
+  if (warnings > 0) parts.push(plural(warnings, "warning"));
+  if (suppressed > 0) parts.push(`${suppressed} suppressed`);
+  if (gaps > 0) parts.push(`${plural(gaps, "thing")} that hipsan does not support, so the check is incomplete`);
+  return parts.join(", ");
+}
