@@ -1,0 +1,53 @@
+import type { Instruction, Operand, Target } from "../instruction.ts";
+import { M0, TEMP_VGPR } from "../registers.ts";
+import type { ComputeStep, MemoryStep, Step, Wave } from "../step.ts";
+import type { Access } from "./mnemonics.ts";
+
+export const compute = (run: (wave: Wave) => void): ComputeStep => ({ kind: "compute", run });
+
+/** The operand's first register. Constants and "off" have none. */
+export const registerOf = (operand: Operand | undefined): number | undefined =>
+  operand?.kind === "sgpr" || operand?.kind === "vgpr" ? operand.index : undefined;
+
+/** For operands whose field can hold nothing but a register. */
+export const indexOf = (operand: Operand): number => registerOf(operand) ?? 0;
+
+export const isAtomic = ({ operation }: Access): boolean => operation !== "load" && operation !== "store";
+
+/** Whether the cache bits are those of an atomic or volatile access, and not of a plain or non-temporal one. */
+export function isCoherent({ modifiers }: Instruction, target: Target): boolean {
+  if (target.generation === 12) return modifiers.scope !== 0;
+  const bypasses = Boolean(modifiers.glc || modifiers.scc || modifiers.dlc);
+  return target.family === "gfx940" ? bypasses : bypasses && !modifiers.slc;
+}
+
+/** The registers of a scalar, flat or buffer access. A compare-and-swap's data is the new value, then the expected. */
+export function dataRegisters(
+  access: Access,
+  data: number,
+  result: number | undefined,
+): Pick<MemoryStep, "data" | "compare" | "result"> {
+  if (access.operation === "load") return { result };
+  if (access.operation === "store") return { data };
+  return access.operation.endsWith("cmpswap") ? { data, compare: data + access.bytes / 4, result } : { data, result };
+}
+
+/** Sends what `load` reads to the LDS, at M0 plus the instruction's offset plus the lane's place. */
+export function throughLds(load: MemoryStep, target: Target): Step[] {
+  const address = TEMP_VGPR + 4;
+  const stride = load.bytes > 4 ? 16 : 4;
+  const mask = target.family === "gfx940" ? 0x3fffc : 0xffff;
+  return [
+    { ...load, result: TEMP_VGPR },
+    compute((wave) => wave.setVgpr(address, wave.laneId().mul(stride).add(wave.sgpr(M0).and(mask)))),
+    {
+      kind: "memory",
+      space: "lds",
+      operation: "store",
+      bytes: Math.max(load.bytes, 4),
+      vectorAddress: { index: address, wide: false },
+      offset: load.offset,
+      data: TEMP_VGPR,
+    },
+  ];
+}
