@@ -1,4 +1,5 @@
 import type { Call } from "./call.ts";
+import type { CaptureMode, StreamCapture } from "./capture.ts";
 import { type Device, type Environment, visibleDevices } from "./device.ts";
 import type { Machine } from "./machine.ts";
 import type { Operation } from "./operation.ts";
@@ -20,6 +21,7 @@ export class Process {
   /** One for each visible device, by ordinal. May be empty. */
   readonly contexts: readonly Context[];
   readonly threads = new Set<HostThread>();
+  readonly captures = new Set<StreamCapture>();
   ended = false;
   streamsCreated = 0;
 
@@ -73,7 +75,7 @@ export class Context {
   }
 
   createStream(kind: Exclude<StreamKind, "null">, call: Call): Stream {
-    const stream = new Stream(this, kind, ++this.process.streamsCreated, call);
+    const stream = new Stream(this, kind, kind === "graph" ? 0 : ++this.process.streamsCreated, call);
     this.streams.add(stream);
     return stream;
   }
@@ -101,6 +103,7 @@ export class HostThread {
   selection: Call | undefined;
   /** A hipError_t. */
   lastError = 0;
+  captureMode: CaptureMode = "global";
   /** Set while the thread waits for the machine. */
   blocked: { call: Call; operations: readonly Operation[] } | undefined;
   private readonly ownStreams = new Map<Context, Stream>();

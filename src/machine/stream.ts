@@ -1,15 +1,11 @@
 import type { Call } from "./call.ts";
+import type { StreamCapture } from "./capture.ts";
 import type { Device } from "./device.ts";
 import { NO_OPERATIONS, type Operation, type Task } from "./operation.ts";
 import type { Context, Process } from "./process.ts";
 
-/** Takes a stream's tasks in its place while the stream is being captured into a graph. */
-export interface Capture {
-  add(stream: Stream, call: Call, task: Task): void;
-}
-
-/** "blocking" streams wait for their context's "null" stream, and it for them. */
-export type StreamKind = "null" | "blocking" | "non-blocking";
+/** "blocking" streams wait for their context's "null" stream, and it for them. A "graph" stream runs one branch. */
+export type StreamKind = "null" | "blocking" | "non-blocking" | "graph";
 
 export class Stream {
   /** Positive, never reused, and unique in the machine. */
@@ -17,7 +13,8 @@ export class Stream {
   /** The first operation that is not done, and the last one submitted, done or not. */
   head: Operation | undefined;
   last: Operation | undefined;
-  capture: Capture | undefined;
+  /** While set, it takes the stream's tasks. */
+  capture: StreamCapture | undefined;
   priority = 0;
   computeUnitMask: number[] | undefined;
   destroyed = false;
@@ -41,7 +38,12 @@ export class Stream {
     return this.context.process;
   }
 
+  get inGraph(): boolean {
+    return this.kind === "graph";
+  }
+
   get name(): string {
+    if (this.inGraph) return `a branch of a graph on GPU ${this.context.ordinal}`;
     return `${this.kind === "null" ? "the null stream" : `stream ${this.number}`} of GPU ${this.context.ordinal}`;
   }
 
@@ -61,8 +63,15 @@ export class Stream {
 
   /** What synchronising with this stream waits for. */
   outstanding(): Operation[] {
+    this.capture?.spoil("StreamCaptureUnsupported", "the stream is under capture");
     const streams = this.kind === "null" ? [this, ...this.context.aheadOfNull] : [this];
     return streams.flatMap((stream) => stream.last ?? []);
+  }
+
+  private refuseBesideCapture(): void {
+    for (const { kind, capture } of this.context.streams) {
+      if (kind === "blocking") capture?.spoil("StreamCaptureImplicit", "the null stream would wait for a capture");
+    }
   }
 
   private takeImpliedWaits(): readonly Operation[] {
@@ -73,7 +82,9 @@ export class Stream {
       this.awaitedNull = nullStream.last;
       return [nullStream.last];
     }
-    if (this.kind === "non-blocking" || aheadOfNull.size === 0) return NO_OPERATIONS;
+    if (this.kind !== "null") return NO_OPERATIONS;
+    if (this.process.captures.size > 0) this.refuseBesideCapture();
+    if (aheadOfNull.size === 0) return NO_OPERATIONS;
     const waits = [...aheadOfNull].flatMap((stream) => stream.last ?? []);
     aheadOfNull.clear();
     return waits;

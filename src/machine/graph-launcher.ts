@@ -1,0 +1,72 @@
+import type { Call } from "./call.ts";
+import type { Graph, GraphNode } from "./graph.ts";
+import { MARKER, type Operation } from "./operation.ts";
+import type { Context } from "./process.ts";
+import type { Stream } from "./stream.ts";
+
+/**
+ * An instantiated graph. Each chain of nodes runs on a stream of its own, so that nodes are ordered exactly as far as
+ * the edges say, and the streams check sees a missing edge as it sees a missing wait.
+ */
+export class GraphLauncher {
+  readonly graph: Graph;
+  /** The end of the latest launch. Launches of one instance never overlap. */
+  private end: Operation | undefined;
+  private readonly branches: Stream[] = [];
+  private readonly orders = new WeakMap<Graph, GraphNode[]>();
+
+  constructor(template: Graph) {
+    template.sorted();
+    this.graph = template.clone();
+  }
+
+  launch(call: Call, stream: Stream): void {
+    if (stream.capture) {
+      stream.capture.addGraph(stream, call, this.graph);
+      return;
+    }
+    const start = stream.submit(call, MARKER, this.end && [this.end]);
+    const ends = this.submitNodes(call, this.graph, [start], [...this.branches]);
+    this.end = stream.submit(call, MARKER, ends);
+  }
+
+  destroy(): void {
+    for (const branch of this.branches) branch.context.destroyStream(branch);
+    if (this.end) this.end.whenDone(() => this.graph.releaseHeld());
+    else this.graph.releaseHeld();
+  }
+
+  /** Returns the operations that nothing in the graph follows. */
+  private submitNodes(call: Call, graph: Graph, start: Operation[], unused: Stream[]): Operation[] {
+    const order = this.orders.get(graph) ?? graph.sorted();
+    this.orders.set(graph, order);
+    const results = new Map<GraphNode, Operation[]>();
+    const leaves = new Set(order);
+    for (const node of order) {
+      const after = node.dependencies.size === 0 ? start : [...node.dependencies].flatMap((it) => results.get(it) ?? []);
+      for (const dependency of node.dependencies) leaves.delete(dependency);
+      results.set(node, this.submitNode(call, node, after, unused));
+    }
+    return order.length === 0 ? start : [...leaves].flatMap((leaf) => results.get(leaf) ?? []);
+  }
+
+  private submitNode(call: Call, node: GraphNode, after: Operation[], unused: Stream[]): Operation[] {
+    const { work, context } = node;
+    if (work.kind === "graph") return this.submitNodes(call, work.graph, after, unused);
+    const continued = after.find((it) => it.stream.last === it && it.stream.context === context && it.stream.inGraph);
+    const branch = continued?.stream ?? this.takeBranch(call, context, unused);
+    if (work.kind === "task") return [branch.submit(node.call, node.enabled ? work.task : MARKER, after)];
+    const awaited = work.kind === "await" && work.event.marker ? [work.event.marker] : [];
+    const marker = branch.submit(node.call, MARKER, [...after, ...awaited]);
+    if (work.kind === "record") work.event.marker = marker;
+    return [marker];
+  }
+
+  private takeBranch(call: Call, context: Context, unused: Stream[]): Stream {
+    const index = unused.findIndex((branch) => branch.context === context && !branch.destroyed);
+    if (index >= 0) return unused.splice(index, 1)[0];
+    const branch = context.createStream("graph", call);
+    this.branches.push(branch);
+    return branch;
+  }
+}

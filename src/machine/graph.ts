@@ -1,0 +1,109 @@
+import type { Call } from "./call.ts";
+import type { Operation, Task } from "./operation.ts";
+import type { Context } from "./process.ts";
+import { Refusal } from "./refusal.ts";
+
+/** The part of an event that a graph uses. */
+export interface GraphEvent {
+  marker: Operation | undefined;
+}
+
+export type NodeWork =
+  | { kind: "task"; task: Task }
+  | { kind: "record" | "await"; event: GraphEvent }
+  | { kind: "graph"; graph: Graph };
+
+export class GraphNode {
+  readonly dependencies = new Set<GraphNode>();
+  enabled = true;
+
+  constructor(
+    readonly graph: Graph,
+    public work: NodeWork,
+    /** The call that made it, or last set it, and that call's device. */
+    public call: Call,
+    public context: Context,
+    /** The node that this is a copy of. */
+    readonly original?: GraphNode,
+  ) {}
+
+  get dependents(): GraphNode[] {
+    return [...this.graph.nodes].filter((node) => node.dependencies.has(this));
+  }
+}
+
+/** Keeps something of the host's alive for as long as a graph, or a copy of it, may use it. */
+export interface Counted {
+  retain(count: number): void;
+  release(count: number): void;
+}
+
+export class Graph {
+  /** In the order added. */
+  readonly nodes = new Set<GraphNode>();
+  readonly held = new Map<Counted, number>();
+
+  add(work: NodeWork, call: Call, context: Context, dependencies: Iterable<GraphNode>): GraphNode {
+    const node = new GraphNode(this, work, call, context);
+    for (const dependency of dependencies) node.dependencies.add(dependency);
+    this.nodes.add(node);
+    return node;
+  }
+
+  remove(node: GraphNode): void {
+    this.nodes.delete(node);
+    for (const other of this.nodes) other.dependencies.delete(node);
+    if (node.work.kind === "graph") node.work.graph.releaseHeld();
+  }
+
+  clone(): Graph {
+    const copy = new Graph();
+    const copies = new Map<GraphNode, GraphNode>();
+    for (const node of this.nodes) {
+      const twin = new GraphNode(copy, copyWork(node.work), node.call, node.context, node);
+      copies.set(node, twin);
+      copy.nodes.add(twin);
+    }
+    for (const [node, twin] of copies) {
+      for (const dependency of node.dependencies) twin.dependencies.add(copies.get(dependency) as GraphNode);
+    }
+    for (const [object, count] of this.held) {
+      object.retain(count);
+      copy.held.set(object, count);
+    }
+    return copy;
+  }
+
+  /** This graph's copy of a node of the graph that it was cloned from. */
+  copyOf(original: GraphNode): GraphNode | undefined {
+    for (const node of this.nodes) if (node.original === original) return node;
+    return undefined;
+  }
+
+  releaseHeld(): void {
+    for (const [object, count] of this.held) object.release(count);
+    this.held.clear();
+    for (const { work } of this.nodes) if (work.kind === "graph") work.graph.releaseHeld();
+  }
+
+  /** Each node after all that it depends on. */
+  sorted(): GraphNode[] {
+    const missing = new Map([...this.nodes].map((node) => [node, node.dependencies.size]));
+    const dependents = new Map<GraphNode, GraphNode[]>([...this.nodes].map((node) => [node, []]));
+    for (const node of this.nodes) for (const dependency of node.dependencies) dependents.get(dependency)?.push(node);
+    const order = [...this.nodes].filter((node) => node.dependencies.size === 0);
+    for (const node of order) {
+      for (const dependent of dependents.get(node) ?? []) {
+        const left = (missing.get(dependent) ?? 0) - 1;
+        missing.set(dependent, left);
+        if (left === 0) order.push(dependent);
+      }
+    }
+    if (order.length < this.nodes.size) throw new Refusal("InvalidValue", "the graph has a cycle");
+    return order;
+  }
+}
+
+export function copyWork(work: NodeWork): NodeWork {
+  return work.kind === "graph" ? { kind: "graph", graph: work.graph.clone() } : work;
+}
