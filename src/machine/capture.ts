@@ -79,7 +79,7 @@ export class StreamCapture {
     for (const stream of this.frontiers.keys()) stream.capture = undefined;
   }
 
-  private addNode(stream: Stream, call: Call, work: NodeWork): void {
+  addNode(stream: Stream, call: Call, work: NodeWork): void {
     this.refuseIfInvalidated();
     this.frontiers.set(stream, [this.graph.add(work, call, stream.context, this.frontier(stream))]);
   }

@@ -29,6 +29,8 @@ export interface MachineEvents {
   processEnded: [process: Process];
   /** The context's work is done and its streams are destroyed; what it holds must be released. */
   contextReset: [context: Context, call: Call];
+  /** A kernel has trapped, which real runtimes treat as fatal. */
+  trapped: [process: Process];
   submitted: [operation: Operation];
   started: [operation: Operation];
   /** Comes while `touches`, `execution` and `after` are still set. */

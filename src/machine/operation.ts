@@ -18,6 +18,8 @@ export interface Touch {
 /** Work for a stream. A graph starts the same task many times, so the state of one run belongs in its `Execution`. */
 export interface Task {
   readonly kind: TaskKind;
+  /** What the task was made from, for a graph node to give back. */
+  readonly parameters?: object;
   /** For reports: "copy of 256 bytes". */
   describe(): string;
   /** Called when all that precedes it is done. Returns nothing if it has done its work already. */

@@ -22,6 +22,8 @@ export class Process {
   readonly contexts: readonly Context[];
   readonly threads = new Set<HostThread>();
   readonly captures = new Set<StreamCapture>();
+  /** Why a kernel was stopped. From then on the process's calls fail. */
+  fault: string | undefined;
   ended = false;
   streamsCreated = 0;
 

@@ -1,0 +1,80 @@
+// What happens before and after every call that returns a hipError_t, and the calls that read the outcome.
+import { FormatError } from "../code/source.ts";
+import { callSite } from "../machine/call.ts";
+import { Refusal } from "../machine/refusal.ts";
+import { type Call, type CallTable, define, defineValue, type Out } from "./call.ts";
+import { expect } from "./handles.ts";
+import { describeStatus, NOT_READY, SUCCESS, statusCode, statusName } from "./status.ts";
+
+const NEEDS_NO_DEVICE = new Set([
+  "hipGetDeviceCount",
+  "hipDriverGetVersion",
+  "hipRuntimeGetVersion",
+  "hipDrvGetErrorName",
+  "hipDrvGetErrorString",
+]);
+
+/** Throws if the call must fail whatever its arguments. */
+export function admit({ process, name }: Call): void {
+  if (process.contexts.length > 0 && !process.fault) return;
+  if (NEEDS_NO_DEVICE.has(name)) return;
+  if (process.fault) throw new Refusal("LaunchFailure", process.fault);
+  throw new Refusal("NoDevice", "the process can see no GPU; check HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES");
+}
+
+/** The status that an error of the layers below stands for. */
+export function statusOf(error: unknown): number | undefined {
+  if (error instanceof Refusal) return statusCode(error.reason);
+  return error instanceof FormatError ? statusCode("InvalidImage") : undefined;
+}
+
+/**
+ * Records a call's outcome, and returns the status that the program gets: a call that waited while one of the process's
+ * kernels was stopped fails too.
+ */
+export function settle(call: Call, status: number, reason?: string): number {
+  const { thread, process, release } = call;
+  if (process.fault && !NEEDS_NO_DEVICE.has(call.name)) {
+    thread.lastError = statusCode("LaunchFailure");
+    return thread.lastError;
+  }
+  const failed = status !== SUCCESS && status !== NOT_READY;
+  if (failed || !release.stickyLastError) thread.lastError = status;
+  if (!failed) return status;
+  call.machine.findings.add({
+    kind: "api-error",
+    severity: "warning",
+    place: `${call.stack.id} ${call.name}`,
+    process,
+    describe: () => ({
+      message: `${call.name} returned ${statusName(status)}${reason ? `: ${reason}` : ""}`,
+      sites: [callSite(call, "call")],
+    }),
+  });
+  return status;
+}
+
+function takeLastError({ thread }: Call): number {
+  const status = thread.lastError;
+  thread.lastError = SUCCESS;
+  return status;
+}
+
+const driverText = (part: "name" | "description") =>
+  define("int &ptr", (call, status, out: Out) => {
+    const known = describeStatus(status);
+    expect(known, `${status} is not a hipError_t`);
+    out(call.program.constantString(known[part]));
+  });
+
+export const errorCalls: CallTable = {
+  hipGetLastError: defineValue("", takeLastError),
+  hipExtGetLastError: defineValue("", takeLastError),
+  hipPeekAtLastError: defineValue("", (call) => call.thread.lastError),
+  hipGetErrorName: defineValue("int", (call, status) => call.program.constantString(statusName(status))),
+  hipGetErrorString: defineValue("int", (call, status) =>
+    call.program.constantString(describeStatus(status)?.description ?? "unknown error"),
+  ),
+  hipDrvGetErrorName: driverText("name"),
+  hipDrvGetErrorString: driverText("description"),
+};

@@ -1,0 +1,109 @@
+import { callbackTask } from "../machine/host-tasks.ts";
+import type { Context } from "../machine/process.ts";
+import { Refusal } from "../machine/refusal.ts";
+import type { Stream } from "../machine/stream.ts";
+import { type Call, type CallTable, define, defineValue, STREAM_PER_THREAD } from "./call.ts";
+import { expect, Handles, perProcess } from "./handles.ts";
+import { NOT_READY, SUCCESS } from "./status.ts";
+import { readArray, writeArray } from "./struct.ts";
+
+const STREAM_LEGACY = 1;
+const NON_BLOCKING = 1;
+const HIGHEST_PRIORITY = -1;
+const LOWEST_PRIORITY = 1;
+
+const streams = perProcess(() => new Handles<Stream>("stream", "InvalidHandle", "ContextIsDestroyed"));
+
+/** The stream that a hipStream_t names. Pass 0 for the calls that take none. */
+export function streamOf(call: Call, handle: number): Stream {
+  if (handle === STREAM_PER_THREAD || (handle === 0 && call.perThread)) return call.thread.ownStream(call);
+  if (handle === 0 || (handle === STREAM_LEGACY && call.release.legacyStreamHandle)) {
+    return call.thread.context.nullStream;
+  }
+  return streams(call).get(handle);
+}
+
+export function destroyStream(call: Call, stream: Stream): void {
+  if (stream.capture?.origin === stream) stream.capture.abandon();
+  streams(call).delete(stream);
+  stream.context.destroyStream(stream);
+  call.program.revokeQueuing();
+}
+
+function create(call: Call, flags: number, priority = 0, computeUnitMask?: number[]): number {
+  expect(flags <= NON_BLOCKING, `${flags} is not a stream flag`);
+  const stream = call.thread.context.createStream(flags === NON_BLOCKING ? "non-blocking" : "blocking", call);
+  stream.priority = Math.sign(priority);
+  stream.computeUnitMask = computeUnitMask;
+  return streams(call).of(stream);
+}
+
+/** One bit for each multiprocessor. */
+function fullMask({ device }: Context): number[] {
+  const count = device.model.multiprocessors;
+  return Array.from({ length: Math.ceil(count / 32) }, (_, word) => 2 ** Math.min(32, count - 32 * word) - 1);
+}
+
+export const hostFunctionTask = ({ program }: Call, address: number, args: number[]) =>
+  callbackTask(() => program.callBack(address, args));
+
+export const streamCalls: CallTable = {
+  hipStreamCreate: define("&ptr", (call, out) => out(create(call, 0))),
+  hipStreamCreateWithFlags: define("&ptr uint", (call, out, flags) => out(create(call, flags))),
+  hipStreamCreateWithPriority: define("&ptr uint int", (call, out, flags, priority) =>
+    out(create(call, flags, priority)),
+  ),
+  hipExtStreamCreateWithCUMask: define("ptr uint ptr", (call, out, words, mask) => {
+    if (out === 0) throw new Refusal("InvalidHandle", "there is nowhere to put the stream");
+    expect(words > 0 && mask !== 0, "the mask is empty");
+    const full = fullMask(call.thread.context);
+    const asked = readArray(call.memory, mask, "uint", Math.min(words, full.length));
+    const kept = asked.map((word, at) => (word & full[at]) >>> 0);
+    writeArray(call.memory, out, "ptr", [create(call, 0, 0, kept.some(Boolean) ? kept : undefined)]);
+  }),
+  hipExtStreamGetCUMask: define("stream uint ptr", (call, handle, words, out) => {
+    const stream = streamOf(call, handle);
+    const full = fullMask(stream.context);
+    expect(out !== 0 && words >= full.length, `the mask needs ${full.length} words`);
+    writeArray(call.memory, out, "uint", stream.computeUnitMask ?? full);
+  }),
+  hipStreamDestroy: define("stream", (call, handle) => {
+    if (handle <= STREAM_PER_THREAD) throw new Refusal("InvalidHandle", "a default stream cannot be destroyed");
+    destroyStream(call, streamOf(call, handle));
+  }),
+
+  hipDeviceGetStreamPriorityRange: define("&int? &int?", (_call, least, greatest) => {
+    least(LOWEST_PRIORITY);
+    greatest(HIGHEST_PRIORITY);
+  }),
+  hipStreamGetFlags: define("stream &uint", (call, handle, out) => {
+    expect(handle !== 0, "the null stream has no flags");
+    out(streamOf(call, handle).kind === "non-blocking" ? NON_BLOCKING : 0);
+  }),
+  hipStreamGetPriority: define("stream &int", (call, handle, out) => out(streamOf(call, handle).priority)),
+  hipStreamGetDevice: define("stream &int", (call, handle, out) => out(streamOf(call, handle).context.ordinal)),
+  hipStreamGetId: define("stream &u64", (call, handle, out) => out(streamOf(call, handle).id)),
+  hipGetStreamDeviceId: defineValue("stream", (call, handle) => {
+    const known = handle <= STREAM_PER_THREAD || streams(call).has(handle);
+    return known && call.process.contexts.length > 0 ? streamOf(call, handle).context.ordinal : -1;
+  }),
+
+  hipStreamSynchronize: define("stream", (call, handle) =>
+    call.machine.scheduler.wait(call, streamOf(call, handle).outstanding()),
+  ),
+  hipStreamQuery: define("stream", (call, handle) =>
+    call.machine.scheduler.query(call, streamOf(call, handle).outstanding()) ? SUCCESS : NOT_READY,
+  ),
+
+  hipStreamAddCallback: define("stream ptr ptr uint", (call, handle, callback, data, flags) => {
+    expect(callback !== 0, "the callback is null");
+    expect(flags === 0, "the flags must be 0");
+    const stream = streamOf(call, handle);
+    stream.capture?.spoil("StreamCaptureUnsupported", "a callback cannot be captured; use hipLaunchHostFunc");
+    stream.enqueue(call, hostFunctionTask(call, callback, [handle, SUCCESS, data]));
+  }),
+  hipLaunchHostFunc: define("stream ptr ptr", (call, handle, fn, userData) => {
+    expect(fn !== 0, "the function is null");
+    streamOf(call, handle).enqueue(call, { ...hostFunctionTask(call, fn, [userData]), parameters: { fn, userData } });
+  }),
+};
