@@ -13,6 +13,7 @@ import type { Call as MachineCall } from "../machine/call.ts";
 import type { Machine } from "../machine/machine.ts";
 import type { Process } from "../machine/process.ts";
 import type { Program, ProgramMemory } from "./program.ts";
+import type { Release } from "./releases.ts";
 
 export const STREAM_PER_THREAD = 2;
 
@@ -71,6 +72,8 @@ export interface Call extends MachineCall {
   readonly process: Process;
   readonly program: Program;
   readonly memory: ProgramMemory;
+  /** From `--rocm`, or else `defaultRelease(program.abi)`. */
+  readonly release: Release;
 
   /** Calls a C function of up to three integer arguments on the calling thread. */
   callBack(functionAddress: number, args: number[]): Promise<number>;

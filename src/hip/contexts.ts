@@ -49,7 +49,9 @@ export const contextCalls: CallTable = {
   hipCtxGetCurrent: define("&ptr", (call, out) => out(contexts(call).of(call.thread.context))),
   hipCtxGetDevice: define("&int", (call, out) => out(call.thread.ordinal)),
 
-  hipDevicePrimaryCtxRetain: define("&ptr int", (call, out, ordinal) => out(contexts(call).of(contextAt(call, ordinal)))),
+  hipDevicePrimaryCtxRetain: define("&ptr int", (call, out, ordinal) =>
+    out(contexts(call).of(contextAt(call, ordinal))),
+  ),
   hipDevicePrimaryCtxRelease: define("int", (call, ordinal) => void contextAt(call, ordinal)),
   hipDevicePrimaryCtxReset: define("int", (call, ordinal) => void contextAt(call, ordinal)),
   hipDevicePrimaryCtxGetState: define("int &uint? &int?", (call, ordinal, flags, active) => {

@@ -2,8 +2,14 @@ import { refuseDuringCapture } from "../machine/capture.ts";
 import type { Context } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
 import { type Call, type CallTable, define } from "./call.ts";
-import { attributeOf, newProperties, oldProperties, POINTER_ATTRIBUTES } from "./device-properties.ts";
-import { type Properties, propertiesOf } from "./device-properties.ts";
+import {
+  attributeOf,
+  newProperties,
+  oldProperties,
+  POINTER_ATTRIBUTES,
+  type Properties,
+  propertiesOf,
+} from "./device-properties.ts";
 import { expect } from "./handles.ts";
 import { destroyStream } from "./streams.ts";
 import { readArray, type Struct, writeArray } from "./struct.ts";
@@ -106,7 +112,9 @@ export const deviceCalls: CallTable = {
   hipDeviceGetUuid: define("ptr int", (call, out, ordinal) =>
     call.memory.write(out, Buffer.from(contextAt(call, ordinal).device.uuid)),
   ),
-  hipDeviceTotalMem: define("&size int", (call, out, ordinal) => out(contextAt(call, ordinal).device.model.memoryBytes)),
+  hipDeviceTotalMem: define("&size int", (call, out, ordinal) =>
+    out(contextAt(call, ordinal).device.model.memoryBytes),
+  ),
   hipDeviceComputeCapability: define("&int &int int", (call, major, minor, ordinal) => {
     const properties = propertiesOf(contextAt(call, ordinal));
     major(properties.major);
@@ -118,7 +126,11 @@ export const deviceCalls: CallTable = {
     expect(room > id.length, `the id needs ${id.length + 1} bytes`);
   }),
   hipDeviceGetByPCIBusId: define("&int string", ({ process }, out, id) => {
-    const numbers = (text = ""): string => text.split(/[:.]/).map((part) => Number.parseInt(part, 16)).join();
+    const numbers = (text = ""): string =>
+      text
+        .split(/[:.]/)
+        .map((part) => Number.parseInt(part, 16))
+        .join();
     const context = process.contexts.find((candidate) => numbers(pciBusId(candidate)) === numbers(id));
     expect(context, "no GPU has this PCI id");
     out(context.ordinal);

@@ -70,7 +70,10 @@ const STATUSES = {
   StreamCaptureImplicit: [906, "operation would make the legacy stream depend on a capturing blocking stream"],
   CapturedEvent: [907, "operation not permitted on an event last recorded in a capturing stream"],
   StreamCaptureWrongThread: [908, "attempt to terminate a thread-local capture sequence from another thread"],
-  GraphExecUpdateFailure: [910, "the graph update was not performed because it included changes which violated constraints specific to instantiated graph update"],
+  GraphExecUpdateFailure: [
+    910,
+    "the graph update was not performed because it included changes which violated constraints specific to instantiated graph update",
+  ],
   Unknown: [999, "unknown error"],
   RuntimeMemory: [1052, "runtime memory call returned error"],
   RuntimeOther: [1053, "runtime call other than memory returned error"],

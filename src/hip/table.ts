@@ -1,6 +1,15 @@
 import type { CallTable } from "./call.ts";
+import { contextCalls } from "./contexts.ts";
+import { deviceCalls } from "./devices.ts";
+import { eventCalls } from "./events.ts";
+import { errorCalls } from "./last-error.ts";
+import { streamCalls } from "./streams.ts";
 
 /** Every call that has a handler, one line an area. */
 export const CALLS: CallTable = {
-  // areas
+  ...errorCalls,
+  ...deviceCalls,
+  ...contextCalls,
+  ...streamCalls,
+  ...eventCalls,
 };

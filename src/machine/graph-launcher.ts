@@ -43,7 +43,8 @@ export class GraphLauncher {
     const results = new Map<GraphNode, Operation[]>();
     const leaves = new Set(order);
     for (const node of order) {
-      const after = node.dependencies.size === 0 ? start : [...node.dependencies].flatMap((it) => results.get(it) ?? []);
+      const after =
+        node.dependencies.size === 0 ? start : [...node.dependencies].flatMap((it) => results.get(it) ?? []);
       for (const dependency of node.dependencies) leaves.delete(dependency);
       results.set(node, this.submitNode(call, node, after, unused));
     }

@@ -9,9 +9,7 @@ export interface GraphEvent {
 }
 
 export type NodeWork =
-  | { kind: "task"; task: Task }
-  | { kind: "record" | "await"; event: GraphEvent }
-  | { kind: "graph"; graph: Graph };
+  { kind: "task"; task: Task } | { kind: "record" | "await"; event: GraphEvent } | { kind: "graph"; graph: Graph };
 
 export class GraphNode {
   readonly dependencies = new Set<GraphNode>();
