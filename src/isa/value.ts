@@ -7,6 +7,7 @@ export type Operator =
   | "const"
   | "leaf"
   | "select"
+  | "usually"
   | "call"
   | "lookup"
   | "add"
@@ -208,6 +209,14 @@ export class Value {
     const model = ifTrue instanceof Value ? ifTrue : ifFalse instanceof Value ? ifFalse : i32(0);
     if (this.type !== "bool") throw new TypeError(`select on ${this.type}`);
     return new Value("select", model.type, [this, model.like(ifTrue), model.like(ifFalse)]);
+  }
+
+  /**
+   * On a bool that nearly always holds: `general`, which is costly, and which `shortcut` equals wherever the bool holds.
+   * `general` is worked out only for lanes near one that needs it.
+   */
+  usually(shortcut: ValueLike, general: Value): Value {
+    return new Value("usually", general.type, [this, general.like(shortcut), general]);
   }
 
   /** The same bits as another type of the same width. */

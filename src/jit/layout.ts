@@ -14,16 +14,24 @@ export const FIXED = {
   privateBytes: 96,
   /** i32: which compiled program the running launch uses. */
   program: 104,
+  /** i64: the size of its code object. */
+  codeBytes: 112,
+  /** i64: where a wave with the status `badJump` wanted to go. */
+  jumpTarget: 120,
   /** Entry `m` of sixteen is a v128 whose lane `l` is all ones if bit `l` of `m` is set. */
   laneMasks: 256,
   /** The i32 values 0 to 63. */
   laneIds: 512,
   /** 1 KiB that any piece of generated code may use between two calls. */
   scratch: 1024,
-  /** From here to `FIXED_BYTES` belongs to the access unit. */
+  /** 1 KiB that tells the runner how to start the running launch's waves. */
+  launch: 2048,
+  /** From here to `snapshots` belongs to the access unit. */
   access: 4096,
+  /** Copies of registers that a loop reads across lanes while it overwrites them. */
+  snapshots: 65536,
 } as const;
-export const FIXED_BYTES = 65536;
+export const FIXED_BYTES = 131072;
 
 /** A wave's state. Pointers are i64 values and the rest i32. */
 export const WAVE = {
@@ -47,7 +55,7 @@ export const WAVE = {
   shadowOrigins: 56,
   /** 64 bytes that belong to the access unit. */
   access: 64,
-  /** The return positions of the innermost `CALL_STACK_DEPTH` calls, as a ring. */
+  /** The return positions of the outermost `CALL_STACK_DEPTH` calls. */
   callStack: 128,
   sgprs: 256,
 } as const;

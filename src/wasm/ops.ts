@@ -283,6 +283,8 @@ export const i32x4 = {
     "maxS",
     "maxU",
   ),
+  /** As `bitselect`, for masks whose lanes are all ones or all zeros; one instruction where that takes three. */
+  ...run(SIMD, 0x10b, "laneSelect"),
   ...run(SIMD, 248, "truncF32S", "truncF32U", "_", "_", "truncF64S", "truncF64U"),
 };
 
