@@ -1,5 +1,6 @@
 // What the machine gives the engine, and what the engine tells it back. Both cross threads, so all of it is plain data.
 // Device addresses are numbers, except where a kernel made them up and they may need all 64 bits.
+import type { ByteSet } from "./access/byte-set.ts";
 
 export type Dim3 = [x: number, y: number, z: number];
 
@@ -96,12 +97,61 @@ export interface Interrupt {
   launch: number;
 }
 
-export type EngineEvent = BadAccess | WaveStop | Interrupt;
+/** A "flag" is read by a coherent load. An "atomic" is a flag too, and is both read and written. */
+export type TouchKind = "read" | "write" | "flag" | "atomic";
+
+/** Bytes of a block that a launch has touched in one way, as offsets in the block; for remote memory, as addresses. */
+export interface Footprint {
+  block: number;
+  kind: TouchKind;
+  bytes: ByteSet;
+}
+
+/** Each thread that ran part of a launch sends one, just before the launch ends. */
+export interface Footprints {
+  type: "footprints";
+  launch: number;
+  footprints: Footprint[];
+}
+
+/** A load has brought bits that nobody wrote into registers, which is no error yet. */
+export interface UnwrittenLoad {
+  type: "unwritten-load";
+  place: DevicePlace;
+  space: BadAccess["space"];
+  /** Origin `firstOrigin + n` names the byte at `addresses[n]`. Origin `firstOrigin` also stands for later loads here. */
+  firstOrigin: number;
+  addresses: number[];
+}
+
+/** Unwritten bits have decided something, or a result computed from them was stored where the host can read it. */
+export interface UnwrittenUse {
+  type: "unwritten-use";
+  place: DevicePlace;
+  use: "address" | "branch" | "host-visible";
+  origin: number;
+  threads: number;
+}
+
+/** Two waves of a launch have touched the same bytes, and nothing orders them. */
+export interface DataRace {
+  type: "data-race";
+  place: DevicePlace;
+  space: "global" | "lds";
+  address: number;
+  writes: boolean;
+  threads: number;
+  earlier: { offset: number; writes: boolean; group: Dim3; wave: number };
+}
+
+export type EngineEvent = BadAccess | WaveStop | Interrupt | Footprints | UnwrittenLoad | UnwrittenUse | DataRace;
 
 /** The engine's view of the machine. Always called on the main thread. */
 export interface EngineHost {
   /** The region around an address, or nothing if this launch's device may not read it. */
   resolve(launch: Launch, address: number): Region | undefined;
+  /** A kernel has met unwritten bytes here. If the program itself has touched their page, marks that as written. */
+  adoptHostWrites(launch: Launch, address: number): void;
   onEvent(event: EngineEvent): void;
 }
 

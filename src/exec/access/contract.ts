@@ -13,6 +13,8 @@ export interface AccessServices {
   thread: number;
   /** For the launch that has been entered. On a worker this waits for the main thread, so keep the answers. */
   resolve(address: number): Region | undefined;
+  /** Calls `EngineHost.adoptHostWrites`, and on a worker waits for it. */
+  adoptHostWrites(address: number): void;
   /** Shared heap memory; on a worker both wait for the main thread. */
   allocate(bytes: number): number | undefined;
   free(offset: number, bytes: number): void;

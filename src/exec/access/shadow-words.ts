@@ -1,0 +1,90 @@
+// Which bits of memory have been written. Each dword has a shadow byte, whose low four bits say which of its bytes
+// hold any written bit. Where that is not the whole story, a table has the exact bits and their origin. The table is
+// direct-mapped: a dword that loses its entry falls back on the shadow byte, which errs towards "written".
+import { COMPUTED } from "../../jit/layout.ts";
+import { locked, SHARED_WORD } from "./tables.ts";
+
+export const WRITTEN = 0x0f;
+export const HAS_DETAIL = 0x10;
+export const IS_COMPUTED = 0x20;
+export const DETAIL_BYTES = 12;
+
+/** All the bits of the bytes that a four-bit mask names. */
+export const bitsOfBytes = (bytes: number): number => Math.imul(Math.imul(bytes, 0x204081) & 0x1010101, 0xff);
+
+function summarize(unwritten: number): number {
+  const written = ~unwritten;
+  return (
+    (written & 0xff ? 1 : 0) | (written & 0xff00 ? 2 : 0) | (written & 0xff0000 ? 4 : 0) | (written >>> 24 ? 8 : 0)
+  );
+}
+
+export class ShadowWords {
+  /** The origin of the bits that `read` last returned; 0 if they were not brought here by a kernel. */
+  origin = 0;
+
+  constructor(
+    /** A dword is known by the index of its shadow byte here. */
+    readonly states: Uint8Array,
+    private readonly words: Int32Array,
+    private readonly details: number,
+    private readonly detailEntries: number,
+    private readonly shared: boolean,
+  ) {}
+
+  /** The dword's unwritten bits. */
+  read(index: number): number {
+    const state = this.states[index];
+    this.origin = 0;
+    if (state === WRITTEN) return 0;
+    if (state & HAS_DETAIL) {
+      const entry = this.entryOf(index);
+      if (this.words[entry] === (index | 0)) {
+        this.origin = this.words[entry + 2];
+        return this.words[entry + 1];
+      }
+      if (state & IS_COMPUTED) this.origin = COMPUTED;
+    }
+    return ~bitsOfBytes(state & WRITTEN);
+  }
+
+  /** Of the bits in `mask`, those in `unwritten` become unwritten and the others written. */
+  write(index: number, mask: number, unwritten: number, origin: number): void {
+    const bits = unwritten & mask;
+    if (bits === 0 && this.states[index] === WRITTEN) return;
+    if (bits !== 0 && this.shared) {
+      Atomics.add(this.words, SHARED_WORD.unwrittenEpoch / 4, 1);
+      if (origin & COMPUTED) this.words[SHARED_WORD.anyComputed / 4] = 1;
+    }
+    if (mask === -1) this.states[index] = this.describe(index, bits, origin);
+    else if (this.shared) locked(this.words, SHARED_WORD.partialWordLock, () => this.merge(index, mask, bits, origin));
+    else this.merge(index, mask, bits, origin);
+  }
+
+  /** Generated code on other threads may be marking the dword's other bytes meanwhile. */
+  private merge(index: number, mask: number, bits: number, origin: number): void {
+    for (;;) {
+      const before = this.states[index];
+      const kept = this.read(index) & ~mask;
+      const merged = Math.max(kept ? this.origin >>> 0 : 0, bits ? origin >>> 0 : 0) | 0;
+      const after = this.describe(index, kept | bits, merged);
+      if (Atomics.compareExchange(this.states, index, before, after) === before) return;
+    }
+  }
+
+  /** Files the detail if one is needed, and returns the shadow byte. */
+  private describe(index: number, unwritten: number, origin: number): number {
+    if (unwritten === 0) return WRITTEN;
+    const summary = summarize(unwritten);
+    if (origin === 0 && unwritten === ~bitsOfBytes(summary)) return summary;
+    const entry = this.entryOf(index);
+    this.words[entry] = index;
+    this.words[entry + 1] = unwritten;
+    this.words[entry + 2] = origin;
+    return summary | HAS_DETAIL | (origin & COMPUTED ? IS_COMPUTED : 0);
+  }
+
+  private entryOf(index: number): number {
+    return (this.details + DETAIL_BYTES * (index & (this.detailEntries - 1))) / 4;
+  }
+}

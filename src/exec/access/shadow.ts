@@ -1,0 +1,137 @@
+// Which bytes of the heap have been written, by ranges of arena offsets. Fresh heap memory is unwritten. Only blocks
+// whose regions have `tracksInit` need any of this.
+import { COMPUTED } from "../../jit/layout.ts";
+import { type Arena, SHADOW_BIAS } from "../arena.ts";
+import { HAS_DETAIL, IS_COMPUTED, ShadowWords, WRITTEN } from "./shadow-words.ts";
+import { HEAP_DETAIL_ENTRIES, HEAP_DETAILS, SHARED_WORD } from "./tables.ts";
+
+/** From this many dwords on, unwritten shadow is handed back to the system instead of being filled. */
+const DISCARD_DWORDS = 2 ** 16;
+
+export interface ComputedBytes {
+  /** The arena offset of the first byte that was computed from unwritten bits, and how many there are. */
+  offset: number;
+  bytes: number;
+  /** Names the load that brought those bits: see `UnwrittenLoad`. */
+  origin: number;
+}
+
+/** The bits of the dword at `index` that lie between two byte offsets. */
+function bitsWithin(index: number, start: number, end: number): number {
+  const [from, to] = [Math.max(start - 4 * index, 0), Math.min(end - 4 * index, 4)];
+  return (-1 << (8 * from)) & (-1 >>> (32 - 8 * to));
+}
+
+export class Shadow {
+  /** Indexed by arena offset over four. */
+  readonly words: ShadowWords;
+
+  constructor(private readonly arena: Arena) {
+    this.words = new ShadowWords(arena.bytes(SHADOW_BIAS, 2 ** 32), arena.i32, HEAP_DETAILS, HEAP_DETAIL_ENTRIES, true);
+  }
+
+  define(offset: number, bytes: number): void {
+    const [first, end] = this.setEdges(offset, bytes, 0);
+    this.words.states.fill(WRITTEN, first, end);
+  }
+
+  undefine(offset: number, bytes: number): void {
+    const [first, end] = this.setEdges(offset, bytes, -1);
+    if (end - first >= DISCARD_DWORDS) this.arena.zero(SHADOW_BIAS + first, end - first);
+    else this.words.states.fill(0, first, end);
+    Atomics.add(this.arena.i32, SHARED_WORD.unwrittenEpoch / 4, 1);
+  }
+
+  /** Gives the bytes at `to` the state of those at `from`. The ranges may overlap. */
+  copy(to: number, from: number, bytes: number): void {
+    if (this.isWritten(from, bytes)) this.define(to, bytes);
+    else if (to <= from || to >= from + bytes) this.copyForwards(to, from, bytes);
+    else {
+      const step = to - from;
+      for (let end = bytes; end > 0; end -= step) {
+        const start = Math.max(end - step, 0);
+        this.copyForwards(to + start, from + start, end - start);
+      }
+    }
+  }
+
+  isWritten(offset: number, bytes: number): boolean {
+    const end = offset + bytes;
+    const last = Math.ceil(end / 4);
+    for (let index = Math.floor(offset / 4); bytes > 0; index++) {
+      index = this.endOfRun(index, last, WRITTEN);
+      if (index === last) break;
+      if (this.words.read(index) & bitsWithin(index, offset, end)) return false;
+    }
+    return true;
+  }
+
+  /** Costs nothing until some kernel has stored such a value. */
+  findComputed(offset: number, bytes: number): ComputedBytes | undefined {
+    if (bytes === 0 || this.arena.i32[SHARED_WORD.anyComputed / 4] === 0) return undefined;
+    const { words } = this;
+    const end = offset + bytes;
+    let found: ComputedBytes | undefined;
+    for (let index = Math.floor(offset / 4); 4 * index < end; index++) {
+      if ((words.states[index] & IS_COMPUTED) === 0) continue;
+      const bits = words.read(index) & bitsWithin(index, offset, end);
+      for (let byte = 0; byte < 4; byte++) {
+        if (((bits >>> (8 * byte)) & 0xff) === 0) continue;
+        found ??= { offset: 4 * index + byte, bytes: 0, origin: 0 };
+        found.origin ||= words.origin & ~COMPUTED;
+        found.bytes++;
+      }
+    }
+    return found;
+  }
+
+  private copyForwards(to: number, from: number, bytes: number): void {
+    const { words } = this;
+    const end = from + bytes;
+    for (let at = from; at < end; ) {
+      const index = Math.floor(at / 4);
+      const state = words.states[index];
+      const target = to + (at - from);
+      let length: number;
+      if (state === WRITTEN || state === 0) {
+        length = Math.min(4 * this.endOfRun(index, Math.ceil(end / 4), state), end) - at;
+        if (state === WRITTEN) this.define(target, length);
+        else this.undefine(target, length);
+      } else {
+        length = Math.min(4 - (at % 4), 4 - (target % 4), end - at);
+        const bits = (words.read(index) >>> (8 * (at % 4))) << (8 * (target % 4));
+        const targetIndex = Math.floor(target / 4);
+        const origin = state & HAS_DETAIL ? words.origin : 0;
+        words.write(targetIndex, bitsWithin(targetIndex, target, target + length), bits, origin);
+      }
+      at += length;
+    }
+  }
+
+  /** Sets the dwords that a range covers in part, and returns the indexes around those that it covers whole. */
+  private setEdges(offset: number, bytes: number, unwritten: number): [first: number, end: number] {
+    const end = offset + bytes;
+    const [first, last] = [Math.ceil(offset / 4), Math.floor(end / 4)];
+    if (bytes === 0) return [first, first];
+    if (4 * first !== offset) this.words.write(first - 1, bitsWithin(first - 1, offset, end), unwritten, 0);
+    if (4 * last !== end && last >= first) this.words.write(last, bitsWithin(last, offset, end), unwritten, 0);
+    return [first, Math.max(first, last)];
+  }
+
+  /** The first index before `end` whose shadow byte is not `state`, or else `end`. */
+  private endOfRun(start: number, end: number, state: number): number {
+    const { states } = this.words;
+    const { i32 } = this.arena;
+    let index = start;
+    while (index < end && index % 4 !== 0 && states[index] === state) index++;
+    if (index % 4 === 0) {
+      const four = state * 0x01010101;
+      const limit = Math.floor((SHADOW_BIAS + end) / 4);
+      let word = (SHADOW_BIAS + index) / 4;
+      while (word < limit && i32[word] === four) word++;
+      index = 4 * word - SHADOW_BIAS;
+    }
+    while (index < end && states[index] === state) index++;
+    return index;
+  }
+}
