@@ -1,7 +1,7 @@
 // One process of the user's program, as handlers see it. src/host provides it.
 
-/** Addresses that are free in every process. All that `Program.map` places must lie here. */
-export const DEVICE_WINDOW = { low: 0x2000_0000_0000, high: 0x5000_0000_0000 } as const;
+/** All that `Program.map` places must lie here. */
+export { DEVICE_WINDOW } from "../machine/memory/placement.ts";
 
 /** Thrown by any access to addresses that the process has not mapped, or after its end. */
 export class BadAddress extends Error {

@@ -1,6 +1,7 @@
 import type { DevicePlace, EngineEvent, Launch } from "../exec/launch.ts";
 import type { Site } from "../report/finding.ts";
 import type { Call } from "./call.ts";
+import type { Misuse } from "./memory/misuse.ts";
 import type { Operation, Touch } from "./operation.ts";
 import type { Context, Process } from "./process.ts";
 
@@ -39,5 +40,8 @@ export interface MachineEvents {
   observed: [operations: readonly Operation[], call: Call];
   /** The host has touched memory outside any stream; `what` is a noun such as "free" or "unmap". */
   hostTouched: [call: Call, what: string, touches: readonly Touch[]];
+  /** Regions that have been resolved may no longer hold. */
+  regionsChanged: [];
+  memoryMisuse: [call: Call, misuse: Misuse];
   kernelEvent: [event: EngineEvent, launch: RunningLaunch];
 }

@@ -1,8 +1,10 @@
 import { EventEmitter } from "node:events";
+import { Arena } from "../exec/arena.ts";
 import type { Finding } from "../report/finding.ts";
 import { Device } from "./device.ts";
 import { Findings } from "./findings.ts";
 import type { MachineEvents } from "./machine-events.ts";
+import { PhysicalMemory } from "./memory/physical.ts";
 import { GPU_MODELS, type GpuModel } from "./models.ts";
 import { Process, type ProcessIdentity } from "./process.ts";
 import { Scheduler } from "./scheduler.ts";
@@ -26,6 +28,8 @@ export interface MachineOptions {
 export class Machine {
   readonly events = new EventEmitter<MachineEvents>();
   readonly scheduler = new Scheduler(this.events);
+  readonly arena = new Arena();
+  readonly memory: PhysicalMemory = new PhysicalMemory(this);
   readonly findings: Findings;
   readonly devices: readonly Device[];
   /** The live ones, by `Process.id`. */
@@ -61,6 +65,7 @@ export class Machine {
       await new Promise<void>((resolve) => operation.whenDone(resolve));
     }
     this.events.emit("processEnded", process);
+    process.space.close();
     this.processes.delete(process.id);
   }
 }

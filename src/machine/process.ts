@@ -2,6 +2,7 @@ import type { Call } from "./call.ts";
 import type { CaptureMode, StreamCapture } from "./capture.ts";
 import { type Device, type Environment, visibleDevices } from "./device.ts";
 import type { Machine } from "./machine.ts";
+import { AddressSpace } from "./memory/space.ts";
 import type { Operation } from "./operation.ts";
 import { Stream, type StreamKind } from "./stream.ts";
 
@@ -20,6 +21,7 @@ export class Process {
   readonly environment: Environment;
   /** One for each visible device, by ordinal. May be empty. */
   readonly contexts: readonly Context[];
+  readonly space: AddressSpace;
   readonly threads = new Set<HostThread>();
   readonly captures = new Set<StreamCapture>();
   /** Why a kernel was stopped. From then on the process's calls fail. */
@@ -36,6 +38,7 @@ export class Process {
     this.command = command;
     this.environment = environment;
     this.contexts = visibleDevices(machine.devices, environment).map((device, at) => new Context(this, device, at));
+    this.space = new AddressSpace(this);
   }
 
   /** Whether kernels may use pageable memory. */

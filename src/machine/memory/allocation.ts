@@ -1,0 +1,68 @@
+import type { Site } from "../../report/finding.ts";
+import { type Call, callSite } from "../call.ts";
+import type { Device } from "../device.ts";
+import type { Context } from "../process.ts";
+import type { Grants } from "./grants.ts";
+import { type Span, spanSites } from "./span.ts";
+
+/** Physical memory. Aliases, peers and other processes all see the same block. */
+export interface Block {
+  /** `Region.block`. */
+  readonly id: number;
+  /** In the arena; 0 for registered memory, whose bytes stay in the program. */
+  readonly offset: number;
+  readonly size: number;
+  /** None for host memory. */
+  readonly home: Device | undefined;
+  /** Whether its arena bytes go when it does. */
+  readonly ownsBytes: boolean;
+  tracksInit: boolean;
+  /** Views, handles and descriptors. */
+  holders: number;
+  /** The live allocations that show it, in all processes. */
+  readonly views: Allocation[];
+  /** The first of them, live or not, which names the block in findings. */
+  origin: Allocation | undefined;
+}
+
+/** A span of a running process. */
+export interface Allocation extends Span<Call> {
+  /** The device that it was made for, or that was current. */
+  readonly context: Context;
+  /** Reservations have none. */
+  readonly block: Block | undefined;
+  /** Where `low` lies in the block. */
+  readonly offset: number;
+  readonly grants: Grants;
+  /** As given to the allocating call. */
+  readonly flags: number;
+  /** A copy between devices has made real hardware open it to all of them. */
+  openedByCopy: boolean;
+  /** It is mapped in the program, at the same addresses. */
+  shownToHost: boolean;
+  /** Set on pool memory, which changes hands in stream order: later than the host's calls say. */
+  tenancy: Tenancy | undefined;
+}
+
+export interface BackedAllocation extends Allocation {
+  readonly block: Block;
+}
+
+/** Whose turn it is at a pool's address, as far as the streams have got. */
+export interface Tenancy {
+  tenant: Allocation;
+  /** The tenant's free has been carried out. */
+  vacated: boolean;
+}
+
+export const isBacked = (allocation: Allocation): allocation is BackedAllocation => allocation.block !== undefined;
+
+/** The host reaches it without a copy, and is meant to. */
+export const isHostMemory = ({ kind }: Allocation): boolean =>
+  kind === "pinned" || kind === "managed" || kind === "registered";
+
+/** Where it was made and, if it has been, ended. Symbolises. */
+export const allocationSites = (allocation: Allocation): Site[] => spanSites(allocation, callSite);
+
+/** A handler's call holds much more than the story needs. */
+export const keepCall = ({ name, thread, stack }: Call): Call => ({ name, thread, stack });

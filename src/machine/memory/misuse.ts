@@ -1,0 +1,19 @@
+import type { Call } from "../call.ts";
+import { Refusal } from "../refusal.ts";
+import type { Allocation } from "./allocation.ts";
+import type { Breach } from "./rules.ts";
+
+export interface Misuse extends Breach<Allocation> {
+  /** Other calls that belong in the story. */
+  related?: { call: Call; role: string; label: string }[];
+}
+
+export function reportMisuse(call: Call, misuse: Misuse): void {
+  call.thread.process.machine.events.emit("memoryMisuse", call, misuse);
+}
+
+/** Reports the misuse and fails the call. */
+export function refuseMisuse(call: Call, misuse: Misuse, reason = "InvalidValue"): never {
+  reportMisuse(call, misuse);
+  throw new Refusal(reason, misuse.message);
+}

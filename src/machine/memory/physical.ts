@@ -1,0 +1,88 @@
+import { type Arena, HEAP_BYTES, PAGE_BYTES } from "../../exec/arena.ts";
+import type { Device } from "../device.ts";
+import { Refusal } from "../refusal.ts";
+import type { Block } from "./allocation.ts";
+import { alignUp } from "./placement.ts";
+import { byteCount } from "./span.ts";
+
+interface Hardware {
+  readonly arena: Arena;
+  readonly options: { onNote?(note: string): void };
+}
+
+/** The blocks of the whole machine. A block lives from when it is made until its last holder lets go. */
+export class PhysicalMemory {
+  private readonly blocks = new Map<number, Block>();
+  private readonly used = new Map<Device | undefined, number>();
+  private lastId = 0;
+  private limitNoted = false;
+
+  constructor(private readonly hardware: Hardware) {}
+
+  /** A live block, by `Region.block`. Its `origin` tells its story. */
+  block(id: number): Block | undefined {
+    return this.blocks.get(id);
+  }
+
+  /** Zeroed, with no holder yet. */
+  create(bytes: number, home: Device | undefined, tracksInit: boolean): Block {
+    const size = alignUp(bytes, PAGE_BYTES);
+    if (home && size > home.model.memoryBytes - this.usedOn(home)) {
+      throw new Refusal("OutOfMemory", `${byteCount(bytes)} is more than the device has left`);
+    }
+    const offset = this.hardware.arena.allocate(size) ?? this.refuseOverLimit(bytes);
+    this.used.set(home, this.usedOn(home) + size);
+    return this.register(offset, size, home, tracksInit, true);
+  }
+
+  /** A block over bytes that the caller goes on owning. */
+  adopt(offset: number, size: number, home?: Device, tracksInit = false): Block {
+    return this.register(offset, size, home, tracksInit, false);
+  }
+
+  hold(block: Block): void {
+    block.holders++;
+  }
+
+  drop(block: Block): void {
+    if (--block.holders > 0) return;
+    this.blocks.delete(block.id);
+    if (!block.ownsBytes) return;
+    this.hardware.arena.free(block.offset, block.size);
+    this.used.set(block.home, this.usedOn(block.home) - block.size);
+  }
+
+  /** What can really be allocated, so that programs which size their buffers by it fit. */
+  freeOn(device: Device): number {
+    return Math.min(device.model.memoryBytes - this.usedOn(device), HEAP_BYTES - this.hardware.arena.usedBytes);
+  }
+
+  private usedOn(home: Device | undefined): number {
+    return this.used.get(home) ?? 0;
+  }
+
+  private register(
+    offset: number,
+    size: number,
+    home: Device | undefined,
+    tracksInit: boolean,
+    ownsBytes: boolean,
+  ): Block {
+    const id = ++this.lastId;
+    const block = { id, offset, size, home, ownsBytes, tracksInit, holders: 0, views: [], origin: undefined };
+    this.blocks.set(id, block);
+    return block;
+  }
+
+  private refuseOverLimit(bytes: number): never {
+    const limit = `hipsan's limit of ${HEAP_BYTES / 2 ** 30} GiB for the device, pinned and managed memory of a whole run`;
+    if (!this.limitNoted) {
+      this.limitNoted = true;
+      const used = byteCount(this.hardware.arena.usedBytes);
+      this.hardware.options.onNote?.(
+        `a request for ${byteCount(bytes)}, with ${used} in use, got hipErrorOutOfMemory because of ${limit}`,
+      );
+    }
+    throw new Refusal("OutOfMemory", `${byteCount(bytes)} does not fit in ${limit}`);
+  }
+}

@@ -1,0 +1,225 @@
+import { PAGE_BYTES } from "../../exec/arena.ts";
+import type { Region } from "../../exec/launch.ts";
+import type { Call } from "../call.ts";
+import type { Device } from "../device.ts";
+import type { Context, Process } from "../process.ts";
+import { Refusal } from "../refusal.ts";
+import { AddressMap } from "./address-map.ts";
+import { type Allocation, type BackedAllocation, type Block, isBacked, isHostMemory, keepCall } from "./allocation.ts";
+import { type Access, Grants } from "./grants.ts";
+import { type HostSide, HostWindow } from "./host-window.ts";
+import { PageableMemory } from "./pageable.ts";
+import { ALLOCATION_WINDOW, alignUp, inDeviceWindow, Placement, RESERVATION_WINDOW } from "./placement.ts";
+import type { SpanKind } from "./span.ts";
+
+export interface AllocationRequest {
+  kind: "device" | "pinned" | "managed" | "runtime";
+  context: Context;
+  /** More than 0. */
+  bytes: number;
+  flags?: number;
+  /** For runtime memory, what findings call it: "the kernel arguments". */
+  name?: string;
+}
+
+export interface View {
+  kind: SpanKind;
+  context: Context;
+  low: number;
+  /** More than 0. */
+  bytes: number;
+  /** Where `low` lies in the block; 0 unless given. */
+  offset?: number;
+  name?: string;
+  flags?: number;
+  /** Unless given: for device memory and variables the device and its peers, for the rest all devices. */
+  grants?: Grants;
+}
+
+const OPEN = Grants.forAll("read-write");
+/** For code and constants. */
+export const READ_ONLY = Grants.forAll("read");
+
+/** The device addresses of one process. */
+export class AddressSpace {
+  readonly map = new AddressMap<Allocation>();
+  private readonly allocations: Placement;
+  readonly reservations: Placement;
+  private readonly peers = new Map<Context, Grants>();
+  private window: HostWindow | undefined;
+  private readonly pageable: PageableMemory;
+
+  constructor(readonly process: Process) {
+    this.allocations = new Placement(ALLOCATION_WINDOW, this.map.memory.live, process.id);
+    this.reservations = new Placement(RESERVATION_WINDOW, this.map.reservations.live, process.id);
+    this.pageable = new PageableMemory(process.pid, process.machine.memory);
+  }
+
+  /** None for a process that the `Machine` API made. */
+  get host(): HostSide | undefined {
+    return this.window?.host;
+  }
+
+  attachHost(host: HostSide): void {
+    this.window = new HostWindow(host);
+  }
+
+  /** New memory at a new address. Its bytes start at `block.offset` in the arena. */
+  allocate(call: Call, { kind, context, bytes, flags, name }: AllocationRequest): BackedAllocation {
+    const onDevice = kind === "device";
+    const block = this.process.machine.memory.create(bytes, onDevice ? context.device : undefined, onDevice);
+    return this.expose(call, block, { kind, context, low: this.place(bytes), bytes, flags, name });
+  }
+
+  /** An address, aligned to 2 MiB, around which nothing else will be put. */
+  place(bytes: number): number {
+    const low = this.allocations.next(bytes);
+    if (low === undefined) throw new Refusal("OutOfMemory", "the process has run out of device addresses");
+    return low;
+  }
+
+  /** Makes part of a block usable at an address, and holds the block until `release`. */
+  expose(call: Call, block: Block, view: View): BackedAllocation {
+    const allocation = this.add(call, block, view);
+    this.process.machine.memory.hold(block);
+    block.views.push(allocation);
+    block.origin ??= allocation;
+    if (view.kind !== "runtime" && view.kind !== "variable" && view.kind !== "registered")
+      this.window?.offer(allocation);
+    return allocation;
+  }
+
+  add<B extends Block | undefined>(call: Call, block: B, view: View): Allocation & { block: B } {
+    const { kind, context, low, bytes, name, offset = 0, flags = 0 } = view;
+    const onDevice = kind === "device" || kind === "variable";
+    const home = block?.home ?? (onDevice ? context.device : undefined);
+    const allocation = {
+      kind,
+      low,
+      high: low + bytes,
+      gpu: home && this.numberOf(home),
+      name,
+      made: keepCall(call),
+      ended: undefined,
+      context,
+      block,
+      offset,
+      grants: view.grants ?? (onDevice ? this.peersOf(context) : OPEN),
+      flags,
+      openedByCopy: false,
+      shownToHost: false,
+      tenancy: undefined,
+    };
+    this.map.add(allocation);
+    return allocation;
+  }
+
+  /** Ends an allocation at once. Without a call, its addresses are not remembered. */
+  release(allocation: Allocation, call?: Call): void {
+    this.end(allocation, call);
+    if (isBacked(allocation)) this.withdraw(allocation);
+  }
+
+  /** The half of `release` that the host's later calls see. */
+  end(allocation: Allocation, call?: Call): void {
+    if (call) this.map.end(allocation, keepCall(call));
+    else this.map.forget(allocation);
+    if (isBacked(allocation)) this.window?.hide(allocation);
+  }
+
+  /** The half that kernels see. */
+  withdraw(allocation: BackedAllocation): void {
+    const { block } = allocation;
+    const { machine } = this.process;
+    block.views.splice(block.views.lastIndexOf(allocation), 1);
+    machine.events.emit("regionsChanged");
+    machine.memory.drop(block);
+  }
+
+  /** How this process numbers a device, or the machine does if the process cannot see it. */
+  numberOf(device: Device): number {
+    return this.process.contextOf(device)?.ordinal ?? device.index;
+  }
+
+  /** Who may use the context's ordinary memory. */
+  peersOf(context: Context): Grants {
+    let grants = this.peers.get(context);
+    if (!grants) {
+      grants = Grants.only(context.device);
+      this.peers.set(context, grants);
+    }
+    return grants;
+  }
+
+  /** What the program has asked for. */
+  accessOf(allocation: Allocation, device: Device): Access {
+    const access = allocation.grants.get(device);
+    return access === "none" && allocation.kind === "pool" ? this.peersOf(allocation.context).get(device) : access;
+  }
+
+  /** Whether real hardware would let the device in although the program has not asked for that. */
+  tolerates({ kind, grants, context, openedByCopy }: Allocation, device: Device): boolean {
+    if (kind !== "device" && kind !== "pool") return false;
+    return openedByCopy || grants.tolerates(device) || this.peersOf(context).tolerates(device);
+  }
+
+  /** What kernels and running copies find at an address, which for pool memory may not be what the host's calls do. */
+  current(address: number): BackedAllocation | undefined {
+    const { live, former } = this.map.memory;
+    const candidate = live.below(address);
+    const known = candidate && address < usableEnd(candidate) ? candidate : former.below(address);
+    const tenancy = known?.tenancy;
+    const allocation = tenancy ? tenancy.tenant : known;
+    if (!allocation || (tenancy ? tenancy.vacated : allocation.ended)) return undefined;
+    return address < usableEnd(allocation) && isBacked(allocation) ? allocation : undefined;
+  }
+
+  /** With the memory check off, this is as lax as hardware: whole pages, and peers that are let in by accident. */
+  resolve(device: Device, address: number): Region | undefined {
+    const allocation = this.current(address);
+    if (!allocation) return this.process.xnack && !inDeviceWindow(address) ? this.pageable.region(address) : undefined;
+    const exact = this.process.machine.options.checks.has("memory");
+    const high = exact ? allocation.high : usableEnd(allocation);
+    const access = !exact && this.tolerates(allocation, device) ? "read-write" : this.accessOf(allocation, device);
+    if (address >= high || access === "none") return undefined;
+    const { block, low } = allocation;
+    const region: Region = {
+      low,
+      high,
+      writable: access === "read-write",
+      block: block.id,
+      blockOffset: block.offset,
+      blockSize: block.size,
+      offset: block.offset + allocation.offset,
+      tracksInit: block.tracksInit,
+      hostVisible: isHostMemory(allocation),
+    };
+    if (allocation.kind === "registered") region.remotePid = this.process.pid;
+    return region;
+  }
+
+  /** Maps what the program has just faulted on, if it is live. */
+  showToHost(address: number): boolean {
+    const allocation = this.current(address) ?? this.map.at(address);
+    if (!allocation || allocation.ended || !isBacked(allocation)) return false;
+    if ((allocation.block.offset + allocation.offset - allocation.low) % PAGE_BYTES !== 0) return false;
+    if (allocation.block.tracksInit) {
+      // The mapping may be evicted, and the record of the host's stores with it.
+      allocation.block.tracksInit = false;
+      this.process.machine.events.emit("regionsChanged");
+    }
+    this.window?.showOnFault(allocation);
+    return true;
+  }
+
+  /** Lets go of everything, when the process has ended. */
+  close(): void {
+    this.window = undefined;
+    for (const allocation of this.map.memory.live.values()) this.release(allocation);
+  }
+}
+
+/** Where hardware stops an overrun: at the end of the page, for memory that has its pages to itself. */
+function usableEnd({ kind, high }: Allocation): number {
+  return kind === "variable" || kind === "runtime" || kind === "registered" ? high : alignUp(high, PAGE_BYTES);
+}
