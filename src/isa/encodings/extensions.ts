@@ -21,7 +21,8 @@ export function applyExtension(instruction: Instruction, slots: readonly Slot[],
   instruction.operands[src0] = vectorRegister(word & 255, slots[src0].dwords[bits.waveSize]);
   if (code === SDWA) {
     applySdwa(instruction, slots, bits, word);
-    return generation < 11;
+    const { src0Sel, src1Sel, dstSel, dstUnused } = instruction.modifiers;
+    return generation < 11 && ![src0Sel, src1Sel, dstSel].includes(7) && dstUnused !== 3;
   }
   const { modifiers, operands } = instruction;
   if (code !== DPP) {

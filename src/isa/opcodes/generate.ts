@@ -19,7 +19,7 @@ interface Probe {
 const STEP = 8;
 const SIGNED_IMMEDIATES = /branch|call|loop|k_\w*i32$/;
 
-function assemble({ encoding, number, setting }: Probe): Uint32Array {
+function encode({ encoding, number, setting }: Probe): Uint32Array {
   const words = new Uint32Array(encoding.dwords + 1);
   words[0] = patternOf(encoding).match;
   const [low, high] = encoding.opcode;
@@ -35,8 +35,11 @@ function assemble({ encoding, number, setting }: Probe): Uint32Array {
 const printed = (listed: Listed | undefined): Printed | undefined =>
   listed && parseOperation(listed.text.split(" :: ").at(-1) ?? "");
 
+/** Dual issue exists only in wave32, so RDNA is probed in that. */
+const usualWaveSize = (target: Target): 32 | 64 => (target.generation >= 10 ? 32 : 64);
+
 function run(target: Target, waveSize: 32 | 64, probes: Probe[]): (Listed | undefined)[] {
-  return disassemble(target, waveSize, probes.map(assemble));
+  return disassemble(target, waveSize, probes.map(encode));
 }
 
 /** For each opcode that exists, the first of its encoding's settings that shows the most operands without complaint. */
@@ -51,11 +54,11 @@ function findOpcodes(target: Target): { probe: Probe; shown: Printed }[] {
     ).flat();
   });
   const owned = probes.filter((probe) => {
-    const [word] = assemble(probe);
+    const [word] = encode(probe);
     return encodings[patterns.findIndex(({ mask, match }) => (word & mask) === match)].prefix === probe.encoding.prefix;
   });
   const best = new Map<string, { probe: Probe; shown: Printed; score: number }>();
-  for (const [at, listed] of run(target, 64, owned).entries()) {
+  for (const [at, listed] of run(target, usualWaveSize(target), owned).entries()) {
     const probe = owned[at];
     const shown = printed(listed);
     if (!listed || !shown || probe.encoding.mnemonics?.test(shown.mnemonic) === false) continue;
@@ -73,14 +76,15 @@ function registerIn(text: string | undefined): { bank: string; first: number; wi
   return { bank, first: Number(single ?? first), width };
 }
 
-/** The operands as "field:type", given what LLVM printed with each field moved, and for wave32. */
-function describe({ encoding }: Probe, shown: Printed, moved: (Printed | undefined)[], wave32?: Printed): string[] {
+/** The operands as "field:type", given what LLVM printed with each field moved, and for wave64. */
+function describe({ encoding }: Probe, shown: Printed, moved: (Printed | undefined)[], wave64?: Printed): string[] {
   const fields = Object.entries(encoding.operands);
   const immediate = SIGNED_IMMEDIATES.test(shown.mnemonic) ? "i1" : "u1";
+  if (fields.length === 0) return [];
   if (encoding.name === "sopp") return moved[0]?.operands.length ? [`simm16:${immediate}`] : [];
   return shown.operands.map((text, at) => {
-    if (text === "vcc") return "vcc:c1/2";
-    const narrow = wave32?.operands[at] === text ? undefined : registerIn(wave32?.operands[at]);
+    if (text === "vcc" || text === "vcc_lo") return "vcc:c1/2";
+    const wide = wave64?.operands[at] === text ? undefined : registerIn(wave64?.operands[at]);
     for (const [index, [name, [, bits, scale = 1]]] of fields.entries()) {
       const after = moved[index]?.operands[at];
       if (after === undefined || after === text) continue;
@@ -88,7 +92,7 @@ function describe({ encoding }: Probe, shown: Printed, moved: (Printed | undefin
       if (!register) return `${name}:${name === "literal" ? "u1" : immediate}`;
       if (register.first !== STEP * scale) continue;
       const holds = register.bank === "s" ? "c" : bits < 9 ? register.bank : register.bank === "a" ? "C" : "c";
-      return `${name}:${holds}${narrow ? `${narrow.width}/` : ""}${register.width}`;
+      return `${name}:${holds}${register.width}${wide ? `/${wide.width}` : ""}`;
     }
     // gfx9 and gfx10 have no scratch form with both parts of the address.
     if (encoding.name === "scratch" && text === "off") return "vaddr:v1";
@@ -105,11 +109,11 @@ function probeTarget(target: Target): [string, number, string][] {
       setting: { ...probe.setting, [name]: (probe.setting[name] ?? 0) + STEP },
     })),
   );
-  const moved = run(target, 64, variations.flat()).map(printed);
+  const moved = run(target, usualWaveSize(target), variations.flat()).map(printed);
   const bases = opcodes.map(({ probe }) => probe);
-  const wave32 = target.generation >= 10 ? run(target, 32, bases).map(printed) : [];
+  const wave64 = target.generation >= 10 ? run(target, 64, bases).map(printed) : [];
   return opcodes.map(({ probe, shown }, at) => {
-    const operands = describe(probe, shown, moved.splice(0, variations[at].length), wave32[at]);
+    const operands = describe(probe, shown, moved.splice(0, variations[at].length), wave64[at]);
     return [probe.encoding.name, probe.number, [shown.mnemonic, ...operands].join(" ")];
   });
 }

@@ -1,5 +1,5 @@
 // LLVM's disassembler as an oracle, for the generator of the opcode table and for tests. Not part of the product.
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -18,9 +18,9 @@ export interface Printed {
   modifiers: string[];
 }
 
-export function objdumpOptions(target: Target, waveSize: 32 | 64): string[] {
+export function targetOptions(target: Target, waveSize: 32 | 64): string[] {
   const features = [`+wavefrontsize${waveSize}`, ...(target.generation >= 11 ? ["+real-true16"] : [])];
-  return ["-d", "-z", `--mcpu=${target.name}`, `--mattr=${features.join(",")}`];
+  return [`--mcpu=${target.name}`, `--mattr=${features.join(",")}`];
 }
 
 /** Undefined for a line of the listing that is no instruction. */
@@ -41,16 +41,29 @@ export function disassemble(target: Target, waveSize: 32 | 64, samples: Uint32Ar
   try {
     const object = join(folder, "samples.o");
     const input = samples.map((words, at) => `p${at}: .long ${words.join(",")}\n`).join("");
-    const assemble = ["-triple=amdgcn-amd-amdhsa", `-mcpu=${target.name}`, "-filetype=obj", "-o", object];
-    execFileSync("llvm-mc-22", assemble, { input });
+    const args = ["-triple=amdgcn-amd-amdhsa", `-mcpu=${target.name}`, "-filetype=obj", "-o", object];
+    execFileSync("llvm-mc-22", args, { input });
     const options = { encoding: "utf8", maxBuffer: 2 ** 29 } as const;
-    const listing = execFileSync("llvm-objdump-22", [...objdumpOptions(target, waveSize), object], options);
+    const listing = execFileSync("llvm-objdump-22", ["-d", "-z", ...targetOptions(target, waveSize), object], options);
     const results = new Array<Listed | undefined>(samples.length).fill(undefined);
     for (const [, at, line] of listing.matchAll(/<p(\d+)>:\n(.*)/g)) results[Number(at)] = parseListingLine(line);
     return results;
   } finally {
     rmSync(folder, { recursive: true });
   }
+}
+
+/** The dwords of each line of assembly, or undefined where LLVM refuses it. */
+export function assemble(target: Target, waveSize: 32 | 64, lines: string[]): (number[] | undefined)[] {
+  const input = lines.map((line, at) => `p${at}:\n${line}\n`).join("");
+  const args = ["-triple=amdgcn-amd-amdhsa", "-show-encoding", ...targetOptions(target, waveSize)];
+  const { stdout, error, signal } = spawnSync("llvm-mc-22", args, { input, encoding: "utf8", maxBuffer: 2 ** 29 });
+  if (error || signal) throw error ?? new Error(`llvm-mc-22 ended with ${signal}`);
+  const results = new Array<number[] | undefined>(lines.length).fill(undefined);
+  for (const [, at, bytes] of stdout.matchAll(/^p(\d+):\n.*; encoding: \[(.*)\]/gm)) {
+    results[Number(at)] = [...new Uint32Array(Uint8Array.from(bytes.split(","), Number).buffer)];
+  }
+  return results;
 }
 
 /** Splits one operation's text. The mnemonic loses its encoding suffix. */

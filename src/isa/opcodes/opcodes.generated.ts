@@ -3898,6 +3898,199 @@ export const OPCODES: Readonly<Record<string, string>> = {
 15 3f tbuffer_store_format_d16_xyzw vdata:v2 vaddr:v1 srsrc:c4 soffset:c1
 15 1c0 tbuffer_store_d16_format_xyzw vdata:v2 vaddr:v1 srsrc:c4 soffset:c1
 `,
+  mimg: `
+0 e7 image_load
+1 e7 image_load_mip
+2 e7 image_load_pck
+3 e7 image_load_pck_sgn
+4 e7 image_load_mip_pck
+5 e7 image_load_mip_pck_sgn
+6 c0 image_store
+7 c0 image_store_mip
+8 27 image_store
+8 c0 image_store_pck
+9 27 image_store_mip
+9 c0 image_store_mip_pck
+10 27 image_store_pck
+10 c0 image_atomic_swap
+11 27 image_store_mip_pck
+11 c0 image_atomic_cmpswap
+12 c0 image_atomic_add
+13 c0 image_atomic_sub
+14 27 image_get_resinfo
+14 c0 image_atomic_smin
+15 20 image_atomic_swap
+15 c0 image_atomic_umin
+16 7 image_atomic_swap
+16 20 image_atomic_cmpswap
+16 c0 image_atomic_smax
+17 7 image_atomic_cmpswap
+17 20 image_atomic_add
+17 c0 image_atomic_umax
+18 7 image_atomic_add
+18 20 image_atomic_sub
+18 c0 image_atomic_and
+19 7 image_atomic_sub
+19 c0 image_atomic_or
+20 27 image_atomic_smin
+20 c0 image_atomic_xor
+21 27 image_atomic_umin
+21 c0 image_atomic_inc
+22 27 image_atomic_smax
+22 c0 image_atomic_dec
+23 27 image_atomic_umax
+23 c0 image_get_resinfo
+24 27 image_atomic_and
+24 c0 image_msaa_load
+25 27 image_atomic_or
+26 27 image_atomic_xor
+27 27 image_atomic_inc
+27 c0 image_sample
+28 27 image_atomic_dec
+28 c0 image_sample_d
+29 20 image_atomic_fcmpswap
+29 c0 image_sample_l
+30 20 image_atomic_fmin
+30 c0 image_sample_b
+31 20 image_atomic_fmax
+31 c0 image_sample_lz
+32 27 image_sample
+32 c0 image_sample_c
+33 23 image_sample_cl
+33 c0 image_sample_c_d
+34 23 image_sample_d
+34 c0 image_sample_c_l
+35 23 image_sample_d_cl
+35 c0 image_sample_c_b
+36 23 image_sample_l
+36 c0 image_sample_c_lz
+37 23 image_sample_b
+37 c0 image_sample_o
+38 23 image_sample_b_cl
+38 c0 image_sample_d_o
+39 23 image_sample_lz
+39 c0 image_sample_l_o
+40 23 image_sample_c
+40 c0 image_sample_b_o
+41 23 image_sample_c_cl
+41 c0 image_sample_lz_o
+42 23 image_sample_c_d
+42 c0 image_sample_c_o
+43 23 image_sample_c_d_cl
+43 c0 image_sample_c_d_o
+44 23 image_sample_c_l
+44 c0 image_sample_c_l_o
+45 23 image_sample_c_b
+45 c0 image_sample_c_b_o
+46 23 image_sample_c_b_cl
+46 c0 image_sample_c_lz_o
+47 23 image_sample_c_lz
+47 c0 image_gather4
+48 23 image_sample_o
+48 c0 image_gather4_l
+49 23 image_sample_cl_o
+49 c0 image_gather4_b
+50 23 image_sample_d_o
+50 c0 image_gather4_lz
+51 23 image_sample_d_cl_o
+51 c0 image_gather4_c
+52 23 image_sample_l_o
+52 c0 image_gather4_c_lz
+53 23 image_sample_b_o
+53 c0 image_gather4_o
+54 23 image_sample_b_cl_o
+54 c0 image_gather4_lz_o
+55 23 image_sample_lz_o
+55 c0 image_gather4_c_lz_o
+56 23 image_sample_c_o
+56 c0 image_get_lod
+57 23 image_sample_c_cl_o
+57 c0 image_sample_d_g16
+58 23 image_sample_c_d_o
+58 c0 image_sample_c_d_g16
+59 23 image_sample_c_d_cl_o
+59 c0 image_sample_d_o_g16
+60 23 image_sample_c_l_o
+60 c0 image_sample_c_d_o_g16
+61 23 image_sample_c_b_o
+62 23 image_sample_c_b_cl_o
+63 23 image_sample_c_lz_o
+64 23 image_gather4
+64 c0 image_sample_cl
+65 23 image_gather4_cl
+65 c0 image_sample_d_cl
+66 3 image_gather4h
+66 c0 image_sample_b_cl
+67 c0 image_sample_c_cl
+68 23 image_gather4_l
+68 c0 image_sample_c_d_cl
+69 23 image_gather4_b
+69 c0 image_sample_c_b_cl
+70 23 image_gather4_b_cl
+70 c0 image_sample_cl_o
+71 23 image_gather4_lz
+71 c0 image_sample_d_cl_o
+72 23 image_gather4_c
+72 c0 image_sample_b_cl_o
+73 23 image_gather4_c_cl
+73 c0 image_sample_c_cl_o
+74 c0 image_sample_c_d_cl_o
+75 c0 image_sample_c_b_cl_o
+76 23 image_gather4_c_l
+77 23 image_gather4_c_b
+78 23 image_gather4_c_b_cl
+79 23 image_gather4_c_lz
+80 23 image_gather4_o
+81 23 image_gather4_cl_o
+84 23 image_gather4_l_o
+84 c0 image_sample_c_d_cl_g16
+85 23 image_gather4_b_o
+85 c0 image_sample_d_cl_o_g16
+86 23 image_gather4_b_cl_o
+86 c0 image_sample_c_d_cl_o_g16
+87 23 image_gather4_lz_o
+88 23 image_gather4_c_o
+89 23 image_gather4_c_cl_o
+92 23 image_gather4_c_l_o
+93 23 image_gather4_c_b_o
+94 23 image_gather4_c_b_cl_o
+95 23 image_gather4_c_lz_o
+95 c0 image_sample_d_cl_g16
+96 23 image_get_lod
+96 c0 image_gather4_cl
+97 20 image_gather4h
+97 c0 image_gather4_b_cl
+98 c0 image_gather4_c_cl
+99 c0 image_gather4_c_l
+100 c0 image_gather4_c_b
+101 c0 image_gather4_c_b_cl
+104 23 image_sample_cd
+105 23 image_sample_cd_cl
+106 23 image_sample_c_cd
+107 23 image_sample_c_cd_cl
+108 23 image_sample_cd_o
+109 23 image_sample_cd_cl_o
+110 23 image_sample_c_cd_o
+111 23 image_sample_c_cd_cl_o
+128 20 image_msaa_load
+144 c0 image_gather4h
+162 20 image_sample_d_g16
+163 20 image_sample_d_cl_g16
+170 20 image_sample_c_d_g16
+171 20 image_sample_c_d_cl_g16
+178 20 image_sample_d_o_g16
+179 20 image_sample_d_cl_o_g16
+186 20 image_sample_c_d_o_g16
+187 20 image_sample_c_d_cl_o_g16
+232 20 image_sample_cd_g16
+233 20 image_sample_cd_cl_g16
+234 20 image_sample_c_cd_g16
+235 20 image_sample_c_cd_cl_g16
+236 20 image_sample_cd_o_g16
+237 20 image_sample_cd_cl_o_g16
+238 20 image_sample_c_cd_o_g16
+239 20 image_sample_c_cd_cl_o_g16
+`,
   mfma: `
 45 10 v_mfma_f32_16x16x128_f8f6f4 vdst:v4 src0:c8 src1:c8 src2:c4
 46 10 v_mfma_f32_32x32x64_f8f6f4 vdst:v16 src0:c8 src1:c8 src2:c16
@@ -3994,5 +4187,117 @@ export const OPCODES: Readonly<Record<string, string>> = {
 125 18 v_smfmac_f32_32x32x32_bf8_fp8 vdst:v16 src0:c2 src1:c4 src2:c1
 126 18 v_smfmac_f32_32x32x32_fp8_bf8 vdst:v16 src0:c2 src1:c4 src2:c1
 127 18 v_smfmac_f32_32x32x32_fp8_fp8 vdst:v16 src0:c2 src1:c4 src2:c1
+`,
+  vopd: `
+0 1c0 v_dual_fmac_f32 vdst:v1 src0:c1 src1:v1
+1 1c0 v_dual_fmaak_f32 vdst:v1 src0:c1 src1:v1 literal:u1
+2 1c0 v_dual_fmamk_f32 vdst:v1 src0:c1 literal:u1 src1:v1
+3 1c0 v_dual_mul_f32 vdst:v1 src0:c1 src1:v1
+4 1c0 v_dual_add_f32 vdst:v1 src0:c1 src1:v1
+5 1c0 v_dual_sub_f32 vdst:v1 src0:c1 src1:v1
+6 1c0 v_dual_subrev_f32 vdst:v1 src0:c1 src1:v1
+7 1c0 v_dual_mul_dx9_zero_f32 vdst:v1 src0:c1 src1:v1
+8 1c0 v_dual_mov_b32 vdst:v1 src0:c1
+9 1c0 v_dual_cndmask_b32 vdst:v1 src0:c1 src1:v1
+10 c0 v_dual_max_f32 vdst:v1 src0:c1 src1:v1
+10 100 v_dual_max_num_f32 vdst:v1 src0:c1 src1:v1
+11 c0 v_dual_min_f32 vdst:v1 src0:c1 src1:v1
+11 100 v_dual_min_num_f32 vdst:v1 src0:c1 src1:v1
+12 1c0 v_dual_dot2acc_f32_f16 vdst:v1 src0:c1 src1:v1
+13 1c0 v_dual_dot2acc_f32_bf16 vdst:v1 src0:c1 src1:v1
+16 1c0 v_dual_add_nc_u32 vdst:v1 src0:c1 src1:v1
+17 1c0 v_dual_lshlrev_b32 vdst:v1 src0:c1 src1:v1
+18 1c0 v_dual_and_b32 vdst:v1 src0:c1 src1:v1
+`,
+  vimage: `
+0 100 image_load
+1 100 image_load_mip
+2 100 image_load_pck
+3 100 image_load_pck_sgn
+4 100 image_load_mip_pck
+5 100 image_load_mip_pck_sgn
+6 100 image_store
+7 100 image_store_mip
+8 100 image_store_pck
+9 100 image_store_mip_pck
+10 100 image_atomic_swap
+11 100 image_atomic_cmpswap
+12 100 image_atomic_add_uint
+13 100 image_atomic_sub_uint
+14 100 image_atomic_min_int
+15 100 image_atomic_min_uint
+16 100 image_atomic_max_int
+17 100 image_atomic_max_uint
+18 100 image_atomic_and
+19 100 image_atomic_or
+20 100 image_atomic_xor
+21 100 image_atomic_inc_uint
+22 100 image_atomic_dec_uint
+23 100 image_get_resinfo
+131 100 image_atomic_add_flt
+132 100 image_atomic_min_flt
+133 100 image_atomic_max_flt
+134 100 image_atomic_pk_add_f16
+135 100 image_atomic_pk_add_bf16
+`,
+  vsample: `
+24 100 image_msaa_load
+27 100 image_sample
+28 100 image_sample_d
+29 100 image_sample_l
+30 100 image_sample_b
+31 100 image_sample_lz
+32 100 image_sample_c
+33 100 image_sample_c_d
+34 100 image_sample_c_l
+35 100 image_sample_c_b
+36 100 image_sample_c_lz
+37 100 image_sample_o
+38 100 image_sample_d_o
+39 100 image_sample_l_o
+40 100 image_sample_b_o
+41 100 image_sample_lz_o
+42 100 image_sample_c_o
+43 100 image_sample_c_d_o
+44 100 image_sample_c_l_o
+45 100 image_sample_c_b_o
+46 100 image_sample_c_lz_o
+47 100 image_gather4
+48 100 image_gather4_l
+49 100 image_gather4_b
+50 100 image_gather4_lz
+51 100 image_gather4_c
+52 100 image_gather4_c_lz
+53 100 image_gather4_o
+54 100 image_gather4_lz_o
+55 100 image_gather4_c_lz_o
+56 100 image_get_lod
+57 100 image_sample_d_g16
+58 100 image_sample_c_d_g16
+59 100 image_sample_d_o_g16
+60 100 image_sample_c_d_o_g16
+64 100 image_sample_cl
+65 100 image_sample_d_cl
+66 100 image_sample_b_cl
+67 100 image_sample_c_cl
+68 100 image_sample_c_d_cl
+69 100 image_sample_c_b_cl
+70 100 image_sample_cl_o
+71 100 image_sample_d_cl_o
+72 100 image_sample_b_cl_o
+73 100 image_sample_c_cl_o
+74 100 image_sample_c_d_cl_o
+75 100 image_sample_c_b_cl_o
+84 100 image_sample_c_d_cl_g16
+85 100 image_sample_d_cl_o_g16
+86 100 image_sample_c_d_cl_o_g16
+95 100 image_sample_d_cl_g16
+96 100 image_gather4_cl
+97 100 image_gather4_b_cl
+98 100 image_gather4_c_cl
+99 100 image_gather4_c_l
+100 100 image_gather4_c_b
+101 100 image_gather4_c_b_cl
+144 100 image_gather4h
 `,
 };
