@@ -3,6 +3,7 @@ import { Arena } from "../exec/arena.ts";
 import type { Finding } from "../report/finding.ts";
 import { Device } from "./device.ts";
 import { Findings } from "./findings.ts";
+import { Hostcalls } from "./hostcall/hostcall.ts";
 import type { MachineEvents } from "./machine-events.ts";
 import { PhysicalMemory } from "./memory/physical.ts";
 import { GPU_MODELS, type GpuModel } from "./models.ts";
@@ -30,6 +31,7 @@ export class Machine {
   readonly scheduler = new Scheduler(this.events);
   readonly arena = new Arena();
   readonly memory: PhysicalMemory = new PhysicalMemory(this);
+  readonly hostcalls: Hostcalls = new Hostcalls(this);
   readonly findings: Findings;
   readonly devices: readonly Device[];
   /** The live ones, by `Process.id`. */

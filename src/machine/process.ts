@@ -1,6 +1,7 @@
 import type { Call } from "./call.ts";
 import type { CaptureMode, StreamCapture } from "./capture.ts";
 import { type Device, type Environment, visibleDevices } from "./device.ts";
+import type { OutputStream } from "./hostcall/printer.ts";
 import type { Machine } from "./machine.ts";
 import { AddressSpace } from "./memory/space.ts";
 import type { Operation } from "./operation.ts";
@@ -10,6 +11,8 @@ export interface ProcessIdentity {
   pid: number;
   command: string;
   environment: Environment;
+  /** Where kernels print; hipsan's own streams unless given. */
+  print?(stream: OutputStream, bytes: Uint8Array): void;
 }
 
 /** One address space, with its own view of the machine's devices. */
@@ -19,6 +22,7 @@ export class Process {
   readonly pid: number;
   readonly command: string;
   readonly environment: Environment;
+  readonly print: (stream: OutputStream, bytes: Uint8Array) => void;
   /** One for each visible device, by ordinal. May be empty. */
   readonly contexts: readonly Context[];
   readonly space: AddressSpace;
@@ -31,12 +35,13 @@ export class Process {
 
   constructor(
     readonly machine: Machine,
-    { pid, command, environment }: ProcessIdentity,
+    { pid, command, environment, print }: ProcessIdentity,
   ) {
     this.id = machine.newId();
     this.pid = pid;
     this.command = command;
     this.environment = environment;
+    this.print = print ?? ((stream, bytes) => process[stream].write(bytes));
     this.contexts = visibleDevices(machine.devices, environment).map((device, at) => new Context(this, device, at));
     this.space = new AddressSpace(this);
   }
