@@ -3,6 +3,7 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { EXIT_CANNOT_RUN, UserError } from "../report/exit-status.ts";
+import { addReportCommand } from "./report.ts";
 
 const program = new Command("hipsan")
   .description(manifest.description)
@@ -12,6 +13,7 @@ const program = new Command("hipsan")
   .exitOverride();
 
 // One line a command: addRunCommand(program);
+addReportCommand(program);
 
 try {
   await program.parseAsync();

@@ -89,6 +89,8 @@ export interface Finding {
   help?: string;
   kernel?: string;
   process?: { pid: number; command: string };
+  /** In a merged report: the other commands that had this finding. */
+  otherCommands?: string[];
   memory?: MemoryMap;
   timeline?: Timeline;
 }
@@ -101,4 +103,6 @@ export interface Report {
   notes?: string[];
   /** How many findings the suppressions hid. */
   suppressed?: number;
+  /** How many findings each rule matched, so that a merged report knows which no shard needed. */
+  suppressions?: { rule: string; matches: number }[];
 }

@@ -1,6 +1,6 @@
 // Which frames of a stack matter to a reader, and how to name them briefly.
 import { basename } from "node:path";
-import type { Finding, Frame, Site } from "./finding.ts";
+import type { Frame, Site } from "./finding.ts";
 
 const SYSTEM_FILE = /^\/usr\/(include|lib)\/|^\/opt\/rocm|\/include\/(hip|c\+\+)\/|\/lib\/clang\//;
 const SYSTEM_MODULE = /^(libc|libstdc\+\+|libpthread|libffi|ld-linux-x86-64)[.-]/;
@@ -34,14 +34,4 @@ export function shortName(name: string): string {
   }
   const words = outside.replace(/ (const|volatile|&&?|\[clone [^\]]*\])/g, "").trim();
   return words.slice(words.lastIndexOf(" ") + 1).replace(/operator$/, "operator()") || name;
-}
-
-/** Equal for the same kind at the same place, in any process or run. */
-export function placeOf({ kind, severity, sites, message }: Finding): string {
-  const frames = (sites[0] ? ownFrames(sites[0]) : []).map((frame) =>
-    frame.line ? [frame.file, frame.line] : [basename(frame.module ?? ""), frame.function, frame.offset],
-  );
-  // One place can have several findings of these kinds, told apart only by what they say.
-  const bySubject = frames.length === 0 || ["unavailable", "advisory", "unsupported"].includes(kind);
-  return JSON.stringify([kind, severity, frames, bySubject && message]);
 }

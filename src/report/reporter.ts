@@ -50,7 +50,7 @@ export class Reporter {
   readonly #output: TextOutput;
   readonly #files: { path: string; render(report: Report): string }[] = [];
   readonly #rules: Suppression[] = [];
-  readonly #usedRules = new Set<Suppression>();
+  readonly #matches = new Map<string, number>();
   readonly #notes = new Set<string>();
   readonly #excerpts = new Excerpts();
   #suppressed = 0;
@@ -71,42 +71,39 @@ export class Reporter {
       throw new UserError(`--gen-suppressions would replace the rules in ${suppressions}; name another file`);
     }
     this.#rules = parseSuppressions(readTextFile(suppressions, MAX_SUPPRESSION_BYTES), suppressions);
+    for (const { text } of this.#rules) this.#countMatches(text, 0);
   }
 
   /** Shows a new finding. Returns false if it is suppressed. Its count may grow until `finish`. */
   add(finding: Finding): boolean {
+    if (this.#suppress(finding)) return false;
     this.#excerpts.addTo(finding);
-    return this.addSaved(finding);
+    this.#show(finding);
+    return true;
   }
 
-  /** Like `add`, but opens no source file: the paths in a saved report are another machine's. */
-  addSaved(finding: Finding): boolean {
-    const rules = this.#rules.filter((rule) => suppresses(rule, finding));
-    for (const rule of rules) this.#usedRules.add(rule);
-    if (rules.length > 0) {
-      this.#suppressed++;
-      return false;
-    }
-    this.findings.push(finding);
-    const showProcess = finding.process?.pid !== this.mainPid;
-    this.#output.write(`${renderFinding(finding, { color: wantsColor(this.#output), showProcess })}\n`);
-    return true;
+  /** Opens no source file: the paths in a saved report are another machine's. */
+  addSaved({ findings, notes = [], suppressed = 0, suppressions = [] }: Report): void {
+    for (const finding of findings) if (!this.#suppress(finding)) this.#show(finding);
+    for (const note of notes) this.note(note);
+    for (const { rule, matches } of suppressions) this.#countMatches(rule, matches);
+    this.#suppressed += suppressed;
   }
 
   /** Says it once, and keeps it in the report. */
   note(text: string): void {
     if (this.#notes.has(text)) return;
     this.#notes.add(text);
-    this.#output.write(`hipsan: ${printable(text)}\n`);
+    this.#say(text);
   }
 
   /** Shows the summary, if there is anything to sum up, and writes the files. `extra` joins the JSON. */
   finish<Extra extends object>(extra: Extra = {} as Extra): Report & Extra {
-    this.#noteLooseEnds();
     const report: Report & Extra = { version: 1, findings: this.findings, ...extra };
     if (this.#notes.size > 0) report.notes = [...this.#notes];
-    if (this.#suppressed > 0) report.suppressed = (report.suppressed ?? 0) + this.#suppressed;
-    if (this.findings.length > 0 || report.suppressed) this.#output.write(`hipsan: ${summary(report)}\n`);
+    if (this.#suppressed > 0) report.suppressed = this.#suppressed;
+    if (this.#matches.size > 0) report.suppressions = [...this.#matches].map(([rule, matches]) => ({ rule, matches }));
+    this.#sumUp(report);
     const failures: unknown[] = [];
     for (const { path, render } of this.#files) {
       try {
@@ -124,11 +121,31 @@ export class Reporter {
     return statusForFindings(this.findings, this.#options.errorExitcode) ?? otherwise;
   }
 
-  #noteLooseEnds(): void {
-    const frames = this.findings.map(({ sites }) => mainFrame(sites[0]));
-    if (frames.some((frame) => frame?.offset && !frame.line)) this.note(NO_LINES_HINT);
-    for (const { line, text } of this.#rules.filter((rule) => !this.#usedRules.has(rule))) {
-      this.note(`warning: the suppression at ${this.#options.suppressions}:${line} matched nothing: ${text}`);
-    }
+  #suppress(finding: Finding): boolean {
+    const rules = this.#rules.filter((rule) => suppresses(rule, finding));
+    for (const { text } of rules) this.#countMatches(text, 1);
+    if (rules.length > 0) this.#suppressed++;
+    return rules.length > 0;
+  }
+
+  #countMatches(rule: string, count: number): void {
+    this.#matches.set(rule, (this.#matches.get(rule) ?? 0) + count);
+  }
+
+  #show(finding: Finding): void {
+    this.findings.push(finding);
+    const showProcess = finding.process?.pid !== this.mainPid;
+    this.#output.write(`${renderFinding(finding, { color: wantsColor(this.#output), showProcess })}\n`);
+  }
+
+  #say(text: string): void {
+    this.#output.write(`hipsan: ${printable(text)}\n`);
+  }
+
+  #sumUp(report: Report): void {
+    const frames = report.findings.map(({ sites }) => mainFrame(sites[0]));
+    if (frames.some((frame) => frame?.offset && !frame.line)) this.#say(NO_LINES_HINT);
+    for (const [rule, matches] of this.#matches) if (matches === 0) this.#say(`warning: unused suppression: ${rule}`);
+    if (report.findings.length > 0 || report.suppressed) this.#say(summary(report));
   }
 }

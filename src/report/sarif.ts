@@ -5,7 +5,7 @@ import { pathToFileURL } from "node:url";
 import type { Finding, Frame, Report, Site } from "./finding.ts";
 import { ownFrames } from "./frames.ts";
 import { KIND_DESCRIPTIONS } from "./kinds.ts";
-import { location, printable, repeats } from "./wording.ts";
+import { location, printable, repeats, whose } from "./wording.ts";
 
 const SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const ROOT_ID = "SRCROOT";
@@ -37,7 +37,8 @@ function artifact(file: string, root: string): object {
 
 function frameLocation(frame: Frame, root: string): object {
   const file = frame.file ?? frame.module;
-  const region = frame.file && frame.line ? { startLine: frame.line, startColumn: frame.column } : undefined;
+  const region =
+    frame.file && frame.line ? { startLine: frame.line, startColumn: frame.column || undefined } : undefined;
   return {
     physicalLocation: file ? { artifactLocation: artifact(file, root), region } : undefined,
     logicalLocations: frame.function ? [{ fullyQualifiedName: frame.function, kind: "function" }] : undefined,
@@ -52,7 +53,7 @@ const caption = ({ label, role, detail }: Site): string => printable(`${label ??
 function story(finding: Finding): string {
   const sites = finding.sites.map((site) => `${caption(site)} ${printable(location(ownFrames(site)[0] ?? {}))}`.trim());
   const { process, notes = [], help } = finding;
-  const rest = [repeats(finding), process && `in ${process.command}`, ...notes, help && `help: ${help}`];
+  const rest = [repeats(finding), process && `in process ${whose(finding)}`, ...notes, help && `help: ${help}`];
   return [printable(finding.message), ...sites, ...rest.flatMap((line) => (line ? printable(line) : []))].join("\n");
 }
 

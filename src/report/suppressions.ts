@@ -25,7 +25,6 @@ const SUBJECTS = new Map<string, (finding: Finding) => string[]>([
 ]);
 
 export interface Suppression {
-  line: number;
   text: string;
   kind: string;
   conditions: { key: string; glob: string }[];
@@ -45,7 +44,7 @@ export function matchesGlob(glob: string, text: string): boolean {
   return text.startsWith(start) && text.endsWith(end) && at <= text.length - end.length;
 }
 
-function parseRule(text: string, line: number): Suppression {
+function parseRule(text: string): Suppression {
   const [kind] = text.split(/\s/, 1);
   if (kind !== "*" && !FINDING_KINDS.some((each) => each === kind)) {
     throw new Error(`"${kind.slice(0, 40)}" is not a kind of finding; use * or one of ${FINDING_KINDS.join(", ")}`);
@@ -59,14 +58,14 @@ function parseRule(text: string, line: number): Suppression {
     conditions.push({ key, glob: quoted ?? bare });
     rest = rest.slice(whole.length);
   }
-  return { line, text, kind, conditions };
+  return { text, kind, conditions };
 }
 
 export function parseSuppressions(text: string, path: string): Suppression[] {
   return text.split("\n").flatMap((raw, index) => {
     const rule = raw.trim();
     try {
-      return rule === "" || rule.startsWith("#") ? [] : [parseRule(rule, index + 1)];
+      return rule === "" || rule.startsWith("#") ? [] : [parseRule(rule)];
     } catch (error) {
       throw new UserError(printable(`${path}:${index + 1}: ${(error as Error).message}`));
     }

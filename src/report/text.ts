@@ -2,7 +2,7 @@
 import { basename } from "node:path";
 import type { Finding, Frame, Site } from "./finding.ts";
 import { mainFrame, ownFrames, shortName } from "./frames.ts";
-import { location, printable, repeats } from "./wording.ts";
+import { location, printable, repeats, whose } from "./wording.ts";
 
 const MAX_CALLERS = 4;
 const MAX_ALIGNED_WIDTH = 32;
@@ -67,8 +67,7 @@ export function renderFinding(finding: Finding, { color = false, showProcess = f
   const [first, ...story] = sites;
   const outer = first ? ownFrames(first).slice(1) : [];
   if (outer.length > 0) story.unshift({ role: "called from", frames: outer });
-  if (showProcess && process)
-    story.push({ role: "in process", detail: `${process.pid}, ${process.command}`, frames: [] });
+  if (showProcess && process) story.push({ role: "in process", detail: whose(finding), frames: [] });
   const lines = [
     paint(severity, `${severity}[${kind}]`) + paint("strong", `: ${printable(message)}`),
     ...(first ? headline(finding, first, paint) : []),

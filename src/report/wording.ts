@@ -3,6 +3,8 @@ import { basename, isAbsolute, relative } from "node:path";
 import { isProgramError } from "./exit-status.ts";
 import type { Finding, Frame, Report } from "./finding.ts";
 
+const MAX_COMMANDS = 3;
+
 export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }
@@ -31,6 +33,14 @@ export function repeats({ count, kernel, sites }: Finding): string | undefined {
   if (count <= 1) return undefined;
   const byThreads = kernel !== undefined && sites[0]?.role === "access";
   return byThreads ? `${plural(count - 1, "more thread")} did the same` : `${plural(count - 1, "more time")} here`;
+}
+
+/** The process, and in a merged report the first few other commands that had the finding. */
+export function whose({ process, otherCommands = [] }: Finding): string | undefined {
+  if (!process) return undefined;
+  const others = otherCommands.slice(0, MAX_COMMANDS);
+  if (otherCommands.length > MAX_COMMANDS) others.push(`${otherCommands.length - MAX_COMMANDS} more`);
+  return `${process.pid}, ${process.command}${others.length > 0 ? `; also in ${others.join("; ")}` : ""}`;
 }
 
 /** "2 errors, 1 warning". */

@@ -2,7 +2,7 @@
 import type { Finding, Frame, Report, Site } from "../finding.ts";
 import { mainFrame, shortName } from "../frames.ts";
 import { KIND_DESCRIPTIONS } from "../kinds.ts";
-import { location, plural, repeats, summary } from "../wording.ts";
+import { location, plural, repeats, summary, whose } from "../wording.ts";
 import { type Content, html, Markup } from "./markup.ts";
 import { memoryPicture } from "./memory-picture.ts";
 import { STYLE } from "./style.ts";
@@ -37,7 +37,7 @@ const title = ({ severity, kind, message }: Finding): Markup =>
 
 function article(finding: Finding, index: number): Markup {
   const { process, memory, timeline, sites, notes = [], help } = finding;
-  const facts = [process && `process ${process.pid}, ${process.command}`, repeats(finding)].filter(Boolean);
+  const facts = [process && `process ${whose(finding)}`, repeats(finding)].filter(Boolean);
   return html`<article id="finding-${index + 1}"><h2>${title(finding)}</h2>
 <p class="faint">${facts.join("; ")}</p>
 ${memory && memoryPicture(memory)}${timeline && timelinePicture(timeline)}
