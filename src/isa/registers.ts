@@ -17,8 +17,8 @@ export const AGPR_BASE = 256;
 /** Eight vector registers that carry values between the steps of one instruction. They lie just below v0. */
 export const TEMP_VGPR = -8;
 
-/** The bits of MODE that code is specialised on: rounding, denormals, DX10 clamp, IEEE, and register indexing. */
-export const STATIC_MODE_MASK = 0xf00003ff | 0;
+/** The bits of MODE that code is specialised on: rounding, denormals, DX10 clamp, IEEE, FP16_OVFL, register indexing. */
+export const STATIC_MODE_MASK = 0xf08003ff | 0;
 
 /** Flat addresses from these bases, 4 GiB each, reach the workgroup's LDS and the lane's private memory. */
 export const LDS_APERTURE = 2 ** 48;

@@ -1,0 +1,45 @@
+// From a decoded instruction to the steps that say what it does.
+import type { Instruction } from "./instruction.ts";
+import { liftMemory } from "./memory/index.ts";
+import { unsupported } from "./semantics/definition.ts";
+import { dppPattern } from "./semantics/dpp.ts";
+import { SPECIAL_OPERANDS } from "./semantics/operands.ts";
+import { findLifter } from "./semantics/table.ts";
+import type { LiftContext, Step } from "./step.ts";
+
+/** Never fails: what has no definition becomes an "unsupported" step that names it. */
+export function lift(instruction: Instruction, context: LiftContext): Step[] {
+  const steps = liftOne(instruction, context);
+  return instruction.partner ? issueTogether([...steps, ...liftOne(instruction.partner, context)]) : steps;
+}
+
+function liftOne(instruction: Instruction, context: LiftContext): Step[] {
+  const memory = liftMemory(instruction, context);
+  if (memory) return memory;
+  const { mnemonic } = instruction;
+  const obstacle = findObstacle(instruction);
+  if (obstacle) return unsupported(`${mnemonic} with ${obstacle}`);
+  return findLifter(mnemonic)?.(instruction, context) ?? unsupported(mnemonic);
+}
+
+function findObstacle({ mnemonic, operands, modifiers }: Instruction): string | undefined {
+  for (const operand of operands)
+    if (operand.kind === "special" && !SPECIAL_OPERANDS[operand.name]) return operand.name;
+  const { dppCtrl, src0Sel, src1Sel, dstSel, dstUnused } = modifiers;
+  if (dppCtrl !== undefined && !dppPattern(dppCtrl)) return `DPP control 0x${dppCtrl.toString(16)}`;
+  if ([src0Sel, src1Sel, dstSel].includes(7) || dstUnused === 3) return "a reserved SDWA selector";
+  return /^s_(set|swap)pc/.test(mnemonic) && operands.at(-1)?.kind !== "sgpr" ? "a constant address" : undefined;
+}
+
+/** Both halves of a dual-issue instruction read before either writes, as the parts of one step do. */
+function issueTogether(steps: Step[]): Step[] {
+  if (!steps.every((step) => step.kind === "compute")) return steps.filter((step) => step.kind !== "compute");
+  return [
+    {
+      kind: "compute",
+      run(wave) {
+        for (const step of steps) step.run(wave);
+      },
+    },
+  ];
+}
