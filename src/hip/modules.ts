@@ -1,0 +1,163 @@
+// Code: what static constructors registered, and what the module API loads.
+import { readFileSync } from "node:fs";
+import { isAbsolute } from "node:path";
+import { readBundle } from "../code/bundle.ts";
+import { type ByteSource, bufferSource } from "../code/source.ts";
+import { type DeviceKernel, type LoadedCode, Module } from "../machine/module.ts";
+import type { Context } from "../machine/process.ts";
+import { Refusal } from "../machine/refusal.ts";
+import { type Call, type CallTable, define, defineValue } from "./call.ts";
+import { expect, Handles, perProcess } from "./handles.ts";
+import { BadAddress, type FatBinary, type ProgramMemory } from "./program.ts";
+
+const registered = new WeakMap<FatBinary, Module>();
+const modules = perProcess(() => new Handles<LoadedCode>("module", "InvalidHandle", "NotFound"));
+export const functions = perProcess(() => new Handles<DeviceKernel>("function", "InvalidHandle"));
+
+/** The program's memory from an address on, to wherever it ends. */
+function memorySource(memory: ProgramMemory, address: number): ByteSource {
+  return {
+    size: Number.POSITIVE_INFINITY,
+    read(offset, length) {
+      try {
+        return memory.read(address + offset, length);
+      } catch (error) {
+        if (error instanceof BadAddress) return new Uint8Array();
+        throw error;
+      }
+    },
+  };
+}
+
+/** The file that a process has mapped at an address, while the process lives. */
+function fileAt(pid: number, address: number): string | undefined {
+  try {
+    for (const line of readFileSync(`/proc/${pid}/maps`, "utf8").split("\n")) {
+      const [, low, high, path] = /^(\w+)-(\w+) [^/]*(\/.*)$/.exec(line) ?? [];
+      if (Number.parseInt(low, 16) <= address && address < Number.parseInt(high, 16)) return path;
+    }
+  } catch {
+    // It has ended.
+  }
+  return undefined;
+}
+
+function moduleOf({ memory, process }: Call, binary: FatBinary): Module {
+  let module = registered.get(binary);
+  if (!module) {
+    const read = () => readBundle(memorySource(memory, binary.address));
+    module = new Module(read, () => fileAt(process.pid, binary.address));
+    registered.set(binary, module);
+  }
+  return module;
+}
+
+/** The kernel that a `__global__` function's address stands for. */
+export function kernelOf(call: Call, hostAddress: number, context: Context = call.thread.context): DeviceKernel {
+  const symbol = call.program.registry.symbol(hostAddress);
+  if (symbol?.kind !== "kernel") throw new Refusal("InvalidDeviceFunction", "the address is not that of a kernel");
+  const kernel = moduleOf(call, symbol.binary).on(context, call, symbol.name).kernel(symbol.name);
+  if (kernel) return kernel;
+  throw new Refusal("InvalidDeviceFunction", `the code for this GPU has no kernel ${symbol.name}`);
+}
+
+/** For the calls that take either a `__global__` function's address or a hipFunction_t. */
+export function kernelOrFunctionOf(call: Call, pointer: number, context?: Context): DeviceKernel {
+  return functions(call).has(pointer) ? functions(call).get(pointer) : kernelOf(call, pointer, context);
+}
+
+/** Where the current device keeps a `__device__` or `__constant__` variable. */
+export function variableOf(call: Call, hostAddress: number): { address: number; size: number } {
+  const managed = managedVariables(call).get(hostAddress);
+  if (managed) return managed;
+  const symbol = call.program.registry.symbol(hostAddress);
+  const code = symbol?.kind === "variable" ? moduleOf(call, symbol.binary).on(call.thread.context, call) : undefined;
+  const variable = symbol && code?.variable(symbol.name);
+  if (variable) return variable;
+  throw new Refusal("InvalidSymbol", "the address is not that of a device variable");
+}
+
+const managedVariables = perProcess(() => new Map<number, { address: number; size: number }>());
+
+function loadModule(call: Call, source: ByteSource, path?: string): number {
+  const module = new Module(
+    () => readBundle(source),
+    () => path,
+  );
+  return modules(call).of(module.on(call.thread.context, call));
+}
+
+function readModuleFile({ process }: Call, path: string): ByteSource {
+  try {
+    return bufferSource(readFileSync(isAbsolute(path) ? path : `/proc/${process.pid}/cwd/${path}`));
+  } catch (error) {
+    throw new Refusal("FileNotFound", `cannot read ${path}: ${(error as NodeJS.ErrnoException).code}`);
+  }
+}
+
+function unload(call: Call, module: Module): Promise<void> {
+  call.program.revokeQueuing();
+  for (const kernel of functions(call).values()) if (kernel.code.module === module) functions(call).delete(kernel);
+  return module.unload(call);
+}
+
+/** The options of hipModuleLoadDataEx are for a compiler that AMD's runtime does not have. */
+const loadData = define("&ptr ptr", (call, out, image) => {
+  expect(image !== 0, "the image is null");
+  out(loadModule(call, memorySource(call.memory, image)));
+});
+
+export const moduleCalls: CallTable = {
+  __hipUnregisterFatBinary: define("ptr", (call, handle) => {
+    const binary = call.program.registry.binary(handle);
+    const module = binary && registered.get(binary);
+    return module && unload(call, module);
+  }),
+  __hipRegisterManagedVar: define("ptr ptr ptr string size", (call, handle, pointer, initial, name, size) => {
+    const binary = call.program.registry.binary(handle);
+    expect(binary && name, "the variable belongs to no registered code");
+    const address = allocateManagedVariable(call, name, call.memory.read(initial, size));
+    writeArray(call.memory, pointer, "ptr", [address]);
+    managedVariables(call).set(pointer, { address, size }).set(address, { address, size });
+    moduleOf(call, binary).addManagedVariable(name, address);
+  }),
+  hipGetSymbolAddress: define("&ptr ptr", (call, out, symbol) => out(variableOf(call, symbol).address)),
+  hipGetSymbolSize: define("&size ptr", (call, out, symbol) => out(variableOf(call, symbol).size)),
+  hipGetFuncBySymbol: define("&ptr ptr", (call, out, symbol) => out(functions(call).of(kernelOf(call, symbol)))),
+  hipKernelNameRef: defineValue("ptr", (call, handle) =>
+    functions(call).has(handle) ? call.program.constantString(functions(call).get(handle).metadata.name) : 0,
+  ),
+  hipKernelNameRefByPtr: defineValue("ptr", ({ program }, hostAddress) => {
+    const symbol = program.registry.symbol(hostAddress);
+    return symbol?.kind === "kernel" ? program.constantString(symbol.name) : 0;
+  }),
+
+  hipModuleLoad: define("&ptr string", (call, out, path) => {
+    expect(path, "the file name is null or empty");
+    out(loadModule(call, readModuleFile(call, path), path));
+  }),
+  hipModuleLoadData: loadData,
+  hipModuleLoadDataEx: loadData,
+  hipModuleLoadFatBinary: loadData,
+  hipModuleUnload: define("ptr", (call, handle) => {
+    const code = modules(call).get(handle);
+    modules(call).delete(code);
+    return unload(call, code.module);
+  }),
+  hipModuleGetFunction: define("&ptr ptr string", (call, out, handle, name) => {
+    expect(name, "the name is null or empty");
+    const kernel = modules(call).get(handle).kernel(name);
+    if (!kernel) throw new Refusal("NotFound", `the module has no kernel ${name}`);
+    out(functions(call).of(kernel));
+  }),
+  hipModuleGetFunctionCount: define("&uint ptr", (call, out, handle) =>
+    out(modules(call).get(handle).object.kernelNames.length),
+  ),
+  hipModuleGetGlobal: define("&ptr? &size? ptr string", (call, address, size, handle, name) => {
+    expect(name, "the name is null or empty");
+    const variable = modules(call).get(handle).variable(name);
+    if (!variable) throw new Refusal("NotFound", `the module has no variable ${name}`);
+    address(variable.address);
+    size(variable.size);
+  }),
+};

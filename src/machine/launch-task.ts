@@ -1,0 +1,75 @@
+import type { Dim3, Execution } from "../exec/launch.ts";
+import { type GridInfo, groupCount } from "./kernel-arguments.ts";
+import type { DeviceKernel } from "./module.ts";
+import { groupsPerMultiprocessor, MAX_GROUP_SIZE } from "./occupancy.ts";
+import type { Operation, Task } from "./operation.ts";
+import { Refusal } from "./refusal.ts";
+
+const MAX_GRID_ITEMS = 2 ** 32 - 1;
+
+/** A kernel with its geometry and a copy of its arguments. The constructor refuses what a device would. */
+export class LaunchTask implements Task {
+  readonly kind = "launch";
+  parameters: object | undefined;
+  /** Set for a cooperative launch. */
+  gridInfo: GridInfo | undefined;
+  readonly argumentBytes: Uint8Array;
+  readonly residentGroups: number;
+
+  constructor(
+    readonly kernel: DeviceKernel,
+    /** In work-items. */
+    readonly grid: Dim3,
+    readonly group: Dim3,
+    readonly dynamicLds: number,
+    argumentBytes: Uint8Array,
+  ) {
+    const { metadata, code, explicitBytes } = kernel;
+    const { model } = code.context.device;
+    const groupSize = group[0] * group[1] * group[2];
+    if (groupSize === 0 || grid[0] * grid[1] * grid[2] === 0) {
+      throw new Refusal("InvalidConfiguration", "the grid or the block has a size of 0");
+    }
+    if (groupSize > MAX_GROUP_SIZE) {
+      throw new Refusal("InvalidConfiguration", `a block has ${groupSize} threads; the limit is ${MAX_GROUP_SIZE}`);
+    }
+    if (Math.max(grid[0], grid[1], grid[2]) > MAX_GRID_ITEMS) {
+      throw new Refusal("InvalidConfiguration", "the grid has 2^32 threads or more along one axis");
+    }
+    if (groupSize > metadata.maxGroupSize) {
+      const bounds = `the kernel's launch bounds allow ${metadata.maxGroupSize}`;
+      throw new Refusal("LaunchFailure", `a block has ${groupSize} threads; ${bounds}`);
+    }
+    if (metadata.ldsBytes + dynamicLds > model.ldsPerGroup) {
+      const needed = `a block needs ${metadata.ldsBytes + dynamicLds} bytes of shared memory`;
+      throw new Refusal("InvalidValue", `${needed}; the limit is ${model.ldsPerGroup}`);
+    }
+    // Node's pool makes this far cheaper than a typed array of its own.
+    this.argumentBytes = Buffer.from(
+      argumentBytes.length > explicitBytes ? argumentBytes.subarray(0, explicitBytes) : argumentBytes,
+    );
+    this.residentGroups =
+      Math.max(1, groupsPerMultiprocessor(model, metadata, groupSize, dynamicLds)) * model.multiprocessors;
+  }
+
+  get items(): number {
+    return this.grid[0] * this.grid[1] * this.grid[2];
+  }
+
+  /** A grid that synchronises as a whole must fit on the device at once. */
+  makeCooperative(info: GridInfo = { index: 0, count: 1, itemsBefore: 0, itemsInAll: this.items, sharedBarrier: 0 }) {
+    if (groupCount(this) > this.residentGroups) {
+      const fit = `${this.residentGroups} fit on the GPU at once`;
+      throw new Refusal("CooperativeLaunchTooLarge", `the grid has ${groupCount(this)} blocks; ${fit}`);
+    }
+    this.gridInfo = info;
+  }
+
+  describe(): string {
+    return this.kernel.name;
+  }
+
+  start(operation: Operation): Execution | undefined {
+    return operation.stream.process.machine.launches.start(this, operation);
+  }
+}

@@ -1,0 +1,174 @@
+import type { DevicePlace, EngineEvent, EngineHost, Execution, Launch, Region, WaveStop } from "../exec/launch.ts";
+import type { Site } from "../report/finding.ts";
+import { type Call, callSite } from "./call.ts";
+import { ARGUMENTS_AT, GEOMETRY_ARGUMENTS, GRID_INFO_AT, PACKET_AT, QUEUE_AT } from "./kernel-arguments.ts";
+import { writeArgument, writeGridInfo, writePacketAndQueue } from "./kernel-arguments.ts";
+import { LaunchMemory, type Slot } from "./launch-memory.ts";
+import type { LaunchTask } from "./launch-task.ts";
+import type { Machine } from "./machine.ts";
+import type { Operation } from "./operation.ts";
+import type { Process } from "./process.ts";
+import { Refusal } from "./refusal.ts";
+
+/** A launch that is under way, as checks see it. */
+export class RunningLaunch {
+  constructor(
+    readonly launch: Launch,
+    readonly task: LaunchTask,
+    /** Has the call, the stream, the device and the process. */
+    readonly operation: Operation,
+    readonly slot: Slot,
+  ) {}
+
+  /** Demangled. */
+  get kernelName(): string {
+    return this.task.kernel.name;
+  }
+
+  /** The bytes of the explicit arguments, and where each argument lies among them. */
+  get argumentBytes(): Uint8Array {
+    return this.task.argumentBytes;
+  }
+
+  get argumentLayout(): readonly { offset: number; size: number }[] {
+    return this.task.kernel.explicitArguments;
+  }
+
+  /** For `Sighting.place`. */
+  placeKey(place: DevicePlace): string {
+    return `${this.launch.image.codeId} ${place.stack.join()}`;
+  }
+
+  /** Symbolises. The site's detail names the block and the thread, and then `detail`. */
+  siteAt({ stack, group, thread }: DevicePlace, role: string, detail?: string): Site {
+    const who = `block (${group.join()}) thread (${thread.join()})`;
+    return { role, detail: detail ? `${who}, ${detail}` : who, frames: this.task.kernel.code.framesAt(stack) };
+  }
+
+  launchSite(): Site {
+    return callSite(this.operation.call, "launch", `launched on GPU ${this.operation.stream.context.ordinal}`);
+  }
+}
+
+/** Starts kernels on the engine, and answers for them while they run. */
+export class Launches implements EngineHost {
+  /** By `Launch.id`, which is the id of its operation. */
+  readonly running = new Map<number, RunningLaunch>();
+  /** The hidden arguments that services such as printf supply, by kind. Any other is 0. */
+  readonly services = new Map<string, (launch: RunningLaunch) => number>();
+  private readonly memories = new WeakMap<Process, LaunchMemory>();
+
+  constructor(private readonly machine: Machine) {
+    machine.events.on("finished", (operation) => {
+      const running = operation.task.kind === "launch" && this.running.get(operation.id);
+      if (!running) return;
+      this.running.delete(operation.id);
+      this.memoryOf(operation.stream.process).give(running.slot);
+    });
+  }
+
+  memoryOf(process: Process): LaunchMemory {
+    let memory = this.memories.get(process);
+    if (!memory) {
+      memory = new LaunchMemory(process);
+      this.memories.set(process, memory);
+    }
+    return memory;
+  }
+
+  start(task: LaunchTask, operation: Operation): Execution | undefined {
+    const { process } = operation.stream;
+    if (process.fault) return undefined;
+    if (task.kernel.code.memory.released) return this.refuseUnloaded(task, operation.call);
+    try {
+      const running = this.prepare(task, operation);
+      return this.machine.engine.start(running.launch);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      process.fault = `${task.kernel.name} could not start: ${error.message}`;
+      this.machine.options.onNote?.(process.fault);
+      return undefined;
+    }
+  }
+
+  resolve(launch: Launch, address: number): Region | undefined {
+    const context = this.running.get(launch.id)?.operation.stream.context;
+    return context?.process.space.resolve(context, address);
+  }
+
+  onEvent(event: EngineEvent): void {
+    const running = this.running.get("place" in event ? event.place.launch : event.launch);
+    if (!running) return;
+    this.machine.events.emit("kernelEvent", event, running);
+    if (event.type === "trap" || event.type === "unsupported") this.reportStop(event, running);
+  }
+
+  private prepare(task: LaunchTask, operation: Operation): RunningLaunch {
+    const { kernel, grid, group, dynamicLds, gridInfo } = task;
+    const { metadata } = kernel;
+    const { context, process, device } = operation.stream;
+    const slot = this.memoryOf(process).take(operation.call, ARGUMENTS_AT + metadata.kernargBytes);
+    const launch: Launch = {
+      id: operation.id,
+      space: process.id,
+      device: device.index,
+      image: kernel.code.image,
+      descriptor: metadata.descriptor,
+      grid,
+      group,
+      ldsBytes: metadata.ldsBytes + dynamicLds,
+      privateBytes: Math.max(metadata.privateBytes, metadata.usesDynamicStack ? context.limits.stackBytes : 0),
+      kernargAddress: slot.address + ARGUMENTS_AT,
+      kernargOffset: slot.arenaOffset + ARGUMENTS_AT,
+      dispatchPacketAddress: slot.address + PACKET_AT,
+      queueAddress: slot.address + QUEUE_AT,
+      computeUnits: device.model.computeUnits,
+      residentGroups: task.residentGroups,
+    };
+    const running = new RunningLaunch(launch, task, operation, slot);
+    this.running.set(launch.id, running);
+    writePacketAndQueue(slot.view, launch);
+    if (gridInfo) writeGridInfo(slot.view, launch, gridInfo);
+    slot.bytes.set(task.argumentBytes, ARGUMENTS_AT);
+    for (const argument of kernel.hiddenArguments) {
+      const { kind } = argument;
+      const value =
+        gridInfo && kind === "hidden_multigrid_sync_arg"
+          ? slot.address + GRID_INFO_AT
+          : (GEOMETRY_ARGUMENTS.get(kind)?.(launch, dynamicLds) ?? this.services.get(kind)?.(running));
+      if (value) writeArgument(slot.view, argument, value);
+    }
+    return running;
+  }
+
+  private refuseUnloaded({ kernel }: LaunchTask, call: Call): undefined {
+    this.machine.findings.add({
+      kind: "use-after-free",
+      place: call.stack.id,
+      process: call.thread.process,
+      describe: () => ({
+        message: `${kernel.name} was to run after its module had been unloaded`,
+        kernel: kernel.name,
+        sites: [callSite(call, "launch")],
+        help: "a graph does not keep its kernels' modules loaded. Unload the module after the graph's last launch.",
+      }),
+    });
+  }
+
+  /** A trap is the program's own doing, such as a failed assert, and ends it as it would end on a GPU. */
+  private reportStop({ type, place, what }: WaveStop, running: RunningLaunch): void {
+    const { process } = running.operation.stream;
+    const kernel = running.kernelName;
+    const message = type === "trap" ? `${kernel} trapped: ${what}` : what;
+    this.machine.findings.add({
+      kind: type === "trap" ? "api-error" : "unsupported",
+      severity: type === "trap" ? "warning" : "error",
+      place: running.placeKey(place),
+      process,
+      describe: () => ({ message, kernel, sites: [running.siteAt(place, "access"), running.launchSite()] }),
+    });
+    process.fault ??= message;
+    this.machine.scheduler.abandon(process);
+    if (type === "trap") this.machine.events.emit("trapped", process);
+  }
+}

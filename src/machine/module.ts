@@ -1,0 +1,163 @@
+import type { Bundle, BundleEntry } from "../code/bundle.ts";
+import type { CodeObject, Kernel } from "../code/code-object.ts";
+import { demangle } from "../code/demangle.ts";
+import type { KernelArgument } from "../code/metadata.ts";
+import { bestMatch, formatTargetId } from "../code/target-id.ts";
+import type { CodeImage } from "../exec/launch.ts";
+import { type Call, callSite } from "./call.ts";
+import { imageParts } from "./image-layout.ts";
+import { setU64 } from "./kernel-arguments.ts";
+import type { RuntimeMemory } from "./memory/runtime-memory.ts";
+import { deviceTarget } from "./models.ts";
+import { Gap, Refusal } from "./refusal.ts";
+import type { Context } from "./process.ts";
+
+/** A kernel that is loaded on one device. */
+export class DeviceKernel {
+  readonly explicitArguments: readonly KernelArgument[];
+  readonly hiddenArguments: readonly KernelArgument[];
+  readonly explicitBytes: number;
+
+  constructor(
+    readonly code: LoadedCode,
+    readonly metadata: Kernel,
+  ) {
+    this.explicitArguments = metadata.args.filter(({ kind }) => !kind.startsWith("hidden_"));
+    this.hiddenArguments = metadata.args.filter(({ kind }) => kind.startsWith("hidden_"));
+    this.explicitBytes = this.explicitArguments.reduce((end, { offset, size }) => Math.max(end, offset + size), 0);
+  }
+
+  get name(): string {
+    return demangle(this.metadata.name);
+  }
+}
+
+/** A code object in one device's memory, with that device's copy of its variables. */
+export class LoadedCode {
+  readonly image: CodeImage;
+  readonly memory: RuntimeMemory;
+  unloaded = false;
+  private readonly kernels = new Map<string, DeviceKernel>();
+
+  constructor(
+    readonly module: Module,
+    readonly object: CodeObject,
+    readonly context: Context,
+    call: Call,
+  ) {
+    const { machine, space } = context.process;
+    if (object.symbol("amdgcn.device.init.kd")) throw new Gap("device variables that have constructors");
+    const parts = imageParts(object).map((part) => ({ ...part, variable: part.variable && demangle(part.variable) }));
+    this.memory = space.placeRuntime(call, object.imageSize, "a code object", context, parts);
+    const { address, arenaOffset } = this.memory;
+    const size = object.imageSize;
+    this.image = { codeId: machine.codeIds.of(object), target: machine.model.target, address, arenaOffset, size };
+    object.loadInto(machine.arena.bytes(arenaOffset, size), address);
+  }
+
+  kernel(name: string): DeviceKernel | undefined {
+    let kernel = this.kernels.get(name);
+    if (kernel) return kernel;
+    const metadata = this.object.kernel(name);
+    kernel = metadata && new DeviceKernel(this, metadata);
+    if (kernel) this.kernels.set(name, kernel);
+    return kernel;
+  }
+
+  variable(name: string): { address: number; size: number } | undefined {
+    const symbol = this.object.symbol(name);
+    return symbol?.type === "object" ? { address: this.image.address + symbol.address, size: symbol.size } : undefined;
+  }
+
+  /** Device code reaches a managed variable through a pointer of that name. */
+  pointAt(name: string, address: number): void {
+    const symbol = this.object.symbol(name);
+    const { view } = this.context.process.machine.arena;
+    if (symbol?.size === 8) setU64(view, this.image.arenaOffset + symbol.address, address);
+  }
+}
+
+/** One bundle of one process. Its code is read, and loaded on a device, only when that device first needs it. */
+export class Module {
+  private bundle: Bundle | undefined;
+  private object: CodeObject | undefined;
+  private readonly loaded = new Map<Context, LoadedCode>();
+  private readonly managed = new Map<string, number>();
+
+  constructor(
+    private readonly readBundle: () => Bundle,
+    /** The file that the code came from, if it is known. For findings only. */
+    readonly findPath: () => string | undefined = () => undefined,
+  ) {}
+
+  /** `kernel` is the mangled name of the kernel that is wanted, if one is. */
+  on(context: Context, call: Call, kernel?: string): LoadedCode {
+    let code = this.loaded.get(context);
+    if (code) return code;
+    this.object ??= this.choose(context, call, kernel).load();
+    code = new LoadedCode(this, this.object, context, call);
+    for (const [name, address] of this.managed) code.pointAt(name, address);
+    this.loaded.set(context, code);
+    return code;
+  }
+
+  addManagedVariable(name: string, address: number): void {
+    this.managed.set(name, address);
+    for (const code of this.loaded.values()) code.pointAt(name, address);
+  }
+
+  /** Takes the code off its devices, once they have done all that is queued on them, as real runtimes do. */
+  async unload(call: Call): Promise<void> {
+    const loaded = [...this.loaded.values()];
+    this.loaded.clear();
+    for (const code of loaded) code.unloaded = true;
+    const pending = loaded.flatMap(({ context }) => context.outstanding());
+    await call.thread.process.machine.scheduler.wait(call, pending);
+    for (const code of loaded) code.memory.release(call);
+  }
+
+  private choose({ process, ordinal }: Context, call: Call, kernel: string | undefined): BundleEntry {
+    const { machine } = process;
+    this.bundle ??= this.readBundle();
+    const { entries } = this.bundle;
+    machine.offerTargets(() => [entries.map(({ target }) => target)]);
+    const device = deviceTarget(machine.model, process.xnack);
+    const entry = bestMatch(entries, device);
+    if (entry) return entry;
+    const held = entries.map(({ target }) => formatTargetId(target)).join(", ") || "no GPU";
+    const what = kernel ? demangle(kernel) : "the module";
+    const message = `${what} has no code for GPU ${ordinal} (${formatTargetId(device)}); it was built for ${held}`;
+    const otherXnack = process.xnack ? "Unset HSA_XNACK" : "Set HSA_XNACK=1";
+    const rebuild = `build it with --offload-arch=${device.processor}`;
+    machine.findings.add({
+      kind: "no-code-object",
+      place: call.stack.id,
+      process,
+      describe: () => ({
+        message,
+        kernel: kernel && what,
+        sites: [callSite(call, "call")],
+        help: bestMatch(entries, { ...device, xnack: !device.xnack })
+          ? `the code needs the other XNACK setting. ${otherXnack}, or ${rebuild}.`
+          : `${rebuild}, or run on a GPU that it has code for (--gpu).`,
+      }),
+    });
+    throw new Refusal("NoBinaryForGpu", message, { reported: true });
+  }
+}
+
+/** Numbers code objects so that equal ones, as in the ranks of one program, are compiled once. */
+export class CodeIds {
+  private readonly bySize = new Map<number, { object: WeakRef<CodeObject>; id: number }[]>();
+  private last = 0;
+
+  of(object: CodeObject): number {
+    const { bytes } = object;
+    const alike = (this.bySize.get(bytes.length) ?? []).filter((known) => known.object.deref());
+    const same = (other: CodeObject | undefined): boolean =>
+      other === object || (other !== undefined && Buffer.compare(other.bytes, bytes) === 0);
+    const id = alike.find((known) => same(known.object.deref()))?.id ?? ++this.last;
+    this.bySize.set(bytes.length, [{ object: new WeakRef(object), id }, ...alike]);
+    return id;
+  }
+}
