@@ -1,5 +1,6 @@
 // hipDeviceProp_t in its two layouts, and the attributes that give the same figures one at a time.
-import { targetId } from "../machine/models.ts";
+import { formatTargetId } from "../code/target-id.ts";
+import { deviceTarget } from "../machine/models.ts";
 import { MAX_GROUP_SIZE } from "../machine/occupancy.ts";
 import type { Context } from "../machine/process.ts";
 import { array, bytes, type CType, type Struct, struct, text } from "./struct.ts";
@@ -13,13 +14,13 @@ export type Properties = Record<string, number | number[] | string | Uint8Array>
 /** Fields that are left out are zero: textures, surfaces and what only other vendors have. */
 export function propertiesOf({ device, process }: Context) {
   const { model } = device;
-  const [, major, minor] = /^gfx(\d+)(\d).$/.exec(model.target) ?? [];
+  const [, major, minor, stepping] = /^gfx(\d+)(\d)(.)$/.exec(model.target) ?? [];
   const threads = model.simdsPerMultiprocessor * model.wavesPerSimd * model.waveSize;
   const xnack = Number(process.xnack);
   return {
     name: model.name,
-    gcnArchName: targetId(model, process.xnack),
-    gcnArch: Number.parseInt(model.target.slice(3).replace(/a$/, "").replace(/^90$/, "910"), 10),
+    gcnArchName: formatTargetId(deviceTarget(model, process.xnack)),
+    gcnArch: 100 * Number(major) + 10 * Number(minor) + Number.parseInt(stepping, 16),
     major: Number(major),
     minor: Number(minor),
     uuid: Buffer.from(device.uuid),

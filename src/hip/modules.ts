@@ -9,6 +9,7 @@ import { Refusal } from "../machine/refusal.ts";
 import { type Call, type CallTable, define, defineValue } from "./call.ts";
 import { expect, Handles, perProcess } from "./handles.ts";
 import { BadAddress, type FatBinary, type ProgramMemory } from "./program.ts";
+import { writeArray } from "./struct.ts";
 
 const registered = new WeakMap<FatBinary, Module>();
 const modules = perProcess(() => new Handles<LoadedCode>("module", "InvalidHandle", "NotFound"));
@@ -116,7 +117,9 @@ export const moduleCalls: CallTable = {
   __hipRegisterManagedVar: define("ptr ptr ptr string size", (call, handle, pointer, initial, name, size) => {
     const binary = call.program.registry.binary(handle);
     expect(binary && name, "the variable belongs to no registered code");
-    const address = allocateManagedVariable(call, name, call.memory.read(initial, size));
+    const request = { kind: "managed", context: call.thread.context, bytes: Math.max(size, 1), name } as const;
+    const { low: address, block } = call.process.space.allocate(call, request);
+    call.memory.readInto(initial, call.machine.arena.bytes(block.offset, size));
     writeArray(call.memory, pointer, "ptr", [address]);
     managedVariables(call).set(pointer, { address, size }).set(address, { address, size });
     moduleOf(call, binary).addManagedVariable(name, address);

@@ -2,7 +2,10 @@ import type { CallTable } from "./call.ts";
 import { contextCalls } from "./contexts.ts";
 import { deviceCalls } from "./devices.ts";
 import { eventCalls } from "./events.ts";
+import { functionCalls } from "./functions.ts";
 import { errorCalls } from "./last-error.ts";
+import { launchCalls } from "./launches.ts";
+import { moduleCalls } from "./modules.ts";
 import { streamCalls } from "./streams.ts";
 
 /** Every call that has a handler, one line an area. */
@@ -12,4 +15,7 @@ export const CALLS: CallTable = {
   ...contextCalls,
   ...streamCalls,
   ...eventCalls,
+  ...moduleCalls,
+  ...launchCalls,
+  ...functionCalls,
 };

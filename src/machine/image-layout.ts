@@ -27,7 +27,9 @@ export function imageParts(code: CodeObject): ImagePart[] {
   let at = 0;
   for (const { name, address, size } of areas.toSorted((a, b) => a.address - b.address)) {
     const end = Math.min(address + size, code.imageSize);
-    const writable = segments.some((it) => it.writable && it.address <= address && address < it.address + it.memorySize);
+    const writable = segments.some(
+      (it) => it.writable && it.address <= address && address < it.address + it.memorySize,
+    );
     const onlyVariables = allNamed && (name === ".bss" || name === ".data");
     const addGap = (high: number): void => {
       if (high > at && !(onlyVariables && high - at < MAX_PADDING)) parts.push({ low: at, high, writable });

@@ -31,7 +31,14 @@ export class LaunchMemory {
   }
 
   private create(call: Call, size: number): Slot {
-    const { address, arenaOffset } = this.process.space.placeRuntime(call, size, "the kernel arguments");
+    const { context } = call.thread;
+    const allocation = this.process.space.allocate(call, {
+      kind: "runtime",
+      context,
+      bytes: size,
+      name: "the kernel arguments",
+    });
+    const [address, arenaOffset] = [allocation.low, allocation.block.offset];
     const bytes = this.process.machine.arena.bytes(arenaOffset, size);
     return { address, arenaOffset, bytes, view: new DataView(bytes.buffer, arenaOffset, size), used: 0 };
   }

@@ -1,8 +1,16 @@
 import type { DevicePlace, EngineEvent, EngineHost, Execution, Launch, Region, WaveStop } from "../exec/launch.ts";
 import type { Site } from "../report/finding.ts";
 import { type Call, callSite } from "./call.ts";
-import { ARGUMENTS_AT, GEOMETRY_ARGUMENTS, GRID_INFO_AT, PACKET_AT, QUEUE_AT } from "./kernel-arguments.ts";
-import { writeArgument, writeGridInfo, writePacketAndQueue } from "./kernel-arguments.ts";
+import {
+  ARGUMENTS_AT,
+  GEOMETRY_ARGUMENTS,
+  GRID_INFO_AT,
+  PACKET_AT,
+  QUEUE_AT,
+  writeArgument,
+  writeGridInfo,
+  writePacketAndQueue,
+} from "./kernel-arguments.ts";
 import { LaunchMemory, type Slot } from "./launch-memory.ts";
 import type { LaunchTask } from "./launch-task.ts";
 import type { Machine } from "./machine.ts";
@@ -79,7 +87,7 @@ export class Launches implements EngineHost {
   start(task: LaunchTask, operation: Operation): Execution | undefined {
     const { process } = operation.stream;
     if (process.fault) return undefined;
-    if (task.kernel.code.memory.released) return this.refuseUnloaded(task, operation.call);
+    if (task.kernel.code.unloaded) return this.refuseUnloaded(task, operation.call);
     try {
       const running = this.prepare(task, operation);
       return this.machine.engine.start(running.launch);
@@ -92,8 +100,7 @@ export class Launches implements EngineHost {
   }
 
   resolve(launch: Launch, address: number): Region | undefined {
-    const context = this.running.get(launch.id)?.operation.stream.context;
-    return context?.process.space.resolve(context, address);
+    return this.machine.processes.get(launch.space)?.space.resolve(this.machine.devices[launch.device], address);
   }
 
   onEvent(event: EngineEvent): void {

@@ -1,27 +1,9 @@
-import type { DevicePlace, EngineEvent, Launch } from "../exec/launch.ts";
-import type { Site } from "../report/finding.ts";
+import type { EngineEvent } from "../exec/launch.ts";
 import type { Call } from "./call.ts";
+import type { RunningLaunch } from "./launches.ts";
 import type { Misuse } from "./memory/misuse.ts";
 import type { Operation, Touch } from "./operation.ts";
 import type { Context, Process } from "./process.ts";
-
-/** A launch that is under way, as checks see it. */
-export interface RunningLaunch {
-  readonly launch: Launch;
-  /** Has the call, the stream, the device and the process. */
-  readonly operation: Operation;
-  /** Demangled. */
-  readonly kernelName: string;
-  /** The bytes of the explicit arguments, and where each argument lies among them. */
-  readonly argumentBytes: Uint8Array;
-  readonly argumentLayout: readonly { offset: number; size: number }[];
-  /** For `Sighting.place`. */
-  placeKey(place: DevicePlace): string;
-  /** Symbolises. The site's detail names the block and the thread, and then `detail`. */
-  siteAt(place: DevicePlace, role: string, detail?: string): Site;
-  /** "launched on GPU 1", with the host's stack. */
-  launchSite(): Site;
-}
 
 /** What checks subscribe to, with `machine.events.on`. */
 export interface MachineEvents {

@@ -1,12 +1,17 @@
 import { EventEmitter } from "node:events";
+import { Symbolizer } from "../code/symbolizer.ts";
+import type { TargetId } from "../code/target-id.ts";
 import { Arena } from "../exec/arena.ts";
+import { Engine } from "../exec/engine.ts";
 import type { Finding } from "../report/finding.ts";
 import { Device } from "./device.ts";
 import { Findings } from "./findings.ts";
 import { Hostcalls } from "./hostcall/hostcall.ts";
+import { Launches } from "./launches.ts";
 import type { MachineEvents } from "./machine-events.ts";
 import { PhysicalMemory } from "./memory/physical.ts";
-import { GPU_MODELS, type GpuModel } from "./models.ts";
+import { GPU_MODELS, type GpuModel, modelFor } from "./models.ts";
+import { CodeIds } from "./module.ts";
 import { Process, type ProcessIdentity } from "./process.ts";
 import { Scheduler } from "./scheduler.ts";
 
@@ -36,15 +41,34 @@ export class Machine {
   readonly devices: readonly Device[];
   /** The live ones, by `Process.id`. */
   readonly processes = new Map<number, Process>();
+  readonly launches: Launches = new Launches(this);
+  readonly engine: Engine;
+  readonly codeIds = new CodeIds();
+  readonly symbolizer = new Symbolizer();
+  private chosenModel: GpuModel | undefined;
+  private readonly offers: (() => TargetId[][])[] = [];
   private lastId = 0;
 
   constructor(readonly options: MachineOptions) {
     this.findings = new Findings(options.onFinding);
     this.devices = Array.from({ length: options.gpus }, (_, index) => new Device(index, this));
+    this.chosenModel = options.model;
+    const { checks, threads } = options;
+    const tracked = { init: checks.has("init"), footprints: checks.has("streams"), races: checks.has("races") };
+    this.engine = new Engine(this.arena, this.launches, { threads, ...tracked });
+    this.events.on("regionsChanged", () => this.engine.invalidate());
   }
 
   get model(): GpuModel {
-    return this.options.model ?? GPU_MODELS[0];
+    if (this.chosenModel) return this.chosenModel;
+    const bundles = this.offers.splice(0).flatMap((offer) => offer());
+    if (bundles.length > 0) this.chosenModel = modelFor(bundles);
+    return this.chosenModel ?? GPU_MODELS[0];
+  }
+
+  /** Tells of a program's code, as one list of targets for each bundle. The first code to be seen settles the model. */
+  offerTargets(offer: () => TargetId[][]): void {
+    if (!this.chosenModel) this.offers.push(offer);
   }
 
   /** Positive and never reused. */
@@ -69,5 +93,15 @@ export class Machine {
     this.events.emit("processEnded", process);
     process.space.close();
     this.processes.delete(process.id);
+    // The next program of a script or test suite may have been built for another GPU.
+    if (this.processes.size > 0) return;
+    this.chosenModel = this.options.model;
+    this.offers.length = 0;
+  }
+
+  /** Stops the workers and gives back all memory. */
+  async close(): Promise<void> {
+    await this.engine.close();
+    this.arena.close();
   }
 }

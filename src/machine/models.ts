@@ -1,4 +1,5 @@
 // The GPUs that the machine can be built from. Figures are from AMD's published specifications.
+import { coversProcessor, type TargetId } from "../code/target-id.ts";
 
 export interface GpuModel {
   /** As `--gpu` takes it. */
@@ -104,7 +105,15 @@ export function findModel(name: string): GpuModel | undefined {
   return GPU_MODELS.find((model) => model.id === wanted || model.target === wanted);
 }
 
-/** The target with its features, as `gcnArchName` gives it: "gfx942:sramecc+:xnack-". */
-export function targetId(model: GpuModel, xnack: boolean): string {
-  return `${model.target}${model.hasSramEcc ? ":sramecc+" : ""}${model.hasXnack ? `:xnack${xnack ? "+" : "-"}` : ""}`;
+/** `formatTargetId` makes a `gcnArchName` of it. */
+export function deviceTarget({ target, hasSramEcc, hasXnack }: GpuModel, xnack: boolean): TargetId {
+  return { processor: target, sramecc: hasSramEcc || undefined, xnack: hasXnack ? xnack : undefined };
+}
+
+/** The model that the most bundles have code for. Each is given as the list of its targets. */
+export function modelFor(bundles: TargetId[][]): GpuModel {
+  const covered = (model: GpuModel): number =>
+    bundles.filter((targets) => targets.some((target) => coversProcessor(target, model.target))).length;
+  const counts = GPU_MODELS.map(covered);
+  return GPU_MODELS[counts.indexOf(Math.max(...counts))];
 }

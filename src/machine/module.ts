@@ -4,13 +4,15 @@ import { demangle } from "../code/demangle.ts";
 import type { KernelArgument } from "../code/metadata.ts";
 import { bestMatch, formatTargetId } from "../code/target-id.ts";
 import type { CodeImage } from "../exec/launch.ts";
+import type { Frame } from "../report/finding.ts";
 import { type Call, callSite } from "./call.ts";
 import { imageParts } from "./image-layout.ts";
 import { setU64 } from "./kernel-arguments.ts";
-import type { RuntimeMemory } from "./memory/runtime-memory.ts";
+import type { BackedAllocation } from "./memory/allocation.ts";
+import { READ_ONLY } from "./memory/space.ts";
 import { deviceTarget } from "./models.ts";
-import { Gap, Refusal } from "./refusal.ts";
 import type { Context } from "./process.ts";
+import { Gap, Refusal } from "./refusal.ts";
 
 /** A kernel that is loaded on one device. */
 export class DeviceKernel {
@@ -35,8 +37,8 @@ export class DeviceKernel {
 /** A code object in one device's memory, with that device's copy of its variables. */
 export class LoadedCode {
   readonly image: CodeImage;
-  readonly memory: RuntimeMemory;
   unloaded = false;
+  private readonly parts: BackedAllocation[];
   private readonly kernels = new Map<string, DeviceKernel>();
 
   constructor(
@@ -47,10 +49,21 @@ export class LoadedCode {
   ) {
     const { machine, space } = context.process;
     if (object.symbol("amdgcn.device.init.kd")) throw new Gap("device variables that have constructors");
-    const parts = imageParts(object).map((part) => ({ ...part, variable: part.variable && demangle(part.variable) }));
-    this.memory = space.placeRuntime(call, object.imageSize, "a code object", context, parts);
-    const { address, arenaOffset } = this.memory;
     const size = object.imageSize;
+    const address = space.place(size);
+    const block = machine.memory.create(size, context.device, false);
+    this.parts = imageParts(object).map(({ low, high, writable, variable }) =>
+      space.expose(call, block, {
+        kind: variable ? "variable" : "runtime",
+        name: variable ? demangle(variable) : "the code and constants of a module",
+        context,
+        low: address + low,
+        bytes: high - low,
+        offset: low,
+        grants: writable ? undefined : READ_ONLY,
+      }),
+    );
+    const arenaOffset = block.offset;
     this.image = { codeId: machine.codeIds.of(object), target: machine.model.target, address, arenaOffset, size };
     object.loadInto(machine.arena.bytes(arenaOffset, size), address);
   }
@@ -67,6 +80,21 @@ export class LoadedCode {
   variable(name: string): { address: number; size: number } | undefined {
     const symbol = this.object.symbol(name);
     return symbol?.type === "object" ? { address: this.image.address + symbol.address, size: symbol.size } : undefined;
+  }
+
+  /** Symbolises virtual addresses of the image, innermost first. */
+  framesAt(stack: number[]): Frame[] {
+    const module = this.module.findPath();
+    const addresses = stack.map((address) => ({ binary: this.object, address, module }));
+    return this.context.process.machine.symbolizer.symbolize([addresses])[0];
+  }
+
+  unload(call: Call): void {
+    const { machine, space } = this.context.process;
+    const whole = { block: this.parts[0].block.id, offset: 0, bytes: this.image.size, write: true };
+    machine.events.emit("hostTouched", call, "unloading of a module", [whole]);
+    this.unloaded = true;
+    for (const part of this.parts) space.release(part, call);
   }
 
   /** Device code reaches a managed variable through a pointer of that name. */
@@ -110,10 +138,9 @@ export class Module {
   async unload(call: Call): Promise<void> {
     const loaded = [...this.loaded.values()];
     this.loaded.clear();
-    for (const code of loaded) code.unloaded = true;
     const pending = loaded.flatMap(({ context }) => context.outstanding());
     await call.thread.process.machine.scheduler.wait(call, pending);
-    for (const code of loaded) code.memory.release(call);
+    for (const code of loaded) code.unload(call);
   }
 
   private choose({ process, ordinal }: Context, call: Call, kernel: string | undefined): BundleEntry {
@@ -142,7 +169,7 @@ export class Module {
           : `${rebuild}, or run on a GPU that it has code for (--gpu).`,
       }),
     });
-    throw new Refusal("NoBinaryForGpu", message, { reported: true });
+    throw new Refusal("NoBinaryForGpu", message);
   }
 }
 

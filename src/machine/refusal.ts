@@ -10,3 +10,6 @@ export class Refusal extends Error {
     this.name = "Refusal";
   }
 }
+
+/** Something valid that hipsan cannot do. The message names it. */
+export class Gap extends Error {}
