@@ -123,5 +123,4 @@ export class CallFailure extends Error {
   }
 }
 
-/** Fails the call with hipErrorNotSupported and an `unsupported` finding. The message names the gap. */
-export class UnsupportedCall extends Error {}
+export { UnsupportedCall } from "../machine/refusal.ts";

@@ -4,6 +4,8 @@
 export interface Behaviour {
   /** A failure stays the last error until it is read; before, every call overwrote it, successes too. */
   stickyLastError: boolean;
+  /** A kernel that traps aborts its process; afterwards, the process's later calls fail instead. */
+  trapAborts: boolean;
   /** hipPointerGetAttributes succeeds on a pointer that HIP does not know. */
   describesUnknownPointers: boolean;
   /** hipFreeAsync and hipPointerGetAttributes accept a null pointer. */
@@ -37,6 +39,7 @@ export interface Release extends Readonly<Behaviour> {
 
 const OLDEST: Behaviour = {
   stickyLastError: false,
+  trapAborts: true,
   describesUnknownPointers: false,
   acceptsNullPointers: false,
   freeWaitsForPoolMemory: true,
@@ -79,7 +82,7 @@ const HISTORY: [name: string, hipVersion: number, changes?: Partial<Behaviour>, 
   ["6.4.2", 60443484],
   ["6.4.3", 60443484],
   ["6.4.4", 60443484],
-  ["7.0.0", 70051831, { stickyLastError: true, acceptsNullPointers: true, freeWaitsForPoolMemory: false }, "a3e329ad8"],
+  ["7.0.0", 70051831, { stickyLastError: true, trapAborts: false, acceptsNullPointers: true, freeWaitsForPoolMemory: false }, "a3e329ad8"],
   ["7.0.1", 70051831, {}, "a3e329ad8"],
   ["7.0.2", 70051831, { uncachedAllocationType: true }, "7c9236b16"],
   ["7.1.0", 70125424, { importsDescriptorByValue: true }],

@@ -56,6 +56,13 @@ export class LaunchTask implements Task {
     return this.grid[0] * this.grid[1] * this.grid[2];
   }
 
+  /** The most that are under way at once. */
+  get residentWaves(): number {
+    const { group, kernel } = this;
+    const waves = Math.ceil((group[0] * group[1] * group[2]) / kernel.metadata.waveSize);
+    return waves * Math.min(groupCount(this), this.residentGroups);
+  }
+
   /** A grid that synchronises as a whole must fit on the device at once. */
   makeCooperative(info: GridInfo = { index: 0, count: 1, itemsBefore: 0, itemsInAll: this.items, sharedBarrier: 0 }) {
     if (groupCount(this) > this.residentGroups) {

@@ -12,6 +12,7 @@ import {
   writePacketAndQueue,
 } from "./kernel-arguments.ts";
 import { LaunchMemory, type Slot } from "./launch-memory.ts";
+import type { HostcallSession } from "./hostcall/hostcall.ts";
 import type { LaunchTask } from "./launch-task.ts";
 import type { Machine } from "./machine.ts";
 import type { Operation } from "./operation.ts";
@@ -20,6 +21,9 @@ import { Refusal } from "./refusal.ts";
 
 /** A launch that is under way, as checks see it. */
 export class RunningLaunch {
+  /** For kernels that can call on the host. */
+  hostcall: HostcallSession | undefined;
+
   constructor(
     readonly launch: Launch,
     readonly task: LaunchTask,
@@ -62,8 +66,6 @@ export class RunningLaunch {
 export class Launches implements EngineHost {
   /** By `Launch.id`, which is the id of its operation. */
   readonly running = new Map<number, RunningLaunch>();
-  /** The hidden arguments that services such as printf supply, by kind. Any other is 0. */
-  readonly services = new Map<string, (launch: RunningLaunch) => number>();
   private readonly memories = new WeakMap<Process, LaunchMemory>();
 
   constructor(private readonly machine: Machine) {
@@ -71,6 +73,7 @@ export class Launches implements EngineHost {
       const running = operation.task.kind === "launch" && this.running.get(operation.id);
       if (!running) return;
       this.running.delete(operation.id);
+      running.hostcall?.close(operation.stream.process.halted);
       this.memoryOf(operation.stream.process).give(running.slot);
     });
   }
@@ -86,7 +89,6 @@ export class Launches implements EngineHost {
 
   start(task: LaunchTask, operation: Operation): Execution | undefined {
     const { process } = operation.stream;
-    if (process.fault) return undefined;
     if (task.kernel.code.unloaded) return this.refuseUnloaded(task, operation.call);
     try {
       const running = this.prepare(task, operation);
@@ -103,10 +105,16 @@ export class Launches implements EngineHost {
     return this.machine.processes.get(launch.space)?.space.resolve(this.machine.devices[launch.device], address);
   }
 
+  adoptHostWrites(launch: Launch, address: number): void {
+    const process = this.machine.processes.get(launch.space);
+    if (process) this.machine.events.emit("unwrittenMet", process, address);
+  }
+
   onEvent(event: EngineEvent): void {
     const running = this.running.get("place" in event ? event.place.launch : event.launch);
     if (!running) return;
     this.machine.events.emit("kernelEvent", event, running);
+    if (event.type === "interrupt") running.hostcall?.serve();
     if (event.type === "trap" || event.type === "unsupported") this.reportStop(event, running);
   }
 
@@ -138,14 +146,19 @@ export class Launches implements EngineHost {
     if (gridInfo) writeGridInfo(slot.view, launch, gridInfo);
     slot.bytes.set(task.argumentBytes, ARGUMENTS_AT);
     for (const argument of kernel.hiddenArguments) {
-      const { kind } = argument;
-      const value =
-        gridInfo && kind === "hidden_multigrid_sync_arg"
-          ? slot.address + GRID_INFO_AT
-          : (GEOMETRY_ARGUMENTS.get(kind)?.(launch, dynamicLds) ?? this.services.get(kind)?.(running));
-      if (value) writeArgument(slot.view, argument, value);
+      const value = GEOMETRY_ARGUMENTS.get(argument.kind)?.(launch, dynamicLds) ?? this.service(argument.kind, running);
+      if (value !== 0) writeArgument(slot.view, argument, value);
     }
     return running;
+  }
+
+  /** The address of what a hidden argument asks for, or 0 for one that HIP leaves empty. */
+  private service(kind: string, running: RunningLaunch): number {
+    const { task, slot, operation } = running;
+    if (kind === "hidden_multigrid_sync_arg") return task.gridInfo ? slot.address + GRID_INFO_AT : 0;
+    if (kind !== "hidden_hostcall_buffer" && kind !== "hidden_heap_v1") return 0;
+    running.hostcall ??= this.machine.hostcalls.open(operation.call, operation.stream.context, task.residentWaves);
+    return kind === "hidden_heap_v1" ? running.hostcall.heapAddress : running.hostcall.bufferAddress;
   }
 
   private refuseUnloaded({ kernel }: LaunchTask, call: Call): undefined {
@@ -166,7 +179,7 @@ export class Launches implements EngineHost {
   private reportStop({ type, place, what }: WaveStop, running: RunningLaunch): void {
     const { process } = running.operation.stream;
     const kernel = running.kernelName;
-    const message = type === "trap" ? `${kernel} trapped: ${what}` : what;
+    const message = type === "trap" ? `${kernel} trapped: ${running.hostcall?.lastError ?? what}` : what;
     this.machine.findings.add({
       kind: type === "trap" ? "api-error" : "unsupported",
       severity: type === "trap" ? "warning" : "error",
@@ -176,6 +189,6 @@ export class Launches implements EngineHost {
     });
     process.fault ??= message;
     this.machine.scheduler.abandon(process);
-    if (type === "trap") this.machine.events.emit("trapped", process);
+    if (type === "trap") process.onTrap?.();
   }
 }

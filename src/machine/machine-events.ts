@@ -12,8 +12,8 @@ export interface MachineEvents {
   processEnded: [process: Process];
   /** The context's work is done and its streams are destroyed; what it holds must be released. */
   contextReset: [context: Context, call: Call];
-  /** A kernel has trapped, which real runtimes treat as fatal. */
-  trapped: [process: Process];
+  /** A kernel is about to treat bytes as unwritten, which the host may have stored to directly. */
+  unwrittenMet: [process: Process, address: number];
   submitted: [operation: Operation];
   started: [operation: Operation];
   /** Comes while `touches`, `execution` and `after` are still set. */

@@ -30,6 +30,8 @@ export class Process {
   readonly captures = new Set<StreamCapture>();
   /** Why a kernel was stopped. From then on the process's calls fail. */
   fault: string | undefined;
+  /** What the program's runtime does when a kernel traps. */
+  onTrap: (() => void) | undefined;
   ended = false;
   streamsCreated = 0;
 
@@ -44,6 +46,11 @@ export class Process {
     this.print = print ?? ((stream, bytes) => process[stream].write(bytes));
     this.contexts = visibleDevices(machine.devices, environment).map((device, at) => new Context(this, device, at));
     this.space = new AddressSpace(this);
+  }
+
+  /** Its work is no longer carried out. */
+  get halted(): boolean {
+    return this.ended || this.fault !== undefined;
   }
 
   /** Whether kernels may use pageable memory. */

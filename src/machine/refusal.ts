@@ -11,5 +11,5 @@ export class Refusal extends Error {
   }
 }
 
-/** Something valid that hipsan cannot do. The message names it. */
-export class Gap extends Error {}
+/** Fails the call with hipErrorNotSupported and an `unsupported` finding. The message names the gap. */
+export class UnsupportedCall extends Error {}

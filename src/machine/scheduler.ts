@@ -106,7 +106,7 @@ export class Scheduler {
   private readonly run = (stream: Stream, fuel: number): Progress | "blocked" => {
     const operation = stream.head;
     if (!operation) return "blocked";
-    if (operation.state === "queued" && !stream.process.ended) {
+    if (operation.state === "queued" && !stream.process.halted) {
       for (const earlier of operation.after) if (!earlier.done) return "blocked";
       operation.state = "running";
       this.events.emit("started", operation);
