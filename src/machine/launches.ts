@@ -1,6 +1,7 @@
 import type { DevicePlace, EngineEvent, EngineHost, Execution, Launch, Region, WaveStop } from "../exec/launch.ts";
 import type { Site } from "../report/finding.ts";
 import { type Call, callSite } from "./call.ts";
+import type { HostcallSession } from "./hostcall/hostcall.ts";
 import {
   ARGUMENTS_AT,
   GEOMETRY_ARGUMENTS,
@@ -12,7 +13,6 @@ import {
   writePacketAndQueue,
 } from "./kernel-arguments.ts";
 import { LaunchMemory, type Slot } from "./launch-memory.ts";
-import type { HostcallSession } from "./hostcall/hostcall.ts";
 import type { LaunchTask } from "./launch-task.ts";
 import type { Machine } from "./machine.ts";
 import type { Operation } from "./operation.ts";

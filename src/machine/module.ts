@@ -12,7 +12,7 @@ import type { BackedAllocation } from "./memory/allocation.ts";
 import { READ_ONLY } from "./memory/space.ts";
 import { deviceTarget } from "./models.ts";
 import type { Context } from "./process.ts";
-import { UnsupportedCall, Refusal } from "./refusal.ts";
+import { Refusal, UnsupportedCall } from "./refusal.ts";
 
 /** A kernel that is loaded on one device. */
 export class DeviceKernel {
@@ -27,7 +27,9 @@ export class DeviceKernel {
     this.explicitArguments = metadata.args.filter(({ kind }) => !kind.startsWith("hidden_"));
     this.hiddenArguments = metadata.args.filter(({ kind }) => kind.startsWith("hidden_"));
     if (this.hiddenArguments.some(({ kind }) => kind === "hidden_printf_buffer")) {
-      throw new UnsupportedCall(`${this.name} uses buffered printf, which is not implemented; drop -mprintf-kind=buffered`);
+      throw new UnsupportedCall(
+        `${this.name} uses buffered printf, which is not implemented; drop -mprintf-kind=buffered`,
+      );
     }
     this.explicitBytes = this.explicitArguments.reduce((end, { offset, size }) => Math.max(end, offset + size), 0);
   }
@@ -51,7 +53,8 @@ export class LoadedCode {
     call: Call,
   ) {
     const { machine, space } = context.process;
-    if (object.symbol("amdgcn.device.init.kd")) throw new UnsupportedCall("device variables with constructors are not implemented");
+    if (object.symbol("amdgcn.device.init.kd"))
+      throw new UnsupportedCall("device variables with constructors are not implemented");
     const size = object.imageSize;
     const address = space.place(size);
     const block = machine.memory.create(size, context.device, false);
