@@ -1,10 +1,11 @@
 import { defineConfig } from "vitest/config";
 
-export default defineConfig({
+// `--mode long` selects the suites that are too slow for `npm test`; each has an npm script of its own.
+export default defineConfig(({ mode }) => ({
   test: {
     globalSetup: "tests/support/build.ts",
-    include: ["tests/**/*.test.ts"],
-    testTimeout: 180_000,
-    hookTimeout: 180_000,
+    include: [mode === "long" ? "tests/**/*.long.ts" : "tests/**/*.test.ts"],
+    testTimeout: mode === "long" ? 3_600_000 : 180_000,
+    hookTimeout: mode === "long" ? 3_600_000 : 180_000,
   },
-});
+}));
