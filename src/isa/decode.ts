@@ -115,6 +115,6 @@ function joinScales(scales: Instruction, product: Instruction | undefined): Inst
     mnemonic: product.mnemonic.replace("v_mfma", "v_mfma_scale"),
     encoding: product.encoding,
     operands: [...product.operands, ...scales.operands],
-    modifiers: { ...product.modifiers, opSel, opSelHi },
+    modifiers: { ...product.modifiers, abid: 0, opSel, opSelHi },
   };
 }

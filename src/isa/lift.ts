@@ -1,5 +1,6 @@
 // From a decoded instruction to the steps that say what it does.
 import type { Instruction } from "./instruction.ts";
+import { liftMatrix } from "./matrix/index.ts";
 import { liftMemory } from "./memory/index.ts";
 import { unsupported } from "./semantics/definition.ts";
 import { dppPattern } from "./semantics/dpp.ts";
@@ -19,7 +20,7 @@ function liftOne(instruction: Instruction, context: LiftContext): Step[] {
   const { mnemonic } = instruction;
   const obstacle = findObstacle(instruction);
   if (obstacle) return unsupported(`${mnemonic} with ${obstacle}`);
-  return findLifter(mnemonic)?.(instruction, context) ?? unsupported(mnemonic);
+  return findLifter(mnemonic)?.(instruction, context) ?? liftMatrix(instruction, context) ?? unsupported(mnemonic);
 }
 
 function findObstacle({ mnemonic, operands, modifiers }: Instruction): string | undefined {

@@ -105,6 +105,8 @@ export interface MemoryStep {
   operation: "load" | "store" | AtomicOperation;
   /** For each lane: 1, 2, 4, 8, 12 or 16, and for scalar accesses up to 64. */
   bytes: number;
+  /** For a typed buffer access: the scalar register with the real size, from 0 (no access) up to `bytes`. */
+  bytesIn?: number;
   /** A pair of scalar registers. */
   scalarBase?: number;
   /** One scalar register, unsigned. */

@@ -22,7 +22,7 @@ function sameValue(operand: Operand, text: string) {
   if (operand.kind === "sgpr" || operand.kind === "vgpr") return registerName(operand) === text;
   if (operand.kind === "special") return operand.name === text;
   // Symbolic forms of a 16-bit field, such as hwreg(...).
-  if (operand.kind === "immediate" && /^[a-zA-Z]/.test(text)) return text !== "null" || operand.value === 0;
+  if (operand.kind === "immediate" && /^[a-zA-Z(]/.test(text)) return text !== "null" || operand.value === 0;
   const { kind, value } = operand;
   const number = text.startsWith("-") ? -Number(text.slice(1)) : Number(text);
   if (kind === "integer") return number === value;
@@ -73,7 +73,7 @@ function printedFields({ modifiers, operands }: Printed, instruction: Instructio
     else if (name === "index_key") fields.opSel = number;
     else if (name === "byte_sel")
       fields.opSel = operands.length > 2 ? number << 2 : (number >> 1) | ((number & 1) << 1);
-    else if (name === "op_sel" && instruction.encoding === "vop3" && !instruction.mnemonic.startsWith("v_permlane")) {
+    else if (name === "op_sel" && instruction.encoding === "vop3" && !/^v_(permlane|cmp)/.test(instruction.mnemonic)) {
       // The last entry is the destination's.
       const last = 1 << (text.split(",").length - 1);
       fields.opSel = (number & (last - 1)) | (number & last ? 8 : 0);

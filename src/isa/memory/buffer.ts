@@ -5,6 +5,7 @@ import type { LiftContext, MemoryStep, Step } from "../step.ts";
 import { i32 } from "../value.ts";
 import { compute, dataRegisters, isAtomic, isCoherent, registerOf, throughLds } from "./common.ts";
 import { accessNamed } from "./mnemonics.ts";
+import { liftTyped } from "./typed.ts";
 
 export function liftBuffer(instruction: Instruction, { target }: LiftContext): Step[] | undefined {
   const { mnemonic, operands, modifiers } = instruction;
@@ -26,6 +27,10 @@ export function liftBuffer(instruction: Instruction, { target }: LiftContext): S
     offset: modifiers.offset ?? 0,
     coherent: isCoherent(instruction, target),
   } as const;
+  if (mnemonic.includes("_format_")) {
+    const steps = liftTyped(instruction, place, target);
+    return steps && [...setUp, ...steps];
+  }
   const data = registerOf(operands[0]) ?? 0;
   const access = accessNamed(mnemonic.slice("buffer_".length));
   if (!access) return undefined;

@@ -4,11 +4,12 @@ import { TEMP_VGPR } from "../registers.ts";
 import type { LiftContext, MemoryStep, Step } from "../step.ts";
 import { compute, dataRegisters, isAtomic, isCoherent, registerOf, throughLds } from "./common.ts";
 import { accessNamed } from "./mnemonics.ts";
+import { transposed } from "./transpose.ts";
 
 /** The flat, global and scratch instructions. */
-export function liftFlat(instruction: Instruction, { target }: LiftContext): Step[] | undefined {
+export function liftFlat(instruction: Instruction, { target, waveSize }: LiftContext): Step[] | undefined {
   const { mnemonic, encoding, modifiers } = instruction;
-  const access = accessNamed(mnemonic.slice(encoding.length + 1).replace(/_lds|_addtid/, ""));
+  const access = accessNamed(mnemonic.slice(encoding.length + 1).replace(/_lds|_addtid|_tr/, ""));
   if (!access) return undefined;
   const toLds = mnemonic.includes("_lds_") || modifiers.lds === 1;
   const byLane = mnemonic.includes("_addtid");
@@ -30,6 +31,9 @@ export function liftFlat(instruction: Instruction, { target }: LiftContext): Ste
     offset: modifiers.offset ?? 0,
     coherent: isAtomic(access) || isCoherent(instruction, target),
   };
+  if (mnemonic.includes("_tr_")) {
+    return waveSize === 32 && access.bytes === 16 ? transposed(step, result ?? 0, 16, 8) : undefined;
+  }
   if (!byLane) return toLds ? throughLds(step, target) : [step];
   if (toLds || scalar === undefined) return undefined;
   return [

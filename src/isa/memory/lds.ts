@@ -5,6 +5,7 @@ import { i32, pack } from "../value.ts";
 import { compute, indexOf, isAtomic } from "./common.ts";
 import { type Access, atomicNamed, transferNamed } from "./mnemonics.ts";
 import { liftPermute } from "./permute.ts";
+import { transposed } from "./transpose.ts";
 
 const at = (access: Access, address: number, offset: number): MemoryStep => ({
   kind: "memory",
@@ -29,6 +30,10 @@ export function liftLds(instruction: Instruction, context: LiftContext): Step[] 
   const registers = instruction.operands.map(indexOf);
   const offset = modifiers.offset ?? 0;
   if (mnemonic === "ds_append" || mnemonic === "ds_consume") return count(mnemonic, registers[0], offset, context);
+  const [, elementBits] = /^ds_read_b64_tr_b(\d+)$/.exec(mnemonic) ?? [];
+  if (elementBits) {
+    return transposed(at({ operation: "load", bytes: 8 }, registers[1], offset), registers[0], Number(elementBits), 16);
+  }
 
   const pair = /(?<=read|write|wrxchg)2(st64)?|_2addr(_stride64)?/.exec(mnemonic);
   const access = accessOf(mnemonic.slice("ds_".length).replace(pair?.[0] ?? "_addtid", ""));

@@ -1,6 +1,6 @@
 // The LDS instructions that only move values between lanes.
 import type { Instruction } from "../instruction.ts";
-import { EXEC } from "../registers.ts";
+import { isLaneActive } from "../semantics/dpp.ts";
 import type { LiftContext, Step, Wave } from "../step.ts";
 import { i32, lookup, type Value } from "../value.ts";
 import { compute, indexOf } from "./common.ts";
@@ -17,14 +17,10 @@ export function liftPermute({ mnemonic, operands, modifiers }: Instruction, cont
     const lane = byteAddress.add(offset).shrU(2);
     return reach === waveSize ? lane.and(reach - 1) : lane.and(reach - 1).or(from.and(reach));
   };
-  const isActive = (wave: Wave, lane: Value): Value => {
-    const mask = waveSize === 32 ? wave.sgpr(EXEC) : lane.ltU(32).select(wave.sgpr(EXEC), wave.sgpr(EXEC + 1));
-    return mask.shrU(lane).and(1).ne(0);
-  };
   const fetch = (wave: Wave, register: number, lane: Value): Value =>
     mnemonic.includes("_fi_")
       ? wave.vgprOfLane(register, lane)
-      : isActive(wave, lane).select(wave.vgprOfLane(register, lane), 0);
+      : isLaneActive(wave, context, lane).select(wave.vgprOfLane(register, lane), 0);
 
   const moved = (wave: Wave): Value => {
     if (mnemonic === "ds_swizzle_b32") return fetch(wave, address, lookup(swizzleTable(offset), wave.laneId()));
@@ -33,7 +29,10 @@ export function liftPermute({ mnemonic, operands, modifiers }: Instruction, cont
     let received = i32(0);
     for (let lane = 0; lane < waveSize; lane++) {
       const sender = i32(lane);
-      const receiver = isActive(wave, sender).select(laneNamed(wave.vgprOfLane(address, sender), sender), -1);
+      const receiver = isLaneActive(wave, context, sender).select(
+        laneNamed(wave.vgprOfLane(address, sender), sender),
+        -1,
+      );
       received = receiver.eq(wave.laneId()).select(wave.vgprOfLane(data, sender), received);
     }
     return received;

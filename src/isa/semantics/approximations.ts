@@ -9,6 +9,13 @@ const APPROXIMATIONS: [RegExp, string][] = [
   [/^v_(pk_)?(min|max|min3|max3|med3|minmax|maxmin)_f/, "a signalling NaN is treated as a quiet one"],
   [/^v_cvt_(scalef32_)?sr_/, "rounds up with the right probability, but may use other bits of the seed"],
   [/^v_cvt_pk(accum)?_u8_f32$/, "rounds to nearest, which the manuals leave open"],
+  [/^v_mfma_f64/, "each product is rounded before it is added"],
+  [
+    /^v_(mfma|smfmac|wmma|swmmac)_(scale_)?b?f.*f(16|16_1k|p?8|4)$|^v_mfma.*xf32$/,
+    "sums in double precision and rounds once",
+  ],
+  [/^v_(dual_)?dot\w*_b?f(16|p?8)$/, "sums in double precision and rounds once; only gfx90a flushes denormal inputs"],
+  [/^t?buffer_\w*format/, "the range check is by dword, not by element; stores ignore the descriptor's channel order"],
   [/^s_barrier_(signal|wait)/, "a wave arrives at the wait instead of the signal, and wave 0 counts as the first"],
   [/^s_(memtime|memrealtime|sendmsg_rtn)/, "the clock is virtual"],
   [/^s_getreg_b32$/, "identities and cycle counts are those of the virtual machine"],

@@ -1,5 +1,4 @@
 // Conversions to and from the 8-, 6- and 4-bit floats, with scaling and stochastic rounding. Their names are parsed.
-import type { Target } from "../instruction.ts";
 import type { Value } from "../value.ts";
 import { packFields, unpackFields } from "./bits.ts";
 import { computes, type Lifter } from "./definition.ts";
@@ -8,24 +7,7 @@ import { decode, encode, type Format, widthOf } from "./formats.ts";
 import { nextRandom } from "./integer.ts";
 import { saturatesOverflow } from "./mode.ts";
 import type { Operands } from "./operands.ts";
-import { BFLOAT, decodeSmall, encodeSmall, HALF, type SmallFloat } from "./small-floats.ts";
-
-const OPEN_FORMATS: Record<string, SmallFloat> = {
-  f16: HALF,
-  bf16: BFLOAT,
-  fp8: { width: 8, fractionBits: 3, bias: 7, specials: "nan" },
-  bf8: { width: 8, fractionBits: 2, bias: 15, specials: "ieee" },
-  fp6: { width: 6, fractionBits: 3, bias: 1, specials: "none" },
-  bf6: { width: 6, fractionBits: 2, bias: 3, specials: "none" },
-  fp4: { width: 4, fractionBits: 1, bias: 1, specials: "none" },
-};
-
-/** gfx942 came before the open standard, and has 8-bit formats of its own. */
-function smallFormat(name: string, target: Target): SmallFloat {
-  const format = OPEN_FORMATS[name];
-  const early = format.width === 8 && target.generation === 9 && target.name !== "gfx950";
-  return early ? { ...format, bias: format.bias + 1, specials: "fnuz" } : format;
-}
+import { decodeSmall, encodeSmall, OPEN_FORMATS, smallFormat } from "./small-floats.ts";
 
 interface Conversion {
   small: string;

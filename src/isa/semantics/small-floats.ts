@@ -1,4 +1,5 @@
 // Conversions between f32 or f64 values and the bits of formats of 16 bits or fewer.
+import type { Target } from "../instruction.ts";
 import { bool, i32, type Value } from "../value.ts";
 import { field } from "./bits.ts";
 import { biasedExponent, exponentBias, isInfinite, isNegative, powerOfTwo, topWord } from "./floats.ts";
@@ -17,6 +18,23 @@ export interface SmallFloat {
 
 export const HALF: SmallFloat = { width: 16, fractionBits: 10, bias: 15, specials: "ieee" };
 export const BFLOAT: SmallFloat = { width: 16, fractionBits: 7, bias: 127, specials: "ieee" };
+
+export const OPEN_FORMATS: Record<string, SmallFloat> = {
+  f16: HALF,
+  bf16: BFLOAT,
+  fp8: { width: 8, fractionBits: 3, bias: 7, specials: "nan" },
+  bf8: { width: 8, fractionBits: 2, bias: 15, specials: "ieee" },
+  fp6: { width: 6, fractionBits: 3, bias: 1, specials: "none" },
+  bf6: { width: 6, fractionBits: 2, bias: 3, specials: "none" },
+  fp4: { width: 4, fractionBits: 1, bias: 1, specials: "none" },
+};
+
+/** gfx942 came before the open standard, and has 8-bit formats of its own. */
+export function smallFormat(name: string, target: Target): SmallFloat {
+  const format = OPEN_FORMATS[name];
+  const early = format.width === 8 && target.generation === 9 && target.name !== "gfx950";
+  return early ? { ...format, bias: format.bias + 1, specials: "fnuz" } : format;
+}
 
 const signBit = ({ width }: SmallFloat): number => 1 << (width - 1);
 

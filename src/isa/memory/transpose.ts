@@ -1,0 +1,30 @@
+// Loads that hand each lane a column of the tile whose rows its neighbours read.
+import { TEMP_VGPR } from "../registers.ts";
+import { packFields } from "../semantics/bits.ts";
+import type { MemoryStep, Step } from "../step.ts";
+import { compute } from "./common.ts";
+
+/** Each group of `lanes` lanes reads one tile, row by row; a row has an element for each lane. */
+export function transposed(load: MemoryStep, result: number, elementBits: number, lanes: number): Step[] {
+  const perLane = (load.bytes * 8) / elementBits;
+  const transpose = compute((wave) => {
+    const column = wave.laneId().and(lanes - 1);
+    const firstLane = wave
+      .laneId()
+      .sub(column)
+      .add(column.shrU(Math.log2(perLane)));
+    const bit = column.and(perLane - 1).mul(elementBits);
+    const elements = Array.from({ length: perLane }, (_, row) => {
+      const lane = firstLane.add((row * lanes) / perLane);
+      let word = wave.vgprOfLane(TEMP_VGPR, lane);
+      for (let at = 1; at * 4 < load.bytes; at++)
+        word = bit
+          .shrU(5)
+          .eq(at)
+          .select(wave.vgprOfLane(TEMP_VGPR + at, lane), word);
+      return word.shrU(bit);
+    });
+    for (const [at, word] of packFields(elements, elementBits).entries()) wave.setVgpr(result + at, word);
+  });
+  return [{ ...load, result: TEMP_VGPR }, transpose];
+}

@@ -1,0 +1,88 @@
+// Buffer loads and stores that convert between a format in memory and one 32-bit or 16-bit value a channel.
+import type { Instruction, Target } from "../instruction.ts";
+import { TEMP_SGPR, TEMP_VGPR } from "../registers.ts";
+import { field, insertField, packFields } from "../semantics/bits.ts";
+import type { MemoryStep, Step, Wave } from "../step.ts";
+import { callPerLane, i32, lookup, type Value } from "../value.ts";
+import { bytesOfFormat, channelsOf, formatTable, packChannel, startOf, unpackChannel } from "./buffer-formats.ts";
+import { compute, indexOf } from "./common.ts";
+
+export type BufferPlace = Omit<MemoryStep, "operation" | "bytes"> & { descriptor: { index: number } };
+
+const SIZE = TEMP_SGPR + 1;
+const FIRST_CHANNEL = 4;
+let tables: { sizes: Int32Array; dwordOfChannel: Int32Array } | undefined;
+
+function layoutTables(): NonNullable<typeof tables> {
+  tables ??= {
+    sizes: Int32Array.from({ length: 16 }, (_, layout) => bytesOfFormat(layout)),
+    dwordOfChannel: Int32Array.from({ length: 64 }, (_, at) => (startOf(at >> 2, at & 3) >> 5) & 3),
+  };
+  return tables;
+}
+
+const dwordOf = (format: Value, channel: Value): Value =>
+  lookup(layoutTables().dwordOfChannel, format.shl(2).or(channel.and(3)));
+
+export function liftTyped(instruction: Instruction, place: BufferPlace, target: Target): Step[] | undefined {
+  const { mnemonic, modifiers, encoding } = instruction;
+  const data = indexOf(instruction.operands[0]);
+  const channels = [...mnemonic.slice(mnemonic.lastIndexOf("_") + 1)].map((_, channel) => channel);
+  const registerBits = mnemonic.includes("_d16") ? 16 : 32;
+  const firstBit = mnemonic.includes("_hi") ? 16 : 0;
+  const operation = mnemonic.includes("_load_") ? "load" : "store";
+  const fixed = encoding === "mtbuf" ? formatTable(target)[modifiers.format ?? 0] : undefined;
+  if (modifiers.lds || (fixed !== undefined && bytesOfFormat(fixed) === 0)) return undefined;
+
+  const isPlain = fixed !== undefined && fixed >> 4 >= 4 && registerBits === 32 && channelsOf(fixed)[0] === 32;
+  if (isPlain && channelsOf(fixed).length === channels.length) {
+    return [{ ...place, operation, bytes: 4 * channels.length, [operation === "load" ? "result" : "data"]: data }];
+  }
+  const settings = (wave: Wave): Value => wave.sgpr(place.descriptor.index + 3);
+  const formatIn = (wave: Wave): Value => {
+    if (fixed !== undefined) return i32(fixed);
+    const bits = field(settings(wave), 12, target.generation > 10 ? 6 : 7);
+    return target.generation === 9 ? bits.shrU(3).or(bits.and(7).shl(4)) : lookup(formatTable(target), bits);
+  };
+  const size = fixed === undefined ? { bytes: 16, bytesIn: SIZE } : { bytes: bytesOfFormat(fixed) };
+  const setSize = compute((wave) => wave.setSgpr(SIZE, lookup(layoutTables().sizes, formatIn(wave))));
+  const before = fixed === undefined ? [setSize] : [];
+
+  const unpack = compute((wave) => {
+    const format = formatIn(wave);
+    const values = channels.map((channel) => {
+      const selector = fixed === undefined ? field(settings(wave), 3 * channel, 3) : i32(FIRST_CHANNEL + channel);
+      const dword = dwordOf(format, selector);
+      const word = [1, 2, 3].reduce(
+        (chosen, at) => dword.eq(at).select(wave.vgpr(TEMP_VGPR + at), chosen),
+        wave.vgpr(TEMP_VGPR),
+      );
+      return callPerLane("i32", unpackChannel, format, i32(registerBits), selector, word);
+    });
+    if (registerBits === 16 && values.length % 2 === 1) {
+      // The last register keeps its other half.
+      const last = data + (values.length >> 1);
+      wave.setVgpr(last, insertField(wave.vgpr(last), values.pop() ?? i32(0), firstBit, 16));
+    }
+    const words = registerBits === 16 ? packFields(values, 16) : values;
+    for (const [at, word] of words.entries()) wave.setVgpr(data + at, word);
+  });
+  if (operation === "load") return [...before, { ...place, operation, ...size, result: TEMP_VGPR }, unpack];
+
+  const pack = compute((wave) => {
+    const format = formatIn(wave);
+    const parts = channels.map((channel) => {
+      const bit = firstBit + channel * registerBits;
+      const bits = wave.vgpr(data + (bit >> 5)).shrU(bit & 31);
+      return callPerLane("i32", packChannel, format, i32(registerBits), i32(channel), bits);
+    });
+    for (let dword = 0; dword < 4; dword++) {
+      const inside = parts.map((part, channel) => dwordOf(format, i32(channel)).eq(dword).select(part, 0));
+      wave.setVgpr(
+        TEMP_VGPR + dword,
+        inside.reduce((all, part) => all.or(part)),
+      );
+    }
+  });
+  return [...before, pack, { ...place, operation, ...size, data: TEMP_VGPR }];
+}
