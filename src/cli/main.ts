@@ -3,6 +3,7 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { EXIT_CANNOT_RUN, UserError } from "../report/exit-status.ts";
+import { addExplainCommand } from "./explain.ts";
 import { addReportCommand } from "./report.ts";
 
 const program = new Command("hipsan")
@@ -13,6 +14,7 @@ const program = new Command("hipsan")
   .exitOverride();
 
 // One line a command: addRunCommand(program);
+addExplainCommand(program);
 addReportCommand(program);
 
 try {

@@ -1,0 +1,148 @@
+// Reads logs one after another, and says what they show.
+import { adviceFor, advisoryFinding } from "../hip/advisories.ts";
+import { Findings } from "../machine/findings.ts";
+import type { Finding } from "../report/finding.ts";
+import { plural } from "../report/wording.ts";
+import type { LogEvent, LogLine, Speaker } from "./events.ts";
+import { type Fault, reportFaults } from "./fault-report.ts";
+import { FaultLog, MOST_FAULTS } from "./faults.ts";
+import { LogReader } from "./grammar/reader.ts";
+import { readLines, type TextShape } from "./lines.ts";
+import { MissingCode } from "./missing-code.ts";
+import { MOST_FINDINGS, Replay } from "./replay.ts";
+import { MOST_LIVE_SPANS } from "./span-budget.ts";
+import { describeTrace, summarise, type TraceSummary } from "./trace-summary.ts";
+import { logSite } from "./traced-process.ts";
+
+const MOST_TRACES_DESCRIBED = 4;
+
+export interface Conclusions {
+  findings: Finding[];
+  faults: Fault[];
+  traces: TraceSummary[];
+  notes: string[];
+}
+
+export class Explanation {
+  private readonly misuse = new Findings();
+  private readonly missingCode = new MissingCode();
+  private readonly replay = new Replay(this.misuse, {
+    onFailure: (name, status, at, process) => {
+      if (status !== "hipErrorIllegalAddress") return this.missingCode.addFailure(name, status, at);
+      // Every later call returns the same error.
+      if (!process.faulted) this.faults.add("mention", { reason: "an illegal memory access" }, at, process);
+      process.faulted = true;
+      return true;
+    },
+  });
+  private readonly faults = new FaultLog(this.replay.processes);
+  private readonly launchers = new Set<string>();
+  private readonly files: string[] = [];
+  private readonly notes: string[] = [];
+  private release?: string;
+  private understood = 0;
+
+  async read(file: string, bytes: AsyncIterable<Buffer>): Promise<void> {
+    const before = this.understood;
+    const reader = new LogReader(file, (event, at, speaker) => this.apply(event, at, speaker));
+    const shape = await readLines(bytes, (text, line) => {
+      this.faults.clock++;
+      reader.read(text, line);
+    });
+    reader.finish();
+    this.replay.finishFile();
+    this.files.push(file);
+    if (this.understood === before) this.notes.push(`${file} ${describeUseless(shape)}`);
+    else if (shape.damage)
+      this.notes.push(`${file} is damaged after line ${shape.lines} (${shape.damage}); the rest was not read`);
+  }
+
+  conclude(): Conclusions {
+    const { replay, misuse, notes } = this;
+    const tagsAreRanks = this.launchers.has("srun") && !this.launchers.has("ctest");
+    const { faults, findings: faultFindings } = reportFaults(this.faults.finish(), tagsAreRanks);
+    const found = [
+      ...misuse.all.filter((finding) => !isSuperseded(finding, faultFindings)),
+      ...faultFindings,
+      this.missingCode.finding(),
+    ];
+    const findings = found
+      .filter((finding) => finding !== undefined)
+      .sort((a, b) => this.positionOf(a) - this.positionOf(b));
+    if (this.release && findings.length > 0) findings.push(...this.advisories(this.release));
+    const traces = replay.processes.filter(({ calls, launches }) => calls > 0 || launches.length > 0).map(summarise);
+    if (!findings.some(({ severity }) => severity === "error")) {
+      notes.push(...traces.slice(-MOST_TRACES_DESCRIBED).flatMap(describeTrace));
+      if (notes.length === 0 && findings.length === 0) notes.push("the log shows no GPU fault and no traced call");
+    }
+    if (this.faults.dropped > 0)
+      notes.push(`${plural(this.faults.dropped, "more fault line")} came after the limit of ${MOST_FAULTS} faults`);
+    if (misuse.all.length >= MOST_FINDINGS)
+      notes.push(`only the first ${MOST_FINDINGS} findings in the trace are shown`);
+    if (replay.spans.overflowed)
+      notes.push(`allocations past the limit of ${MOST_LIVE_SPANS} live ones were not followed`);
+    return { findings, faults, traces, notes };
+  }
+
+  private apply(event: LogEvent, at: LogLine, speaker: Speaker): void {
+    switch (event.type) {
+      case "launcher":
+        this.launchers.add(event.name);
+        return;
+      case "aborted":
+        this.faults.addAbort(event.pid, at);
+        return;
+      case "neighbour":
+        this.faults.addNeighbour(event.base, event.size, event.memory, at);
+        return;
+      case "release":
+        this.release = event.name;
+        return;
+      case "fault":
+        this.faults.add(event.source, event.facts, at, speaker);
+        break;
+      case "code-missing":
+      case "code-wanted":
+      case "code-bundled":
+      case "code-skipped":
+        this.missingCode.add(event, at, speaker);
+        break;
+      default:
+        this.faults.clock--;
+        this.replay.apply(event, at, speaker);
+    }
+    this.understood++;
+  }
+
+  private positionOf({ sites }: Finding): number {
+    const frame = sites.flatMap(({ frames }) => frames).find(({ file }) => this.files.includes(file ?? ""));
+    return this.files.indexOf(frame?.file ?? "") * 2 ** 40 + (frame?.line ?? 0);
+  }
+
+  private advisories(release: string): Finding[] {
+    const { firstCalls } = this.replay;
+    return adviceFor((name) => firstCalls.has(name), { releases: [release], reportedOnly: true }).flatMap((advice) => {
+      const at = firstCalls.get(advice.name);
+      return at ? [advisoryFinding(advice, [logSite(at, "call")])] : [];
+    });
+  }
+}
+
+/** A stale argument is only a warning until a fault shows that the kernel used it. */
+function isSuperseded({ kind, severity, sites }: Finding, faults: Finding[]): boolean {
+  const allocation = (each: Finding["sites"]) => JSON.stringify(each.find(({ role }) => role === "allocation"));
+  return (
+    severity === "warning" &&
+    faults.some(
+      (fault) => fault.kind === kind && kind === "use-after-free" && allocation(fault.sites) === allocation(sites),
+    )
+  );
+}
+
+function describeUseless({ lines, binary, archive, damage }: TextShape): string {
+  if (archive) return `is compressed with ${archive}: unpack it first, as only gzip is read`;
+  if (damage) return `is a damaged gzip file (${damage})`;
+  if (lines === 0) return "is empty";
+  if (binary) return "is a binary file, not a log";
+  return `shows no GPU fault and no HIP trace in its ${plural(lines, "line")}; AMD_LOG_LEVEL=3 makes a program write one`;
+}

@@ -1,0 +1,212 @@
+// Turns joined faults into findings and into the report's list of faults.
+import { demangle } from "../code/demangle.ts";
+import { hex, type SpanKind, sizeOf, spanSites } from "../machine/memory/span.ts";
+import type { Finding, FindingKind, Site } from "../report/finding.ts";
+import { shortName } from "../report/frames.ts";
+import { plural } from "../report/wording.ts";
+import type { FaultFacts, FaultSource, LogLine } from "./events.ts";
+import type { FaultRecord } from "./faults.ts";
+import { PAGE } from "./grammar/text.ts";
+import { addressHints, factNotes, interpretAccess, interpretFailure, nextRun } from "./interpret.ts";
+import { type Launch, logSite } from "./traced-process.ts";
+import type { Certainty, Verdict } from "./verdict.ts";
+
+/** One fault, with what all its lines state and what hipsan makes of it. */
+export interface Fault extends FaultFacts {
+  rank?: number;
+  /** "certain" where the fault's own lines name the kernel; otherwise it is the likeliest launch in the trace. */
+  kernelCertainty?: Certainty;
+  kind: FindingKind;
+  /** How sure `kind` and `allocation` are. */
+  certainty: Certainty;
+  allocation?: { address: string; bytes: number; kind?: SpanKind; device?: number; line: number; freedLine?: number };
+  lines: (LogLine & { source: FaultSource })[];
+}
+
+const MEMORY_FAULT = "HSA_STATUS_ERROR_MEMORY_FAULT";
+const MOST_OTHERS = 8;
+const VERBS = { read: "read", write: "wrote to", execute: "fetched code from", none: "faulted on" };
+const SOURCES: Record<FaultSource, string> = {
+  runtime: "fault line",
+  thunk: "thunk's line",
+  hip: "HIP's line",
+  openmp: "OpenMP's line",
+  "queue-abort": "queue abort",
+  "queue-dump": "queue dump",
+  hardware: "hardware exception",
+  dmesg: "dmesg block",
+  debugger: "debugger stop",
+  mention: "also named",
+};
+const CERTAINTIES: Record<Certainty, string> = {
+  certain: "certain. The log states it.",
+  probable: "probable. The log fits this cause and no other that hipsan knows.",
+  possible: "possible. The log fits this cause, and others too.",
+  unknown: "unknown. The log shows the failure but cannot settle its cause.",
+};
+
+/** `tagsAreRanks` says whether the numbers before lines are srun's, and not CTest's. */
+export function reportFaults(records: FaultRecord[], tagsAreRanks: boolean): { faults: Fault[]; findings: Finding[] } {
+  const groups = new Map<string, Finding>();
+  const faults = records.map((record) => {
+    const { facts, lines } = record;
+    const failure = interpretFailure(
+      facts,
+      !facts.error && !facts.reason && lines.every(({ source }) => /dump|mention/.test(source)),
+    );
+    const verdict = failure ?? record.verdict ?? interpretAccess(facts);
+    const fault = faultOf(record, verdict, tagsAreRanks);
+    const key = JSON.stringify([
+      verdict.kind,
+      verdict.span?.low ?? verdict.what.replace(/[\d,]+/g, ""),
+      fault.kernel,
+      fault.process,
+      fault.frames?.[0],
+    ]);
+    const group = groups.get(key);
+    if (!group) groups.set(key, findingOf(record, fault, verdict, failure !== undefined));
+    else if (++group.count <= MOST_OTHERS)
+      group.sites.push(
+        logSite(
+          mainLine(fault),
+          "repeat",
+          "likewise",
+          [fault.address, ...whoOf(fault), fault.access].filter(Boolean).join(", "),
+        ),
+      );
+    return fault;
+  });
+  return { faults, findings: [...groups.values()] };
+}
+
+function kernelCertainty({ facts, launch, verdict }: FaultRecord): Certainty | undefined {
+  if (facts.kernel) return "certain";
+  if (!launch) return undefined;
+  const { rptr, wptr } = launch.dispatch ?? {};
+  return launch.alone || verdict?.launch || (rptr !== undefined && rptr === wptr) ? "probable" : "possible";
+}
+
+function faultOf(record: FaultRecord, { kind, certainty, span }: Verdict, tagsAreRanks: boolean): Fault {
+  const { facts, launch, lines } = record;
+  // A copy engine or the command processor runs no kernel.
+  const byKernel = !facts.client || /^(?:TC|SQC)/.test(facts.client);
+  return {
+    ...facts,
+    kernel: facts.kernel ?? (byKernel ? launch?.kernel : undefined),
+    kernelCertainty: facts.kernel || byKernel ? kernelCertainty(record) : undefined,
+    rank: tagsAreRanks || record.tagIsRank ? record.tag : undefined,
+    kind,
+    certainty,
+    allocation: span && {
+      address: hex(span.low),
+      bytes: sizeOf(span),
+      kind: span.inferred ? undefined : span.kind,
+      device: span.gpu,
+      line: span.made.line,
+      freedLine: span.ended?.line,
+    },
+    lines,
+  };
+}
+
+const mainLine = ({ lines }: Fault) => lines.find(({ source }) => source !== "mention") ?? lines[0];
+
+function whoOf({ node, pci, pid, process, rank, host }: Fault): string[] {
+  const facts = [
+    node !== undefined && `node-${node}`,
+    pci,
+    pid && `pid ${pid}${process ? ` (${process})` : ""}`,
+    rank !== undefined && `rank ${rank}`,
+    host,
+  ];
+  return facts.filter((fact) => typeof fact === "string");
+}
+
+function messageOf({ device, address, access, error }: Fault, { what }: Verdict): string {
+  const gpu = device === undefined ? "a GPU" : `GPU ${device}`;
+  if (address === undefined) return `${gpu} had a memory fault${error === MEMORY_FAULT ? ` (${error})` : ""}, ${what}`;
+  return `${gpu} ${VERBS[access ?? "none"]} ${Number(address) % PAGE === 0 ? "page " : ""}${address}, ${what}`;
+}
+
+function launchSite(launch: Launch): Site {
+  const label = launch.deviceAssumed ? "launched" : `launched on GPU ${launch.device}`;
+  const detail = [shortName(demangle(launch.kernel ?? "")).slice(0, 120), launch.shape].filter(Boolean).join(", ");
+  return logSite(launch.at, "launch", label, detail);
+}
+
+function launchNotes(launch: Launch, fault: Fault, placed: boolean): string[] {
+  const notes: string[] = [];
+  const { rptr, wptr } = launch.dispatch ?? {};
+  const backlog = rptr === undefined || wptr === undefined ? undefined : wptr - rptr;
+  if (fault.kernelCertainty === "possible") {
+    const why = backlog ? `${plural(backlog, "packet")} stood ahead of it` : "launches are asynchronous";
+    notes.push(`the last kernel launched is only a candidate: ${why}, so an earlier one may have faulted.`);
+  } else if (fault.kernelCertainty === "probable" && !placed) {
+    notes.push("this kernel is the likeliest candidate: its queue was empty when it was launched.");
+  }
+  if (launch.kernel?.startsWith("__amd_rocclr_"))
+    notes.push("that kernel is the runtime's own, for a copy or a fill: check that call's pointers and size.");
+  if (placed) return notes;
+  const list = (indices: number[]) => `argument${indices.length > 1 ? "s" : ""} ${indices.join(", ")}`;
+  const nulls = launch.arguments.filter(({ pointer }) => pointer === 0).map(({ index }) => index);
+  if (nulls.length > 0) notes.push(`it was given null as ${list(nulls)}, which is fine if optional.`);
+  const shown = new Set(launch.arguments.map(({ index }) => index));
+  const missing = Array.from({ length: Math.min(Math.max(0, ...shown), 128) }, (_, index) => index).filter(
+    (index) => !shown.has(index),
+  );
+  if (missing.length > 0 && launch.shape)
+    notes.push(`the trace skips its ${list(missing)}: up to ROCm 6.2 that marks a null, host or freed pointer.`);
+  return notes;
+}
+
+function findingOf(record: FaultRecord, fault: Fault, verdict: Verdict, isFailure: boolean): Finding {
+  const { kind, certainty, span } = verdict;
+  const main = mainLine(fault);
+  const launch = fault.kernel === record.launch?.kernel ? record.launch : undefined;
+  const kernel = fault.kernel && demangle(fault.kernel);
+  const who = [...whoOf(fault), fault.signal].filter(Boolean).join(", ") || undefined;
+  const position = fault.block && `block (${fault.block})${fault.thread ? ` thread (${fault.thread})` : ""}`;
+  const firstOfEach = fault.lines.filter(
+    (line) => line.source !== main.source && line === fault.lines.find(({ source }) => source === line.source),
+  );
+  const sites: Site[] = fault.frames?.length
+    ? [{ role: "fault", detail: position, frames: fault.frames }, logSite(main, "log", SOURCES[main.source], who)]
+    : [logSite(main, "fault", undefined, who)];
+  sites.push(...firstOfEach.map((line) => logSite(line, "log", SOURCES[line.source])));
+  if (launch) sites.push(launchSite(launch));
+  if (span) sites.push(...spanSites(span, logSite));
+  const notes = [
+    `certainty: ${CERTAINTIES[certainty]}`,
+    ...(kernel && !launch && !fault.frames ? [`the log names the kernel: ${kernel.slice(0, 300)}`] : []),
+    ...(verdict.notes ?? []),
+    ...(launch ? launchNotes(launch, fault, span !== undefined) : []),
+    ...factNotes(fault),
+    ...(fault.address && certainty === "unknown" && !span ? addressHints(fault.address) : []),
+    ...(fault.node !== undefined && fault.device === undefined
+      ? [`node-${fault.node} is not a device number: CPU nodes are counted first (see rocminfo).`]
+      : []),
+  ];
+  const settled =
+    certainty === "certain" || (certainty === "probable" && verdict.help && (isFailure || span || !fault.node));
+  const next = settled ? undefined : nextRun(fault, !isFailure);
+  const help =
+    verdict.help && next ? `${verdict.help} ${next[0].toUpperCase()}${next.slice(1)}` : (verdict.help ?? next);
+  const finding: Finding = {
+    kind,
+    severity: "error",
+    message: isFailure ? verdict.what : messageOf(fault, verdict),
+    count: 1,
+    sites,
+    notes,
+    help,
+    kernel,
+  };
+  if (span && fault.address) {
+    const state = span.ended ? "freed" : "live";
+    finding.memory = {
+      access: { address: fault.address, bytes: PAGE, label: "the faulting page" },
+      allocations: [{ address: hex(span.low), bytes: sizeOf(span), label: span.made.name, state, blamed: true }],
+    };
+  }
+  return finding;
+}

@@ -1,0 +1,235 @@
+// What a fault's own lines say, where no trace places it.
+import { byteCount } from "../machine/memory/span.ts";
+import { apertureOf } from "./apertures.ts";
+import type { FaultFacts } from "./events.ts";
+import { PAGE } from "./grammar/text.ts";
+import type { Verdict } from "./verdict.ts";
+
+/** Nothing is mapped this low, so an address here is an offset from null. */
+const NULL_REACH = 2 ** 24;
+const UPPER_HALF = 2 ** 47;
+const SPACES = { private: "private (stack) memory", lds: "LDS (shared memory)" };
+
+const QUEUE_CAUSES: Record<string, [what: string, help?: string]> = {
+  ILLEGAL_INSTRUCTION: [
+    "a wave met an illegal instruction",
+    "check that the code was built for this very GPU (HSA_OVERRIDE_GFX_VERSION hides a mismatch), and look for calls through a bad function pointer.",
+  ],
+  OUT_OF_REGISTERS: [
+    "the kernel needs more registers than its block size leaves it",
+    "launch smaller blocks, or add __launch_bounds__.",
+  ],
+  INVALID_ISA: [
+    "the kernel asks for more registers than the GPU can give, which is not a mismatch of architectures",
+    "launch smaller blocks, or add __launch_bounds__.",
+  ],
+  INVALID_ALLOCATION: [
+    "the launch asks for more LDS than the GPU has",
+    "reduce the static and dynamic shared memory of a block.",
+  ],
+  OUT_OF_RESOURCES: [
+    "the runtime could not allocate scratch memory for a kernel",
+    "leave more device memory free, or reduce the kernel's private arrays and stack.",
+  ],
+  INVALID_PACKET_FORMAT: ["the queue held a malformed packet"],
+  INCOMPATIBLE_ARGUMENTS: [
+    "the launch has invalid dimensions",
+    "check the grid and the block for zeros and for the device's limits.",
+  ],
+  EXCEPTION: ["a kernel trapped, as after a failed assert, an abort or a maths exception"],
+};
+
+export function isMemoryError(error: string | undefined): boolean {
+  return error === undefined || /MEMORY_(?:FAULT|APERTURE)/.test(error);
+}
+
+export function isKernelDrivers({ pasid, vmid, pid }: FaultFacts): boolean {
+  return pasid === 0 && vmid === 0 && pid === undefined;
+}
+
+/** Mesa names its submitting threads so. */
+export function isGraphics({ processThread }: FaultFacts): boolean {
+  return /:(?:cs|gdrv|gl)\d+$/.test(processThread ?? "");
+}
+
+/** A failure that is not an access to memory. `what` is a whole sentence. */
+export function interpretFailure(facts: FaultFacts, dumpOnly: boolean): Verdict | undefined {
+  const failure = (what: string, certainty: Verdict["certainty"], help?: string): Verdict => ({
+    kind: "api-error",
+    what,
+    certainty,
+    help,
+  });
+  const { error, code, reason, signal, assertion, address } = facts;
+  if (assertion) return failure(`a kernel's assertion failed: ${assertion}`, "certain");
+  if (!isMemoryError(error)) {
+    const [what, help] = QUEUE_CAUSES[error?.replace("HSA_STATUS_ERROR_", "") ?? ""] ?? [];
+    const name = code ? `${error}, ${code}` : error;
+    return failure(
+      what ? `${what} (${name})` : `a GPU queue was aborted (${name})`,
+      help ? "probable" : "unknown",
+      help,
+    );
+  }
+  if (reason && /hang/i.test(reason)) return failure("the GPU hung, and the driver reset it", "unknown");
+  if (reason?.includes("ECC")) {
+    return failure(
+      `the GPU reported a hardware memory error (${reason})`,
+      "certain",
+      "check the card with amd-smi: this is no bug of the program's.",
+    );
+  }
+  if (reason === "Memory in use") {
+    return {
+      kind: "invalid-free",
+      certainty: "probable",
+      what: `memory${address ? ` at ${address}` : ""} was freed while the GPU runtime still held it`,
+    };
+  }
+  if (signal && !/SEGV|BUS/.test(signal) && !address) return failure(`a wave stopped with ${signal}`, "unknown");
+  return dumpOnly
+    ? failure("the runtime dumped a queue that had failed or hung, and the log does not show which", "unknown")
+    : undefined;
+}
+
+export function interpretAccess(facts: FaultFacts): Verdict {
+  const invalid = (certainty: Verdict["certainty"], what: string, help?: string): Verdict => ({
+    kind: "invalid-address",
+    certainty,
+    what,
+    help,
+  });
+  if (isKernelDrivers(facts)) {
+    return invalid(
+      "certain",
+      "which was not an access by a user's kernel: vmid 0 and pasid 0 belong to no process",
+      "look at the driver, the firmware and any earlier reset, not at the program's kernels.",
+    );
+  }
+  if (isGraphics(facts)) {
+    return invalid(
+      "probable",
+      `for ${facts.process}, a graphics process and not a HIP program`,
+      "this is one for the graphics driver (Mesa) or that application.",
+    );
+  }
+  if (facts.address === undefined) {
+    const nulls = facts.pointers?.filter(({ space }) => space === "null") ?? [];
+    if (facts.error?.includes("APERTURE") || facts.signal === "SIGBUS") {
+      return invalid(
+        "unknown",
+        "outside every legal range (an aperture violation), at an address that the log does not show",
+        "such an address usually comes from a garbage pointer or index, or a private array or the stack that overflowed.",
+      );
+    }
+    const hint = nulls.length > 0 ? `; ${nulls[0].name} is ${nulls[0].value}, null or an offset from it` : "";
+    return invalid(hint ? "possible" : "unknown", `at an address that the log does not show${hint}`);
+  }
+  const aperture = apertureOf(BigInt(facts.address));
+  if (aperture) {
+    const what = `which is offset ${aperture.offset} in ${SPACES[aperture.space]}`;
+    return {
+      kind: "out-of-bounds",
+      certainty: "possible",
+      what,
+      help: "such a pointer is valid only inside its own launch, within the segment's size.",
+    };
+  }
+  const address = Number(facts.address);
+  const nullHelp =
+    "look for an allocation that failed or never ran, and for an optional argument that the kernel uses anyway.";
+  if (address < PAGE) return invalid("probable", "the null page: a null pointer plus less than 4096 bytes", nullHelp);
+  if (address < NULL_REACH)
+    return invalid("possible", `as from a null pointer plus about ${byteCount(address)}`, nullHelp);
+  return invalid("unknown", "which the log cannot place in or near any allocation");
+}
+
+/** Patterns in an unplaced address. None is proof. */
+export function addressHints(text: string): string[] {
+  const address = Number(text);
+  if (address < NULL_REACH || apertureOf(BigInt(text))) return [];
+  if (address >= UPPER_HALF) return ["the address is in the upper half, where HIP allocates nothing."];
+  if (address % 2 ** 32 === 0)
+    return [
+      "the low 32 bits of the page are zero, as when a pointer's halves are mixed up or its low half is overwritten.",
+    ];
+  if (address < 2 ** 32)
+    return [
+      "the address fits in 32 bits, as a truncated pointer, a null pointer plus a large index, or the heap of a non-PIE program would.",
+    ];
+  if (address >= 0x5500_0000_0000 && address < 0x5700_0000_0000)
+    return ["addresses like this one are usually the host program's image or heap."];
+  return address % 2 ** 21 === 0
+    ? ["the page starts a 2 MiB block, which is where an overrun of the block below first faults."]
+    : [];
+}
+
+function describeClient(client: string): string {
+  if (client === "TCP") return "a kernel's vector load or store";
+  if (client === "SQC (data)") return "a kernel's scalar load";
+  if (client === "SQC (inst)") return "an instruction fetch";
+  if (client.startsWith("SDMA")) return "a copy engine, not a kernel";
+  return /^CP[CFG]$/.test(client) ? "the command processor, not a kernel" : "not a kernel's load or store";
+}
+
+/** Decodes the rest of what the lines show. */
+export function factNotes(facts: FaultFacts): string[] {
+  const { reason, status, client, queue, dispatch, pointers = [] } = facts;
+  const notes: string[] = [];
+  if (reason === "Unknown") notes.push('"Reason: Unknown" is an ordinary bad access, usually a read.');
+  if (reason?.includes("read-only"))
+    notes.push('"read-only page" shows a write, and is printed for unmapped pages too.');
+  if (client) notes.push(`the access came from ${client}: ${describeClient(client)}.`);
+  if (status) {
+    const denied = ["entry invalid", "read", "write", "execute"].filter(
+      (_, bit) => status.permissionFaults & (1 << bit),
+    );
+    const parts = [
+      `PERMISSION_FAULTS 0x${status.permissionFaults.toString(16)}${denied.length > 0 ? ` (${denied.join(", ")})` : ""}`,
+      status.walkerError > 0 && `WALKER_ERROR ${status.walkerError}`,
+      status.mappingError && "MAPPING_ERROR",
+      status.atomic && "an atomic",
+      status.moreFaults && "more faults followed",
+    ];
+    notes.push(`status ${status.word}: ${parts.filter(Boolean).join("; ")}.`);
+  }
+  if (queue && !dispatch) notes.push(`${queue} is the address of the queue, not of the fault.`);
+  if (dispatch?.grid && dispatch.workgroup) {
+    const scratch = dispatch.privateBytes ? `, ${byteCount(dispatch.privateBytes)} of private memory each` : "";
+    notes.push(
+      `the packet at the head of the queue: [${dispatch.grid}] work-items in groups of [${dispatch.workgroup}]${scratch}.`,
+    );
+  }
+  for (const space of ["private", "lds"] as const) {
+    const values = [...new Set(pointers.filter((pointer) => pointer.space === space).map(({ value }) => value))];
+    const [first, ...others] = values.sort();
+    if (!first) continue;
+    const base = space === "private" ? "each thread's stack" : "each block's shared memory";
+    const more = others.length > 0 ? ` So ${others.length > 1 ? "are" : "is"} ${others.join(", ")}.` : "";
+    const offset = apertureOf(BigInt(first))?.offset;
+    notes.push(
+      `${first} is a valid ${space === "lds" ? "LDS" : space} address, not corruption: offset ${offset} in the aperture through which pointers reach ${base}.${more}`,
+    );
+  }
+  if (/^Cijk_.*ISA1201/.test(facts.kernel ?? "")) {
+    notes.push(
+      "such Tensile kernels for gfx1201 were reported to read past an operand on ROCm 7.2 and 7.14: https://github.com/ROCm/rocm-libraries/issues/7992",
+    );
+  }
+  if (facts.imprecise)
+    notes.push("precise memory reporting was off, so the faulting instruction may be an earlier one.");
+  return notes;
+}
+
+const RERUN = "run again with AMD_LOG_LEVEL=4 AMD_SERIALIZE_KERNEL=3 AMD_SERIALIZE_COPY=3";
+
+/** The settings that would show what this log does not. */
+export function nextRun(facts: FaultFacts, isAccess: boolean): string {
+  if (facts.frames) {
+    return facts.imprecise
+      ? "in rocgdb, enter `set amdgpu precise-memory on` before `run`, then print the pointer and the index at the stop."
+      : "at the stop, print the pointer that frame 0 dereferences, its index and the buffer's size; or run a small case under hipsan run.";
+  }
+  if (!isAccess) return `to pin down the launch, ${RERUN} AMD_LOG_ASYNC=0.`;
+  return `to settle it, ${RERUN} AMD_LOG_ASYNC=0 HSA_DISABLE_FRAGMENT_ALLOCATOR=1 (and PYTORCH_NO_CUDA_MEMORY_CACHING=1 under PyTorch) and add dmesg; or run a small case under hipsan run.`;
+}
