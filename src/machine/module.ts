@@ -37,6 +37,11 @@ export class DeviceKernel {
   get name(): string {
     return demangle(this.metadata.name);
   }
+
+  /** Without its return type and parameters. */
+  get shortName(): string {
+    return this.name.replace(/^void /, "").replace(/(?!^)(?<!::)\((?!anonymous namespace).*\)$/, "");
+  }
 }
 
 /** A code object in one device's memory, with that device's copy of its variables. */
