@@ -105,6 +105,8 @@ export interface Footprint {
   block: number;
   kind: TouchKind;
   bytes: ByteSet;
+  /** The virtual address, in the image, of an instruction that touched them. */
+  instruction?: number;
 }
 
 /** Each thread that ran part of a launch sends one, just before the launch ends. */

@@ -112,7 +112,8 @@ export function raceSighting({ first, second, overlap, block, recent }: Race): S
     describe() {
       const found = locate(block, overlap.offset);
       const where = found && `${byteCount(overlap.bytes)} at offset ${found.offset} of ${nameSpan(found.allocation)}`;
-      const act = (use: Use, other: Step): string => `${nameOf(use.step)} on ${laneName(use.step, other)} ${VERBS[use.kind]}`;
+      const act = (use: Use, other: Step): string =>
+        `${nameOf(use.step)} on ${laneName(use.step, other)} ${VERBS[use.kind]}`;
       return {
         message: `${act(second, earlier)} memory that ${act(first, later)}, and nothing orders them`,
         kernel: (launchOf(later) ?? launchOf(earlier))?.kernel.name,
