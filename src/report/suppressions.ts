@@ -79,7 +79,7 @@ export function suppresses({ kind, conditions }: Suppression, finding: Finding):
 }
 
 function condition(key: string, text: string): string {
-  const glob = text.replace(/["\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, "*");
+  const glob = text.replace(/["\p{Cc}\p{Cs}\u2028-\u202e\u2066-\u2069]/gu, "*");
   return /\s/.test(glob) ? `${key}="${glob}"` : `${key}=${glob}`;
 }
 

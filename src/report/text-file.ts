@@ -4,6 +4,8 @@ import { basename, dirname, join } from "node:path";
 import { UserError } from "./exit-status.ts";
 
 const CHUNK_BYTES = 1 << 20;
+/** Not opened by name, which fails when standard output is a socket. */
+const STANDARD_OUTPUT = ["-", "/dev/stdout"];
 
 /** Understands byte-order marks, UTF-16, Latin-1 and all three line endings. */
 export function decodeText(bytes: Uint8Array): string {
@@ -49,8 +51,9 @@ export function readTextFile(path: string, limit: number): string {
   }
 }
 
-/** Where a rename would put the file, or nothing for a pipe or device such as /dev/stdout, which is written in place. */
+/** Where a rename would put the file, or nothing for a pipe or device such as /dev/stderr, which is written in place. */
 function replaceablePath(path: string): string | undefined {
+  if (path === "") throw new Error("the name is empty");
   const status = fs.statSync(path, { throwIfNoEntry: false });
   if (status?.isDirectory()) throw new Error("it is a folder");
   if (!status) return path;
@@ -67,10 +70,12 @@ function writing(path: string, action: (target: string | undefined) => void): vo
 
 /** Fails now rather than after a long run. */
 export function checkWritable(path: string): void {
+  if (STANDARD_OUTPUT.includes(path)) return;
   writing(path, (target) => fs.accessSync(target ? dirname(target) : path, fs.constants.W_OK));
 }
 
 export function writeAtomically(path: string, text: string): void {
+  if (STANDARD_OUTPUT.includes(path)) return void process.stdout.write(text);
   writing(path, (target) => {
     if (!target) return fs.appendFileSync(path, text);
     const partial = join(dirname(target), `.${basename(target).slice(0, 60)}.${process.pid}.partial`);
