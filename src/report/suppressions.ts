@@ -11,7 +11,7 @@ const spellings = (name?: string): string[] => (name ? [name, shortName(name)] :
 
 /** A path, and each of its ends that starts at a folder. */
 function endings(path?: string): string[] {
-  const parts = path?.split("/") ?? [];
+  const parts = path?.replace(/(?<!\/)\/+$/, "").split("/") ?? [];
   return parts.map((_, index) => parts.slice(index).join("/"));
 }
 

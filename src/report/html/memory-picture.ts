@@ -9,6 +9,8 @@ const MARGIN = 12;
 const TOP = 44;
 const BOX_HEIGHT = 46;
 const ROW_HEIGHT = 72;
+/** Shared among an allocation's pieces, so that even a tiny one has room for its label. */
+const LABEL_WEIGHT = 50;
 
 interface Span {
   start: bigint;
@@ -28,9 +30,10 @@ function scale(spans: Span[], allocations: Span[]): (address: bigint) => number 
   const positions = new Map([[edges[0], 0]]);
   edges.slice(1).forEach((end, index) => {
     const start = edges[index];
-    const allocated = allocations.some((span) => span.start <= start && end <= span.end);
+    const covering = allocations.filter((span) => span.start <= start && end <= span.end);
+    const labelRoom = covering.map((span) => LABEL_WEIGHT / (edges.indexOf(span.end) - edges.indexOf(span.start)));
     const weight = 1 + Math.log2(Number(end - start));
-    total += allocated ? weight : Math.min(weight, 12) / 3;
+    total += covering.length > 0 ? weight + Math.max(...labelRoom) : Math.min(weight + 6, 12);
     positions.set(end, total);
   });
   return (address) => Math.round(MARGIN + ((positions.get(address) ?? 0) / (total || 1)) * (WIDTH - 2 * MARGIN));

@@ -40,7 +40,8 @@ svg .faint { fill: var(--faint); font-size: 12px; }
 .box.freed rect, .box.reserved rect, .box.queued rect { stroke-dasharray: 5 4; }
 .access > * { fill: var(--error); }
 .access rect { fill-opacity: 0.3; stroke: var(--error); }
-.access text, .edge text { text-anchor: middle; font-weight: 600; }
+.access text, .edge text { font-weight: 600; }
+.access text { text-anchor: middle; }
 .edge { color: var(--error); }
 .edge.wait { color: var(--faint); }
 .edge path { fill: none; stroke: currentColor; stroke-width: 2; }

@@ -27,10 +27,11 @@ function arrow({ kind, label = EDGE_LABELS[kind] }: Timeline["edges"][number], f
   const y2 = to.top + (arrivesFromAbove ? 0 : BOX_HEIGHT);
   const bend = to.top === from.top ? y1 + (forwards ? 22 : 34) : (y1 + y2) / 2;
   const tail = y2 + (arrivesFromAbove ? -8 : 8);
-  const labelY = to.top === from.top ? bend + 8 : bend + (forwards ? -3 : 13);
+  const [labelX, anchor] = forwards ? [x2 + 12, "start"] : [x2 - 12, "end"];
+  const labelY = y2 + (arrivesFromAbove ? -7 : 16);
   return html`<g class="edge ${kind}"><path d="M${x1} ${y1}C${x1} ${bend} ${x2} ${bend} ${x2} ${tail}"/>
 <path class="head" d="M${x2 - 5} ${tail}h10L${x2} ${y2}z"/>
-<text x="${(x1 + x2) / 2}" y="${labelY}">${clip(label, 2 * MAX_LABEL_WIDTH)}</text></g>`;
+<text x="${labelX}" y="${labelY}" text-anchor="${anchor}">${clip(label, 2 * MAX_LABEL_WIDTH)}</text></g>`;
 }
 
 export function timelinePicture({ operations, edges }: Timeline): Markup {
@@ -46,7 +47,7 @@ export function timelinePicture({ operations, edges }: Timeline): Markup {
     laneEnds[row] = left + width + GAP;
     return { left: Math.round(left), top: row * ROW_HEIGHT + 8, width };
   });
-  const width = Math.max(MIN_WIDTH, ...laneEnds);
+  const width = Math.max(MIN_WIDTH, ...laneEnds.map((end) => end + 2 * GAP));
   const rows = lanes.map((lane, row) => {
     const y = row * ROW_HEIGHT + 8 + BOX_HEIGHT / 2;
     return html`<text x="0" y="${y + 4}">${clip(lane, start - 12)}</text><path class="axis" d="M${start - 8} ${y}H${width}"/>`;
