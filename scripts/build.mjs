@@ -3,6 +3,7 @@ import { chmodSync, existsSync, mkdirSync, readdirSync, renameSync, rmSync, writ
 import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { buildNative } from "./build-native.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const dist = join(root, "dist");
@@ -38,4 +39,4 @@ async function buildBundles() {
 }
 
 mkdirSync(dist, { recursive: true });
-await Promise.all([buildBundles()]);
+await Promise.all([buildBundles(), buildNative(join(dist, "native"))]);

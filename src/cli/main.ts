@@ -5,6 +5,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { EXIT_CANNOT_RUN, UserError } from "../report/exit-status.ts";
 import { addExplainCommand } from "./explain.ts";
 import { addReportCommand } from "./report.ts";
+import { addRunCommand } from "./run.ts";
 
 const program = new Command("hipsan")
   .description(manifest.description)
@@ -13,8 +14,8 @@ const program = new Command("hipsan")
   .showHelpAfterError("(add --help for usage)")
   .exitOverride();
 
-// One line a command: addRunCommand(program);
 addExplainCommand(program);
+addRunCommand(program);
 addReportCommand(program);
 
 try {

@@ -83,11 +83,16 @@ export interface Call extends MachineCall {
    */
   giveDescriptor(meaning: object, onClosed: () => void): Promise<number>;
 
-  /** The explicit arguments behind a `void** args`, laid out for the kernel. Valid until the handler returns or awaits. */
+  /** The NUMA node that the calling thread prefers, if it has set one. */
+  preferredNumaNode(): Promise<number | undefined>;
+  /** Where the program finds the export of this number, or 0 if its soname lacks it. */
+  exportAddress(number: number): Promise<number>;
+
+  /** The explicit arguments behind a `void** args`, laid out for the kernel. */
   kernelArguments(args: number, layout: ArgumentLayout): Uint8Array;
   /**
    * For a hipLaunchKernel or hipModuleLaunchKernel that has succeeded, after `kernelArguments`. Until
-   * `Program.revokeQueuing`, this thread's launches of the kernel with the same block, shared memory and stream, and
+   * `Program.revokeQueuing`, the process's launches of the kernel with the same block, shared memory and stream, and
    * any valid grid, return hipSuccess without waiting. The handler still runs for each, in order.
    */
   allowQueuing(): void;

@@ -16,7 +16,7 @@ const modules = perProcess(() => new Handles<LoadedCode>("module", "InvalidHandl
 export const functions = perProcess(() => new Handles<DeviceKernel>("function", "InvalidHandle"));
 
 /** The program's memory from an address on, to wherever it ends. */
-function memorySource(memory: ProgramMemory, address: number): ByteSource {
+export function memorySource(memory: ProgramMemory, address: number): ByteSource {
   return {
     size: Number.POSITIVE_INFINITY,
     read(offset, length) {

@@ -1,0 +1,68 @@
+// The library behind the stand-ins, which lives in the user's program.
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "../protocol.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define ADDRESS(pointer) ((uint64_t)(uintptr_t)(pointer))
+
+// Where a call came from: its return address, and the caller's stack pointer.
+struct origin {
+  uintptr_t address, stack_pointer;
+};
+
+// connection.c
+extern struct channel *channel;
+extern int arena_fd;
+_Noreturn void fail(const char *what);
+void connect_once(void);
+bool is_connected(void);
+void ring_doorbell(void);
+void check_host_lives(void);
+
+// call.c
+void lock_ring(void);
+void unlock_ring(void);
+uint64_t call_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct origin *origin);
+void start_service_thread(void);
+void forget_threads(void);
+
+// stacks.c; but for `unwind`, these need the ring's lock.
+struct stack {
+  uint32_t depth;
+  bool repeatable;
+  uintptr_t addresses[MAX_FRAMES], places[MAX_FRAMES];
+};
+int find_stack(const struct origin *origin);
+void unwind(const struct origin *origin, struct stack *stack, struct frame frames[MAX_FRAMES]);
+int remember_stack(const struct origin *origin, const struct stack *stack);
+void forget_stacks(void);
+
+// launches.c; the last three need the ring's lock.
+struct launch {
+  uint64_t function, stream;
+  uint32_t block[3], shared_bytes;
+  void **arguments;
+};
+bool read_launch(uint32_t call, const uint64_t words[ARGUMENT_WORDS], struct launch *launch);
+uint32_t pack_arguments(const struct launch *launch, const struct layout *layout, char *packed);
+const struct layout *queueable_layout(const struct launch *launch);
+void allow_queuing(const struct launch *launch, const struct layout *layout, uint32_t epoch);
+void forget_launches(void);
+
+// registry.c
+extern struct record *records;
+extern _Atomic uint32_t record_count;
+
+// mappings.c
+void apply_orders(void);
+void forget_mappings(void);
+
+// services.c: what hipsan may call back, in the order of `Service` in src/host/protocol.ts.
+extern void *const services[];
+
+// Generated from the table of exports.
+extern const char *const export_names[];
+extern const uint16_t kernel_launch_calls[2], module_launch_call, unregister_call;

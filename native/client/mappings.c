@@ -1,0 +1,70 @@
+// Shows device and pinned memory in the program, as hipsan orders.
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include "client.h"
+
+enum { PAGE_FAULT_WRITE = 2 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct sigaction program_action;
+
+static void pass_on(int number, siginfo_t *info, void *context) {
+  if (program_action.sa_handler == SIG_DFL || program_action.sa_handler == SIG_IGN) {
+    signal(number, SIG_DFL);
+    raise(number);
+  } else if (program_action.sa_flags & SA_SIGINFO) {
+    program_action.sa_sigaction(number, info, context);
+  } else {
+    program_action.sa_handler(number);
+  }
+}
+
+static void on_fault(int number, siginfo_t *info, void *context) {
+  const greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+  uint64_t words[ARGUMENT_WORDS] = {ADDRESS(info->si_addr), (registers[REG_ERR] & PAGE_FAULT_WRITE) != 0};
+  int saved_errno = errno;
+  bool ours = info->si_code > 0 && words[0] >= DEVICE_WINDOW_LOW && words[0] < DEVICE_WINDOW_HIGH && is_connected();
+  bool mended = ours && call_host(CALL_HOST_FAULT, words, &(struct origin){registers[REG_RIP], 0}) == 0;
+  errno = saved_errno;
+  if (!mended) pass_on(number, info, context);
+}
+
+static int catch_faults(void) {
+  struct sigaction before, action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
+  if (sigaction(SIGSEGV, &action, &before) < 0) return -1;
+  if (before.sa_sigaction != on_fault) program_action = before;
+  return 0;
+}
+
+static bool apply(const struct order *order) {
+  void *address = (void *)order->address;
+  switch (order->kind) {
+    case ORDER_MAP:
+      return mmap(address, order->bytes, order->protection, MAP_SHARED | MAP_FIXED, arena_fd, order->offset) == address;
+    case ORDER_PROTECT:
+      return mprotect(address, order->bytes, order->protection) == 0;
+    case ORDER_UNMAP:
+      return munmap(address, order->bytes) == 0;
+    default:
+      return catch_faults() == 0;
+  }
+}
+
+void apply_orders(void) {
+  if (channel->orders_applied == channel->orders_written) return;
+  pthread_mutex_lock(&lock);
+  for (; channel->orders_applied != channel->orders_written; channel->orders_applied++) {
+    if (!apply(&channel->orders[channel->orders_applied % MAX_ORDERS])) fail("cannot map device memory");
+  }
+  pthread_mutex_unlock(&lock);
+}
+
+// As on real hardware, a forked child has none of its parent's device or pinned memory.
+void forget_mappings(void) {
+  pthread_mutex_init(&lock, NULL);
+  munmap((void *)DEVICE_WINDOW_LOW, DEVICE_WINDOW_HIGH - DEVICE_WINDOW_LOW);
+}

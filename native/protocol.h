@@ -1,0 +1,78 @@
+// The memory that one process shares with hipsan. src/host/protocol.ts says the same in TypeScript.
+#pragma once
+#include <stdatomic.h>
+#include <stdint.h>
+
+enum {
+  ARGUMENT_WORDS = 18,  // Six registers, then the start of the caller's stack.
+  MAX_THREADS = 4096,
+  MAX_ORDERS = 4096,
+  MAX_FRAMES = 32,
+  STACK_SLOTS = 4096,
+  MAX_QUEUED_ARGUMENT_BYTES = 4096,
+  CONSTANT_BYTES = 1 << 19,
+  RING_BYTES = 1 << 18,
+};
+
+#define DEVICE_WINDOW_LOW 0x200000000000ull
+#define DEVICE_WINDOW_HIGH 0x500000000000ull
+
+// Calls that are no export of a library. The others are numbered by the table of exports.
+enum { CALL_EXIT = 0, CALL_HOST_FAULT, CALL_PADDING = 0xff00, CALL_START, CALL_ANSWER, CALL_SERVE, CALL_THREAD_END };
+
+enum { MESSAGE_QUEUED = 1, MESSAGE_NEW_STACK = 2 };
+
+// A queued launch is followed by its kernel arguments, and a call from a new stack by that stack's frames.
+struct message {
+  uint32_t size;
+  uint16_t call;
+  uint8_t abi, flags;
+  uint32_t thread, tid, stack, payload_bytes;
+  uint64_t words[ARGUMENT_WORDS];
+};
+
+struct frame {
+  uint64_t address, load_bias, module_name;
+};
+
+enum { REPLY_AWAITED, REPLY_AWAITED_ASLEEP, REPLY_RETURN, REPLY_CALL_BACK };
+
+// With REPLY_RETURN, args[0] is the kernel's layout if later launches may be queued, and args[1] the epoch.
+struct reply {
+  _Atomic uint32_t state;
+  uint64_t value, args[3];
+} __attribute__((aligned(64)));
+
+struct layout {
+  uint32_t count, bytes;
+  struct {
+    uint32_t offset, size;
+  } arguments[];
+};
+
+enum { ORDER_MAP, ORDER_PROTECT, ORDER_UNMAP, ORDER_CATCH_FAULTS };
+
+struct order {
+  uint32_t kind, protection;
+  uint64_t address, bytes, offset;
+};
+
+enum { RECORD_BINARY, RECORD_KERNEL, RECORD_VARIABLE, RECORD_TEXTURE, RECORD_SURFACE, RECORD_UNREGISTERED };
+
+struct record {
+  uint32_t kind, binary;
+  uint64_t address, name, size;
+};
+
+// The counters only grow, and wrap. Each cache line has one writer, but for `host_asleep`.
+struct channel {
+  _Alignas(64) _Atomic uint32_t ring_written;
+  _Atomic uint32_t orders_applied, records;
+  _Alignas(64) _Atomic uint32_t ring_read;
+  _Alignas(64) _Atomic uint32_t host_asleep;
+  _Atomic uint32_t queue_epoch, orders_written;
+  _Alignas(4096) struct reply replies[MAX_THREADS];
+  struct order orders[MAX_ORDERS];
+  char constants[CONSTANT_BYTES];
+  char ring[RING_BYTES];
+};

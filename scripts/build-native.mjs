@@ -1,0 +1,115 @@
+// Builds dist/native with the system's C compiler. The stand-ins' entry points are generated from the table of exports.
+import { execFile } from "node:child_process";
+import { createHash } from "node:crypto";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { build } from "esbuild";
+
+const script = fileURLToPath(import.meta.url);
+const root = join(script, "..", "..");
+const native = join(root, "native");
+const client = readdirSync(join(native, "client")).map((name) => join(native, "client", name));
+const CLIENT = "libhipsan-client.so";
+const FLAGS = ["-std=gnu11", "-O2", "-Wall", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-s"];
+const FREESTANDING = ["-ffreestanding", "-fno-stack-protector", "-nostdlib"];
+
+async function cc(...args) {
+  const compiler = process.env.CC || "cc";
+  try {
+    const { stderr } = await promisify(execFile)(compiler, [...FLAGS, ...args]);
+    process.stderr.write(stderr);
+  } catch (error) {
+    if (error.code !== "ENOENT") throw error;
+    throw new Error(`there is no C compiler named ${compiler}; install one (on Debian: apt-get install gcc libc6-dev)`);
+  }
+}
+
+async function loadExports() {
+  const entryPoints = [join(root, "src/hip/exports.ts")];
+  const [{ text }] = (await build({ entryPoints, bundle: true, format: "esm", write: false })).outputFiles;
+  return { source: text, table: await import(`data:text/javascript,${encodeURIComponent(text)}`) };
+}
+
+/** Each entry point puts its number and the soname's in r11, and leaves the arguments alone. */
+function entryPoints({ EXPORTS, entersAt }, wanted, abi) {
+  const entries = wanted.map(
+    (entry) => `.globl ${entry.name}\n.type ${entry.name}, @function\n${entry.name}:
+  mov $${EXPORTS.indexOf(entry) + (abi << 16)}, %r11d\n  jmp *${entersAt(entry)}@GOTPCREL(%rip)
+.size ${entry.name}, . - ${entry.name}\n`,
+  );
+  return `.text\n${entries.join("")}.section .note.GNU-stack, "", @progbits\n`;
+}
+
+function versionScript(wanted) {
+  const namesIn = (version) => wanted.filter((entry) => entry.version === version).map(({ name }) => `${name};`);
+  const versions = new Set(wanted.map(({ version }) => version));
+  return [...versions].map((version) => `${version} { ${namesIn(version).join(" ")} };\n`).join("");
+}
+
+function callNumbers({ EXPORTS }) {
+  const number = (name) => EXPORTS.findIndex((entry) => entry.name === name);
+  return `#include "${join(native, "client", "client.h")}"
+const char *const export_names[] = {${EXPORTS.map(({ name }) => `"${name}"`)}};
+const uint16_t kernel_launch_calls[] = {${number("hipLaunchKernel")}, ${number("hipLaunchKernel_spt")}},
+  module_launch_call = ${number("hipModuleLaunchKernel")}, unregister_call = ${number("__hipUnregisterFatBinary")};\n`;
+}
+
+async function compile(table, work, out) {
+  const generated = (name, text) => {
+    writeFileSync(join(work, name), text);
+    return join(work, name);
+  };
+  const library = (soname, ...args) => cc("-shared", `-Wl,-soname,${soname}`, "-o", join(out, soname), ...args);
+  const standIn = (soname, abi, belongs) => {
+    const wanted = table.EXPORTS.filter(belongs);
+    const versions = generated(`${soname}.map`, versionScript(wanted));
+    const entries = generated(`${soname}.s`, entryPoints(table, wanted, abi));
+    return library(soname, "-nostdlib", entries, "-Xlinker", `--version-script=${versions}`, join(out, CLIENT));
+  };
+  const sources = [...client.filter((path) => !path.endsWith(".h")), generated("numbers.c", callNumbers(table))];
+  await Promise.all([
+    library("libhipsan-audit.so", ...FREESTANDING, join(native, "audit.c")),
+    library("libhipsan-system.so", join(native, "system.c")),
+    cc("-o", join(out, "hipsan-supervisor"), join(native, "supervisor.c")),
+    // It is never unloaded, because its threads and handlers outlive any dlclose.
+    library(CLIENT, ...sources, "-static-libgcc", "-Wl,-z,nodelete,-z,now", "-pthread", "-ldl").then(() =>
+      Promise.all([
+        ...table.HIP_ABIS.map((abi) => standIn(`libamdhip64.so.${abi}`, abi, (entry) => table.isInHip(entry, abi))),
+        standIn("libhsa-runtime64.so.1", 0, table.isHsaExport),
+      ]),
+    ),
+  ]);
+}
+
+export async function buildNative(target) {
+  const { source, table } = await loadExports();
+  const inputs = readdirSync(native).filter((name) => name.includes("."));
+  const hash = createHash("sha256").update(source);
+  for (const path of [script, ...client, ...inputs.map((name) => join(native, name))]) hash.update(readFileSync(path));
+  const digest = hash.digest("hex");
+  const stamp = join(target, "sources.sha256");
+  if (existsSync(stamp) && readFileSync(stamp, "utf8") === digest) return;
+
+  const work = mkdtempSync(join(tmpdir(), "hipsan-build-"));
+  const out = mkdtempSync(`${target}-`);
+  try {
+    await compile(table, work, out);
+    mkdirSync(target, { recursive: true });
+    for (const name of readdirSync(out)) renameSync(join(out, name), join(target, name));
+    writeFileSync(stamp, digest);
+  } finally {
+    for (const folder of [work, out]) rmSync(folder, { recursive: true });
+  }
+}

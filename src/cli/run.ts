@@ -1,0 +1,35 @@
+import type { Command } from "commander";
+import type { RunOptions } from "../host/options.ts";
+import { addReportOptions } from "./report-options.ts";
+
+/** Anything else becomes NaN, which the checking of options refuses by name. */
+const decimal = (text: string): number => (/^\d+(\.\d+)?$/.test(text) ? Number(text) : Number.NaN);
+
+const list = (text: string, earlier: string[] = []): string[] => [...earlier, ...text.split(",")];
+
+export function addRunCommand(program: Command): void {
+  const command = program
+    .command("run")
+    .description("run a program, and its child processes, on virtual GPUs")
+    .argument("<program>")
+    .argument("[arguments...]")
+    .passThroughOptions()
+    .option("--gpus <n>", "1 to 16 devices (default: 2)", decimal)
+    .option(
+      "--gpu <model>",
+      "mi50, mi250x, mi300x, mi300a, mi355x, w6800, w7900, r9700, or a gfx name (default: one that the program has code for)",
+    )
+    .option("--rocm <version>", "behave as this release (default: the newest with the program's soname)")
+    .option("--check <list>", "of memory, init, streams, races; or all, or none (default: memory,init,streams)", list)
+    .option("--leak-check", "report what was never freed")
+    .option("--seed <n>", "pick a schedule (default: 0)", decimal)
+    .option("--schedules <n>", "try this many schedules, and stop at the first that fails (default: 1)", decimal)
+    .option("--threads <n>", "threads that run kernels (default: the cores available)", decimal)
+    .option("--stop-at-first-error", "kill the program at its first error")
+    .option("--time-limit <seconds>", "kill the program after this long, and say where it stood", decimal);
+  addReportOptions(command).action(async (path: string, args: string[], options: RunOptions) => {
+    const { runWithSignals } = await import("../host/run.ts");
+    const { status } = await runWithSignals([path, ...args], options, ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"]);
+    process.exitCode = status;
+  });
+}

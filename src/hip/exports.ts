@@ -1,0 +1,46 @@
+// The functions that the stand-in libraries export. The build reads this too, so both ends number them alike.
+import table from "./exports.generated.json" with { type: "json" };
+
+export const HIP_ABIS = [5, 6, 7];
+
+export interface Export {
+  readonly name: string;
+  /** Its symbol version, such as "hip_4.2" or "ROCR_1"; empty for the calls that the transport makes itself. */
+  readonly version: string;
+}
+
+/** By call number. */
+export const EXPORTS: readonly Export[] = [
+  { name: "hipsanExit", version: "" },
+  { name: "hipsanHostFault", version: "" },
+  ...Object.entries(table.versions).flatMap(([version, names]) => names.map((name) => ({ name, version }))),
+];
+
+/** They are answered inside the program, and need no handler. */
+export const LOCAL_EXPORTS = new Set([
+  ...["FatBinary", "Function", "Var", "Texture", "Surface"].map((what) => `__hipRegister${what}`),
+  "__hipPushCallConfiguration",
+  "__hipPopCallConfiguration",
+  "__gnu_f2h_ieee",
+  "__gnu_h2f_ieee",
+]);
+
+export const isHsaExport = ({ version }: Export): boolean => version.startsWith("ROCR");
+
+/** Whether libamdhip64.so.`abi` has it. */
+export function isInHip({ name, version }: Export, abi: number): boolean {
+  if (!version.startsWith("hip_") || (abi >= 7 && name.startsWith("hiprtc"))) return false;
+  // There is no version hip_7.0: that release's additions are in hip_6.5.
+  return (version === "hip_6.5" ? 7 : Number.parseInt(version.slice(4), 10)) <= abi;
+}
+
+/** The name in the table of calls: without `_spt`, and for a C++ function outside any namespace, without mangling. */
+export function handlerName(name: string): string {
+  const mangled = /^_Z(\d+)(.*)/.exec(name);
+  return mangled ? mangled[2].slice(0, Number(mangled[1])) : name.replace(/_spt$/, "");
+}
+
+/** The function in native/client that an export jumps to. */
+export function entersAt({ name }: Export): string {
+  return LOCAL_EXPORTS.has(name) || name === "__hipUnregisterFatBinary" ? `hipsan_${name}` : "hipsan_enter";
+}

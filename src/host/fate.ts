@@ -1,0 +1,46 @@
+// How a process ended, for processes whose parent is someone else, such as mpirun.
+import { closeSync, readFileSync } from "node:fs";
+import { constants } from "node:os";
+import type { Process } from "../machine/process.ts";
+import { system } from "./system.ts";
+
+const PF_EXITING = 4;
+const RANK_VARIABLES = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "RANK", "SLURM_PROCID"];
+
+export const signalOf = (waitStatus: number): number => waitStatus & 0x7f;
+
+/** As a shell gives it. */
+export const shellStatus = (waitStatus: number): number =>
+  signalOf(waitStatus) ? 128 + signalOf(waitStatus) : (waitStatus >> 8) & 0xff;
+
+export const signalName = (signal: number): string =>
+  Object.entries(constants.signals).find(([, number]) => number === signal)?.[0] ?? `signal ${signal}`;
+
+export function describeProcess({ pid, command, environment }: Process): string {
+  const rank = RANK_VARIABLES.map((name) => environment[name]).find((value) => value !== undefined);
+  return rank === undefined ? `process ${pid} (${command})` : `rank ${rank} (process ${pid}, ${command})`;
+}
+
+export class Fate {
+  private readonly descriptor: number;
+
+  constructor(private readonly pid: number) {
+    this.descriptor = system().openProcess(pid);
+  }
+
+  /** Asked once, when its connection has closed: a wait status, or "alive" after an exec. */
+  learn(): number | "alive" | "unknown" {
+    try {
+      const reaped = system().statusOfReaped(this.descriptor);
+      if (reaped >= 0) return reaped;
+      const stat = readFileSync(`/proc/${this.pid}/stat`, "utf8");
+      const fieldsFromThird = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+      return Number(fieldsFromThird[9 - 3]) & PF_EXITING ? Number(fieldsFromThird[52 - 3]) : "alive";
+    } catch {
+      const reaped = system().statusOfReaped(this.descriptor);
+      return reaped >= 0 ? reaped : "unknown";
+    } finally {
+      if (this.descriptor >= 0) closeSync(this.descriptor);
+    }
+  }
+}

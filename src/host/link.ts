@@ -1,0 +1,174 @@
+// One connected process: takes the messages from its channel, and answers them.
+import { readFileSync } from "node:fs";
+import { readBundle } from "../code/bundle.ts";
+import { wordAt } from "../hip/arguments.ts";
+import { dispatch, type Entry, entryOf } from "../hip/dispatch.ts";
+import { HIP_ABIS } from "../hip/exports.ts";
+import { memorySource } from "../hip/modules.ts";
+import { BadAddress } from "../hip/program.ts";
+import { defaultRelease, type Release } from "../hip/releases.ts";
+import type { Machine } from "../machine/machine.ts";
+import type { Process } from "../machine/process.ts";
+import { Caller } from "./caller.ts";
+import type { Channel } from "./channel.ts";
+import type { Descriptors } from "./descriptors.ts";
+import { LinkedCall } from "./linked-call.ts";
+import { LinkedProgram } from "./linked-program.ts";
+import { ProcessMemory } from "./process-memory.ts";
+import { Control, Field, Flag, MESSAGE_BYTES, ProtocolError } from "./protocol.ts";
+import { Stacks } from "./stacks.ts";
+
+/** What all links of a run have in common. */
+export interface LinkContext {
+  readonly machine: Machine;
+  /** From `--rocm`. */
+  readonly release?: Release;
+  readonly descriptors: Descriptors;
+}
+
+/** As many as the scheduler runs from one stream in a turn, so that neither gets far ahead of the other. */
+const MESSAGES_A_TURN = 64;
+
+function commandOf(pid: number): string {
+  try {
+    return readFileSync(`/proc/${pid}/cmdline`, "utf8").replace(/\0$/, "").replaceAll("\0", " ");
+  } catch {
+    return "";
+  }
+}
+
+function parseEnvironment(block: Uint8Array): Record<string, string> {
+  const settings = Buffer.from(block).toString().split("\0");
+  // As for getenv, the first setting of a name counts.
+  return Object.fromEntries(settings.reverse().map((setting) => setting.split(/=(.*)/s, 2)));
+}
+
+export class Link {
+  /** Both are set by the first message. */
+  process: Process | undefined;
+  private program: LinkedProgram | undefined;
+  /** It has run its exit handlers. */
+  saidGoodbye = false;
+  private release: Release;
+  private readonly memory: ProcessMemory;
+  private readonly stacks: Stacks;
+  private readonly callers = new Map<number, Caller>();
+
+  constructor(
+    readonly pid: number,
+    readonly channel: Channel,
+    private readonly context: LinkContext,
+  ) {
+    this.memory = new ProcessMemory(pid);
+    this.stacks = new Stacks(pid, this.memory, context.machine.symbolizer);
+    this.release = context.release ?? defaultRelease(Math.max(...HIP_ABIS));
+  }
+
+  /** Returns whether there was anything. Throws a `ProtocolError` if the channel has been overwritten. */
+  poll(): boolean {
+    return this.channel.receive(MESSAGES_A_TURN, this.take) > 0;
+  }
+
+  /** The process is gone. Settles once the machine has let go of all that it had. */
+  async end(): Promise<void> {
+    if (!this.program || !this.process) return;
+    const reason = this.program.abandon();
+    for (const caller of this.callers.values()) caller.abandon(reason);
+    await this.context.machine.endProcess(this.process);
+  }
+
+  private readonly take = (at: number): void => {
+    const { halves } = this.channel;
+    const number = halves[at + Field.call] & 0xffff;
+    const slot = halves[at + Field.thread];
+    let caller = this.callers.get(slot);
+    if (!caller) {
+      caller = new Caller(this.channel, slot);
+      this.callers.set(slot, caller);
+    }
+    const { program, process } = this;
+    const entry = entryOf(number);
+    if (!program || !process) {
+      if (number !== Control.start) throw new ProtocolError("a call before the first message");
+      this.start(at + Field.words, caller);
+    } else if (entry) {
+      this.serve(at, entry, caller, program, process);
+    } else if (number === Control.answer) {
+      caller.answered(halves[at + Field.words] + (halves[at + Field.words + 1] | 0) * 2 ** 32);
+    } else if (number === Control.serve) {
+      program.addServer(caller);
+    } else if (number === Control.threadEnd) {
+      caller.thread?.end();
+      this.callers.delete(slot);
+    } else {
+      throw new ProtocolError(`a call numbered ${number}`);
+    }
+  };
+
+  private start(at: number, caller: Caller): void {
+    const { pid, memory, context } = this;
+    const { machine } = context;
+    const word = (index: number): number => wordAt(this.channel.halves, at + 2 * index);
+    const addresses = { channel: word(0), records: word(3), services: word(4) };
+    try {
+      const environment = parseEnvironment(memory.read(word(1), word(2)));
+      const program = new LinkedProgram(pid, memory, this.channel, addresses, machine.arena, context.descriptors);
+      machine.offerTargets(() =>
+        program.registry.allBinaries().flatMap(({ address }) => {
+          try {
+            return [readBundle(memorySource(memory, address)).entries.map(({ target }) => target)];
+          } catch {
+            // A bad bundle is reported when a kernel of it is used.
+            return [];
+          }
+        }),
+      );
+      const print = program.print.bind(program);
+      this.process = machine.addProcess({ pid, command: commandOf(pid), environment, print });
+      this.process.space.attachHost(program);
+      this.program = program;
+    } catch (error) {
+      throw error instanceof BadAddress ? new ProtocolError("a first message with bad addresses") : error;
+    }
+    caller.return(0, 0, 0);
+  }
+
+  private serve(at: number, entry: Entry, caller: Caller, program: LinkedProgram, process: Process): void {
+    const { halves, bytes } = this.channel;
+    const flags = halves[at + Field.call] >>> 24;
+    const abi = (halves[at + Field.call] >>> 16) & 0xff;
+    if (abi !== program.abi && abi !== 0) {
+      program.abi = abi;
+      this.release = this.context.release ?? defaultRelease(abi);
+    }
+    const payload = 4 * at + MESSAGE_BYTES;
+    const payloadEnd = payload + halves[at + Field.payloadBytes];
+    const stackSlot = halves[at + Field.stack];
+    if (flags & Flag.newStack) this.stacks.fill(stackSlot, halves.slice(payload / 4, payloadEnd / 4));
+    caller.thread ??= process.addThread(halves[at + Field.tid]);
+    const call = new LinkedCall(entry, caller.thread, this.stacks.inSlot(stackSlot), this.release, program, caller);
+    if (flags & Flag.queued) {
+      call.packed = bytes.slice(payload, payloadEnd);
+      // The program has been told of success. Its last error tells the truth, and so will its next launch.
+      if (dispatch(call, entry, halves, at + Field.words) !== 0) program.revokeQueuing();
+      return;
+    }
+    if (entry.name === "hipsanExit") this.saidGoodbye = true;
+    const result = dispatch(call, entry, halves, at + Field.words);
+    if (typeof result === "number" && !program.printing && this.channel.flushOrders()) {
+      caller.return(result, call.queueableLayout, this.channel.epoch);
+    } else {
+      // It rejects only when the process has ended, and then nobody waits for the answer.
+      this.returnLater(call, caller, result).catch(() => {});
+    }
+  }
+
+  private async returnLater(call: LinkedCall, caller: Caller, outcome: number | Promise<number>): Promise<void> {
+    const { epoch } = this.channel;
+    const result = await outcome;
+    if (call.program.printing) await call.program.printing;
+    if (call.process.ended) return;
+    while (!this.channel.flushOrders()) await caller.callBack(call.program.service("doNothing"), []);
+    caller.return(result, call.queueableLayout, epoch);
+  }
+}

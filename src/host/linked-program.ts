@@ -1,0 +1,142 @@
+// What handlers can do to a process, carried out over its channel.
+import type { Arena } from "../exec/arena.ts";
+import type { ArgumentLayout } from "../hip/call.ts";
+import type { Program, Protection } from "../hip/program.ts";
+import { readArray } from "../hip/struct.ts";
+import { Refusal } from "../machine/refusal.ts";
+import type { Caller } from "./caller.ts";
+import type { Channel } from "./channel.ts";
+import type { Descriptors } from "./descriptors.ts";
+import type { ProcessMemory } from "./process-memory.ts";
+import { CONSTANT_BYTES, Counter, MAX_QUEUED_ARGUMENT_BYTES, Order, SERVICES, type Service } from "./protocol.ts";
+import { ProcessRegistry } from "./registry.ts";
+
+const PROTECTIONS: Record<Protection, number> = { none: 0, read: 1, "read-write": 3 };
+const STREAMS = { stdout: 1, stderr: 2 };
+/** Strings must always find room; a kernel whose layout does not is only launched more slowly. */
+const LAYOUT_BYTES = CONSTANT_BYTES / 2;
+
+/** Addresses in the process, from its first message. */
+export interface Introduction {
+  channel: number;
+  records: number;
+  services: number;
+}
+
+export const layoutBytes = (layout: ArgumentLayout): number =>
+  layout.reduce((end, { offset, size }) => Math.max(end, offset + size), 0);
+
+export class LinkedProgram implements Program {
+  /** A process that has used only HSA so far has asked for no soname of HIP. */
+  abi = 0;
+  readonly registry: ProcessRegistry;
+  /** Set while device output is on its way. No call returns before it has arrived. */
+  printing: Promise<void> | undefined;
+  private readonly services: number[];
+  private readonly constants = new Map<string, number>();
+  private readonly idleServers: Caller[] = [];
+  private readonly jobs: { start(server: Caller): void; reject(error: Error): void }[] = [];
+  private gone: Error | undefined;
+
+  constructor(
+    readonly pid: number,
+    readonly memory: ProcessMemory,
+    readonly channel: Channel,
+    private readonly addresses: Introduction,
+    private readonly arena: Arena,
+    readonly descriptors: Descriptors,
+  ) {
+    this.registry = new ProcessRegistry(memory, addresses.records, () => channel.halves[Counter.records]);
+    this.services = readArray(memory, addresses.services, "ptr", SERVICES.length);
+  }
+
+  map(address: number, bytes: number, arenaOffset: number, protection: Protection): void {
+    this.channel.order([Order.map, PROTECTIONS[protection], address, bytes, arenaOffset]);
+  }
+
+  protect(address: number, bytes: number, protection: Protection): void {
+    this.channel.order([Order.protect, PROTECTIONS[protection], address, bytes, 0]);
+  }
+
+  unmap(address: number, bytes: number): void {
+    this.channel.order([Order.unmap, 0, address, bytes, 0]);
+  }
+
+  catchHostFaults(): void {
+    this.channel.order([Order.catchFaults, 0, 0, 0, 0]);
+  }
+
+  constantString(text: string): number {
+    const address = this.constant(`"${text}`, () => Buffer.from(`${text}\0`), CONSTANT_BYTES);
+    if (address === undefined) throw new Error("there is no room for more constant strings");
+    return address;
+  }
+
+  /** The address of a `struct layout`, or 0 if launches with these arguments cannot be queued. */
+  layoutAddress(layout: ArgumentLayout): number {
+    if (layoutBytes(layout) > MAX_QUEUED_ARGUMENT_BYTES) return 0;
+    const fields = [layout.length, layoutBytes(layout), ...layout.flatMap(({ offset, size }) => [offset, size])];
+    return this.constant(fields.join(), () => new Uint8Array(Uint32Array.from(fields).buffer), LAYOUT_BYTES) ?? 0;
+  }
+
+  revokeQueuing(): void {
+    if (!this.gone) this.channel.nextEpoch();
+  }
+
+  behindDescriptor(descriptor: number): object | undefined {
+    return this.descriptors.meaningOf(this.pid, descriptor);
+  }
+
+  service(name: Service): number {
+    return this.services[SERVICES.indexOf(name)];
+  }
+
+  async callBack(functionAddress: number, args: number[]): Promise<number> {
+    if (this.gone) throw this.gone;
+    const server =
+      this.idleServers.pop() ?? (await new Promise<Caller>((start, reject) => this.jobs.push({ start, reject })));
+    const result = await server.callBack(functionAddress, args);
+    this.addServer(server);
+    return result;
+  }
+
+  /** The thread now waits for functions to call. */
+  addServer(server: Caller): void {
+    const job = this.jobs.shift();
+    if (job) job.start(server);
+    else this.idleServers.push(server);
+  }
+
+  /** Writes to the process's own stdio stream. */
+  print(stream: keyof typeof STREAMS, bytes: Uint8Array): void {
+    const offset = this.arena.allocate(bytes.length || 1);
+    if (offset === undefined) {
+      process[stream].write(bytes);
+      return;
+    }
+    this.arena.bytes(offset, bytes.length).set(bytes);
+    const write = (): Promise<number> => this.callBack(this.service("print"), [STREAMS[stream], offset, bytes.length]);
+    const finish = (): void => {
+      this.arena.free(offset, bytes.length || 1);
+      if (this.printing === printing) this.printing = undefined;
+    };
+    const printing: Promise<void> = (this.printing?.then(write) ?? write()).then(finish, finish);
+    this.printing = printing;
+  }
+
+  /** Returns the error with which all that waits on the process rejects. */
+  abandon(): Error {
+    this.gone = new Refusal("Deinitialized", "the process has ended");
+    this.memory.ended = true;
+    for (const { reject } of this.jobs.splice(0)) reject(this.gone);
+    return this.gone;
+  }
+
+  private constant(key: string, make: () => Uint8Array, limit: number): number | undefined {
+    if (this.gone) return 0;
+    const offset = this.constants.get(key) ?? this.channel.addConstant(make(), limit);
+    if (offset === undefined) return undefined;
+    this.constants.set(key, offset);
+    return this.addresses.channel + offset;
+  }
+}

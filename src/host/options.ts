@@ -1,0 +1,75 @@
+// The options of a run, as the command line and the API give them, and their checking.
+import { availableParallelism } from "node:os";
+import { findRelease, RELEASES, type Release } from "../hip/releases.ts";
+import type { CheckName, MachineOptions } from "../machine/machine.ts";
+import { findModel, GPU_MODELS } from "../machine/models.ts";
+import { UserError } from "../report/exit-status.ts";
+import type { ReportOptions } from "../report/reporter.ts";
+import type { Placement } from "./supervised.ts";
+
+const CHECKS: readonly CheckName[] = ["memory", "init", "streams", "races"];
+const DEFAULT_CHECKS = CHECKS.filter((check) => check !== "races");
+
+/** Each is the command-line option of the same name. */
+export interface RunOptions extends ReportOptions, Placement {
+  gpus?: number;
+  gpu?: string;
+  rocm?: string;
+  check?: readonly (CheckName | "all" | "none")[];
+  leakCheck?: boolean;
+  seed?: number;
+  schedules?: number;
+  threads?: number;
+  stopAtFirstError?: boolean;
+  /** In seconds. */
+  timeLimit?: number;
+}
+
+export interface Settings {
+  machine: MachineOptions;
+  release?: Release;
+  seed: number;
+  schedules: number;
+}
+
+function wholeNumber(option: string, value: number, least: number, most: number): number {
+  if (Number.isInteger(value) && value >= least && value <= most) return value;
+  throw new UserError(`--${option} must be a whole number from ${least} to ${most}`);
+}
+
+function named<T>(option: string, name: string | undefined, find: (name: string) => T | undefined, known: string[]) {
+  const found = name === undefined ? undefined : find(name);
+  if (name === undefined || found) return found;
+  throw new UserError(`--${option} ${name} is not known; choose from ${[...new Set(known)].join(", ")}`);
+}
+
+function checksOf(names: readonly string[]): Set<CheckName> {
+  const groups = new Map([
+    ...CHECKS.map((check) => [check as string, [check]] as const),
+    ["all", CHECKS],
+    ["none", []],
+  ]);
+  return new Set(names.flatMap((name) => named("check", name, (key) => groups.get(key), [...groups.keys()]) ?? []));
+}
+
+/** Throws a `UserError` that names the first bad option. */
+export function settingsOf(options: RunOptions): Settings {
+  const { gpus = 2, threads = Math.min(availableParallelism(), 64), seed = 0, schedules = 1, timeLimit } = options;
+  if (timeLimit !== undefined && !(timeLimit > 0 && timeLimit <= 2e6)) {
+    throw new UserError("--time-limit must be a number of seconds, above 0 and at most 2000000");
+  }
+  const models = [...GPU_MODELS.map(({ id }) => id), ...GPU_MODELS.map(({ target }) => target)];
+  const releases = RELEASES.map(({ name }) => name);
+  return {
+    machine: {
+      gpus: wholeNumber("gpus", gpus, 1, 16),
+      model: named("gpu", options.gpu, findModel, models),
+      checks: checksOf(options.check ?? DEFAULT_CHECKS),
+      leakCheck: options.leakCheck ?? false,
+      threads: wholeNumber("threads", threads, 1, 256),
+    },
+    release: named("rocm", options.rocm, findRelease, releases),
+    seed: wholeNumber("seed", seed, 0, 2 ** 32 - 1),
+    schedules: wholeNumber("schedules", schedules, 1, 1_000_000),
+  };
+}

@@ -1,0 +1,64 @@
+import { constants } from "node:os";
+import { BadAddress, type ProgramMemory } from "../hip/program.ts";
+import { UserError } from "../report/exit-status.ts";
+import { system } from "./system.ts";
+
+const PAGE_BYTES = 4096;
+const HIGHEST_ADDRESS = 2 ** 47;
+/** A length beyond this is tried at its far end before any memory is set aside for it. */
+const TRUSTED_BYTES = 2 ** 16;
+
+/** Another process's memory, reached with process_vm_readv and process_vm_writev. */
+export class ProcessMemory implements ProgramMemory {
+  /** From then on its id may be another's. */
+  ended = false;
+
+  constructor(private readonly pid: number) {}
+
+  read(address: number, length: number): Uint8Array {
+    if (length < 0 || (length > TRUSTED_BYTES && !this.isReadable(address, length))) {
+      throw new BadAddress(address, "read");
+    }
+    const bytes = new Uint8Array(length);
+    this.readInto(address, bytes);
+    return bytes;
+  }
+
+  readInto(address: number, target: Uint8Array): void {
+    const copied = this.copy(address, target, false);
+    if (copied < target.length) throw new BadAddress(address + copied, "read");
+  }
+
+  write(address: number, source: Uint8Array): void {
+    const copied = this.copy(address, source, true);
+    if (copied < source.length) throw new BadAddress(address + copied, "write");
+  }
+
+  string(address: number): string {
+    const pieces: Uint8Array[] = [];
+    for (let next = address; ; ) {
+      const piece = this.read(next, PAGE_BYTES - (next % PAGE_BYTES));
+      const end = piece.indexOf(0);
+      pieces.push(end < 0 ? piece : piece.subarray(0, end));
+      if (end >= 0) return Buffer.concat(pieces).toString();
+      next += piece.length;
+    }
+  }
+
+  isReadable(address: number, length: number): boolean {
+    const byte = new Uint8Array(1);
+    return length === 0 || this.copy(address, byte, false) + this.copy(address + length - 1, byte, false) === 2;
+  }
+
+  private copy(address: number, bytes: Uint8Array, writes: boolean): number {
+    if (this.ended || bytes.length === 0 || !(address >= 0 && address < HIGHEST_ADDRESS)) return 0;
+    const copied = system().copyWithProcess(this.pid, address, bytes, bytes.length, Number(writes));
+    if (copied === -constants.errno.EPERM || copied === -constants.errno.ENOSYS) {
+      throw new UserError(
+        `cannot read the memory of process ${this.pid}: process_vm_readv is not allowed. The program must not be ` +
+          "set-user-ID, kernel.yama.ptrace_scope must be 0 or 1, and a container's seccomp profile must allow the call",
+      );
+    }
+    return Math.max(copied, 0);
+  }
+}

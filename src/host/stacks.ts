@@ -1,0 +1,63 @@
+// Keeps a process's call stacks as addresses in files, so that they can be symbolised after it has gone.
+import { readlinkSync } from "node:fs";
+import { resolve } from "node:path";
+import type { CodeAddress, Symbolizer } from "../code/symbolizer.ts";
+import { wordAt } from "../hip/arguments.ts";
+import type { ProgramMemory } from "../hip/program.ts";
+import type { HostStack } from "../machine/call.ts";
+import { FRAME_BYTES, MAX_FRAMES, ProtocolError, STACK_SLOTS } from "./protocol.ts";
+
+let stacksMade = 0;
+
+const NO_STACK: HostStack = { id: 0, frames: () => [] };
+
+export class Stacks {
+  private readonly bySlot = new Map<number, HostStack>();
+  private readonly byAddresses = new Map<string, HostStack>();
+  private readonly modules = new Map<string, string | undefined>();
+
+  constructor(
+    private readonly pid: number,
+    private readonly memory: ProgramMemory,
+    private readonly symbolizer: Symbolizer,
+  ) {}
+
+  inSlot(slot: number): HostStack {
+    return this.bySlot.get(slot) ?? NO_STACK;
+  }
+
+  /** `frames` holds an address, a load bias and the address of a module's name for each. */
+  fill(slot: number, frames: Uint32Array): void {
+    if (slot >= STACK_SLOTS || frames.byteLength > MAX_FRAMES * FRAME_BYTES) throw new ProtocolError("a bad stack");
+    const key = frames.join();
+    let stack = this.byAddresses.get(key);
+    if (!stack) {
+      const addresses: CodeAddress[] = [];
+      for (let at = 0; at + FRAME_BYTES / 4 <= frames.length; at += FRAME_BYTES / 4) {
+        const bias = wordAt(frames, at + 2);
+        const binary = this.module(bias, wordAt(frames, at + 4));
+        if (binary) addresses.push({ binary, address: wordAt(frames, at) - bias });
+      }
+      stack = { id: ++stacksMade, frames: () => this.symbolizer.symbolize([addresses])[0] };
+      this.byAddresses.set(key, stack);
+    }
+    this.bySlot.set(slot, stack);
+  }
+
+  private module(bias: number, nameAddress: number): string | undefined {
+    const key = `${bias} ${nameAddress}`;
+    if (!this.modules.has(key)) this.modules.set(key, this.pathOf(nameAddress));
+    return this.modules.get(key);
+  }
+
+  private pathOf(nameAddress: number): string | undefined {
+    try {
+      const name = this.memory.string(nameAddress);
+      if (name === "") return readlinkSync(`/proc/${this.pid}/exe`);
+      return name.startsWith("/") ? name : resolve(readlinkSync(`/proc/${this.pid}/cwd`), name);
+    } catch {
+      // Generated code has no module, and a process that has just died no name.
+      return undefined;
+    }
+  }
+}

@@ -1,0 +1,72 @@
+// Starts the program under native/supervisor.c, with the stand-ins in place of ROCm's libraries.
+import { spawn } from "node:child_process";
+import { constants } from "node:os";
+import type { Duplex } from "node:stream";
+import { UserError } from "../report/exit-status.ts";
+import { NATIVE_FOLDER, nativeFile } from "./system.ts";
+
+export interface Placement {
+  /** Defaults to this process's. */
+  cwd?: string;
+  env?: Record<string, string | undefined>;
+  /** Descriptors for the program's three standard streams. By default it has this process's. */
+  stdio?: [stdin: number | "ignore", stdout: number | "ignore", stderr: number | "ignore"];
+}
+
+export interface Ending {
+  /** Missing if the supervisor itself was killed. */
+  waitStatus?: number;
+  /** The errno, if the program could not be started. */
+  failure?: number;
+  /** Processes that outlived the program, and were killed. */
+  stragglers: number;
+}
+
+export interface Supervised {
+  /** Passes a signal to the program. SIGKILL reaches all its descendants too. */
+  signal(name: NodeJS.Signals): void;
+  /** Settles when no process of the run is left. */
+  ended: Promise<Ending>;
+}
+
+export function startSupervised(
+  command: readonly string[],
+  socketName: string,
+  { cwd, env = process.env, stdio }: Placement,
+  onStarted: (pid: number) => void,
+): Supervised {
+  if (NATIVE_FOLDER.includes(":")) {
+    throw new UserError(`LD_AUDIT cannot name a path with a colon; install hipsan elsewhere than ${NATIVE_FOLDER}`);
+  }
+  const audits = [nativeFile("libhipsan-audit.so"), ...(env.LD_AUDIT?.split(":") ?? [])];
+  const supervisor = spawn(
+    nativeFile("hipsan-supervisor"),
+    [`LD_AUDIT=${[...new Set(audits)].join(":")}`, ...command],
+    {
+      cwd,
+      env: { ...env, HIPSAN_SOCKET: socketName, HIPSAN_LIBRARIES: NATIVE_FOLDER },
+      stdio: [...(stdio ?? [0, 1, 2]), "pipe"],
+    },
+  );
+  const control = supervisor.stdio[3] as Duplex;
+  const ending: Ending = { stragglers: 0 };
+  let unread = "";
+  control.on("error", () => {});
+  control.on("data", (text) => {
+    const lines = (unread + text).split("\n");
+    unread = lines.pop() ?? "";
+    for (const [event, value] of lines.map((line) => line.split(" "))) {
+      if (event === "started") onStarted(Number(value));
+      else if (event === "failed") ending.failure = Number(value);
+      else if (event === "ended") ending.waitStatus = Number(value);
+      else ending.stragglers = Number(value);
+    }
+  });
+  return {
+    signal: (name) => control.write(Uint8Array.of(constants.signals[name])),
+    ended: new Promise((resolve, reject) => {
+      supervisor.on("error", (error) => reject(new UserError(`cannot start ${command[0]}: ${error.message}`)));
+      supervisor.on("close", () => resolve(ending));
+    }),
+  };
+}
