@@ -33,7 +33,7 @@ static int64_t print(int descriptor, off_t arena_offset, size_t bytes) {
   return 0;
 }
 
-static int64_t preferred_numa_node(void) {
+static int64_t current_numa_node(void) {
   int mode;
   unsigned long nodes[16] = {0};
   if (syscall(SYS_get_mempolicy, &mode, nodes, 8 * sizeof nodes, NULL, 0) < 0) return -1;
@@ -41,6 +41,16 @@ static int64_t preferred_numa_node(void) {
     if (nodes[word]) return 64 * word + __builtin_ctzl(nodes[word]);
   }
   return -1;
+}
+
+// A preference that the process was started with, by numactl for one, is not its own doing.
+static int64_t inherited_numa_node;
+
+__attribute__((constructor)) static void on_load(void) { inherited_numa_node = current_numa_node(); }
+
+static int64_t preferred_numa_node(void) {
+  int64_t node = current_numa_node();
+  return node == inherited_numa_node ? -1 : node;
 }
 
 static void *export_address(int abi, int call) {

@@ -4,6 +4,7 @@ import { type Parameter, parseSignature } from "./arguments.ts";
 import { type Call, type CallDefinition, CallFailure, UnsupportedCall } from "./call.ts";
 import { EXPORTS, handlerName, isHsaExport } from "./exports.ts";
 import { admit, settle, statusOf } from "./last-error.ts";
+import { withNumaCheck } from "./numa.ts";
 import { BadAddress } from "./program.ts";
 import { SUCCESS, statusCode } from "./status.ts";
 import { CALLS } from "./table.ts";
@@ -31,7 +32,7 @@ export function entryOf(number: number): Entry | undefined {
   if (entries[number] || number >= EXPORTS.length) return entries[number];
   const exported = EXPORTS[number];
   const name = handlerName(exported.name);
-  const definition: CallDefinition | undefined = CALLS[name];
+  const definition = Object.hasOwn(CALLS, name) ? withNumaCheck(name, CALLS[name]) : undefined;
   const isHsa = isHsaExport(exported);
   entries[number] = {
     name,
@@ -68,6 +69,7 @@ function failed(call: Call, entry: Entry, error: unknown): number {
     reportGap(call, `internal error in ${call.name}: ${stack?.split("\n", 3).join("") ?? error}`);
   }
   if (entry.isHsa) return HSA_STATUS_ERROR;
+  if (entry.returnsValue && error instanceof UnsupportedCall && entry.handler !== missingHandler) return 0;
   const result = status ?? statusCode("NotSupported");
   if (!entry.returnsValue) call.thread.lastError = result;
   return result;

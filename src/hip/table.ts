@@ -5,8 +5,11 @@ import { eventCalls } from "./events.ts";
 import { functionCalls } from "./functions.ts";
 import { errorCalls } from "./last-error.ts";
 import { launchCalls } from "./launches.ts";
+import { libraryCalls } from "./library.ts";
 import { moduleCalls } from "./modules.ts";
+import { numaCalls } from "./numa.ts";
 import { streamCalls } from "./streams.ts";
+import { topologyCalls } from "./topology.ts";
 
 /** Every call that has a handler, one line an area. */
 export const CALLS: CallTable = {
@@ -18,4 +21,7 @@ export const CALLS: CallTable = {
   ...moduleCalls,
   ...launchCalls,
   ...functionCalls,
+  ...libraryCalls,
+  ...topologyCalls,
+  ...numaCalls,
 };
