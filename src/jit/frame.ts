@@ -1,0 +1,42 @@
+import { type Code, I32, I64, type WasmType } from "../wasm/code.ts";
+import type { FunctionBuilder, Local, Signature } from "../wasm/module.ts";
+import { i64 } from "../wasm/ops.ts";
+import type { Environment } from "./environment.ts";
+import { WAVE } from "./layout.ts";
+import { type Plane, UNWRITTEN, VALUES } from "./node.ts";
+import type { Variant } from "./region.ts";
+
+/** A compiled unit takes a wave and the number of a block, and returns a `Status`. */
+export const UNIT_SIGNATURE: Signature = { params: [I64, I32], result: I32 };
+
+/** The function that a unit's blocks are emitted into. */
+export class Frame {
+  readonly wave: Code;
+  private readonly pools = new Map<WasmType, { locals: Local[]; used: number }>();
+
+  constructor(
+    readonly fn: FunctionBuilder,
+    readonly variant: Variant,
+    readonly environment: Environment,
+  ) {
+    this.wave = fn.params[0].get;
+  }
+
+  /** Where the wave's registers lie in a plane. */
+  base(plane: Plane): Code {
+    if (plane === VALUES) return this.wave;
+    return i64.load(this.wave, plane === UNWRITTEN ? WAVE.shadowBits : WAVE.shadowOrigins);
+  }
+
+  /** Locals are reused from run to run, since V8's compile time grows with their number. */
+  readonly temporary = (type: WasmType): Local => {
+    const pool = this.pools.get(type) ?? { locals: [], used: 0 };
+    this.pools.set(type, pool);
+    pool.locals[pool.used] ??= this.fn.local(type);
+    return pool.locals[pool.used++];
+  };
+
+  releaseTemporaries(): void {
+    for (const pool of this.pools.values()) pool.used = 0;
+  }
+}

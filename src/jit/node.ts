@@ -1,0 +1,78 @@
+import { type Operator, Value, type ValueType } from "../isa/value.ts";
+
+/** Registers have three planes: their values, their unwritten bits, and the origins of those. */
+export type Plane = 0 | 1 | 2;
+export const VALUES = 0;
+export const UNWRITTEN = 1;
+export const ORIGINS = 2;
+
+/** What a "leaf" stands for. Some have one argument. */
+export type LeafKind =
+  /** Register `index` as the run found it; with an argument, the register that many places further. */
+  | "sgpr"
+  | "vgpr"
+  /** The lane that the argument names, of vector register `index`. */
+  | "lane"
+  /** Each lane's bit of an i64. */
+  | "laneBit"
+  /** The i64 mask of the active lanes where a bool holds, and the unsigned maximum of an i32 over the active lanes. */
+  | "ballot"
+  | "maximum"
+  /** Its argument, which has been checked for unwritten bits and so has none. */
+  | "checked"
+  | "laneId"
+  | "codeBase"
+  | "clock"
+  | "computeUnit"
+  | "waveInGroup";
+
+export interface Leaf {
+  kind: LeafKind;
+  index: number;
+  plane: Plane;
+}
+
+export const leaf = (kind: LeafKind, type: ValueType, args: Value[] = [], index = 0, plane: Plane = VALUES): Value =>
+  new Value("leaf", type, args, { kind, index, plane } satisfies Leaf);
+
+/** A value in its simplest form. Equal values of one graph are the same node, and arguments have lower ids. */
+export class Node extends Value {
+  declare readonly args: readonly Node[];
+  readonly kind: LeafKind | undefined;
+  /** It has a value for each lane. */
+  readonly varying: boolean;
+  /** It is known only after the run's loop over the lanes. */
+  readonly late: boolean;
+
+  constructor(
+    readonly id: number,
+    operator: Operator,
+    type: ValueType,
+    args: readonly Node[],
+    detail: unknown,
+  ) {
+    super(operator, type, args, detail);
+    const kind = operator === "leaf" ? (detail as Leaf).kind : undefined;
+    const reduces = kind === "ballot" || kind === "maximum";
+    this.kind = kind;
+    this.varying =
+      kind === "vgpr" || kind === "laneId" || kind === "laneBit" || (!reduces && args.some((arg) => arg.varying));
+    this.late = reduces || args.some((arg) => arg.late);
+  }
+
+  get leaf(): Leaf {
+    return this.detail as Leaf;
+  }
+
+  /** The bits of a constant of up to 32 bits. Wider constants are packed pairs. */
+  get bits(): number | undefined {
+    return this.operator === "const" ? (this.detail as number) : undefined;
+  }
+}
+
+/** The nodes that `roots` need, arguments first. `follow` gives the arguments to look at. */
+export function reachable(roots: Iterable<Node>, follow = (node: Node): readonly Node[] => node.args): Node[] {
+  const found = new Set(roots);
+  for (const node of found) for (const arg of follow(node)) found.add(arg);
+  return [...found].sort((a, b) => a.id - b.id);
+}

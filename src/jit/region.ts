@@ -1,0 +1,156 @@
+// Finds the code that can be reached from one place without an indirect jump, and cuts it into blocks of runs.
+import { decode } from "../isa/decode.ts";
+import type { Target } from "../isa/instruction.ts";
+import { lift } from "../isa/lift.ts";
+import type { ControlStep, MemoryStep, Step, WholeWaveStep } from "../isa/step.ts";
+import { Run } from "./run.ts";
+
+/** Long straight code is cut so that it can be spread over several functions. */
+const MAX_BLOCK_INSTRUCTIONS = 256;
+
+/** A code object, and what all of one compilation of it takes as given. */
+export interface Variant {
+  code: DataView;
+  target: Target;
+  waveSize: 32 | 64;
+  tracking: boolean;
+}
+
+/** A position (see `WAVE.position`) under some static MODE bits, as one number. */
+export type Place = number;
+
+const POSITIONS = 2 ** 32;
+/** Few of the possible modes occur, so a place holds the number of one. */
+const modes: number[] = [];
+
+export function placeAt(position: number, mode: number): Place {
+  const known = modes.indexOf(mode);
+  return (position >>> 0) + POSITIONS * (known < 0 ? modes.push(mode) - 1 : known);
+}
+
+export const positionOf = (place: Place): number => place % POSITIONS;
+const modeOf = (place: Place): number => modes[Math.floor(place / POSITIONS)];
+
+export type Item = Run | { step: MemoryStep | WholeWaveStep | { kind: "fence" }; offset: number; after: Place };
+
+export interface Block {
+  place: Place;
+  instructions: number;
+  items: Item[];
+  /** The step that ends it, and that step's instruction. A branch's condition is in the last run. */
+  exit?: Exclude<ControlStep, { kind: "fence" }>;
+  exitOffset: number;
+  /** Where a branch goes when taken, and where all else goes on. */
+  taken?: Place;
+  next?: Place;
+}
+
+/** One step, or an instruction that has none. */
+interface Link {
+  step?: Step;
+  taken?: Place;
+  next?: Place;
+}
+
+const FINAL_STEPS = new Set(["end", "trap", "unsupported"]);
+const INLINE_STEPS = new Set(["compute", "memory", "whole-wave", "fence"]);
+const STEPS_PER_INSTRUCTION = 4;
+
+function stepsAt({ code, target, waveSize }: Variant, offset: number, mode: number): { steps: Step[]; size: number } {
+  const refuse = (what: string) => ({ steps: [{ kind: "unsupported", what } as const], size: 4 });
+  if (offset + 4 > code.byteLength) return refuse("code outside its code object");
+  const instruction = decode(target, waveSize, code, offset);
+  if (!instruction) {
+    return refuse(`unknown ${target.name} instruction 0x${code.getUint32(offset, true).toString(16).padStart(8, "0")}`);
+  }
+  const steps = lift(instruction, { target, waveSize, mode, offset });
+  if (steps.length > STEPS_PER_INSTRUCTION) throw new Error(`${instruction.mnemonic} has ${steps.length} steps`);
+  return { steps, size: instruction.size };
+}
+
+function linkInstruction(variant: Variant, place: Place, links: Map<Place, Link>): void {
+  const offset = positionOf(place) - (positionOf(place) % STEPS_PER_INSTRUCTION);
+  const mode = modeOf(place);
+  const { steps, size } = stepsAt(variant, offset, mode);
+  if (steps.length === 0) links.set(place, { next: placeAt(offset + size, mode) });
+  steps.forEach((step, index) => {
+    const position = index + 1 < steps.length ? offset + index + 1 : offset + size;
+    const link: Link = { step, next: placeAt(position, step.kind === "mode" ? (step.value ?? mode) : mode) };
+    if (step.kind === "branch") link.taken = placeAt(step.target, mode);
+    const leaves =
+      FINAL_STEPS.has(step.kind) ||
+      (step.kind === "branch" && !step.condition) ||
+      (step.kind === "jump" && step.link === undefined);
+    if (leaves) link.next = undefined;
+    links.set(placeAt(offset + index, mode), link);
+  });
+}
+
+/** A wave that starts tracking does so just after a step that fetched something. */
+const mayStartTracking = (step: Step): boolean => step.kind === "memory" && step.result !== undefined;
+
+function explore(variant: Variant, start: Place, isKnown: (place: Place) => boolean) {
+  const links = new Map<Place, Link>();
+  const leaders = new Set([start]);
+  const seen = new Set([start]);
+  for (const place of seen) {
+    if (!links.has(place)) linkInstruction(variant, place, links);
+    const { step, taken, next } = links.get(place) as Link;
+    const endsBlock =
+      step !== undefined && (!INLINE_STEPS.has(step.kind) || (variant.tracking && mayStartTracking(step)));
+    // After a change of mode that is not known yet, the code to follow is found when a wave gets there.
+    const follows = step?.kind === "mode" && step.value === undefined ? undefined : next;
+    for (const successor of [taken, follows]) {
+      if (successor === undefined || isKnown(successor)) continue;
+      if (endsBlock || seen.has(successor)) leaders.add(successor);
+      seen.add(successor);
+    }
+  }
+  return { links, leaders };
+}
+
+function buildBlock(
+  variant: Variant,
+  start: Place,
+  links: Map<Place, Link>,
+  stopsAt: (place: Place) => boolean,
+): Block {
+  const block: Block = { place: start, instructions: 0, items: [], exitOffset: 0 };
+  const addToRun = (add: (run: Run) => boolean) => {
+    const last = block.items.at(-1);
+    if (last instanceof Run && add(last)) return;
+    const run = new Run(variant.waveSize, variant.tracking);
+    add(run);
+    block.items.push(run);
+  };
+  for (let place = start; ; place = block.next as Place) {
+    const { step, taken, next } = links.get(place) as Link;
+    const offset = positionOf(place) - (positionOf(place) % STEPS_PER_INSTRUCTION);
+    if (offset === positionOf(place)) block.instructions++;
+    block.next = next;
+    block.exitOffset = offset;
+    if (step?.kind === "compute") addToRun((run) => run.append(step, offset));
+    else if (step?.kind === "memory" || step?.kind === "whole-wave" || step?.kind === "fence") {
+      block.items.push({ step, offset, after: next as Place });
+    } else if (step) {
+      const condition = step.kind === "branch" ? step.condition : undefined;
+      if (condition) addToRun((run) => run.endWithBranch(condition, offset));
+      block.exit = step;
+      block.taken = taken;
+      return block;
+    }
+    if (block.instructions >= MAX_BLOCK_INSTRUCTIONS || stopsAt(next as Place)) return block;
+  }
+}
+
+/** The blocks in address order. Places that are known already belong to other regions. */
+export function discoverRegion(variant: Variant, start: Place, isKnown: (place: Place) => boolean): Block[] {
+  const { links, leaders } = explore(variant, start, isKnown);
+  const blocks: Block[] = [];
+  for (const leader of leaders) {
+    const block = buildBlock(variant, leader, links, (place) => leaders.has(place) || isKnown(place));
+    if (!block.exit && !isKnown(block.next as Place)) leaders.add(block.next as Place);
+    blocks.push(block);
+  }
+  return blocks.sort((a, b) => positionOf(a.place) - positionOf(b.place));
+}

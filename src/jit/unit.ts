@@ -1,0 +1,203 @@
+// A unit is one WebAssembly function that holds neighbouring blocks. No local lives from one block to the next, so a
+// wave can leave and come back at any of them.
+import {
+  block,
+  br,
+  brTable,
+  type Code,
+  drop,
+  I32,
+  I64,
+  Label,
+  labelled,
+  loop,
+  ret,
+  unreachable,
+  when,
+} from "../wasm/code.ts";
+import { type FunctionBuilder, ModuleBuilder } from "../wasm/module.ts";
+import { i32, i64 } from "../wasm/ops.ts";
+import { emitRun } from "./emit-run.ts";
+import type { Environment } from "./environment.ts";
+import { Frame, UNIT_SIGNATURE } from "./frame.ts";
+import { CALL_STACK_DEPTH, FIXED, Status, sgprOffset, WAVE } from "./layout.ts";
+import { type Block, type Item, type Place, positionOf, type Variant } from "./region.ts";
+import { Run } from "./run.ts";
+import { wholeWaveFunction } from "./whole-wave.ts";
+
+/** An entry is a unit's number, shifted left by this, plus the number of one of its blocks. */
+export const BLOCK_BITS = 8;
+/** V8's time to optimise a function grows faster than its size. */
+const MAX_UNIT_INSTRUCTIONS = 700;
+
+export function splitIntoUnits(blocks: Block[]): Block[][] {
+  const units: Block[][] = [];
+  let instructions = Number.POSITIVE_INFINITY;
+  for (const block of blocks) {
+    if (instructions + block.instructions > MAX_UNIT_INSTRUCTIONS || units.at(-1)?.length === 2 ** BLOCK_BITS) {
+      units.push([]);
+      instructions = 0;
+    }
+    units.at(-1)?.push(block);
+    instructions += block.instructions;
+  }
+  return units;
+}
+
+export function buildUnit(blocks: Block[], number: number, variant: Variant, environment: Environment): ModuleBuilder {
+  const label = `${variant.tracking ? "tracking" : "unit"}_0x${positionOf(blocks[0].place).toString(16)}`;
+  return new ModuleBuilder(label, UNIT_SIGNATURE, (fn) =>
+    new UnitEmitter(fn, blocks, number, variant, environment).emit(),
+  );
+}
+
+class UnitEmitter {
+  private readonly frame: Frame;
+  private readonly indexes: Map<Place, number>;
+  private readonly labels: Label[];
+  private dispatch = new Label();
+  private current = 0;
+  /** Set while the current block branches back to its own start. */
+  private selfLoop: Label | undefined;
+
+  constructor(
+    fn: FunctionBuilder,
+    private readonly blocks: Block[],
+    private readonly number: number,
+    variant: Variant,
+    environment: Environment,
+  ) {
+    this.frame = new Frame(fn, variant, environment);
+    this.indexes = new Map(blocks.map(({ place }, index) => [place, index]));
+    this.labels = blocks.map(() => new Label());
+  }
+
+  /** Block `n` follows the end of label `n`, so any earlier block reaches it with one branch. */
+  emit(): Code {
+    const body = loop((dispatch) => {
+      this.dispatch = dispatch;
+      let code = brTable(this.frame.fn.params[1].get, this.labels, this.labels[0]);
+      this.blocks.forEach((block, index) => {
+        this.current = index;
+        code = [labelled(this.labels[index], code), this.emitBlock(block)];
+      });
+      return code;
+    });
+    return [body, unreachable];
+  }
+
+  private emitBlock(block: Block): Code {
+    const body = (again?: Label): Code => {
+      this.selfLoop = again;
+      const code: Code[] = [i32.store(FIXED.fuel, 0, i32.sub(i32.load(FIXED.fuel), i32.const(block.instructions)))];
+      let condition: Code | undefined;
+      for (const item of block.items) {
+        const emitted = item instanceof Run ? emitRun(item, this.frame) : { code: this.emitStep(item) };
+        code.push(emitted.code);
+        condition = emitted.condition;
+      }
+      return [code, this.emitExit(block, condition)];
+    };
+    return block.taken === block.place ? loop(body) : body();
+  }
+
+  private emitStep({ step, offset, after }: Exclude<Item, Run>): Code {
+    const { fn, wave, variant, environment } = this.frame;
+    const { waveSize, tracking } = variant;
+    const site = { fn, wave, waveSize, offset, tracking };
+    if (step.kind === "fence") return environment.fence(site);
+    if (step.kind === "whole-wave") {
+      return fn.module.call(wholeWaveFunction(step, environment.words, tracking), { params: [I32] }, i32.wrap(wave));
+    }
+    const startedTracking = environment.access(step, site);
+    return tracking || step.result === undefined
+      ? drop(startedTracking)
+      : when(startedTracking, this.leave(after, Status.ready, 0));
+  }
+
+  private emitExit({ exit, exitOffset, taken, next }: Block, condition: Code | undefined): Code {
+    const after = next as Place;
+    switch (exit?.kind) {
+      case undefined:
+        return this.goTo(after);
+      case "branch":
+        return condition ? [when(condition, this.goTo(taken as Place)), this.goTo(after)] : this.goTo(taken as Place);
+      case "mode":
+        return exit.value === undefined ? this.leave(after, Status.ready, 0) : this.goTo(after);
+      case "jump":
+        return this.jump(exit.address, exitOffset, next);
+      case "barrier":
+        return this.leave(after, Status.barrier);
+      case "sleep":
+        return [
+          i32.store(FIXED.polls, 0, i32.add(i32.load(FIXED.polls), i32.const(1))),
+          this.leave(after, Status.yielded),
+        ];
+      case "interrupt":
+        return this.leave(after, Status.interrupt);
+      case "end":
+        return ret(i32.const(Status.ended));
+      case "trap":
+      case "unsupported":
+        return this.leave(exitOffset, Status.stopped, 0);
+    }
+  }
+
+  private goTo(place: Place): Code {
+    const index = this.indexes.get(place);
+    if (index === undefined) return this.leave(place, Status.ready);
+    if (index > this.current) return br(this.labels[index]);
+    const back =
+      index === this.current && this.selfLoop
+        ? br(this.selfLoop)
+        : [this.frame.fn.params[1].set(i32.const(index)), br(this.dispatch)];
+    return [when(i32.gtS(i32.load(FIXED.fuel), i32.const(0)), back), this.leave(place, Status.yielded)];
+  }
+
+  private entryOf(place: Place): number {
+    const index = this.indexes.get(place);
+    return index === undefined ? 0 : (this.number << BLOCK_BITS) | index;
+  }
+
+  private leave(place: Place, status: number, entry = this.entryOf(place)): Code {
+    return this.leaveFor(i32.const(positionOf(place)), status, entry);
+  }
+
+  private leaveFor(position: Code, status: number, entry: number): Code {
+    const { wave } = this.frame;
+    return [
+      i32.store(wave, WAVE.entry, i32.const(entry)),
+      i32.store(wave, WAVE.position, position),
+      ret(i32.const(status)),
+    ];
+  }
+
+  /** `returnTo` is set for a call. Any other jump to where the innermost call returns is taken for its return. */
+  private jump(address: number, offset: number, returnTo: Place | undefined): Code {
+    const { wave, temporary } = this.frame;
+    const [target, depth] = [temporary(I64), temporary(I32)];
+    const position = i32.wrap(target.get);
+    const slot = i64.add(wave, i64.extendU(i32.shl(depth.get, i32.const(2))));
+    const isRecorded = i32.ltU(depth.get, i32.const(CALL_STACK_DEPTH));
+    const push = (place: Place): Code => [
+      depth.set(i32.load(wave, WAVE.callDepth)),
+      when(isRecorded, i32.store(slot, WAVE.callStack, i32.const(positionOf(place)))),
+      i32.store(wave, WAVE.callDepth, i32.add(depth.get, i32.const(1))),
+    ];
+    const pop = block((done) => [
+      when(i32.ltS(depth.tee(i32.sub(i32.load(wave, WAVE.callDepth), i32.const(1))), i32.const(0)), br(done)),
+      when(isRecorded, when(i32.ne(i32.load(slot, WAVE.callStack), position), br(done))),
+      i32.store(wave, WAVE.callDepth, depth.get),
+    ]);
+    const isWild = i32.or(i64.geU(target.get, i64.load(FIXED.codeBytes)), i32.and(position, i32.const(3)));
+    return [
+      target.set(i64.sub(i64.load(wave, sgprOffset(address)), i64.load(FIXED.codeBase))),
+      when(isWild, [
+        i64.store(FIXED.jumpTarget, 0, i64.load(wave, sgprOffset(address))),
+        this.leave(offset, Status.badJump, 0),
+      ]),
+      returnTo === undefined ? pop : push(returnTo),
+      this.leaveFor(position, Status.ready, 0),
+    ];
+  }
+}
