@@ -74,6 +74,12 @@ export class Arena {
     return bytes > SHARED_START ? undefined : this.local.allocate(bytes);
   }
 
+  requireLocal(bytes: number): number {
+    const offset = this.allocateLocal(bytes);
+    if (offset === undefined) throw new Error("the 2 GiB that a thread has for waves and tables are used up");
+    return offset;
+  }
+
   freeLocal(offset: number, bytes: number): void {
     this.local.free(offset, bytes);
     if (bytes < 2 ** 20) return;

@@ -4,7 +4,7 @@ import type { TargetId } from "../code/target-id.ts";
 import { Arena } from "../exec/arena.ts";
 import type { Finding } from "../report/finding.ts";
 import { Device } from "./device.ts";
-import { Engine } from "./engine-to-come.ts";
+import { Engine } from "../exec/engine.ts";
 import { Findings } from "./findings.ts";
 import { Hostcalls } from "./hostcall/hostcall.ts";
 import { Launches } from "./launches.ts";

@@ -1,0 +1,140 @@
+// Runs launches. Each starts on the calling thread, and is offered to the workers once it has proved long.
+import type { Arena } from "./arena.ts";
+import { Executor, type MainThread } from "./executor.ts";
+import { GroupQueue } from "./group-queue.ts";
+import type { EngineHost, EngineOptions, Execution, Launch, Progress, Region } from "./launch.ts";
+import { LaunchShare } from "./launch-share.ts";
+import { type PoolClient, WorkerPool } from "./worker-pool.ts";
+import type { Question } from "./worker-protocol.ts";
+
+/** In wave instructions still to run: what repays waking a worker, and what (over all launches) repays starting one. */
+const WORTH_SHARING = 100_000;
+const WORTH_STARTING_WORKERS = 3_000_000;
+const MAX_OFFERED_REGIONS = 64;
+
+interface Running {
+  share: LaunchShare;
+  regions: Region[];
+  /** Set once this thread has done its part. */
+  workersJoined?: number;
+  workersFinished: number;
+  shareableWork: number;
+}
+
+export class Engine {
+  /** Run so far, by launches that have ended. */
+  waveInstructions = 0;
+  private executor: Executor | undefined;
+  private pool: WorkerPool | undefined;
+  private readonly shared = new Map<number, Running>();
+  private current: Running | undefined;
+  private stale = false;
+  private invalidations = 0;
+  private shareableWork = 0;
+
+  constructor(
+    private readonly arena: Arena,
+    private readonly host: EngineHost,
+    private readonly options: EngineOptions,
+  ) {}
+
+  start(launch: Launch): Execution {
+    this.executor ??= new Executor(this.arena, this.mainThread(), this.options, 0);
+    const queue = new GroupQueue(launch, this.options.threads);
+    const running: Running = {
+      share: new LaunchShare(this.executor, launch, queue),
+      regions: [],
+      workersFinished: 0,
+      shareableWork: 0,
+    };
+    let invalidations = this.invalidations;
+    return {
+      advance: (fuel) => {
+        if (invalidations !== this.invalidations) running.regions = [];
+        invalidations = this.invalidations;
+        return this.advance(running, fuel);
+      },
+      cancel: () => queue.stop(),
+    };
+  }
+
+  /** Call this after a region is freed or unmapped or loses access, and before its bytes are used again. */
+  invalidate(): void {
+    this.stale = true;
+    this.invalidations++;
+    if (this.current) this.current.regions = [];
+    this.pool?.invalidate();
+  }
+
+  /** Resolves when a launch that is "waiting" may have got further. */
+  wait(): Promise<void> {
+    return this.pool?.wait() ?? Promise.resolve();
+  }
+
+  async close(): Promise<void> {
+    await this.pool?.close();
+  }
+
+  private advance(running: Running, fuel: number): Progress {
+    const { share } = running;
+    this.pool?.serve();
+    if (running.workersJoined === undefined) {
+      if (this.stale) this.executor?.access.invalidate();
+      this.stale = false;
+      this.current = running;
+      const progress = share.advance(fuel);
+      this.current = undefined;
+      if (progress === "running" && this.options.threads > 1 && !share.queue.isShared) this.considerSharing(running);
+      if (progress !== "done") return progress;
+      running.workersJoined = share.queue.close();
+      this.waveInstructions += share.spent;
+    }
+    if (running.workersFinished < running.workersJoined) return "waiting";
+    if (share.queue.isShared) this.shared.delete(share.launch.id);
+    return share.queue.stopped ? "stopped" : "done";
+  }
+
+  private considerSharing(running: Running): void {
+    const { launch, queue, spent } = running.share;
+    const workLeft = (spent / Math.max(1, queue.next)) * (queue.total - queue.end);
+    if (workLeft < WORTH_SHARING) return;
+    this.shareableWork += Math.max(0, workLeft - running.shareableWork);
+    running.shareableWork = Math.max(workLeft, running.shareableWork);
+    if (this.shareableWork < WORTH_STARTING_WORKERS) return;
+    this.pool ??= new WorkerPool(this.arena.fd, this.options, this.poolClient());
+    this.shared.set(launch.id, running);
+    this.pool.offer({ launch, queue: queue.share(), regions: running.regions });
+  }
+
+  private mainThread(): MainThread {
+    const { host, arena } = this;
+    return {
+      resolve: (launch, address) => {
+        const region = host.resolve(launch, address);
+        const regions = this.current?.regions;
+        if (region && regions && regions.length < MAX_OFFERED_REGIONS) regions.push(region);
+        return region;
+      },
+      adoptHostWrites: (launch, address) => host.adoptHostWrites(launch, address),
+      onEvent: (event) => host.onEvent(event),
+      allocate: (bytes) => arena.allocate(bytes),
+      free: (offset, bytes) => arena.free(offset, bytes),
+    };
+  }
+
+  private poolClient(): PoolClient {
+    const running = (launch: number) => this.shared.get(launch) as Running;
+    return {
+      answer: (question: Question) => {
+        if (question.type === "allocate") return this.arena.allocate(question.bytes);
+        if (question.type === "free") return this.arena.free(question.offset, question.bytes);
+        return this.host[question.type](running(question.launch).share.launch, question.address);
+      },
+      hear: (report) => {
+        if (report.type === "event") return this.host.onEvent(report.event);
+        running(report.launch).workersFinished++;
+        this.waveInstructions += report.spent;
+      },
+    };
+  }
+}

@@ -1,0 +1,154 @@
+// One thread's means of running waves: its compiled code, its access unit, and the runner that drives both.
+import { EXEC, MODE, STATIC_MODE_MASK } from "../isa/registers.ts";
+import { CALL_STACK_DEPTH, FIXED, GROUP, Status, sgprOffset, WAVE } from "../jit/layout.ts";
+import { placeAt } from "../jit/region.ts";
+import { createAccessUnit } from "./access/access-unit.ts";
+import type { AccessUnit } from "./access/contract.ts";
+import type { Arena } from "./arena.ts";
+import { CodeCache, type Program, variantOf } from "./code-cache.ts";
+import { EntryTable } from "./entry-table.ts";
+import { GroupSlots } from "./group-slots.ts";
+import { type KernelDescriptor, readKernelDescriptor } from "./kernel-descriptor.ts";
+import type { DevicePlace, Dim3, EngineEvent, EngineHost, EngineOptions, Launch } from "./launch.ts";
+import { createRunner, type Runner } from "./runner.ts";
+import { threadIn, WaveStarter } from "./wave-start.ts";
+
+/** What only the main thread can do. A worker's calls wait for it. */
+export interface MainThread extends EngineHost {
+  allocate(bytes: number): number | undefined;
+  free(offset: number, bytes: number): void;
+}
+
+export interface CompiledKernel extends KernelDescriptor {
+  program: Program;
+  firstEntry: number;
+}
+
+const CALL_BYTES = 4;
+
+/** The last group along an axis may be smaller than the others. */
+export const shapeOf = ({ grid, group }: Launch, id: Dim3): Dim3 =>
+  group.map((size, axis) => Math.min(size, grid[axis] - id[axis] * size)) as Dim3;
+
+export class Executor {
+  readonly access: AccessUnit;
+  readonly slots: GroupSlots;
+  readonly starter: WaveStarter;
+  readonly runner: Runner;
+  private readonly code: CodeCache;
+  private readonly entries: EntryTable;
+  private readonly kernels = new Map<number, CompiledKernel>();
+  private launch!: Launch;
+  private kernel!: CompiledKernel;
+
+  constructor(
+    readonly arena: Arena,
+    private readonly main: MainThread,
+    options: EngineOptions,
+    thread: number,
+  ) {
+    this.slots = new GroupSlots(arena);
+    this.starter = new WaveStarter(arena);
+    this.entries = new EntryTable(arena);
+    this.access = createAccessUnit({
+      arena,
+      options,
+      thread,
+      resolve: (address) => main.resolve(this.launch, address),
+      adoptHostWrites: (address) => main.adoptHostWrites(this.launch, address),
+      allocate: (bytes) => main.allocate(bytes),
+      free: (offset, bytes) => main.free(offset, bytes),
+      emit: (event) => main.onEvent(event),
+      placeOf: (wave, offset, lane) => this.placeOf(wave, offset, lane),
+      startTracking: (wave) => this.slots.startTracking(wave, this.kernel),
+    });
+    this.code = new CodeCache(arena, this.access);
+    this.runner = createRunner(arena, this.access, this.code.table, this.entries);
+  }
+
+  kernelOf({ image, descriptor }: Launch): CompiledKernel {
+    const key = image.codeId * 2 ** 32 + descriptor;
+    let kernel = this.kernels.get(key);
+    if (!kernel) {
+      const { code, target } = variantOf(this.arena, image, 64, false);
+      const read = readKernelDescriptor(code, descriptor, target);
+      const firstEntry = this.code.entry(image, read.waveSize, false, placeAt(read.entry, read.mode));
+      kernel = { ...read, program: this.code.program(image, read.waveSize), firstEntry };
+      this.kernels.set(key, kernel);
+    }
+    return kernel;
+  }
+
+  /** Starts a turn of a launch; `access.leave` ends it. */
+  enter(launch: Launch, kernel: CompiledKernel, groupCounts: Dim3): void {
+    if (launch !== this.launch) {
+      this.launch = launch;
+      this.kernel = kernel;
+      this.starter.setLaunch(launch, kernel, groupCounts, kernel.program.id, kernel.firstEntry);
+    }
+    this.starter.catchUpClock();
+    this.access.enter(launch, kernel.waveSize);
+  }
+
+  emit(event: EngineEvent): void {
+    this.main.onEvent(event);
+  }
+
+  /** Does what a wave has asked for. False if it cannot go on. */
+  help(wave: number): boolean {
+    const words = this.arena.i32;
+    const status = words[(wave + WAVE.status) / 4];
+    const position = words[(wave + WAVE.position) / 4];
+    words[(wave + WAVE.status) / 4] = Status.ready;
+    if (status === Status.needsCode) this.findCode(wave, position);
+    else if (status === Status.interrupt) this.emit({ type: "interrupt", launch: this.launch.id });
+    else this.reportStop(wave, status, position);
+    return status === Status.needsCode || status === Status.interrupt;
+  }
+
+  /** For the launch that was entered last. The lane is the first active one unless given. */
+  placeOf(wave: number, offset: number, lane = this.firstActiveLane(wave)): DevicePlace {
+    const field = (address: number) => this.arena.i32[address / 4];
+    const stack = [offset];
+    for (let depth = Math.min(field(wave + WAVE.callDepth), CALL_STACK_DEPTH) - 1; depth >= 0; depth--) {
+      stack.push(field(wave + WAVE.callStack + 4 * depth) - CALL_BYTES);
+    }
+    const group = [GROUP.x, GROUP.y, GROUP.z].map((axis) => field(field(wave + WAVE.group) + axis) >>> 0) as Dim3;
+    const thread = threadIn(shapeOf(this.launch, group), field(wave + WAVE.indexInGroup) * this.kernel.waveSize + lane);
+    return { launch: this.launch.id, stack, group, thread };
+  }
+
+  private firstActiveLane(wave: number): number {
+    const exec = this.arena.view.getBigUint64(wave + sgprOffset(EXEC), true);
+    return (exec & -exec).toString(2).length - 1;
+  }
+
+  private findCode(wave: number, position: number): void {
+    const words = this.arena.i32;
+    const tracking = words[(wave + WAVE.tracking) / 4];
+    const mode = words[(wave + sgprOffset(MODE)) / 4] & STATIC_MODE_MASK;
+    const entry = this.code.entry(this.launch.image, this.kernel.waveSize, tracking !== 0, placeAt(position, mode));
+    this.entries.remember(this.kernel.program.id, tracking, mode, position, entry);
+    words[(wave + WAVE.entry) / 4] = entry;
+  }
+
+  private reportStop(wave: number, status: number, position: number): void {
+    const place = this.placeOf(wave, position);
+    const stop = status === Status.stopped ? this.kernel.program.stops.get(position) : undefined;
+    if (stop) {
+      this.emit({ type: stop.kind, place, what: stop.kind === "trap" ? `s_trap ${stop.code}` : stop.what });
+      return;
+    }
+    const address = this.arena.view.getBigUint64(FIXED.jumpTarget, true);
+    this.emit({
+      type: "bad-access",
+      place,
+      space: "global",
+      access: "execute",
+      address,
+      bytes: 4,
+      threads: 1,
+      hints: [],
+    });
+  }
+}

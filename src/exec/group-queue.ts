@@ -1,0 +1,75 @@
+import type { Dim3, Launch } from "./launch.ts";
+
+const NEXT_CHUNK = 0;
+/** Counts the workers that have joined; negative once no more may. */
+const MEMBERS = 1;
+const STOPPED = 2;
+const CLOSED = -(2 ** 30);
+
+/** Enough chunks for threads to end together, each large enough to be worth claiming. */
+const CHUNKS_PER_THREAD = 64;
+const LARGEST_CHUNK = 64;
+const MAX_CHUNKS = 2 ** 30;
+
+/** Hands out a launch's workgroups, in order, to the threads that run it. */
+export class GroupQueue {
+  readonly counts: Dim3;
+  readonly total: number;
+  /** The groups that this thread has claimed and not yet started. */
+  next = 0;
+  end = 0;
+  private readonly chunk: number;
+  private nextChunk = 0;
+  private stoppedHere = false;
+
+  /** A worker passes what `share` gave. */
+  constructor(
+    { grid, group }: Launch,
+    threads: number,
+    private shared?: Int32Array,
+  ) {
+    this.counts = [Math.ceil(grid[0] / group[0]), Math.ceil(grid[1] / group[1]), Math.ceil(grid[2] / group[2])];
+    this.total = this.counts[0] * this.counts[1] * this.counts[2];
+    const even = Math.min(LARGEST_CHUNK, Math.ceil(this.total / (threads * CHUNKS_PER_THREAD)));
+    this.chunk = Math.max(1, even, Math.ceil(this.total / MAX_CHUNKS));
+  }
+
+  /** Whether this thread has a group to start, after claiming more if need be. */
+  hasGroup(): boolean {
+    if (this.next < this.end) return true;
+    if (this.end === this.total) return false;
+    const chunk = this.shared ? Atomics.add(this.shared, NEXT_CHUNK, 1) : this.nextChunk++;
+    this.next = Math.min(this.total, chunk * this.chunk);
+    this.end = Math.min(this.total, this.next + this.chunk);
+    return this.next < this.end;
+  }
+
+  get isShared(): boolean {
+    return this.shared !== undefined;
+  }
+
+  share(): Int32Array {
+    this.shared = new Int32Array(new SharedArrayBuffer(12));
+    this.shared[NEXT_CHUNK] = this.nextChunk;
+    return this.shared;
+  }
+
+  /** A worker may start too late to be needed, and nobody waits for one that has not joined. */
+  join(): boolean {
+    return Atomics.add(this.shared as Int32Array, MEMBERS, 1) >= 0;
+  }
+
+  /** Returns how many workers have joined. */
+  close(): number {
+    return this.shared ? Atomics.exchange(this.shared, MEMBERS, CLOSED) : 0;
+  }
+
+  stop(): void {
+    this.stoppedHere = true;
+    if (this.shared) Atomics.store(this.shared, STOPPED, 1);
+  }
+
+  get stopped(): boolean {
+    return this.stoppedHere || (this.shared !== undefined && Atomics.load(this.shared, STOPPED) === 1);
+  }
+}

@@ -1,0 +1,153 @@
+// One thread's share of a launch. Groups run one after another in one slot; more become resident only when those that
+// are do not end, since they may be waiting for them.
+import { FIXED, GROUP, vgprOffset, WAVE } from "../jit/layout.ts";
+import { type CompiledKernel, type Executor, shapeOf } from "./executor.ts";
+import type { GroupQueue } from "./group-queue.ts";
+import { type Slot, type SlotShape, waveAt, waveBytesOf } from "./group-slots.ts";
+import type { Dim3, Launch } from "./launch.ts";
+import { Outcome, START } from "./runner.ts";
+import { threadIn } from "./wave-start.ts";
+
+/** A group that has not ended after this many turns lets another start; sooner if it polls, at once if it spins. */
+const PATIENCE = 256;
+const PATIENCE_WHILE_POLLING = 8;
+
+interface Resident {
+  slot: Slot;
+  turns: number;
+  /** Of its waves' registers after its last turn that polled. */
+  checksum: number;
+  spinning: boolean;
+}
+
+export class LaunchShare {
+  /** Wave instructions run so far. */
+  spent = 0;
+  private readonly kernel: CompiledKernel;
+  private readonly slotShape: SlotShape;
+  private readonly hasPartialGroups: boolean;
+  private readonly residents: Resident[] = [];
+  private cursor = 0;
+  private invitations = 0;
+
+  constructor(
+    private readonly executor: Executor,
+    readonly launch: Launch,
+    readonly queue: GroupQueue,
+  ) {
+    const { grid, group } = launch;
+    const kernel = executor.kernelOf(launch);
+    this.kernel = kernel;
+    this.hasPartialGroups = grid[0] % group[0] !== 0 || grid[1] % group[1] !== 0 || grid[2] % group[2] !== 0;
+    this.slotShape = {
+      waves: Math.ceil((group[0] * group[1] * group[2]) / kernel.waveSize),
+      waveBytes: waveBytesOf(kernel),
+      ldsStorage: executor.access.ldsStorage(launch),
+      privateStorage: executor.access.privateStorage(launch, kernel.waveSize),
+    };
+  }
+
+  /** Once this says "done", which it also does for a launch that was stopped, it must not be called again. */
+  advance(fuel: number): "running" | "spinning" | "done" {
+    const { executor, queue, residents } = this;
+    const words = executor.arena.i32;
+    executor.enter(this.launch, this.kernel, queue.counts);
+    words[START.waveBytes / 4] = this.slotShape.waveBytes;
+    words[START.budget / 4] = fuel;
+    let idleTurns = 0;
+    while (words[START.budget / 4] > 0 && !queue.stopped) {
+      if (this.admit()) idleTurns = 0;
+      else if (idleTurns >= residents.length) break;
+      else idleTurns = this.resumeNext() ? idleTurns + 1 : 0;
+    }
+    this.spent += fuel - words[START.budget / 4];
+    executor.access.leave();
+    if (queue.stopped || (residents.length === 0 && !queue.hasGroup())) return this.finish();
+    const stuck = residents.length > 0 && this.invitations === 0 && residents.every(({ spinning }) => spinning);
+    return stuck ? "spinning" : "running";
+  }
+
+  private finish(): "done" {
+    for (const { slot } of this.residents) this.executor.slots.giveBack(slot);
+    this.executor.access.finish(this.launch);
+    return "done";
+  }
+
+  /** Starts groups if there is a reason to, and runs them until one does not end. */
+  private admit(): boolean {
+    const { executor, queue, residents, launch } = this;
+    if (residents.length > 0 && this.invitations === 0) return false;
+    const slot =
+      residents.length < launch.residentGroups && queue.hasGroup() ? executor.slots.take(this.slotShape) : undefined;
+    this.invitations = slot ? Math.max(0, this.invitations - 1) : 0;
+    if (!slot) {
+      if (residents.length === 0 && queue.hasGroup()) this.refuse();
+      return false;
+    }
+    const { i32: words, view } = executor.arena;
+    const id = threadIn(queue.counts, queue.next);
+    view.setFloat64(slot.address + GROUP.number, queue.next, true);
+    for (let axis = 0; axis < 3; axis++) words[(slot.address + GROUP.x) / 4 + axis] = id[axis];
+    executor.starter.setGroupShape(this.hasPartialGroups ? shapeOf(launch, id) : launch.group, this.kernel);
+
+    const offered = this.hasPartialGroups || residents.length > 0 ? 1 : Math.min(queue.end - queue.next, 2 ** 30);
+    const ended = this.run(slot, offered, true);
+    queue.next += offered - words[START.groupsLeft / 4] + (ended ? 0 : 1);
+    if (ended) executor.slots.giveBack(slot);
+    else residents.push({ slot, turns: 0, checksum: 0, spinning: false });
+    return true;
+  }
+
+  private refuse(): void {
+    const origin: Dim3 = [0, 0, 0];
+    const place = { launch: this.launch.id, stack: [this.kernel.entry], group: origin, thread: origin };
+    this.executor.emit({
+      type: "unsupported",
+      place,
+      what: "a workgroup whose private memory exceeds the 2 GiB that a thread has for waves",
+    });
+    this.queue.stop();
+  }
+
+  /** Returns whether the group only spun. */
+  private resumeNext(): boolean {
+    const { residents, executor } = this;
+    const words = executor.arena.i32;
+    this.cursor = (this.cursor + 1) % residents.length;
+    const resident = residents[this.cursor];
+    words[FIXED.polls / 4] = 0;
+    if (this.run(resident.slot, 1, false)) {
+      executor.slots.giveBack(resident.slot);
+      residents.splice(this.cursor--, 1);
+      return false;
+    }
+    const polled = words[FIXED.polls / 4] > 0;
+    const checksum = polled ? this.checksum(resident.slot) : 0;
+    resident.spinning = polled && checksum === resident.checksum;
+    resident.checksum = checksum;
+    if (resident.spinning || ++resident.turns % (polled ? PATIENCE_WHILE_POLLING : PATIENCE) === 0) this.invitations++;
+    return resident.spinning;
+  }
+
+  /** Returns whether the last group that was started in the slot has ended. */
+  private run(slot: Slot, groups: number, fresh: boolean): boolean {
+    const { executor } = this;
+    executor.arena.i32[START.groupsLeft / 4] = groups;
+    for (let outcome = executor.runner(slot.address, Number(fresh)); ; outcome = executor.runner(slot.address, 0)) {
+      if (outcome === Outcome.ended || outcome === Outcome.preempted) return outcome === Outcome.ended;
+      if (!executor.help(outcome)) this.queue.stop();
+      if (this.queue.stopped || executor.arena.i32[START.budget / 4] <= 0) return false;
+    }
+  }
+
+  private checksum(slot: Slot): number {
+    const words = this.executor.arena.i32;
+    let sum = 1;
+    for (let index = 0; index < words[(slot.address + GROUP.waveCount) / 4]; index++) {
+      const wave = waveAt(slot, index);
+      const end = (wave + vgprOffset(this.kernel.usedVectorRegisters)) / 4;
+      for (let at = (wave + WAVE.sgprs) / 4; at < end; at++) sum = (Math.imul(sum, 31) + words[at]) | 0;
+    }
+    return sum;
+  }
+}

@@ -1,0 +1,232 @@
+// The WebAssembly that starts workgroups, gives their waves turns, and opens their barriers.
+import { EXEC, MODE, STATIC_MODE_MASK, TTMP0 } from "../isa/registers.ts";
+import { UNIT_SIGNATURE } from "../jit/frame.ts";
+import { FIXED, GROUP, Status, sgprOffset, VGPR_BYTES, vgprOffset, WAVE } from "../jit/layout.ts";
+import { BLOCK_BITS } from "../jit/unit.ts";
+import { block, br, brIf, type Code, I32, I64, loop, ret, select, unreachable, when } from "../wasm/code.ts";
+import { type FunctionBuilder, type Local, ModuleBuilder } from "../wasm/module.ts";
+import { f64, i32, i64, v128 } from "../wasm/ops.ts";
+import type { AccessUnit } from "./access/contract.ts";
+import type { Arena } from "./arena.ts";
+import type { EntryTable } from "./entry-table.ts";
+
+/** The addresses of what the runner needs to know of the running launch. All are i32 values. */
+export const START = {
+  /** What s0 to s31 start as, and the 32 registers from `HIGH_REGISTERS`. */
+  lowRegisters: FIXED.launch,
+  highRegisters: FIXED.launch + 128,
+  entry: FIXED.launch + 256,
+  position: FIXED.launch + 260,
+  /** The offsets in a wave of the three registers that get the group's x, y and z. */
+  groupIdOffsets: FIXED.launch + 264,
+  groupsAlongX: FIXED.launch + 276,
+  groupsAlongY: FIXED.launch + 280,
+  computeUnits: FIXED.launch + 284,
+  waveBytes: FIXED.launch + 288,
+  /** For each wave of a group, its EXEC mask (padded to 16 bytes) and then its first registers. */
+  waveImages: FIXED.launch + 292,
+  waveImageBytes: FIXED.launch + 296,
+  waveCount: FIXED.launch + 300,
+  /** These two count down: wave instructions, and the groups to run one after another in this slot. */
+  budget: FIXED.launch + 304,
+  groupsLeft: FIXED.launch + 308,
+} as const;
+export const HIGH_REGISTERS = 104;
+export const WAVE_IMAGE_HEADER = 16;
+
+/** Anything else is the address of a wave that needs help. */
+export const Outcome = { ended: 0, preempted: 1 } as const;
+
+/** Runs the group at an address, first starting it if `fresh`. */
+export type Runner = (group: number, fresh: number) => number;
+
+/** Wave instructions that a wave may run before the others of its group get their turn. */
+const WAVE_TURN = 4096;
+
+const bit = (status: number): Code => i32.const(1 << status);
+const increment = (address: Code, offset: number): Code =>
+  i32.store(address, offset, i32.add(i32.load(address, offset), i32.const(1)));
+
+function copy(to: Code, toOffset: number, from: Code, fromOffset: number, bytes: number): Code {
+  return Array.from({ length: bytes / 16 }, (_, index) =>
+    v128.store(to, toOffset + 16 * index, v128.load(from, fromOffset + 16 * index)),
+  );
+}
+
+class RunnerEmitter {
+  private readonly group: Local;
+  private readonly wave: Local;
+  private readonly wavesLeft: Local;
+
+  constructor(
+    private readonly fn: FunctionBuilder,
+    private readonly access: AccessUnit,
+    private readonly units: WebAssembly.Table,
+    private readonly entries: EntryTable,
+  ) {
+    [this.group, this.wave, this.wavesLeft] = [fn.local(I64), fn.local(I64), fn.local(I32)];
+  }
+
+  emit(): Code {
+    const [address, fresh] = this.fn.params;
+    const seen = this.fn.local(I32);
+    const outOfBudget = i32.leS(i32.load(START.budget), i32.const(0));
+    const rounds = loop((nextRound) => [
+      seen.set(i32.const(0)),
+      this.forEachWave(this.takeTurn(seen)),
+      when(i32.and(seen.get, bit(Status.yielded)), ret(i32.const(Outcome.preempted))),
+      when(i32.and(seen.get, bit(Status.barrier)), [
+        this.openBarrier(),
+        brIf(nextRound, i32.eqz(outOfBudget)),
+        ret(i32.const(Outcome.preempted)),
+      ]),
+    ]);
+    return [
+      this.group.set(i64.extendU(address.get)),
+      loop((nextGroup) => [
+        when(fresh.get, this.startGroup()),
+        rounds,
+        i32.store(START.groupsLeft, 0, i32.sub(i32.load(START.groupsLeft), i32.const(1))),
+        when(i32.or(i32.eqz(i32.load(START.groupsLeft)), outOfBudget), ret(i32.const(Outcome.ended))),
+        this.countUpGroupId(),
+        fresh.set(i32.const(1)),
+        br(nextGroup),
+      ]),
+      unreachable,
+    ];
+  }
+
+  private forEachWave(body: Code): Code {
+    const { wave, wavesLeft, group } = this;
+    return [
+      wave.set(i64.add(group.get, i64.const(GROUP.bytes))),
+      wavesLeft.set(i32.load(group.get, GROUP.waveCount)),
+      loop((next) => [
+        body,
+        wave.set(i64.add(wave.get, i64.load32U(START.waveBytes))),
+        brIf(next, wavesLeft.tee(i32.sub(wavesLeft.get, i32.const(1)))),
+      ]),
+    ];
+  }
+
+  private takeTurn(seen: Local): Code {
+    const wave = this.wave.get;
+    const [status, entry] = [this.fn.local(I32), this.fn.local(I32)];
+    const callUnit = this.fn.module.callIndirect(
+      this.units,
+      i32.shrU(entry.get, i32.const(BLOCK_BITS)),
+      UNIT_SIGNATURE,
+      wave,
+      i32.and(entry.get, i32.const(2 ** BLOCK_BITS - 1)),
+    );
+    const mode = i32.and(i32.load(wave, sgprOffset(MODE)), i32.const(STATIC_MODE_MASK));
+    const lookUp = this.entries.emitLookup(
+      this.fn,
+      i32.load(FIXED.program),
+      i32.load(wave, WAVE.tracking),
+      mode,
+      i32.load(wave, WAVE.position),
+    );
+    const runUntilItStops = block((stopped) =>
+      loop((goOn) => [
+        when(i32.eqz(entry.tee(i32.load(wave, WAVE.entry))), [
+          status.set(i32.const(Status.needsCode)),
+          brIf(stopped, i32.eqz(entry.tee(lookUp))),
+        ]),
+        brIf(stopped, status.tee(callUnit)),
+        brIf(goOn, i32.gtS(i32.load(FIXED.fuel), i32.const(0))),
+        status.set(i32.const(Status.yielded)),
+      ]),
+    );
+    const canRun = i32.and(
+      i32.shl(i32.const(1), status.tee(i32.load(wave, WAVE.status))),
+      i32.or(bit(Status.ready), bit(Status.yielded)),
+    );
+    return [
+      when(canRun, [
+        i32.store(FIXED.fuel, 0, i32.const(WAVE_TURN)),
+        runUntilItStops,
+        i32.store(
+          START.budget,
+          0,
+          i32.add(i32.load(START.budget), i32.sub(i32.load(FIXED.fuel), i32.const(WAVE_TURN))),
+        ),
+        i32.store(wave, WAVE.status, status.get),
+        when(i32.geU(status.get, i32.const(Status.needsCode)), ret(i32.wrap(wave))),
+      ]),
+      seen.set(i32.or(seen.get, i32.shl(i32.const(1), status.get))),
+    ];
+  }
+
+  private openBarrier(): Code {
+    const status = i32.load(this.wave.get, WAVE.status);
+    const opened = select(i32.eq(status, i32.const(Status.barrier)), i32.const(Status.ready), status);
+    return [
+      this.forEachWave(i32.store(this.wave.get, WAVE.status, opened)),
+      increment(this.group.get, GROUP.barriers),
+      this.access.barrierPassed(this.fn, this.group.get),
+    ];
+  }
+
+  private startGroup(): Code {
+    const group = this.group.get;
+    const image = this.fn.local(I64);
+    const number = i32.truncF64U(f64.load(group, GROUP.number));
+    return [
+      i32.store(group, GROUP.barriers, i32.const(0)),
+      i32.store(group, GROUP.waveCount, i32.load(START.waveCount)),
+      i32.store(group, GROUP.computeUnit, i32.remU(number, i32.load(START.computeUnits))),
+      this.access.groupStart(this.fn, group, i64.load(group, GROUP.bytes + WAVE.lds)),
+      image.set(i64.load32U(START.waveImages)),
+      this.forEachWave([this.startWave(image), this.access.waveStart(this.fn, this.wave.get)]),
+    ];
+  }
+
+  /** Leaves `image` at the next wave's. */
+  private startWave(image: Local): Code {
+    const [wave, group] = [this.wave.get, this.group.get];
+    const [to, end] = [this.fn.local(I64), this.fn.local(I64)];
+    const [x, y, z] = [GROUP.x, GROUP.y, GROUP.z].map((field) => i32.load(group, field));
+    const zero = i64.const(0);
+    return [
+      i32.store(wave, WAVE.status, i32.const(Status.ready)),
+      i32.store(wave, WAVE.entry, i32.load(START.entry)),
+      i32.store(wave, WAVE.position, i32.load(START.position)),
+      i32.store(wave, WAVE.tracking, i32.const(0)),
+      i32.store(wave, WAVE.callDepth, i32.const(0)),
+      copy(wave, sgprOffset(0), zero, START.lowRegisters, 128),
+      copy(wave, sgprOffset(HIGH_REGISTERS), zero, START.highRegisters, 128),
+      [x, y, z].map((id, axis) => i32.store(i64.add(wave, i64.load32U(START.groupIdOffsets + 4 * axis)), 0, id)),
+      // From gfx12 on, code finds its ids in the trap handler's registers.
+      i32.store(wave, sgprOffset(TTMP0 + 9), x),
+      i32.store(wave, sgprOffset(TTMP0 + 7), i32.or(y, i32.shl(z, i32.const(16)))),
+      i32.store(wave, sgprOffset(TTMP0 + 8), i32.shl(i32.load(wave, WAVE.indexInGroup), i32.const(25))),
+      i64.store(wave, sgprOffset(EXEC), i64.load(image.get)),
+      end.set(i64.add(image.get, i64.load32U(START.waveImageBytes))),
+      image.set(i64.add(image.get, i64.const(WAVE_IMAGE_HEADER))),
+      to.set(wave),
+      loop((nextRegister) => [
+        copy(to.get, vgprOffset(0), image.get, 0, VGPR_BYTES),
+        to.set(i64.add(to.get, i64.const(VGPR_BYTES))),
+        brIf(nextRegister, i64.ltU(image.tee(i64.add(image.get, i64.const(VGPR_BYTES))), end.get)),
+      ]),
+    ];
+  }
+
+  private countUpGroupId(): Code {
+    const group = this.group.get;
+    const carry = (field: number, limit: number, then: Code): Code => [
+      increment(group, field),
+      when(i32.eq(i32.load(group, field), i32.load(limit)), [i32.store(group, field, i32.const(0)), then]),
+    ];
+    return [
+      f64.store(group, GROUP.number, f64.add(f64.load(group, GROUP.number), f64.const(1))),
+      carry(GROUP.x, START.groupsAlongX, carry(GROUP.y, START.groupsAlongY, increment(group, GROUP.z))),
+    ];
+  }
+}
+
+export function createRunner(arena: Arena, access: AccessUnit, units: WebAssembly.Table, entries: EntryTable): Runner {
+  const build = (fn: FunctionBuilder) => new RunnerEmitter(fn, access, units, entries).emit();
+  return new ModuleBuilder("runner", { params: [I32, I32], result: I32 }, build).instantiate(arena.memory);
+}

@@ -1,0 +1,140 @@
+// The main thread's side of the workers.
+import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
+import type { EngineOptions } from "./launch.ts";
+import { type Offer, type Question, type Report, Signal, type WorkerSetup } from "./worker-protocol.ts";
+
+interface Member {
+  worker: Worker;
+  signals: Int32Array;
+  port: MessagePort;
+  answerPort: MessagePort;
+  reportsSeen: number;
+}
+
+export interface PoolClient {
+  answer(question: Question): unknown;
+  hear(report: Exclude<Report, { type: "question" }>): void;
+}
+
+export class WorkerPool {
+  private readonly members: Member[] = [];
+  /** Reports that came in while the pool could only answer questions. */
+  private readonly unheard: Exclude<Report, { type: "question" }>[] = [];
+  private epoch = 0;
+  private wake: (() => void) | undefined;
+  private nextReport: Promise<void> | undefined;
+  private heardSinceWait = false;
+  private failure: Error | undefined;
+
+  constructor(
+    fd: number,
+    options: EngineOptions,
+    private readonly client: PoolClient,
+  ) {
+    for (let thread = 1; thread < options.threads; thread++) this.members.push(this.startWorker(fd, thread, options));
+  }
+
+  offer(offer: Omit<Offer, "epoch">): void {
+    for (const { port, signals } of this.members) {
+      port.postMessage({ ...offer, epoch: this.epoch } satisfies Offer);
+      Atomics.add(signals, Signal.toWorker, 1);
+      Atomics.notify(signals, Signal.toWorker);
+    }
+  }
+
+  /** Deals with what the workers have sent. */
+  serve(): void {
+    if (this.failure) throw this.failure;
+    for (const member of this.members) this.receive(member);
+    this.deliver();
+  }
+
+  /** Returns once no worker can still use a region that was resolved before. */
+  invalidate(): void {
+    this.epoch++;
+    for (const { signals } of this.members) Atomics.store(signals, Signal.epoch, this.epoch);
+    for (const member of this.members) {
+      for (;;) {
+        const turn = Atomics.load(member.signals, Signal.turn);
+        if (turn === 0 || turn > this.epoch) break;
+        this.receive(member);
+        Atomics.wait(member.signals, Signal.turn, turn, 0.02);
+      }
+    }
+    if (this.unheard.length > 0) this.wake?.();
+  }
+
+  /** Resolves when there may be something to serve. */
+  wait(): Promise<void> {
+    const hasNews = this.heardSinceWait || this.unheard.length > 0 || this.failure;
+    this.heardSinceWait = false;
+    if (hasNews) return Promise.resolve();
+    this.nextReport ??= new Promise((resolve) => {
+      for (const { port } of this.members) port.ref();
+      this.wake = () => {
+        for (const { port } of this.members) port.unref();
+        this.nextReport = this.wake = undefined;
+        resolve();
+      };
+    });
+    return this.nextReport;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.members.map(({ worker }) => worker.terminate()));
+    for (const { port, answerPort } of this.members) {
+      port.close();
+      answerPort.close();
+    }
+  }
+
+  private startWorker(fd: number, thread: number, options: EngineOptions): Member {
+    const [reports, answers] = [new MessageChannel(), new MessageChannel()];
+    const signals = new Int32Array(new SharedArrayBuffer(4 * Signal.count));
+    const setup: WorkerSetup = { fd, thread, options, signals, port: reports.port2, answerPort: answers.port2 };
+    const worker = new Worker(new URL("./worker.js", import.meta.url), {
+      workerData: setup,
+      transferList: [reports.port2, answers.port2],
+    });
+    const member = { worker, signals, port: reports.port1, answerPort: answers.port1, reportsSeen: 0 };
+    worker.on("error", (error) => {
+      this.failure = error;
+      Atomics.store(signals, Signal.turn, 0);
+      this.wake?.();
+    });
+    member.port.on("message", (report: Report) => {
+      this.take(member, report);
+      this.deliver();
+      this.wake?.();
+    });
+    worker.unref();
+    member.port.unref();
+    return member;
+  }
+
+  private receive(member: Member): void {
+    const sent = Atomics.load(member.signals, Signal.toMain);
+    if (sent === member.reportsSeen) return;
+    member.reportsSeen = sent;
+    for (let received = receiveMessageOnPort(member.port); received; received = receiveMessageOnPort(member.port)) {
+      this.take(member, received.message);
+    }
+  }
+
+  private take({ answerPort, signals }: Member, report: Report): void {
+    if (report.type !== "question") {
+      this.unheard.push(report);
+      return;
+    }
+    answerPort.postMessage(this.client.answer(report.question));
+    Atomics.add(signals, Signal.answers, 1);
+    Atomics.notify(signals, Signal.answers);
+  }
+
+  private deliver(): void {
+    if (this.unheard.length === 0) return;
+    for (let report = this.unheard.shift(); report; report = this.unheard.shift()) this.client.hear(report);
+    // Whoever is about to sleep may have been waiting for just these.
+    this.heardSinceWait = true;
+  }
+}

@@ -1,0 +1,45 @@
+// What the main thread and a worker say to each other. A worker never returns to its event loop, so each message comes
+// with a change of a shared word.
+import type { MessagePort } from "node:worker_threads";
+import type { EngineEvent, EngineOptions, Launch, Region } from "./launch.ts";
+
+/** Indexes into a worker's shared words. */
+export const Signal = {
+  /** Each counts up when a message is sent that way, or an answer given. */
+  toWorker: 0,
+  toMain: 1,
+  answers: 2,
+  /** Counts changes of the address spaces. */
+  epoch: 3,
+  /** The epoch under which the worker's turn began, plus one; 0 between turns. */
+  turn: 4,
+  count: 5,
+} as const;
+
+export interface WorkerSetup {
+  fd: number;
+  thread: number;
+  options: EngineOptions;
+  signals: Int32Array;
+  /** Offers and reports go one way each on `port`; answers have a port of their own. */
+  port: MessagePort;
+  answerPort: MessagePort;
+}
+
+export interface Offer {
+  launch: Launch;
+  queue: Int32Array;
+  /** Those that the main thread has needed so far, which hold for as long as the epoch does. */
+  regions: Region[];
+  epoch: number;
+}
+
+export type Question =
+  | { type: "resolve" | "adoptHostWrites"; launch: number; address: number }
+  | { type: "allocate"; bytes: number }
+  | { type: "free"; offset: number; bytes: number };
+
+export type Report =
+  | { type: "question"; question: Question }
+  | { type: "event"; event: EngineEvent }
+  | { type: "finished"; launch: number; spent: number };

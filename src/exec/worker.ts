@@ -1,0 +1,87 @@
+// A worker thread: it takes workgroups from the launches that the main thread offers.
+import { receiveMessageOnPort, workerData } from "node:worker_threads";
+import { Arena } from "./arena.ts";
+import { Executor, type MainThread } from "./executor.ts";
+import { GroupQueue } from "./group-queue.ts";
+import type { Region } from "./launch.ts";
+import { LaunchShare } from "./launch-share.ts";
+import { type Offer, type Question, type Report, Signal, type WorkerSetup } from "./worker-protocol.ts";
+
+const FUEL = 50_000;
+/** How long to leave the processor to others when every wave here is waiting for them. */
+const SPIN_PAUSE_MS = 0.2;
+
+const { fd, thread, options, signals, port, answerPort } = workerData as WorkerSetup;
+const knownRegions = new Map<number, Region[]>();
+const shares = new Set<LaunchShare>();
+let epoch = Atomics.load(signals, Signal.epoch);
+
+function report(message: Report): void {
+  port.postMessage(message);
+  Atomics.add(signals, Signal.toMain, 1);
+}
+
+function ask<Answer>(question: Question): Answer {
+  const answered = Atomics.load(signals, Signal.answers);
+  report({ type: "question", question });
+  while (Atomics.load(signals, Signal.answers) === answered) Atomics.wait(signals, Signal.answers, answered);
+  return receiveMessageOnPort(answerPort)?.message;
+}
+
+const main: MainThread = {
+  resolve(launch, address) {
+    const regions = knownRegions.get(launch.id);
+    const known = regions?.find(({ low, high }) => low <= address && address < high);
+    return known ?? ask({ type: "resolve", launch: launch.id, address });
+  },
+  adoptHostWrites: (launch, address) => ask({ type: "adoptHostWrites", launch: launch.id, address }),
+  allocate: (bytes) => ask({ type: "allocate", bytes }),
+  free: (offset, bytes) => ask({ type: "free", offset, bytes }),
+  onEvent: (event) => report({ type: "event", event }),
+};
+const executor = new Executor(new Arena(fd), main, options, thread);
+
+function followEpoch(): void {
+  for (let current = epoch; ; ) {
+    Atomics.store(signals, Signal.turn, current + 1);
+    current = Atomics.load(signals, Signal.epoch);
+    if (current === epoch) return;
+    epoch = current;
+    knownRegions.clear();
+    executor.access.invalidate();
+  }
+}
+
+function accept({ launch, queue: words, regions, epoch: offeredUnder }: Offer): void {
+  const queue = new GroupQueue(launch, options.threads, words);
+  if (!queue.join()) return;
+  if (offeredUnder === epoch) knownRegions.set(launch.id, regions);
+  shares.add(new LaunchShare(executor, launch, queue));
+}
+
+/** Returns whether anything but spinning was done. */
+function turn(): boolean {
+  let worked = false;
+  for (const share of shares) {
+    followEpoch();
+    const progress = share.advance(FUEL);
+    Atomics.store(signals, Signal.turn, 0);
+    worked ||= progress !== "spinning";
+    if (progress !== "done") continue;
+    shares.delete(share);
+    knownRegions.delete(share.launch.id);
+    report({ type: "finished", launch: share.launch.id, spent: share.spent });
+  }
+  return worked;
+}
+
+for (let seen = -1; ; ) {
+  const sent = Atomics.load(signals, Signal.toWorker);
+  if (sent !== seen) {
+    seen = sent;
+    followEpoch();
+    Atomics.store(signals, Signal.turn, 0);
+    for (let offer = receiveMessageOnPort(port); offer; offer = receiveMessageOnPort(port)) accept(offer.message);
+  }
+  if (!turn()) Atomics.wait(signals, Signal.toWorker, seen, shares.size > 0 ? SPIN_PAUSE_MS : undefined);
+}
