@@ -58,6 +58,8 @@ export interface Region {
   tracksInit: boolean;
   /** The host can read it without a copy: pinned, managed or registered memory. */
   hostVisible: boolean;
+  /** The runtime's own memory, such as a hostcall buffer. It leaves no footprint and never races. */
+  internal?: boolean;
   /** Set where the bytes are not in the arena but at the same addresses in this process; the offsets are then 0. */
   remotePid?: number;
 }
@@ -147,6 +149,9 @@ export interface DataRace {
 }
 
 export type EngineEvent = BadAccess | WaveStop | Interrupt | Footprints | UnwrittenLoad | UnwrittenUse | DataRace;
+
+/** `adoptHostWrites` looks at the whole aligned window of this many bytes around its address. */
+export const HOST_WRITE_WINDOW = 4096;
 
 /** The engine's view of the machine. Always called on the main thread. */
 export interface EngineHost {

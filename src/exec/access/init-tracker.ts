@@ -1,0 +1,129 @@
+// The slow path's side of the `init` check: origins of unwritten bits, and reports of their use.
+import type { MemoryStep } from "../../isa/step.ts";
+import { COMPUTED, sgprOffset, vgprOffset, WAVE } from "../../jit/layout.ts";
+import { HOST_WRITE_WINDOW, type UnwrittenLoad, type UnwrittenUse } from "../launch.ts";
+import type { AccessServices } from "./contract.ts";
+import type { LaunchState } from "./launch-state.ts";
+import { type Site, wordsOf } from "./site.ts";
+import { SHARED_WORD } from "./tables.ts";
+
+/** How many executions of a load, in one launch and block, get an origin for each word. Later ones share one. */
+const EXACT_EXECUTIONS = 8;
+
+interface LoadHistory {
+  executions: number;
+  sharedOrigin: number;
+}
+
+/** The offsets in a wave of the registers that decide a step's address: scalar ones, then vector ones. */
+export function addressRegisters(step: MemoryStep): [scalars: number[], vectors: number[]] {
+  const run = (first: number | undefined, count: number): number[] =>
+    first === undefined ? [] : Array.from({ length: count }, (_, i) => first + i);
+  const { scalarBase, scalarOffset, descriptor, vectorAddress } = step;
+  return [
+    [...run(scalarBase, 2), ...run(scalarOffset, 1), ...run(descriptor?.index, 4)].map(sgprOffset),
+    [...run(vectorAddress?.index, vectorAddress?.wide ? 2 : 1), ...run(descriptor?.recordIndex, 1)].map(vgprOffset),
+  ];
+}
+
+export class InitTracker {
+  private readonly words: Int32Array;
+  private readonly histories = new WeakMap<LaunchState, Map<string, LoadHistory>>();
+  private readonly askedWindows = new Set<number>();
+  private readonly registersBySite = new Map<Site, [number[], number[]]>();
+  /** The load under way, and the history that it last used. */
+  private event: UnwrittenLoad | undefined;
+  private history: LoadHistory | undefined;
+  private historyBlock = 0;
+
+  constructor(private readonly services: AccessServices) {
+    this.words = services.arena.i32;
+  }
+
+  endTurn(): void {
+    if (this.askedWindows.size > 0) this.askedWindows.clear();
+  }
+
+  /** Lets the host's direct stores near an address count. False if they have been looked for in this turn. */
+  adoptHostWrites(address: number): boolean {
+    const window = Math.floor(address / HOST_WRITE_WINDOW);
+    if (this.askedWindows.has(window)) return false;
+    this.askedWindows.add(window);
+    this.services.adoptHostWrites(address);
+    return true;
+  }
+
+  /** Names the load that is bringing in the unwritten byte at `address`. `block` is negative outside global memory. */
+  newOrigin(
+    state: LaunchState,
+    site: Site,
+    wave: number,
+    lane: number,
+    space: UnwrittenLoad["space"],
+    block: number,
+    address: number,
+  ): number {
+    if (!this.history || block !== this.historyBlock) {
+      this.endLoad();
+      this.history = this.historyOf(state, `${site.offset} ${block}`);
+      this.historyBlock = block;
+      if (this.history.executions++ < EXACT_EXECUTIONS) {
+        const count = 1 + 64 * wordsOf(site.step);
+        const firstOrigin = 1 + ((Atomics.add(this.words, SHARED_WORD.nextOrigin / 4, count) >>> 0) % 2 ** 30);
+        const place = this.services.placeOf(wave, site.offset, lane);
+        this.event = { type: "unwritten-load", place, space, firstOrigin, addresses: [address] };
+        this.history.sharedOrigin = firstOrigin;
+      }
+    }
+    return this.event ? this.event.firstOrigin + this.event.addresses.push(address) - 1 : this.history.sharedOrigin;
+  }
+
+  endLoad(): void {
+    if (this.event) this.services.emit(this.event);
+    this.event = this.history = undefined;
+  }
+
+  /** For a tracking wave: reports an address that holds unwritten bits, and says whether it does. */
+  checkAddress(state: LaunchState, site: Site, wave: number, lane: number): boolean {
+    let registers = this.registersBySite.get(site);
+    if (!registers) {
+      registers = addressRegisters(site.step);
+      this.registersBySite.set(site, registers);
+    }
+    const { words } = this;
+    const [bits, origins] = [words[(wave + WAVE.shadowBits) / 4], words[(wave + WAVE.shadowOrigins) / 4]];
+    for (let file = 0; file < 2; file++) {
+      for (const register of registers[file]) {
+        const at = register + 4 * lane * file;
+        if (words[(bits + at) / 4] === 0) continue;
+        this.report(state, "address", wave, site.offset, lane, words[(origins + at) / 4]);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  report(
+    state: LaunchState,
+    use: UnwrittenUse["use"],
+    wave: number,
+    offset: number,
+    lane: number,
+    origin: number,
+  ): void {
+    state.tallies.add(use, wave, offset, lane, () => ({
+      type: "unwritten-use",
+      place: this.services.placeOf(wave, offset, lane),
+      use,
+      origin: origin & ~COMPUTED,
+      threads: 0,
+    }));
+  }
+
+  private historyOf(state: LaunchState, key: string): LoadHistory {
+    const histories = this.histories.get(state) ?? new Map<string, LoadHistory>();
+    const history = histories.get(key) ?? { executions: 0, sharedOrigin: 0 };
+    this.histories.set(state, histories.set(key, history));
+    return history;
+  }
+}

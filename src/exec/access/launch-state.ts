@@ -1,0 +1,66 @@
+import type { Launch, Region } from "../launch.ts";
+import type { AccessServices } from "./contract.ts";
+import { Recorders } from "./footprints.ts";
+import type { Site } from "./site.ts";
+import { Tallies } from "./tallies.ts";
+
+const FEW_REGIONS = 16;
+const BUCKET_BYTES = 2 ** 16;
+
+const holds = (region: Region, address: number): boolean => address >= region.low && address < region.high;
+
+/** What one thread's access unit keeps for a launch, from its first turn to its end. */
+export class LaunchState {
+  readonly recorders: Recorders;
+  readonly tallies: Tallies;
+  refusedSite: Site | undefined;
+  private first: Region[] = [];
+  private others: Map<number, Region[]> | undefined;
+  /** Addresses with no region, so that a worker does not ask twice in a turn. */
+  private misses: Set<number> | undefined;
+
+  constructor(
+    private readonly services: AccessServices,
+    readonly launch: Launch,
+    readonly waveSize: 32 | 64,
+  ) {
+    this.recorders = new Recorders(services.arena);
+    this.tallies = new Tallies(services);
+  }
+
+  regionAt(address: number): Region | undefined {
+    for (const region of this.first) if (holds(region, address)) return region;
+    const key = Math.floor(address / BUCKET_BYTES);
+    const bucket = this.others?.get(key);
+    const known = bucket?.find((region) => holds(region, address));
+    if (known || address < 0 || !Number.isSafeInteger(address) || this.misses?.has(address)) return known;
+
+    const region = this.services.resolve(address);
+    if (!region) {
+      this.misses ??= new Set();
+      this.misses.add(address);
+    } else if (this.first.length < FEW_REGIONS) this.first.push(region);
+    else if (bucket) bucket.push(region);
+    else {
+      this.others ??= new Map();
+      this.others.set(key, [region]);
+    }
+    return region;
+  }
+
+  /** The runtime's own memory is exempt from the checks for races. */
+  isInternal(region: Region): boolean {
+    const { kernargAddress, dispatchPacketAddress } = this.launch;
+    return region.internal === true || holds(region, kernargAddress) || holds(region, dispatchPacketAddress);
+  }
+
+  endTurn(): void {
+    this.misses = undefined;
+    this.tallies.flush();
+  }
+
+  forgetRegions(): void {
+    this.first = [];
+    this.others = undefined;
+  }
+}
