@@ -1,8 +1,13 @@
 import type { Machine } from "../machine/machine.ts";
+import { checkLeaks } from "./leaks.ts";
+import { checkMemory, noteFaults } from "./memory.ts";
 import { checkStreams } from "./streams.ts";
 
 /** Subscribes the checks that the machine's options ask for. Call it before the first process starts. */
 export function installChecks(machine: Machine): void {
   const { checks } = machine.options;
+  if (checks.has("memory")) checkMemory(machine);
+  else noteFaults(machine);
+  if (machine.options.leakCheck) checkLeaks(machine);
   if (checks.has("streams")) checkStreams(machine);
 }

@@ -6,6 +6,7 @@ import { functionCalls } from "./functions.ts";
 import { errorCalls } from "./last-error.ts";
 import { launchCalls } from "./launches.ts";
 import { libraryCalls } from "./library.ts";
+import { memoryCalls } from "./memory/index.ts";
 import { moduleCalls } from "./modules.ts";
 import { numaCalls } from "./numa.ts";
 import { streamCalls } from "./streams.ts";
@@ -16,6 +17,7 @@ export const CALLS: CallTable = {
   ...errorCalls,
   ...deviceCalls,
   ...contextCalls,
+  ...memoryCalls,
   ...streamCalls,
   ...eventCalls,
   ...moduleCalls,

@@ -1,3 +1,4 @@
+import type { ComputedBytes } from "../exec/access/shadow.ts";
 import type { EngineEvent } from "../exec/launch.ts";
 import type { Call } from "./call.ts";
 import type { RunningLaunch } from "./launches.ts";
@@ -14,6 +15,8 @@ export interface MachineEvents {
   contextReset: [context: Context, call: Call];
   /** A kernel is about to treat bytes as unwritten, which the host may have stored to directly. */
   unwrittenMet: [process: Process, address: number];
+  /** A copy has brought the host bytes, from `address` on, that were computed from unwritten ones. */
+  computedReachedHost: [call: Call, address: number, computed: ComputedBytes];
   submitted: [operation: Operation];
   started: [operation: Operation];
   /** Comes while `touches`, `execution` and `after` are still set. */

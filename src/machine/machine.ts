@@ -2,13 +2,14 @@ import { EventEmitter } from "node:events";
 import { Symbolizer } from "../code/symbolizer.ts";
 import type { TargetId } from "../code/target-id.ts";
 import { Arena } from "../exec/arena.ts";
+import { Engine } from "../exec/engine.ts";
 import type { Finding } from "../report/finding.ts";
 import { Device } from "./device.ts";
-import { Engine } from "../exec/engine.ts";
 import { Findings } from "./findings.ts";
 import { Hostcalls } from "./hostcall/hostcall.ts";
 import { Launches } from "./launches.ts";
 import type { MachineEvents } from "./machine-events.ts";
+import { followEvents } from "./memory/follow-events.ts";
 import { PhysicalMemory } from "./memory/physical.ts";
 import { GPU_MODELS, type GpuModel, modelFor } from "./models.ts";
 import { CodeIds } from "./module.ts";
@@ -57,6 +58,7 @@ export class Machine {
     const tracked = { init: checks.has("init"), footprints: checks.has("streams"), races: checks.has("races") };
     this.engine = new Engine(this.arena, this.launches, { threads, ...tracked });
     this.events.on("regionsChanged", () => this.engine.invalidate());
+    followEvents(this.events);
   }
 
   get model(): GpuModel {

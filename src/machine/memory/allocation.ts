@@ -51,8 +51,10 @@ export interface BackedAllocation extends Allocation {
 /** Whose turn it is at a pool's address, as far as the streams have got. */
 export interface Tenancy {
   tenant: Allocation;
-  /** The tenant's free has been carried out. */
-  vacated: boolean;
+  /** The tenant's free, once that has been carried out. */
+  vacatedBy: Call | undefined;
+  /** A graph's memory, which has the same tenant at every launch. */
+  ofGraph?: boolean;
 }
 
 export const isBacked = (allocation: Allocation): allocation is BackedAllocation => allocation.block !== undefined;
@@ -60,6 +62,10 @@ export const isBacked = (allocation: Allocation): allocation is BackedAllocation
 /** The host reaches it without a copy, and is meant to. */
 export const isHostMemory = ({ kind }: Allocation): boolean =>
   kind === "pinned" || kind === "managed" || kind === "registered";
+
+/** The program asked for it, and is to release it. Managed variables have names. */
+export const isOwnedByProgram = ({ kind, name }: Allocation): boolean =>
+  kind !== "runtime" && kind !== "variable" && name === undefined;
 
 /** Where it was made and, if it has been, ended. Symbolises. */
 export const allocationSites = (allocation: Allocation): Site[] => spanSites(allocation, callSite);

@@ -1,3 +1,4 @@
+import type { Call } from "../call.ts";
 import type { Device } from "../device.ts";
 
 export type Access = "none" | "read" | "read-write";
@@ -8,6 +9,9 @@ const bit = (device: Device): number => 1 << device.index;
 export class Grants {
   /** Devices that real hardware lets in, asked for or not. */
   private tolerated = 0;
+  private revoked = 0;
+  /** The latest call that changed them. */
+  changedBy: Call | undefined;
 
   private constructor(
     private readers: number,
@@ -27,13 +31,19 @@ export class Grants {
     return this.readers & bit(device) ? "read" : "none";
   }
 
-  set(device: Device, access: Access): void {
+  set(device: Device, access: Access, call?: Call): void {
+    this.changedBy = call;
+    if (access === "none") this.revoked |= this.readers & bit(device);
     this.readers = access === "none" ? this.readers & ~bit(device) : this.readers | bit(device);
     this.writers = access === "read-write" ? this.writers | bit(device) : this.writers & ~bit(device);
   }
 
-  get isEmpty(): boolean {
-    return this.readers === 0;
+  wasRevoked(device: Device): boolean {
+    return (this.revoked & bit(device)) !== 0;
+  }
+
+  admitsAny(write: boolean): boolean {
+    return (write ? this.writers : this.readers) !== 0;
   }
 
   /** Without a device, all of them. */

@@ -6,6 +6,9 @@ import type { Breach } from "./rules.ts";
 export interface Misuse extends Breach<Allocation> {
   /** Other calls that belong in the story. */
   related?: { call: Call; role: string; label: string }[];
+  /** The bytes that were asked for, if the misuse is an access. */
+  access?: { address: bigint; bytes: number };
+  notes?: string[];
 }
 
 export function reportMisuse(call: Call, misuse: Misuse): void {

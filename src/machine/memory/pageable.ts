@@ -33,6 +33,10 @@ export class PageableMemory {
     return undefined;
   }
 
+  get exists(): boolean {
+    return this.mappings() !== "";
+  }
+
   private mappings(): string {
     try {
       return readFileSync(`/proc/${this.pid}/maps`, "latin1");

@@ -10,12 +10,14 @@ interface Hardware {
   readonly options: { onNote?(note: string): void };
 }
 
+const HEAP_LIMIT = `${HEAP_BYTES / 2 ** 30} GiB for the device, pinned and managed memory of a whole run`;
+
 /** The blocks of the whole machine. A block lives from when it is made until its last holder lets go. */
 export class PhysicalMemory {
   private readonly blocks = new Map<number, Block>();
   private readonly used = new Map<Device | undefined, number>();
   private lastId = 0;
-  private limitNoted = false;
+  private readonly notedLimits = new Set<string>();
 
   constructor(private readonly hardware: Hardware) {}
 
@@ -30,7 +32,7 @@ export class PhysicalMemory {
     if (home && size > home.model.memoryBytes - this.usedOn(home)) {
       throw new Refusal("OutOfMemory", `${byteCount(bytes)} is more than the device has left`);
     }
-    const offset = this.hardware.arena.allocate(size) ?? this.refuseOverLimit(bytes);
+    const offset = this.hardware.arena.allocate(size) ?? this.refuseOverLimit(bytes, HEAP_LIMIT);
     this.used.set(home, this.usedOn(home) + size);
     return this.register(offset, size, home, tracksInit, true);
   }
@@ -57,6 +59,17 @@ export class PhysicalMemory {
     return Math.min(device.model.memoryBytes - this.usedOn(device), HEAP_BYTES - this.hardware.arena.usedBytes);
   }
 
+  /** Fails a request that real hardware would have met, and tells the user so, once for each limit. */
+  refuseOverLimit(bytes: number, limit: string): never {
+    if (!this.notedLimits.has(limit)) {
+      this.notedLimits.add(limit);
+      this.hardware.options.onNote?.(
+        `a request for ${byteCount(bytes)} got hipErrorOutOfMemory because of hipsan's limit of ${limit}`,
+      );
+    }
+    throw new Refusal("OutOfMemory", `${byteCount(bytes)} does not fit in hipsan's limit of ${limit}`);
+  }
+
   private usedOn(home: Device | undefined): number {
     return this.used.get(home) ?? 0;
   }
@@ -72,17 +85,5 @@ export class PhysicalMemory {
     const block = { id, offset, size, home, ownsBytes, tracksInit, holders: 0, views: [], origin: undefined };
     this.blocks.set(id, block);
     return block;
-  }
-
-  private refuseOverLimit(bytes: number): never {
-    const limit = `hipsan's limit of ${HEAP_BYTES / 2 ** 30} GiB for the device, pinned and managed memory of a whole run`;
-    if (!this.limitNoted) {
-      this.limitNoted = true;
-      const used = byteCount(this.hardware.arena.usedBytes);
-      this.hardware.options.onNote?.(
-        `a request for ${byteCount(bytes)}, with ${used} in use, got hipErrorOutOfMemory because of ${limit}`,
-      );
-    }
-    throw new Refusal("OutOfMemory", `${byteCount(bytes)} does not fit in ${limit}`);
   }
 }

@@ -10,6 +10,9 @@ export const DEVICE_WINDOW: Range = { low: 0x2000_0000_0000, high: 0x5000_0000_0
 export const ALLOCATION_WINDOW: Range = { low: DEVICE_WINDOW.low, high: 0x3800_0000_0000 };
 export const RESERVATION_WINDOW: Range = { low: ALLOCATION_WINDOW.high, high: DEVICE_WINDOW.high };
 
+/** How far from an allocation an address with no other pedigree is still blamed on it. */
+export const OVERRUN_REACH = 16 * GIB;
+
 export const inDeviceWindow = (address: number): boolean =>
   address >= DEVICE_WINDOW.low && address < DEVICE_WINDOW.high;
 

@@ -7,7 +7,7 @@ export interface Range {
 const CHUNK = 256;
 
 /** The position of the last of `count` ascending keys that is at most `address`, or -1. */
-function lastAtMost(count: number, key: (at: number) => number, address: number): number {
+export function lastAtMost(count: number, key: (at: number) => number, address: number): number {
   let [first, last] = [0, count];
   while (first < last) {
     const middle = (first + last) >>> 1;

@@ -26,6 +26,13 @@ const RELEASED_BY: Record<string, readonly SpanKind[]> = {
 
 export const isFreeCall = (name: string): boolean => Object.hasOwn(RELEASED_BY, name);
 
+export const alreadyEnded = <S extends Span>(call: string, span: S): Breach<S> => ({
+  kind: "invalid-free",
+  message: `${call} was given ${nameSpan(span)} that was already ${SPAN_WORDS[span.kind].ended}`,
+  help: "release it once. If two pointers can name the same buffer, let only one of them own it.",
+  spans: [span],
+});
+
 /** For a call that `isFreeCall`, and an address other than null. With no breach, `map.at(address)` is what it frees. */
 export function checkFree<S extends Span>(map: AddressMap<S>, call: string, address: number): Breach<S> | undefined {
   const span = map.at(address) ?? map.reservations.live.containing(address) ?? map.memory.former.containing(address);
@@ -41,13 +48,8 @@ export function checkFree<S extends Span>(map: AddressMap<S>, call: string, addr
       "pass the pointer that the allocating call returned. Memory from malloc or new goes back through free or delete.",
     );
   }
-  const { ended, release } = SPAN_WORDS[span.kind];
-  if (span.ended) {
-    return breach(
-      `${nameSpan(span)} that was already ${ended}`,
-      "release it once. If two pointers can name the same buffer, let only one of them own it.",
-    );
-  }
+  if (span.ended) return alreadyEnded(call, span);
+  const { release } = SPAN_WORDS[span.kind];
   if (!RELEASED_BY[call].includes(span.kind)) {
     return breach(
       `${nameSpan(span)}, which it does not release`,

@@ -5,12 +5,23 @@ import type { Device } from "../device.ts";
 import type { Context, Process } from "../process.ts";
 import { Refusal } from "../refusal.ts";
 import { AddressMap } from "./address-map.ts";
-import { type Allocation, type BackedAllocation, type Block, isBacked, isHostMemory, keepCall } from "./allocation.ts";
+import {
+  type Allocation,
+  type BackedAllocation,
+  type Block,
+  isBacked,
+  isHostMemory,
+  isOwnedByProgram,
+  keepCall,
+} from "./allocation.ts";
 import { type Access, Grants } from "./grants.ts";
+import { adoptStoresThrough, PageMap } from "./host-stores.ts";
 import { type HostSide, HostWindow } from "./host-window.ts";
 import { PageableMemory } from "./pageable.ts";
 import { ALLOCATION_WINDOW, alignUp, inDeviceWindow, Placement, RESERVATION_WINDOW } from "./placement.ts";
+import { Pools } from "./pools.ts";
 import type { SpanKind } from "./span.ts";
+import { VirtualMemory } from "./virtual.ts";
 
 export interface AllocationRequest {
   kind: "device" | "pinned" | "managed" | "runtime";
@@ -45,6 +56,9 @@ export class AddressSpace {
   readonly map = new AddressMap<Allocation>();
   private readonly allocations: Placement;
   readonly reservations: Placement;
+  readonly pools: Pools = new Pools(this);
+  readonly virtual: VirtualMemory = new VirtualMemory(this);
+  readonly pageMap: PageMap;
   private readonly peers = new Map<Context, Grants>();
   private window: HostWindow | undefined;
   private readonly pageable: PageableMemory;
@@ -53,11 +67,22 @@ export class AddressSpace {
     this.allocations = new Placement(ALLOCATION_WINDOW, this.map.memory.live, process.id);
     this.reservations = new Placement(RESERVATION_WINDOW, this.map.reservations.live, process.id);
     this.pageable = new PageableMemory(process.pid, process.machine.memory);
+    this.pageMap = new PageMap(process.pid);
   }
 
   /** None for a process that the `Machine` API made. */
   get host(): HostSide | undefined {
     return this.window?.host;
+  }
+
+  /** A process that is exiting loses its memory a moment before the machine hears of it. */
+  get hostIsAlive(): boolean {
+    return !this.process.ended && this.pageable.exists;
+  }
+
+  /** Whether the program has ordinary memory there. */
+  isPageable(address: number, bytes = 1): boolean {
+    return !inDeviceWindow(address) && this.host?.memory.isReadable(address, bytes) === true;
   }
 
   attachHost(host: HostSide): void {
@@ -124,13 +149,16 @@ export class AddressSpace {
   end(allocation: Allocation, call?: Call): void {
     if (call) this.map.end(allocation, keepCall(call));
     else this.map.forget(allocation);
-    if (isBacked(allocation)) this.window?.hide(allocation);
+    if (allocation.kind === "pool" && isBacked(allocation)) this.window?.hide(allocation);
   }
 
   /** The half that kernels see. */
   withdraw(allocation: BackedAllocation): void {
     const { block } = allocation;
     const { machine } = this.process;
+    // What the program has stored through this view outlives it.
+    if (block.holders > 1) adoptStoresThrough(allocation);
+    this.window?.hide(allocation);
     block.views.splice(block.views.lastIndexOf(allocation), 1);
     machine.events.emit("regionsChanged");
     machine.memory.drop(block);
@@ -170,7 +198,7 @@ export class AddressSpace {
     const known = candidate && address < usableEnd(candidate) ? candidate : former.below(address);
     const tenancy = known?.tenancy;
     const allocation = tenancy ? tenancy.tenant : known;
-    if (!allocation || (tenancy ? tenancy.vacated : allocation.ended)) return undefined;
+    if (!allocation || (tenancy ? tenancy.vacatedBy : allocation.ended)) return undefined;
     return address < usableEnd(allocation) && isBacked(allocation) ? allocation : undefined;
   }
 
@@ -200,8 +228,8 @@ export class AddressSpace {
 
   /** Maps what the program has just faulted on, if it is live. */
   showToHost(address: number): boolean {
-    const allocation = this.current(address) ?? this.map.at(address);
-    if (!allocation || allocation.ended || !isBacked(allocation)) return false;
+    const allocation = this.map.at(address) ?? this.current(address);
+    if (!allocation || !isBacked(allocation) || allocation.kind === "runtime") return false;
     if ((allocation.block.offset + allocation.offset - allocation.low) % PAGE_BYTES !== 0) return false;
     if (allocation.block.tracksInit) {
       // The mapping may be evicted, and the record of the host's stores with it.
@@ -212,10 +240,22 @@ export class AddressSpace {
     return true;
   }
 
+  /** What hipDeviceReset frees. Code, variables and the runtime's own memory stay. */
+  reset(context: Context, call: Call): void {
+    for (const allocation of this.map.memory.live.values()) {
+      if (allocation.context === context && isOwnedByProgram(allocation)) this.release(allocation, call);
+    }
+    this.pools.close(context);
+    for (const [owner, grants] of this.peers) if (owner !== context) grants.set(context.device, "none");
+  }
+
   /** Lets go of everything, when the process has ended. */
   close(): void {
     this.window = undefined;
     for (const allocation of this.map.memory.live.values()) this.release(allocation);
+    this.pools.close();
+    this.virtual.close();
+    this.pageMap.close();
   }
 }
 

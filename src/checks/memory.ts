@@ -1,0 +1,51 @@
+// The memory check. The machine refuses bad accesses and calls by itself; this turns them into findings.
+import type { BadAccess } from "../exec/launch.ts";
+import { type Call, callSite } from "../machine/call.ts";
+import type { RunningLaunch } from "../machine/launches.ts";
+import type { Machine } from "../machine/machine.ts";
+import type { Misuse } from "../machine/memory/misuse.ts";
+import { byteCount } from "../machine/memory/span.ts";
+import { explainBadAccess } from "./memory/bad-access.ts";
+import { tellStory } from "./memory/story.ts";
+
+export function checkMemory({ events, findings }: Machine): void {
+  events.on("memoryMisuse", (call: Call, misuse: Misuse) => {
+    const { process } = call.thread;
+    findings.add({
+      kind: misuse.kind,
+      severity: misuse.severity,
+      place: `${call.stack.id} ${call.name}`,
+      process,
+      describe: () => tellStory(process, misuse, [callSite(call, "call")]),
+    });
+  });
+
+  const reportAccess = (event: BadAccess, launch: RunningLaunch): void => {
+    const { process } = launch.operation.stream;
+    const misuse = explainBadAccess(event, launch);
+    findings.add({
+      kind: misuse.kind,
+      place: launch.placeKey(event.place),
+      process,
+      count: event.threads,
+      describe: () => ({
+        ...tellStory(process, misuse, [
+          launch.siteAt(event.place, "access", byteCount(event.bytes)),
+          launch.launchSite(),
+        ]),
+        kernel: launch.kernelName,
+      }),
+    });
+  };
+  events.on("kernelEvent", (event, launch) => event.type === "bad-access" && reportAccess(event, launch));
+}
+
+/** Without the check a run that real hardware would have ended goes on, which the user should know. */
+export function noteFaults({ events, options }: Machine): void {
+  let noted = false;
+  events.on("kernelEvent", (event, launch) => {
+    if (noted || event.type !== "bad-access" || event.space !== "global") return;
+    noted = true;
+    options.onNote?.(`${launch.kernelName} made an access that would fault on a GPU; --check memory says where`);
+  });
+}

@@ -1,0 +1,177 @@
+// Stream-ordered allocation. The host's calls change the address map at once; tasks in the streams change the tenancy,
+// which is what kernels see.
+import { Shadow } from "../../exec/access/shadow.ts";
+import type { Call } from "../call.ts";
+import type { Operation, Task } from "../operation.ts";
+import type { Context } from "../process.ts";
+import type { Stream } from "../stream.ts";
+import { type Allocation, type BackedAllocation, isBacked, keepCall, type Tenancy } from "./allocation.ts";
+import { wholeTouch } from "./free.ts";
+import { reportMisuse } from "./misuse.ts";
+import { Pool, type Slot } from "./pool.ts";
+import { alreadyEnded } from "./rules.ts";
+import type { AddressSpace } from "./space.ts";
+import { byteCount, sizeOf } from "./span.ts";
+
+/** The pools of one process. */
+export class Pools {
+  private readonly all = new Set<Pool>();
+  private readonly defaults = new Map<Context, Pool>();
+  private readonly chosen = new Map<Context, Pool>();
+  private readonly slots = new Map<Allocation, Slot>();
+  /** For each stream, the latest operation of each other stream that it has been made to wait for. */
+  private readonly awaited = new WeakMap<Stream, WeakMap<Stream, number>>();
+
+  constructor(private readonly space: AddressSpace) {}
+
+  create(context: Context, maxBytes?: number): Pool {
+    const pool = new Pool(context, maxBytes);
+    this.all.add(pool);
+    return pool;
+  }
+
+  /** Its allocations stay valid until they are freed. */
+  destroy(pool: Pool): void {
+    if (this.chosen.get(pool.context) === pool) this.chosen.delete(pool.context);
+    pool.releaseThreshold = 0n;
+    pool.trim(0);
+  }
+
+  defaultOf(context: Context): Pool {
+    const pool = this.defaults.get(context) ?? this.create(context);
+    this.defaults.set(context, pool);
+    return pool;
+  }
+
+  currentOf(context: Context): Pool {
+    return this.chosen.get(context) ?? this.defaultOf(context);
+  }
+
+  choose(pool: Pool): void {
+    this.chosen.set(pool.context, pool);
+  }
+
+  poolOf(allocation: Allocation): Pool | undefined {
+    return this.slots.get(allocation)?.pool;
+  }
+
+  allocate(call: Call, stream: Stream, pool: Pool, bytes: number): number {
+    if (stream.capture) {
+      const { address, task } = this.allocateForGraph(call, pool.context, bytes);
+      stream.enqueue(call, task);
+      return address;
+    }
+    const slot = pool.take(bytes, (freeing) => {
+      if (freeing.stream === stream) return true;
+      return pool.followsEvents && (this.awaited.get(stream)?.get(freeing.stream) ?? 0) >= freeing.id;
+    });
+    const { storage, low, freeing } = slot;
+    const { context, grants } = pool;
+    // A block of its own, so that nothing known of the last tenant's accesses carries over.
+    const block = this.space.process.machine.memory.adopt(storage.offset, storage.size, storage.home, true);
+    const allocation = this.space.expose(call, block, { kind: "pool", context, low, bytes, grants });
+    this.slots.set(allocation, slot);
+    const used = slot.tenancy;
+    allocation.tenancy = slot.tenancy ??= { tenant: allocation, vacatedBy: undefined };
+    if (!used) return low;
+    if (stream.head || freeing?.done === false) stream.submit(call, this.moveInTask(allocation, used));
+    else this.moveIn(allocation, used);
+    return low;
+  }
+
+  /** In the order of a stream, or without one at once. */
+  free(call: Call, allocation: Allocation, stream?: Stream): void {
+    const slot = this.slots.get(allocation);
+    const task = this.freeTask(call, allocation);
+    if (stream?.capture) {
+      stream.enqueue(call, task);
+      return;
+    }
+    const freeing = stream?.submit(call, task);
+    if (slot) {
+      this.slots.delete(allocation);
+      this.space.end(allocation, call);
+      slot.pool.give(slot, freeing);
+    }
+    if (stream) return;
+    this.space.process.machine.events.emit("hostTouched", call, "free", wholeTouch(allocation));
+    this.moveOut(call, allocation);
+  }
+
+  /** Memory whose address is fixed now, and which each run of the task allocates anew. */
+  allocateForGraph(call: Call, context: Context, bytes: number): { address: number; task: Task } {
+    const { space } = this;
+    const block = space.process.machine.memory.create(bytes, context.device, true);
+    const allocation = space.expose(call, block, { kind: "pool", context, low: space.place(bytes), bytes });
+    allocation.tenancy = { tenant: allocation, vacatedBy: undefined, ofGraph: true };
+    return { address: allocation.low, task: this.moveInTask(allocation, allocation.tenancy) };
+  }
+
+  freeTask(call: Call, allocation: Allocation): Task {
+    return {
+      kind: "free",
+      describe: () => `free of ${byteCount(sizeOf(allocation))}`,
+      start: (operation) => {
+        operation.touches = wholeTouch(allocation);
+        this.moveOut(call, allocation);
+        return undefined;
+      },
+    };
+  }
+
+  noteWaits({ stream, after }: Operation): void {
+    if (this.all.size === 0) return;
+    const awaited = this.awaited.get(stream) ?? new WeakMap<Stream, number>();
+    this.awaited.set(stream, awaited);
+    for (const { stream: other, id } of after) awaited.set(other, Math.max(id, awaited.get(other) ?? 0));
+  }
+
+  /** What synchronising does. */
+  trimToThresholds(): void {
+    for (const pool of this.all) pool.trim(Number(pool.releaseThreshold));
+  }
+
+  /** After the work of the context, or of the whole process, has ended and its allocations have been released. */
+  close(context?: Context): void {
+    for (const [allocation, slot] of this.slots) {
+      if (context && slot.pool.context !== context) continue;
+      this.slots.delete(allocation);
+      slot.pool.give(slot, undefined);
+    }
+    for (const pool of this.all) if (!context || pool.context === context) this.destroy(pool);
+  }
+
+  private moveInTask(allocation: BackedAllocation, tenancy: Tenancy): Task {
+    return {
+      kind: "allocate",
+      describe: () => `allocation of ${byteCount(sizeOf(allocation))}`,
+      start: () => {
+        this.moveIn(allocation, tenancy);
+        return undefined;
+      },
+    };
+  }
+
+  /** The old bytes stay, as on hardware, but count as unwritten. */
+  private moveIn(allocation: BackedAllocation, tenancy: Tenancy): void {
+    const { arena, options } = this.space.process.machine;
+    // Its free, on a stream that was not made to wait, can have overtaken this.
+    if (!allocation.block.views.includes(allocation)) return;
+    tenancy.tenant = allocation;
+    tenancy.vacatedBy = undefined;
+    if (options.checks.has("init")) new Shadow(arena).undefine(allocation.block.offset, allocation.block.size);
+  }
+
+  private moveOut(call: Call, allocation: Allocation): void {
+    const { tenancy } = allocation;
+    if (!tenancy || !isBacked(allocation)) return;
+    if (tenancy.tenant === allocation && tenancy.vacatedBy) {
+      reportMisuse(call, alreadyEnded(call.name, { ...allocation, ended: tenancy.vacatedBy }));
+      return;
+    }
+    tenancy.tenant = allocation;
+    tenancy.vacatedBy = keepCall(call);
+    if (tenancy.ofGraph) this.space.process.machine.events.emit("regionsChanged");
+    else this.space.withdraw(allocation);
+  }
+}

@@ -1,0 +1,241 @@
+// Copies and fills, as tasks for streams.
+import { Shadow } from "../../exec/access/shadow.ts";
+import type { Call } from "../call.ts";
+import type { Operation, Task, Touch } from "../operation.ts";
+import { Refusal } from "../refusal.ts";
+import { type BackedAllocation, isHostMemory } from "./allocation.ts";
+import { type Box, checkGranted, extentOf, type Located, locate, type Shape } from "./box.ts";
+import { adoptHostStores } from "./host-stores.ts";
+import { reportMisuse } from "./misuse.ts";
+import { byteCount, hex } from "./span.ts";
+
+/** One system call and one typed array can take this much. */
+const CHUNK_BYTES = 2 ** 30;
+const BOUNCE_BYTES = 2 ** 24;
+/** From this size on, zeros are cheaper as holes than as pages. */
+const HOLE_BYTES = 2 ** 26;
+
+/** A run of bytes in one place: the arena, an array of the caller's, or else the program. */
+interface Run {
+  address: number;
+  bytes: number;
+  allocation?: BackedAllocation;
+  arenaOffset?: number;
+  data?: Uint8Array;
+}
+
+function runAt({ box, allocations }: Located, address: number, wanted: number): Run {
+  const most = Math.min(wanted, CHUNK_BYTES);
+  if (box.data) return { address, bytes: most, data: box.data.subarray(address, address + most) };
+  const allocation = allocations.find(({ high }) => address < high);
+  if (!allocation) return { address, bytes: most };
+  const bytes = Math.min(most, allocation.high - address);
+  if (allocation.kind === "registered") return { address, bytes, allocation };
+  const arenaOffset = allocation.block.offset + allocation.offset + address - allocation.low;
+  return { address, bytes, allocation, arenaOffset };
+}
+
+const rowStart = (box: Box, row: number, slice: number): number =>
+  box.address + row * (box.pitch ?? 0) + slice * (box.slicePitch ?? 0);
+
+/** Rows that follow each other without a gap on all sides are one row. */
+function merged(shape: Shape, boxes: Box[]): Shape {
+  const { width, height, depth } = shape;
+  if (height > 1 && boxes.some(({ pitch }) => pitch !== width)) return shape;
+  if (depth > 1 && boxes.some(({ slicePitch }) => slicePitch !== width * height)) return shape;
+  return { width: width * height * depth, height: 1, depth: 1 };
+}
+
+function touchesOf(side: Located, shape: Shape, write: boolean): Touch[] {
+  const { box, allocations } = side;
+  const touches: Touch[] = [];
+  const rows = allocations.length === 1 ? shape.height : 1;
+  for (let slice = 0; allocations.length > 0 && slice < shape.depth; slice++) {
+    for (let row = 0; row < shape.height; row += rows) {
+      const start = rowStart(box, row, slice);
+      for (const { block, offset, low, high } of allocations) {
+        const [from, to] = [Math.max(start, low), Math.min(start + shape.width, high)];
+        if (from >= to) continue;
+        const touch = { block: block.id, offset: offset + from - low, bytes: to - from, write };
+        touches.push(rows > 1 ? { ...touch, rows, pitch: box.pitch } : touch);
+      }
+    }
+  }
+  return touches;
+}
+
+/** Moves the bytes of one operation, and what is known of them. */
+class Mover {
+  private readonly process;
+  private readonly shadow: Shadow | undefined;
+
+  constructor(private readonly call: Call) {
+    this.process = call.thread.process;
+    const { options, arena } = this.process.machine;
+    this.shadow = options.checks.has("init") ? new Shadow(arena) : undefined;
+  }
+
+  copy(to: Run, from: Run, bytes: number): void {
+    const [target, source] = [this.bytesOf(to, bytes), this.bytesOf(from, bytes)];
+    if (target && source) target.set(source);
+    else if (target) this.read(from.address, target);
+    else if (source) this.write(to.address, source);
+    else {
+      const bounce = new Uint8Array(Math.min(bytes, BOUNCE_BYTES));
+      for (let done = 0; done < bytes; done += bounce.length) {
+        const part = bounce.subarray(0, bytes - done);
+        this.read(from.address + done, part);
+        this.write(to.address + done, part);
+      }
+    }
+    this.copyShadow(to, from, bytes);
+  }
+
+  /** `pattern` starts with the byte that belongs at the run's start. */
+  fill(to: Run, pattern: Uint8Array): void {
+    const { bytes, arenaOffset } = to;
+    const uniform = pattern.every((byte) => byte === pattern[0]);
+    if (arenaOffset !== undefined && bytes >= HOLE_BYTES && uniform && pattern[0] === 0) {
+      this.process.machine.arena.zero(arenaOffset, bytes);
+    } else {
+      const direct = this.bytesOf(to, bytes);
+      const target = direct ?? new Uint8Array(bytes);
+      if (uniform) target.fill(pattern[0]);
+      else Buffer.from(target.buffer, target.byteOffset, bytes).fill(pattern);
+      if (!direct) this.write(to.address, target);
+    }
+    const tracked = trackedOffset(to);
+    if (tracked !== undefined) this.shadow?.define(tracked, bytes);
+  }
+
+  private copyShadow(to: Run, from: Run, bytes: number): void {
+    const { shadow } = this;
+    if (!shadow) return;
+    const [target, source] = [trackedOffset(to), trackedOffset(from)];
+    if (source === undefined || !from.allocation) {
+      if (target !== undefined) shadow.define(target, bytes);
+      return;
+    }
+    const { block } = from.allocation;
+    if (target !== undefined) {
+      if (!shadow.isWritten(source, bytes)) adoptHostStores(block, source - block.offset, bytes);
+      shadow.copy(target, source, bytes);
+    } else if ((!to.allocation || isHostMemory(to.allocation)) && shadow.findComputed(source, bytes)) {
+      adoptHostStores(block, source - block.offset, bytes);
+      const computed = shadow.findComputed(source, bytes);
+      const { events } = this.process.machine;
+      if (computed) events.emit("computedReachedHost", this.call, from.address + computed.offset - source, computed);
+    }
+  }
+
+  private bytesOf({ arenaOffset, data }: Run, bytes: number): Uint8Array | undefined {
+    return arenaOffset === undefined ? data?.subarray(0, bytes) : this.process.machine.arena.bytes(arenaOffset, bytes);
+  }
+
+  private read(address: number, target: Uint8Array): void {
+    this.inProgram("read", address, () => this.process.space.host?.memory.readInto(address, target));
+  }
+
+  private write(address: number, source: Uint8Array): void {
+    this.inProgram("write", address, () => this.process.space.host?.memory.write(address, source));
+  }
+
+  private inProgram(verb: string, address: number, access: () => void): void {
+    try {
+      access();
+    } catch {
+      const message = `${this.call.name} could not ${verb} host memory in the range that starts at ${hex(address)}`;
+      // A process that has gone has no memory, which is no fault of this call's.
+      if (this.process.space.hostIsAlive) {
+        const help = "the host buffer is too short, is read-only, or was given back before the copy ran.";
+        reportMisuse(this.call, { kind: "invalid-address", message, help, spans: [] });
+      }
+      throw new Refusal("InvalidValue", message);
+    }
+  }
+}
+
+const trackedOffset = ({ allocation, arenaOffset }: Run): number | undefined =>
+  allocation?.block.tracksInit ? arenaOffset : undefined;
+
+export interface Transfer extends Task {
+  /** The memory on each side when the task was made: none for pageable memory and arrays. */
+  readonly target: BackedAllocation | undefined;
+  readonly source: BackedAllocation | undefined;
+  /** Why its last run was cut short. The misuse has been reported. */
+  failure: Refusal | undefined;
+}
+
+function transfer(
+  kind: "copy" | "fill",
+  shape: Shape,
+  target: Located,
+  source: Located | undefined,
+  run: (operation: Operation) => void,
+): Transfer {
+  const task: Transfer = {
+    kind,
+    target: target.allocations[0],
+    source: source?.allocations[0],
+    failure: undefined,
+    describe: () => `${kind} of ${byteCount(shape.width * shape.height * shape.depth)}`,
+    start(operation) {
+      try {
+        run(operation);
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        task.failure = error;
+      }
+      return undefined;
+    },
+  };
+  return task;
+}
+
+/** Checks both sides now, and again each time that it runs. The shape must not be empty. */
+export function copyTask(call: Call, to: Box, from: Box, wholeShape: Shape): Transfer {
+  const shape = merged(wholeShape, [to, from]);
+  const sides = (moment: "call" | "run"): [Located, Located] => [
+    locate(call, "would write", to, extentOf(to, shape), moment),
+    locate(call, "would read", from, extentOf(from, shape), moment),
+  ];
+  return transfer("copy", shape, ...sides("call"), (operation) => {
+    const [target, source] = sides("run");
+    checkGranted(call, target, true);
+    checkGranted(call, source, false);
+    operation.touches = [...touchesOf(source, shape, false), ...touchesOf(target, shape, true)];
+    const mover = new Mover(call);
+    for (let slice = 0; slice < shape.depth; slice++) {
+      for (let row = 0; row < shape.height; row++) {
+        for (let done = 0; done < shape.width; ) {
+          const into = runAt(target, rowStart(to, row, slice) + done, shape.width - done);
+          const outOf = runAt(source, rowStart(from, row, slice) + done, into.bytes);
+          mover.copy(into, outOf, outOf.bytes);
+          done += outOf.bytes;
+        }
+      }
+    }
+  });
+}
+
+/** Repeats `pattern` along each row. The width is in bytes, and the shape must not be empty. */
+export function fillTask(call: Call, to: Box, pattern: Uint8Array, wholeShape: Shape): Transfer {
+  const shape = merged(wholeShape, [to]);
+  const side = (moment: "call" | "run"): Located => locate(call, "would fill", to, extentOf(to, shape), moment, false);
+  return transfer("fill", shape, side("call"), undefined, (operation) => {
+    const target = side("run");
+    checkGranted(call, target, true);
+    operation.touches = touchesOf(target, shape, true);
+    const mover = new Mover(call);
+    for (let slice = 0; slice < shape.depth; slice++) {
+      for (let row = 0; row < shape.height; row++) {
+        for (let done = 0; done < shape.width; ) {
+          const into = runAt(target, rowStart(to, row, slice) + done, shape.width - done);
+          const phase = done % pattern.length;
+          mover.fill(into, phase === 0 ? pattern : pattern.map((_, at) => pattern[(at + phase) % pattern.length]));
+          done += into.bytes;
+        }
+      }
+    }
+  });
+}
