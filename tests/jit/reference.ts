@@ -8,8 +8,8 @@ export const word = fc.oneof(
   fc.integer(),
 );
 
-const min = (a, b) => (a < b ? a : b);
-const max = (a, b) => (a < b ? b : a);
+const min = (a, b) => (a - b < 0n ? a : b);
+const max = (a, b) => a + b - min(a, b);
 const arithmetic = (width) => ({
   add: (a, b) => a + b,
   sub: (a, b) => a - b,
