@@ -35,6 +35,11 @@ struct frame {
   uint64_t address, load_bias, module_name;
 };
 
+struct sample {
+  uint64_t depth;
+  struct frame frames[MAX_FRAMES];
+};
+
 enum { REPLY_AWAITED, REPLY_AWAITED_ASLEEP, REPLY_RETURN, REPLY_CALL_BACK };
 
 // With REPLY_RETURN, args[0] is the kernel's layout if later launches may be queued, and args[1] the epoch.

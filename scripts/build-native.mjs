@@ -20,10 +20,14 @@ import { build } from "esbuild";
 const script = fileURLToPath(import.meta.url);
 const root = join(script, "..", "..");
 const native = join(root, "native");
-const client = readdirSync(join(native, "client")).map((name) => join(native, "client", name));
+const files = readdirSync(native, { recursive: true })
+  .filter((name) => name.includes("."))
+  .sort()
+  .map((name) => join(native, name));
+const sourcesIn = (folder) => files.filter((path) => path.startsWith(join(native, folder, "/")) && !path.endsWith(".h"));
 const CLIENT = "libhipsan-client.so";
 const FLAGS = ["-std=gnu11", "-O2", "-Wall", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-s"];
-const FREESTANDING = ["-ffreestanding", "-fno-stack-protector", "-nostdlib"];
+const FREESTANDING = ["-ffreestanding", "-fno-stack-protector", "-nostdlib", "-Wl,--no-undefined"];
 
 async function cc(...args) {
   const compiler = process.env.CC || "cc";
@@ -71,16 +75,16 @@ async function compile(table, work, out) {
     writeFileSync(join(work, name), text);
     return join(work, name);
   };
-  const library = (soname, ...args) => cc("-shared", `-Wl,-soname,${soname}`, "-o", join(out, soname), ...args);
-  const standIn = (soname, abi, belongs) => {
+  const library = (name, ...args) => cc("-shared", `-Wl,-soname,${name}`, "-o", join(out, name), ...args);
+  const standIn = (name, abi, belongs, extra = ["-nostdlib"]) => {
     const wanted = table.EXPORTS.filter(belongs);
-    const versions = generated(`${soname}.map`, versionScript(wanted));
-    const entries = generated(`${soname}.s`, entryPoints(table, wanted, abi));
-    return library(soname, "-nostdlib", entries, "-Xlinker", `--version-script=${versions}`, join(out, CLIENT));
+    const versions = generated(`${name}.map`, versionScript(wanted));
+    const entries = generated(`${name}.s`, entryPoints(table, wanted, abi));
+    return library(name, entries, "-Xlinker", `--version-script=${versions}`, join(out, CLIENT), ...extra);
   };
-  const sources = [...client.filter((path) => !path.endsWith(".h")), generated("numbers.c", callNumbers(table))];
+  const sources = [...sourcesIn("client"), generated("numbers.c", callNumbers(table))];
   await Promise.all([
-    library("libhipsan-audit.so", ...FREESTANDING, join(native, "audit.c")),
+    library("libhipsan-audit.so", ...FREESTANDING, ...sourcesIn("audit")),
     library("libhipsan-system.so", join(native, "system.c")),
     cc("-o", join(out, "hipsan-supervisor"), join(native, "supervisor.c")),
     // It is never unloaded, because its threads and handlers outlive any dlclose.
@@ -88,6 +92,7 @@ async function compile(table, work, out) {
       Promise.all([
         ...table.HIP_ABIS.map((abi) => standIn(`libamdhip64.so.${abi}`, abi, (entry) => table.isInHip(entry, abi))),
         standIn("libhsa-runtime64.so.1", 0, table.isHsaExport),
+        standIn("libhsa-rocminfo.so", 0, table.isHsaExport, [join(native, "rocminfo.c"), "-ldl"]),
       ]),
     ),
   ]);
@@ -95,9 +100,8 @@ async function compile(table, work, out) {
 
 export async function buildNative(target) {
   const { source, table } = await loadExports();
-  const inputs = readdirSync(native).filter((name) => name.includes("."));
   const hash = createHash("sha256").update(source);
-  for (const path of [script, ...client, ...inputs.map((name) => join(native, name))]) hash.update(readFileSync(path));
+  for (const path of [script, ...files]) hash.update(readFileSync(path));
   const digest = hash.digest("hex");
   const stamp = join(target, "sources.sha256");
   if (existsSync(stamp) && readFileSync(stamp, "utf8") === digest) return;

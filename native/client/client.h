@@ -60,6 +60,9 @@ extern _Atomic uint32_t record_count;
 void apply_orders(void);
 void forget_mappings(void);
 
+// sampling.c
+const struct sample *sample_thread(int tid);
+
 // services.c: what hipsan may call back, in the order of `Service` in src/host/protocol.ts.
 extern void *const services[];
 

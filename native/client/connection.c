@@ -64,14 +64,8 @@ static void check_window_is_free(void) {
 }
 
 static void introduce_process(void) {
-  size_t bytes = 0;
-  for (char **entry = environ; entry && *entry; entry++) bytes += strlen(*entry) + 1;
-  char *environment = malloc(bytes + 1), *end = environment;
-  if (!environment) fail("cannot copy its environment");
-  for (char **entry = environ; entry && *entry; entry++) end = stpcpy(end, *entry) + 1;
-  uint64_t words[ARGUMENT_WORDS] = {ADDRESS(channel), ADDRESS(environment), bytes, ADDRESS(&records), ADDRESS(services)};
+  uint64_t words[ARGUMENT_WORDS] = {ADDRESS(channel), ADDRESS(&environ), ADDRESS(&records), ADDRESS(services)};
   call_host(CALL_START, words, NULL);
-  free(environment);
 }
 
 static void connect_to_host(void) {

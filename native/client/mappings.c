@@ -34,10 +34,13 @@ static void on_fault(int number, siginfo_t *info, void *context) {
 }
 
 static int catch_faults(void) {
-  struct sigaction before, action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO};
-  if (sigaction(SIGSEGV, &action, &before) < 0) return -1;
-  if (before.sa_sigaction != on_fault) program_action = before;
-  return 0;
+  struct sigaction before;
+  sigaction(SIGSEGV, NULL, &before);
+  if (before.sa_sigaction == on_fault) return 0;
+  program_action = before;
+  // A program that reports its own stack overflows needs its handler to run on the stack that it set aside.
+  int flags = SA_SIGINFO | (before.sa_flags & SA_ONSTACK);
+  return sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = flags}, NULL);
 }
 
 static bool apply(const struct order *order) {

@@ -60,4 +60,5 @@ static void *export_address(int abi, int call) {
   return library ? dlsym(library, export_names[call]) : NULL;
 }
 
-void *const services[] = {do_nothing, make_pipe, close_descriptor, print, preferred_numa_node, export_address};
+void *const services[] = {do_nothing,          make_pipe,      close_descriptor, print,
+                          preferred_numa_node, export_address, sample_thread};

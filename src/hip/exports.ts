@@ -25,6 +25,9 @@ export const LOCAL_EXPORTS = new Set([
   "__gnu_h2f_ieee",
 ]);
 
+/** They go to the real library where one is installed. */
+export const isHiprtc = (name: string): boolean => name.startsWith("hiprtc") || name === "__hipGetPCH";
+
 export const isHsaExport = ({ version }: Export): boolean => version.startsWith("ROCR");
 
 /** Whether libamdhip64.so.`abi` has it. */
@@ -42,5 +45,6 @@ export function handlerName(name: string): string {
 
 /** The function in native/client that an export jumps to. */
 export function entersAt({ name }: Export): string {
+  if (isHiprtc(name)) return "hipsan_forward";
   return LOCAL_EXPORTS.has(name) || name === "__hipUnregisterFatBinary" ? `hipsan_${name}` : "hipsan_enter";
 }

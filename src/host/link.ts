@@ -12,6 +12,7 @@ import type { Process } from "../machine/process.ts";
 import { Caller } from "./caller.ts";
 import type { Channel } from "./channel.ts";
 import type { Descriptors } from "./descriptors.ts";
+import { readEnvironment } from "./environment.ts";
 import { LinkedCall } from "./linked-call.ts";
 import { LinkedProgram } from "./linked-program.ts";
 import { ProcessMemory } from "./process-memory.ts";
@@ -35,12 +36,6 @@ function commandOf(pid: number): string {
   } catch {
     return "";
   }
-}
-
-function parseEnvironment(block: Uint8Array): Record<string, string> {
-  const settings = Buffer.from(block).toString().split("\0");
-  // As for getenv, the first setting of a name counts.
-  return Object.fromEntries(settings.reverse().map((setting) => setting.split(/=(.*)/s, 2)));
 }
 
 export class Link {
@@ -109,9 +104,9 @@ export class Link {
     const { pid, memory, context } = this;
     const { machine } = context;
     const word = (index: number): number => wordAt(this.channel.halves, at + 2 * index);
-    const addresses = { channel: word(0), records: word(3), services: word(4) };
+    const addresses = { channel: word(0), environ: word(1), records: word(2), services: word(3) };
     try {
-      const environment = parseEnvironment(memory.read(word(1), word(2)));
+      const environment = readEnvironment(memory, addresses.environ);
       const program = new LinkedProgram(pid, memory, this.channel, addresses, machine.arena, context.descriptors);
       machine.offerTargets(() =>
         program.registry.allBinaries().flatMap(({ address }) => {

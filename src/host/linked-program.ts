@@ -19,6 +19,7 @@ const LAYOUT_BYTES = CONSTANT_BYTES / 2;
 /** Addresses in the process, from its first message. */
 export interface Introduction {
   channel: number;
+  environ: number;
   records: number;
   services: number;
 }

@@ -1,35 +1,22 @@
-// The LD_AUDIT library: sends the dynamic loader to the stand-ins, whatever RPATH or an absolute path says.
-// Every process of a run loads it, in a namespace of its own, so it does without a second copy of libc.
+// Sends the dynamic loader to the stand-ins, whatever RPATH or an absolute path says.
 #include <elf.h>
 #include <fcntl.h>
-#include <link.h>
-#include <stdbool.h>
 #include <sys/syscall.h>
 
-#define EXPORT __attribute__((visibility("default")))
+#include "audit.h"
 
-enum { PATH_BYTES = 4096, OLDEST_ABI = '5', NEWEST_ABI = '7' };
+enum { OLDEST_ABI = '5', NEWEST_ABI = '7' };
 
 static char stand_in[PATH_BYTES];
 static char *stand_in_name;
+// The last path of a real libamdhip64 that the loader was turned away from.
+static char passed_over[PATH_BYTES];
+static bool is_rocminfo;
 
 static long system_call(long number, long first, long second, long third, long fourth) {
   register long r10 __asm__("r10") = fourth;
   __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second), "d"(third), "r"(r10) : "rcx", "r11", "memory");
   return number;
-}
-
-// What follows the prefix, or null if the text does not start with it.
-static const char *after(const char *text, const char *prefix) {
-  for (; *prefix; prefix++, text++) {
-    if (*text != *prefix) return 0;
-  }
-  return text;
-}
-
-static char *append(char *end, const char *text) {
-  while ((*end = *text++)) end++;
-  return end;
 }
 
 static bool read_at(int file, void *target, long bytes, long offset) {
@@ -91,19 +78,19 @@ static char *redirect_hip(char abi) {
 }
 
 // The loader calls this with the name asked for, and then with each path that it tries.
+// "hipsan-real:NAME" gets past it, and without a name asks for the library that was passed over.
 EXPORT char *la_objsearch(const char *path, uintptr_t *cookie, unsigned stage) {
   static bool wants_real;
-  const char *name = path, *rest;
-  if (stage == LA_SER_ORIG && (wants_real = (rest = after(path, "hipsan-real:")))) return (char *)rest;
-  if (wants_real || !stand_in_name) return (char *)path;
-  for (const char *at = path; *at; at++) {
-    if (*at == '/') name = at + 1;
+  const char *name = file_name(path), *rest;
+  if (stage == LA_SER_ORIG && (wants_real = (rest = after(path, "hipsan-real:")))) {
+    return *rest ? (char *)rest : *passed_over ? passed_over : 0;
   }
+  if (wants_real || !stand_in_name) return (char *)path;
   if (after(name, "libhipsan-client.so")) return redirect("libhipsan-client.so");
-  if (after(name, "libhsa-runtime64.so")) return redirect("libhsa-runtime64.so.1");
-  if (!(rest = after(name, "libamdhip64.so"))) return (char *)path;
-  if (*rest == '.') return redirect_hip(rest[1]);
-  if (*rest) return (char *)path;
+  if (after(name, "libhsa-runtime64.so")) return redirect(is_rocminfo ? "libhsa-rocminfo.so" : "libhsa-runtime64.so.1");
+  if (!(rest = after(name, "libamdhip64.so")) || (*rest && *rest != '.')) return (char *)path;
+  if (name != path) copy(passed_over, path, PATH_BYTES);
+  if (*rest) return redirect_hip(rest[1]);
   // An unversioned name has the ABI of the file that it would have led to, so the search goes on until there is one.
   char abi = name == path ? 0 : abi_of_path(path);
   if (abi) return redirect_hip(abi);
@@ -114,10 +101,9 @@ EXPORT char *la_objsearch(const char *path, uintptr_t *cookie, unsigned stage) {
 EXPORT unsigned la_version(unsigned version) { return 1; }
 
 __attribute__((constructor)) static void on_load(int count, char **arguments, char **environment) {
+  is_rocminfo = count > 0 && equals(file_name(arguments[0]), "rocminfo");
   for (const char *folder; *environment; environment++) {
-    if (!(folder = after(*environment, "HIPSAN_LIBRARIES="))) continue;
-    long length = 0;
-    while (folder[length]) length++;
-    if (length < PATH_BYTES - 64) stand_in_name = append(append(stand_in, folder), "/");
+    char *end = (folder = after(*environment, "HIPSAN_LIBRARIES=")) ? copy(stand_in, folder, PATH_BYTES - 64) : 0;
+    if (end) stand_in_name = append(end, "/");
   }
 }

@@ -1,0 +1,38 @@
+// The LD_AUDIT library. Every process of a run loads it, in a namespace of its own, so it does without a second libc.
+#pragma once
+#include <link.h>
+#include <stdbool.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+enum { PATH_BYTES = 4096 };
+
+// What follows the prefix, or null if the text does not start with it.
+static inline const char *after(const char *text, const char *prefix) {
+  for (; *prefix; prefix++, text++) {
+    if (*text != *prefix) return 0;
+  }
+  return text;
+}
+
+static inline bool equals(const char *text, const char *other) { return (text = after(text, other)) && !*text; }
+
+static inline const char *file_name(const char *path) {
+  for (const char *at = path; *at; at++) {
+    if (*at == '/') path = at + 1;
+  }
+  return path;
+}
+
+static inline char *append(char *end, const char *text) {
+  while ((*end = *text++)) end++;
+  return end;
+}
+
+// Returns the end of the copy, or null if the text does not fit.
+static inline char *copy(char *target, const char *text, long room) {
+  for (const char *at = text; *at; at++) {
+    if (at + 1 - text >= room) return 0;
+  }
+  return append(target, text);
+}
