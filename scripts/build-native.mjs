@@ -24,7 +24,8 @@ const files = readdirSync(native, { recursive: true })
   .filter((name) => name.includes("."))
   .sort()
   .map((name) => join(native, name));
-const sourcesIn = (folder) => files.filter((path) => path.startsWith(join(native, folder, "/")) && !path.endsWith(".h"));
+const sourcesIn = (folder) =>
+  files.filter((path) => path.startsWith(join(native, folder, "/")) && !path.endsWith(".h"));
 const CLIENT = "libhipsan-client.so";
 const FLAGS = ["-std=gnu11", "-O2", "-Wall", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-s"];
 const FREESTANDING = ["-ffreestanding", "-fno-stack-protector", "-nostdlib", "-Wl,--no-undefined"];

@@ -28,7 +28,11 @@ export function addRunCommand(program: Command): void {
     .option("--stop-at-first-error", "kill the program at its first error")
     .option("--time-limit <seconds>", "kill the program after this long, and say where it stood", decimal);
   addReportOptions(command).action(async (path: string, args: string[], options: RunOptions) => {
-    const { runWithSignals } = await import("../host/run.ts");
+    const [{ runWithSignals }, { dropRedundantWasmChecks }] = await Promise.all([
+      import("../host/run.ts"),
+      import("../wasm/features.ts"),
+    ]);
+    dropRedundantWasmChecks();
     const { status } = await runWithSignals([path, ...args], options, ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"]);
     process.exitCode = status;
   });

@@ -45,7 +45,15 @@ export const Order = { map: 0, protect: 1, unmap: 2, catchFaults: 3 } as const;
 export const RECORD_KINDS = ["binary", "kernel", "variable", "texture", "surface", "unregistered"] as const;
 
 /** The functions of native/client/services.c, in its order. */
-export const SERVICES = ["doNothing", "makePipe", "close", "print", "preferredNumaNode", "exportAddress", "sampleThread"] as const;
+export const SERVICES = [
+  "doNothing",
+  "makePipe",
+  "close",
+  "print",
+  "preferredNumaNode",
+  "exportAddress",
+  "sampleThread",
+] as const;
 export type Service = (typeof SERVICES)[number];
 
 /** The process has written something to its channel that the stand-ins never write. */

@@ -1,6 +1,7 @@
 // One execution of the program, on one machine.
 import { constants } from "node:os";
 import { getSystemErrorMap } from "node:util";
+import { installChecks } from "../checks/install.ts";
 import { Machine } from "../machine/machine.ts";
 import { EXIT_CANNOT_RUN, isProgramError } from "../report/exit-status.ts";
 import type { Finding } from "../report/finding.ts";
@@ -37,6 +38,7 @@ export class Session {
   ) {
     const note = (text: string): void => reporter.note(text);
     this.machine = new Machine({ ...settings.machine, onFinding: (finding) => this.show(finding), onNote: note });
+    installChecks(this.machine);
     this.loop = new MainLoop(this.machine);
     this.server = new Server(
       { machine: this.machine, release: settings.release, descriptors: new Descriptors() },
