@@ -4,7 +4,7 @@ import { isAbsolute } from "node:path";
 import { readBundle } from "../code/bundle.ts";
 import { type ByteSource, bufferSource } from "../code/source.ts";
 import { type DeviceKernel, type LoadedCode, Module } from "../machine/module.ts";
-import type { Context } from "../machine/process.ts";
+import type { Context, Process } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
 import { type Call, type CallTable, define, defineValue } from "./call.ts";
 import { expect, Handles, perProcess } from "./handles.ts";
@@ -88,9 +88,13 @@ function loadModule(call: Call, source: ByteSource, path?: string): number {
   return modules(call).of(module.on(call.thread.context, call));
 }
 
+/** A path as the process means it. */
+export const pathIn = ({ pid }: Process, path: string): string =>
+  isAbsolute(path) ? path : `/proc/${pid}/cwd/${path}`;
+
 function readModuleFile({ process }: Call, path: string): ByteSource {
   try {
-    return bufferSource(readFileSync(isAbsolute(path) ? path : `/proc/${process.pid}/cwd/${path}`));
+    return bufferSource(readFileSync(pathIn(process, path)));
   } catch (error) {
     throw new Refusal("FileNotFound", `cannot read ${path}: ${(error as NodeJS.ErrnoException).code}`);
   }

@@ -1,7 +1,9 @@
 import { callbackTask } from "../machine/host-tasks.ts";
+import type { Task } from "../machine/operation.ts";
 import type { Context } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
 import type { Stream } from "../machine/stream.ts";
+import { WAIT_CONDITIONS, WaitValueTask, writeValueTask } from "../machine/value-tasks.ts";
 import { type Call, type CallTable, define, defineValue, STREAM_PER_THREAD } from "./call.ts";
 import { expect, Handles, perProcess } from "./handles.ts";
 import { NOT_READY, SUCCESS } from "./status.ts";
@@ -44,8 +46,28 @@ function fullMask({ device }: Context): number[] {
   return Array.from({ length: Math.ceil(count / 32) }, (_, word) => 2 ** Math.min(32, count - 32 * word) - 1);
 }
 
-export const hostFunctionTask = ({ program }: Call, address: number, args: number[]) =>
-  callbackTask(() => program.callBack(address, args));
+export function hostFunctionTask({ program }: Call, fn: number, userData: number): Task {
+  expect(fn !== 0, "the function is null");
+  return { ...callbackTask(() => program.callBack(fn, [userData])), parameters: { fn, userData } };
+}
+
+function waitValue(
+  call: Call,
+  handle: number,
+  address: number,
+  bytes: 4 | 8,
+  flags: number,
+  value: bigint,
+  mask: bigint,
+) {
+  expect(address !== 0 && WAIT_CONDITIONS[flags], "the address is null, or the flags are unknown");
+  streamOf(call, handle).enqueue(call, new WaitValueTask(call, address, bytes, WAIT_CONDITIONS[flags], value, mask));
+}
+
+function writeValue(call: Call, handle: number, address: number, bytes: 4 | 8, value: bigint): void {
+  expect(address !== 0, "the address is null");
+  streamOf(call, handle).enqueue(call, writeValueTask(call, address, bytes, value));
+}
 
 export const streamCalls: CallTable = {
   hipStreamCreate: define("&ptr", (call, out) => out(create(call, 0))),
@@ -100,10 +122,25 @@ export const streamCalls: CallTable = {
     expect(flags === 0, "the flags must be 0");
     const stream = streamOf(call, handle);
     stream.capture?.spoil("StreamCaptureUnsupported", "a callback cannot be captured; use hipLaunchHostFunc");
-    stream.enqueue(call, hostFunctionTask(call, callback, [handle, SUCCESS, data]));
+    stream.enqueue(
+      call,
+      callbackTask(() => call.program.callBack(callback, [handle, SUCCESS, data])),
+    );
   }),
   hipLaunchHostFunc: define("stream ptr ptr", (call, handle, fn, userData) => {
-    expect(fn !== 0, "the function is null");
-    streamOf(call, handle).enqueue(call, { ...hostFunctionTask(call, fn, [userData]), parameters: { fn, userData } });
+    streamOf(call, handle).enqueue(call, hostFunctionTask(call, fn, userData));
   }),
+
+  hipStreamWaitValue32: define("stream ptr uint uint uint", (call, handle, address, value, flags, mask) =>
+    waitValue(call, handle, address, 4, flags, BigInt(value), BigInt(mask)),
+  ),
+  hipStreamWaitValue64: define("stream ptr u64 uint u64", (call, handle, address, value, flags, mask) =>
+    waitValue(call, handle, address, 8, flags, value, mask),
+  ),
+  hipStreamWriteValue32: define("stream ptr uint", (call, handle, address, value) =>
+    writeValue(call, handle, address, 4, BigInt(value)),
+  ),
+  hipStreamWriteValue64: define("stream ptr u64", (call, handle, address, value) =>
+    writeValue(call, handle, address, 8, value),
+  ),
 };

@@ -3,6 +3,7 @@ import { contextCalls } from "./contexts.ts";
 import { deviceCalls } from "./devices.ts";
 import { eventCalls } from "./events.ts";
 import { functionCalls } from "./functions.ts";
+import { graphCalls } from "./graphs/index.ts";
 import { errorCalls } from "./last-error.ts";
 import { launchCalls } from "./launches.ts";
 import { libraryCalls } from "./library.ts";
@@ -23,6 +24,7 @@ export const CALLS: CallTable = {
   ...moduleCalls,
   ...launchCalls,
   ...functionCalls,
+  ...graphCalls,
   ...libraryCalls,
   ...topologyCalls,
   ...numaCalls,

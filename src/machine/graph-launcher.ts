@@ -1,5 +1,5 @@
 import type { Call } from "./call.ts";
-import type { Graph, GraphNode } from "./graph.ts";
+import { copyWork, type Graph, type GraphNode } from "./graph.ts";
 import { MARKER, type Operation } from "./operation.ts";
 import type { Context } from "./process.ts";
 import type { Stream } from "./stream.ts";
@@ -15,7 +15,11 @@ export class GraphLauncher {
   private readonly branches: Stream[] = [];
   private readonly orders = new WeakMap<Graph, GraphNode[]>();
 
-  constructor(template: Graph) {
+  constructor(
+    template: Graph,
+    /** As the program gave them. */
+    readonly flags = 0,
+  ) {
     template.sorted();
     this.graph = template.clone();
   }
@@ -28,6 +32,15 @@ export class GraphLauncher {
     const start = stream.submit(call, MARKER, this.end && [this.end]);
     const ends = this.submitNodes(call, this.graph, [start], [...this.branches]);
     this.end = stream.submit(call, MARKER, ends);
+  }
+
+  /** Takes the parameters of a graph that has no `difference` from this one. */
+  update(template: Graph): void {
+    const theirs = [...template.nodes];
+    for (const [index, node] of [...this.graph.nodes].entries()) {
+      const { work, call, context } = theirs[index];
+      Object.assign(node, { work: copyWork(work), call, context });
+    }
   }
 
   destroy(): void {

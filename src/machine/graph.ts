@@ -1,5 +1,5 @@
 import type { Call } from "./call.ts";
-import type { Operation, Task } from "./operation.ts";
+import type { Operation, Task, TaskKind } from "./operation.ts";
 import type { Context } from "./process.ts";
 import { Refusal } from "./refusal.ts";
 
@@ -10,6 +10,8 @@ export interface GraphEvent {
 
 export type NodeWork =
   { kind: "task"; task: Task } | { kind: "record" | "await"; event: GraphEvent } | { kind: "graph"; graph: Graph };
+
+export type NodeType = TaskKind | Exclude<NodeWork["kind"], "task">;
 
 export class GraphNode {
   readonly dependencies = new Set<GraphNode>();
@@ -24,6 +26,10 @@ export class GraphNode {
     /** The node that this is a copy of. */
     readonly original?: GraphNode,
   ) {}
+
+  get type(): NodeType {
+    return this.work.kind === "task" ? this.work.task.kind : this.work.kind;
+  }
 
   get dependents(): GraphNode[] {
     return [...this.graph.nodes].filter((node) => node.dependencies.has(this));
@@ -75,6 +81,21 @@ export class Graph {
   /** This graph's copy of a node of the graph that it was cloned from. */
   copyOf(original: GraphNode): GraphNode | undefined {
     for (const node of this.nodes) if (node.original === original) return node;
+    return undefined;
+  }
+
+  /** The first way in which another graph is not this one with other parameters. Nodes pair up in the order added. */
+  difference(other: Graph): { in: "shape" | "type"; node?: GraphNode } | undefined {
+    if (other.nodes.size !== this.nodes.size) return { in: "shape" };
+    const theirs = [...other.nodes];
+    const twins = new Map([...this.nodes].map((node, index) => [node, theirs[index]]));
+    for (const [{ type, work, dependencies }, node] of twins) {
+      if (type !== node.type) return { in: "type", node };
+      const kept = [...dependencies].filter((dependency) => node.dependencies.has(twins.get(dependency) as GraphNode));
+      if (kept.length !== Math.max(dependencies.size, node.dependencies.size)) return { in: "shape", node };
+      const inner = work.kind === "graph" && node.work.kind === "graph" && work.graph.difference(node.work.graph);
+      if (inner) return { in: inner.in, node };
+    }
     return undefined;
   }
 

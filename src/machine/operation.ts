@@ -2,7 +2,7 @@ import type { Execution } from "../exec/launch.ts";
 import type { Call } from "./call.ts";
 import type { Stream } from "./stream.ts";
 
-export type TaskKind = "launch" | "copy" | "fill" | "allocate" | "free" | "callback" | "wait" | "marker";
+export type TaskKind = "launch" | "copy" | "fill" | "allocate" | "free" | "callback" | "wait" | "signal" | "marker";
 
 /** Bytes of a physical block (`Region.block`) that something other than a kernel reads or writes. A free writes. */
 export interface Touch {

@@ -1,0 +1,19 @@
+import type { CallTable } from "../call.ts";
+import { captureCalls } from "./capture.ts";
+import { dotCalls } from "./dot.ts";
+import { instanceCalls } from "./instances.ts";
+import { kernelNodeCalls } from "./kernel-nodes.ts";
+import { anyNodeCalls, nodeCalls } from "./nodes.ts";
+import { structureCalls } from "./structure.ts";
+import { userObjectCalls } from "./user-objects.ts";
+
+export const graphCalls: CallTable = {
+  ...structureCalls,
+  ...nodeCalls,
+  ...kernelNodeCalls,
+  ...anyNodeCalls([]),
+  ...instanceCalls,
+  ...captureCalls,
+  ...userObjectCalls,
+  ...dotCalls,
+};

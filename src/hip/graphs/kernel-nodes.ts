@@ -1,0 +1,96 @@
+import type { GraphNode } from "../../machine/graph.ts";
+import type { LaunchTask } from "../../machine/launch-task.ts";
+import type { Allocation } from "../../machine/memory/allocation.ts";
+import { type Call, type CallTable, define } from "../call.ts";
+import { expect } from "../handles.ts";
+import { dim3, type LaunchParameters, launchTask } from "../launches.ts";
+import { kernelOrFunctionOf } from "../modules.ts";
+import { readArray, struct, writeArray } from "../struct.ts";
+import { familyCalls, type NodeFamily, nodeOf, parametersOf } from "./handles.ts";
+
+const COOPERATIVE_ATTRIBUTE = 2;
+/** The access policy window and the priority, which are kept and have no effect. Sizes are in 32-bit words. */
+const ATTRIBUTE_WORDS = new Map([
+  [1, 8],
+  [COOPERATIVE_ATTRIBUTE, 1],
+  [8, 1],
+]);
+
+const kernelParameters = struct({
+  blockDim: dim3,
+  extra: "ptr",
+  func: "ptr",
+  gridDim: dim3,
+  kernelParams: "ptr",
+  sharedMemBytes: "uint",
+});
+
+const attributes = new WeakMap<GraphNode, Map<number, number[]>>();
+const shownArguments = new WeakMap<GraphNode, Allocation>();
+
+const taskOf = ({ work }: GraphNode): LaunchTask => (work as { task: unknown }).task as LaunchTask;
+
+/** The array that the program gave is long gone, so it gets one that points at a copy which the node owns. */
+function showArguments(call: Call, node: GraphNode): number {
+  const { kernel, argumentBytes } = taskOf(node);
+  const tableBytes = 16 * Math.ceil((kernel.explicitArguments.length + 1) / 2);
+  forgetArguments(call, node);
+  const request = { kind: "pinned", context: node.context, bytes: tableBytes + argumentBytes.length } as const;
+  const copy = call.process.space.allocate(call, request);
+  shownArguments.set(node, copy);
+  const bytes = call.machine.arena.bytes(copy.block.offset, request.bytes);
+  bytes.set(argumentBytes, tableBytes);
+  const table = new BigUint64Array(bytes.buffer, bytes.byteOffset, kernel.explicitArguments.length);
+  table.set(kernel.explicitArguments.map(({ offset }) => BigInt(copy.low + tableBytes + offset)));
+  return copy.low;
+}
+
+export function forgetArguments(call: Call, node: GraphNode): void {
+  const copy = shownArguments.get(node);
+  if (copy && !copy.ended) call.process.space.release(copy, call);
+}
+
+const shownFor = new WeakMap<LaunchTask, number>();
+
+export const kernelNodes: NodeFamily = {
+  type: "launch",
+  make(call, address, node) {
+    const parameters = kernelParameters.read(call.memory, address);
+    const task = launchTask(call, kernelOrFunctionOf(call, parameters.func, node?.context), parameters);
+    if (node && taskOf(node).gridInfo) task.makeCooperative();
+    return { kind: "task", task };
+  },
+  describe(call, node, out) {
+    const task = taskOf(node);
+    if (shownFor.get(task) !== (shownArguments.get(node)?.low ?? 0)) shownFor.set(task, showArguments(call, node));
+    const parameters = parametersOf<LaunchParameters>(node);
+    kernelParameters.write(call.memory, out, { ...parameters, kernelParams: shownFor.get(task), extra: 0 });
+  },
+};
+
+function attributeWords(attribute: number, value: number): number {
+  const words = ATTRIBUTE_WORDS.get(attribute);
+  expect(words && value !== 0, "the attribute is unknown, or its value is null");
+  return words;
+}
+
+function setAttribute(node: GraphNode, attribute: number, words: number[]): void {
+  if (attribute === COOPERATIVE_ATTRIBUTE && words[0] !== 0) taskOf(node).makeCooperative();
+  attributes.set(node, (attributes.get(node) ?? new Map()).set(attribute, words));
+}
+
+export const kernelNodeCalls: CallTable = {
+  ...familyCalls("Kernel", kernelNodes),
+  hipGraphKernelNodeSetAttribute: define("ptr int ptr", (call, handle, attribute, value) => {
+    const words = readArray(call.memory, value, "uint", attributeWords(attribute, value));
+    setAttribute(nodeOf(call, handle, "launch"), attribute, words);
+  }),
+  hipGraphKernelNodeGetAttribute: define("ptr int ptr", (call, handle, attribute, value) => {
+    const unset = new Array(attributeWords(attribute, value)).fill(0);
+    writeArray(call.memory, value, "uint", attributes.get(nodeOf(call, handle, "launch"))?.get(attribute) ?? unset);
+  }),
+  hipGraphKernelNodeCopyAttributes: define("ptr ptr", (call, from, to) => {
+    const [source, target] = [nodeOf(call, from, "launch"), nodeOf(call, to, "launch")];
+    for (const [attribute, words] of attributes.get(source) ?? []) setAttribute(target, attribute, words);
+  }),
+};
