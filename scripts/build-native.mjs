@@ -77,11 +77,11 @@ async function compile(table, work, out) {
     return join(work, name);
   };
   const library = (name, ...args) => cc("-shared", `-Wl,-soname,${name}`, "-o", join(out, name), ...args);
-  const standIn = (name, abi, belongs, extra = ["-nostdlib"]) => {
+  const standIn = (name, abi, belongs) => {
     const wanted = table.EXPORTS.filter(belongs);
     const versions = generated(`${name}.map`, versionScript(wanted));
     const entries = generated(`${name}.s`, entryPoints(table, wanted, abi));
-    return library(name, entries, "-Xlinker", `--version-script=${versions}`, join(out, CLIENT), ...extra);
+    return library(name, "-nostdlib", entries, "-Xlinker", `--version-script=${versions}`, join(out, CLIENT));
   };
   const sources = [...sourcesIn("client"), generated("numbers.c", callNumbers(table))];
   await Promise.all([
@@ -93,7 +93,6 @@ async function compile(table, work, out) {
       Promise.all([
         ...table.HIP_ABIS.map((abi) => standIn(`libamdhip64.so.${abi}`, abi, (entry) => table.isInHip(entry, abi))),
         standIn("libhsa-runtime64.so.1", 0, table.isHsaExport),
-        standIn("libhsa-rocminfo.so", 0, table.isHsaExport, [join(native, "rocminfo.c"), "-ldl"]),
       ]),
     ),
   ]);

@@ -36,3 +36,21 @@ static inline char *copy(char *target, const char *text, long room) {
   }
   return append(target, text);
 }
+
+// bindings.c
+struct wrapper {
+  const char *name;
+  void *function;
+  long (**real)(long, long, long, long, long, long);
+};
+void *libc_function(const char *name);
+
+// Defines the wrapper of a libc function. The body sees the arguments as `a` to `f`, and the function as `real_NAME`.
+#define WRAP(name)                                                \
+  static long (*real_##name)(long, long, long, long, long, long); \
+  static long wrapped_##name(long a, long b, long c, long d, long e, long f)
+#define WRAPPER(name) {#name, wrapped_##name, &real_##name}
+
+// children.c and probes.c; each list ends with an empty entry.
+extern const struct wrapper child_wrappers[], probe_wrappers[];
+extern bool probes_for_driver;

@@ -11,7 +11,6 @@ static char stand_in[PATH_BYTES];
 static char *stand_in_name;
 // The last path of a real libamdhip64 that the loader was turned away from.
 static char passed_over[PATH_BYTES];
-static bool is_rocminfo;
 
 static long system_call(long number, long first, long second, long third, long fourth) {
   register long r10 __asm__("r10") = fourth;
@@ -87,7 +86,7 @@ EXPORT char *la_objsearch(const char *path, uintptr_t *cookie, unsigned stage) {
   }
   if (wants_real || !stand_in_name) return (char *)path;
   if (after(name, "libhipsan-client.so")) return redirect("libhipsan-client.so");
-  if (after(name, "libhsa-runtime64.so")) return redirect(is_rocminfo ? "libhsa-rocminfo.so" : "libhsa-runtime64.so.1");
+  if (after(name, "libhsa-runtime64.so")) return redirect("libhsa-runtime64.so.1");
   if (!(rest = after(name, "libamdhip64.so")) || (*rest && *rest != '.')) return (char *)path;
   if (name != path) copy(passed_over, path, PATH_BYTES);
   if (*rest) return redirect_hip(rest[1]);
@@ -101,7 +100,6 @@ EXPORT char *la_objsearch(const char *path, uintptr_t *cookie, unsigned stage) {
 EXPORT unsigned la_version(unsigned version) { return 1; }
 
 __attribute__((constructor)) static void on_load(int count, char **arguments, char **environment) {
-  is_rocminfo = count > 0 && equals(file_name(arguments[0]), "rocminfo");
   for (const char *folder; *environment; environment++) {
     char *end = (folder = after(*environment, "HIPSAN_LIBRARIES=")) ? copy(stand_in, folder, PATH_BYTES - 64) : 0;
     if (end) stand_in_name = append(end, "/");
