@@ -1,3 +1,6 @@
 // The package's API. All of it is promised for ever, so it stays small.
+
+export { type CompatOptions, type CompatReport, compat } from "./compat/compat.ts";
+export { type ExplainReport, explain, type Log } from "./explain/explain.ts";
 export type { RunOptions } from "./host/options.ts";
 export { type RunControls, type RunResult, run } from "./host/run.ts";

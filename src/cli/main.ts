@@ -3,6 +3,7 @@
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { EXIT_CANNOT_RUN, UserError } from "../report/exit-status.ts";
+import { addCompatCommand } from "./compat.ts";
 import { addExplainCommand } from "./explain.ts";
 import { addReportCommand } from "./report.ts";
 import { addRunCommand } from "./run.ts";
@@ -15,6 +16,7 @@ const program = new Command("hipsan")
   .exitOverride();
 
 addExplainCommand(program);
+addCompatCommand(program);
 addRunCommand(program);
 addReportCommand(program);
 

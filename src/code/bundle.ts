@@ -19,6 +19,8 @@ export interface BundleEntry {
 export interface Bundle {
   /** Choose among them with `bestMatch`. */
   entries: BundleEntry[];
+  /** It also holds SPIR-V, which the real runtime compiles for any GPU. */
+  portable?: boolean;
   /** The bytes that it takes in its source. */
   size: number;
 }
@@ -35,17 +37,20 @@ function readPlainBundle(source: ByteSource): Bundle {
   const entries: BundleEntry[] = [];
   let at = PLAIN_MAGIC.length + 8;
   let end = at;
+  let portable = false;
   for (let index = 0; index < count; index++) {
     const fields = readExactly(source, at, 24, what);
     const [offset, size, nameSize] = [readU64(fields, 0), readU64(fields, 8), readU64(fields, 16)];
     if (nameSize > MAX_NAME_BYTES) throw new FormatError(`the bundle is damaged: a name in it has ${nameSize} bytes`);
-    const target = GPU_ENTRY.exec(readExactly(source, at + 24, nameSize, what).toString("latin1"))?.[1];
+    const name = readExactly(source, at + 24, nameSize, what).toString("latin1");
+    const target = GPU_ENTRY.exec(name)?.[1];
+    portable ||= name.endsWith("amdgcnspirv");
     if (target && size > 0) entries.push(entry(parseTargetId(target), source, offset, size));
     at += 24 + nameSize;
     end = Math.max(end, at, size > 0 ? offset + size : 0);
   }
   if (end > source.size) throw new FormatError(`the bundle is truncated: it has ${source.size} of its ${end} bytes`);
-  return { entries, size: end };
+  return { entries, portable, size: end };
 }
 
 /** Reads whatever HIP accepts as a module: a plain bundle, a compressed one, or a bare code object. */
@@ -54,7 +59,7 @@ export function readBundle(source: ByteSource): Bundle {
   if (startsWith(source, COMPRESSED_MAGIC)) {
     const { plain, size } = inflateBundle(source);
     if (!startsWith(plain, PLAIN_MAGIC)) throw new FormatError("the compressed bundle does not hold a bundle");
-    return { entries: readPlainBundle(plain).entries, size };
+    return { ...readPlainBundle(plain), size };
   }
   if (!isElf(source)) throw new FormatError("it is neither an offload bundle nor a code object");
   const elf = new Elf(source);

@@ -4,6 +4,7 @@ export const PAGE = 4096;
 
 /** Colour codes, also as they look once a browser, syslog or JSON has mangled the escape character. */
 const COLOUR =
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: the escape character is what it looks for
   /(?:\x1b|\^\[|\\(?:u001[bB]|x1[bB]|033|e)|#033|[\ufffd\u241b\u2190])\[[0-9;?]*[A-Za-z]|\[[0-9;]{1,12}m(?![a-z]*\])/g;
 const ODD = /[^ -~\t]|&(?:lt|gt|amp|quot|nbsp);|^\{"/;
 const INVISIBLE = /[\0\ufeff\u200b-\u200f\u2060]/g;
