@@ -61,6 +61,10 @@ export type ValueLike = Value | number | bigint;
 export type LaneFunction = (...args: number[]) => number;
 
 export class Value {
+  /** The JIT's note of which graph took this value last, and as which node. */
+  graph: unknown;
+  node: unknown;
+
   constructor(
     readonly operator: Operator,
     readonly type: ValueType,

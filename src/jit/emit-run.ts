@@ -1,5 +1,5 @@
 import { EXEC } from "../isa/registers.ts";
-import { type Code, I32, when } from "../wasm/code.ts";
+import { type Code, flattened, I32, when } from "../wasm/code.ts";
 import { i32, i64 } from "../wasm/ops.ts";
 import { Definedness } from "./definedness.ts";
 import type { Frame } from "./frame.ts";
@@ -89,5 +89,5 @@ export function emitRun(run: Run, frame: Frame): { code: Code; condition?: Code 
       ),
     );
   });
-  return { code: [scope.statements, stores, reports], condition: run.condition && scope.scalar(run.condition) };
+  return { code: flattened([scope.statements, stores, reports]), condition: run.condition && scope.scalar(run.condition) };
 }

@@ -8,61 +8,60 @@ const COMMUTATIVE = new Set(["add", "mul", "and", "or", "xor", "eq", "ne", "minS
 /** Constants go last, then uniform values, so that rules look in one place. */
 const rank = (node: Node): number => (node.operator === "const" ? 2 : node.varying ? 0 : 1);
 
+/** A node as it was asked for, its simplest form, and the next entry with the same hash. */
+interface Entry {
+  asked: Node;
+  simplest: Node;
+  next: Entry | undefined;
+}
+
+function hashOf({ operator, detail }: Value, args: readonly Node[]): number {
+  let hash = operator === "const" ? (detail as number) : operator === "leaf" ? (detail as Leaf).index : 0;
+  for (let index = 0; index < args.length; index++) hash = Math.imul(hash + args[index].id + 1, 0x9e3779b1);
+  return hash & 0x3fffffff;
+}
+
+function isSame(node: Node, { operator, type, detail }: Value, args: readonly Node[]): boolean {
+  if (node.operator !== operator || node.type !== type || node.args.length !== args.length) return false;
+  for (let index = 0; index < args.length; index++) if (node.args[index] !== args[index]) return false;
+  if (operator !== "leaf") return node.detail === detail;
+  const { kind, index, plane } = detail as Leaf;
+  return node.kind === kind && node.leaf.index === index && node.leaf.plane === plane;
+}
+
 /** Turns expressions into shared, simplified nodes. */
 export class Graph {
-  private readonly byKey = new Map<string, Node>();
-  private readonly byValue = new Map<Value, Node>();
-  private readonly objectIds = new Map<unknown, number>();
+  private readonly entries = new Map<number, Entry>();
   size = 0;
 
   add(value: Value): Node {
     if (value instanceof Node) return value;
-    if (value.operator === "const") return this.constant(value);
-    let node = this.byValue.get(value);
-    if (!node) {
-      node = this.intern(
-        value,
-        value.args.map((arg) => this.add(arg)),
-      );
-      this.byValue.set(value, node);
-    }
+    if (value.graph === this) return value.node as Node;
+    const node =
+      typeof value.detail === "bigint"
+        ? this.wideConstant(value, value.detail)
+        : this.intern(
+            value,
+            value.args.map((arg) => this.add(arg)),
+          );
+    value.graph = this;
+    value.node = node;
     return node;
   }
 
-  /** Frees what only adding needs. Later additions are still right, but share nothing with earlier ones. */
-  forget(): void {
-    this.byKey.clear();
-    this.byValue.clear();
+  private wideConstant({ type }: Value, bits: bigint): Node {
+    return this.add(pack(i32(Number(BigInt.asIntN(32, bits))), i32(Number(bits >> 32n))).as(type));
   }
 
-  private constant(value: Value): Node {
-    const bits = value.detail as number | bigint;
-    if (typeof bits === "number") return this.intern(value, []);
-    return this.add(pack(i32(Number(BigInt.asIntN(32, bits))), i32(Number(bits >> 32n))).as(value.type));
-  }
-
-  private intern({ operator, type, detail }: Value, args: Node[]): Node {
-    if (COMMUTATIVE.has(operator) && rank(args[0]) > rank(args[1])) args.reverse();
-    let key = operator + type;
-    for (const arg of args) key += `,${arg.id}`;
-    if (detail !== undefined) key += `:${this.detailKey(operator, detail)}`;
-    let node = this.byKey.get(key);
-    if (!node) {
-      node = new Node(this.size++, operator, type, args, detail);
-      const simpler = simplify(node) ?? splitWide(node);
-      if (simpler) node = this.add(simpler);
-      this.byKey.set(key, node);
+  private intern(value: Value, args: Node[]): Node {
+    if (args.length === 2 && rank(args[0]) > rank(args[1]) && COMMUTATIVE.has(value.operator)) args.reverse();
+    const hash = hashOf(value, args);
+    for (let entry = this.entries.get(hash); entry; entry = entry.next) {
+      if (isSame(entry.asked, value, args)) return entry.simplest;
     }
-    return node;
-  }
-
-  private detailKey(operator: string, detail: unknown): string | number {
-    if (operator === "const") return detail as number;
-    if (operator === "leaf") {
-      const { kind, index, plane } = detail as Leaf;
-      return kind + (4 * index + plane);
-    }
-    if (!this.objectIds.has(detail)) this.objectIds.set(detail, this.objectIds.size);
-    return this.objectIds.get(detail) as number;
+    const asked = new Node(this.size++, value.operator, value.type, args, value.detail);
+    const simplest = this.add(simplify(asked) ?? splitWide(asked) ?? asked);
+    this.entries.set(hash, { asked, simplest, next: this.entries.get(hash) });
+    return simplest;
   }
 }

@@ -43,6 +43,8 @@ export class Node extends Value {
   readonly varying: boolean;
   /** It is known only after the run's loop over the lanes. */
   readonly late: boolean;
+  /** The last walk of `reachable` that came here. */
+  walk = 0;
 
   constructor(
     readonly id: number,
@@ -55,9 +57,12 @@ export class Node extends Value {
     const kind = operator === "leaf" ? (detail as Leaf).kind : undefined;
     const reduces = kind === "ballot" || kind === "maximum";
     this.kind = kind;
-    this.varying =
-      kind === "vgpr" || kind === "laneId" || kind === "laneBit" || (!reduces && args.some((arg) => arg.varying));
-    this.late = reduces || args.some((arg) => arg.late);
+    this.varying = kind === "vgpr" || kind === "laneId" || kind === "laneBit";
+    this.late = reduces;
+    for (let index = 0; index < args.length; index++) {
+      this.varying ||= args[index].varying && !reduces;
+      this.late ||= args[index].late;
+    }
   }
 
   get leaf(): Leaf {
@@ -70,9 +75,18 @@ export class Node extends Value {
   }
 }
 
+let walks = 0;
+const byId = (a: Node, b: Node): number => a.id - b.id;
+
 /** The nodes that `roots` need, arguments first. `follow` gives the arguments to look at. */
-export function reachable(roots: Iterable<Node>, follow = (node: Node): readonly Node[] => node.args): Node[] {
-  const found = new Set(roots);
-  for (const node of found) for (const arg of follow(node)) found.add(arg);
-  return [...found].sort((a, b) => a.id - b.id);
+export function reachable(roots: readonly Node[], follow = (node: Node): readonly Node[] => node.args): Node[] {
+  const walk = ++walks;
+  const found: Node[] = [];
+  for (let nodes = roots, next = 0; ; nodes = follow(found[next++])) {
+    for (let index = 0; index < nodes.length; index++) {
+      if (nodes[index].walk !== walk) found.push(nodes[index]);
+      nodes[index].walk = walk;
+    }
+    if (next === found.length) return found.sort(byId);
+  }
 }

@@ -22,10 +22,11 @@ class Scope {
   ) {}
 }
 
-export type Code = number | Scope | Label | readonly Code[];
+export type Code = number | Scope | Label | Uint8Array | readonly Code[];
 
 export function unsigned(value: number): Code {
   if (value < 0x80) return value;
+  if (value < 0x4000) return [(value & 0x7f) | 0x80, value >> 7];
   const bytes: number[] = [];
   let rest = value;
   for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) bytes.push((rest % 0x80) | 0x80);
@@ -89,7 +90,15 @@ export class ByteWriter {
       if (this.length === this.buffer.length) this.reserve(1);
       this.buffer[this.length++] = code;
     } else if (Array.isArray(code)) {
-      for (let i = 0; i < code.length; i++) this.write(code[i]);
+      for (let i = 0; i < code.length; i++) {
+        const part = code[i];
+        if (typeof part === "number" && this.length < this.buffer.length) this.buffer[this.length++] = part;
+        else this.write(part);
+      }
+    } else if (code instanceof Uint8Array) {
+      this.reserve(code.length);
+      this.buffer.set(code, this.length);
+      this.length += code.length;
     } else if (code instanceof Scope) {
       this.open.push(code.label);
       this.write(code.opcode).write(code.result).write(code.body).write(END);
@@ -104,10 +113,7 @@ export class ByteWriter {
 
   /** Appends another writer's bytes after their length. */
   writeSized(content: ByteWriter): this {
-    this.write(unsigned(content.length)).reserve(content.length);
-    this.buffer.set(content.bytes(), this.length);
-    this.length += content.length;
-    return this;
+    return this.write([unsigned(content.length), content.bytes()]);
   }
 
   bytes(): Uint8Array<ArrayBuffer> {
@@ -120,4 +126,12 @@ export class ByteWriter {
     larger.set(this.buffer);
     this.buffer = larger;
   }
+}
+
+const flattener = new ByteWriter();
+
+/** The bytes of code that branches to no label outside it. Trees that live long keep the garbage collector busy. */
+export function flattened(code: Code): Code {
+  flattener.length = 0;
+  return flattener.write(code).bytes().slice();
 }
