@@ -2,7 +2,7 @@
 
 const INTERESTING = /\/[/*]|["']|\\[ \t]*\n/g;
 const LINE_COMMENT_END = /(?<!\\[ \t]{0,8})\n/g;
-const STRING_STOP = /\\[^]|["\n]/g;
+const STRING_STOP = /\\.|["\n]/gs;
 const CHARACTER = /'(?:[^'\\\n]|\\.){1,12}'/y;
 const RAW_STRING = /(?<=(?:^|\W)(?:u8|[uUL])?R)"([^\s()\\]{0,16})\(/y;
 const DIGIT_SEPARATOR = /(?<=(?:^|[^\w'])\d[\w'.]{0,40})'/y;
