@@ -151,7 +151,7 @@ export interface DataRace {
 export type EngineEvent = BadAccess | WaveStop | Interrupt | Footprints | UnwrittenLoad | UnwrittenUse | DataRace;
 
 /** `adoptHostWrites` looks at the whole aligned window of this many bytes around its address. */
-export const HOST_WRITE_WINDOW = 4096;
+export const HOST_WRITE_WINDOW = 2 ** 21;
 
 /** The engine's view of the machine. Always called on the main thread. */
 export interface EngineHost {

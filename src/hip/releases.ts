@@ -22,6 +22,8 @@ export interface Behaviour {
   createsOnCurrentDevice: boolean;
   /** Handles of type hipMemHandleTypeFabric can be exported. */
   fabricHandles: boolean;
+  /** What hipMemGetAllocationGranularity recommends. */
+  recommendedGranularity: number;
   /** The handle 1 names the null stream. */
   legacyStreamHandle: boolean;
 }
@@ -48,6 +50,7 @@ const OLDEST: Behaviour = {
   importsDescriptorByValue: false,
   createsOnCurrentDevice: false,
   fabricHandles: false,
+  recommendedGranularity: 4096,
   legacyStreamHandle: false,
 };
 
@@ -94,7 +97,7 @@ const HISTORY: [name: string, hipVersion: number, changes?: Partial<Behaviour>, 
   ["7.1.1", 70152802],
   ["7.2.0", 70226015, { createsOnCurrentDevice: true }],
   ["7.2.1", 70253211],
-  ["7.11.0", 71100000],
+  ["7.11.0", 71100000, { recommendedGranularity: 2 ** 21 }],
   ["7.14.0", 71400000, { fabricHandles: true }],
 ];
 

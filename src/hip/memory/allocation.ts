@@ -1,27 +1,110 @@
-// Allocating and freeing device, pinned and managed memory.
+// Allocating and freeing device, pinned, managed and registered memory.
 import { refuseDuringCapture } from "../../machine/capture.ts";
+import type { Shape } from "../../machine/memory/box.ts";
 import { findFreeable, freeAfterDevice } from "../../machine/memory/free.ts";
+import { alignUp } from "../../machine/memory/placement.ts";
+import { registerHostMemory } from "../../machine/memory/registered.ts";
 import type { AllocationRequest } from "../../machine/memory/space.ts";
-import { type Call, type CallTable, define } from "../call.ts";
+import { type Call, type CallTable, define, type Out } from "../call.ts";
+import { expect } from "../handles.ts";
+import { extent, pitchedPointer } from "./layouts.ts";
 
-export function allocate(call: Call, kind: AllocationRequest["kind"], bytes: number, flags = 0): number {
+export const DEVICE_FLAGS = { default: 0, fineGrained: 1, signal: 2, uncached: 3, contiguous: 4 };
+export const HOST_FLAGS = { mapped: 2, numaUser: 0x2000_0000, coherent: 0x4000_0000, nonCoherent: 0x8000_0000 };
+export const ATTACH_FLAGS = { global: 1, host: 2, single: 4 };
+const REGISTER_FLAGS = 0b1111;
+const SIGNAL_BYTES = 8;
+const PITCH_ALIGNMENT = 256;
+
+/** A request for no bytes gives null, and so does one that fails. */
+export function giveAddress(out: Out, bytes: number, make: () => number): void {
+  let address = 0;
+  try {
+    if (bytes > 0) address = make();
+  } finally {
+    out(address);
+  }
+}
+
+function allocate(call: Call, out: Out, kind: AllocationRequest["kind"], bytes: number, flags = 0): void {
   refuseDuringCapture(call);
-  return bytes === 0 ? 0 : call.process.space.allocate(call, { kind, context: call.thread.context, bytes, flags }).low;
+  const { context } = call.thread;
+  giveAddress(out, bytes, () => call.process.space.allocate(call, { kind, context, bytes, flags }).low);
+}
+
+function allocatePinned(call: Call, out: Out, bytes: number, flags = 0): void {
+  const contradicts = flags & HOST_FLAGS.coherent && flags & HOST_FLAGS.nonCoherent;
+  if (contradicts) out(0);
+  expect(!contradicts, "memory cannot be both coherent and non-coherent");
+  allocate(call, out, "pinned", bytes, flags);
+}
+
+/** Returns the pitch. */
+function allocatePitched(call: Call, out: Out, { width, height, depth }: Shape): number {
+  expect(width < 2 ** 64 - 2048, "the width is too large");
+  const pitch = alignUp(width, PITCH_ALIGNMENT);
+  allocate(call, out, "device", pitch * height * depth);
+  return pitch;
 }
 
 const free = define("ptr", (call, address) => {
   refuseDuringCapture(call);
-  return address === 0 ? undefined : freeAfterDevice(call, call.name, findFreeable(call, call.name, address));
+  if (address === 0) return undefined;
+  const allocation = findFreeable(call, address);
+  if (allocation.kind !== "pool" || call.release.freeWaitsForPoolMemory) return freeAfterDevice(call, allocation);
+  return call.process.space.pools.free(call, allocation, allocation.context.nullStream);
 });
 
 export const allocationCalls: CallTable = {
-  hipMalloc: define("&ptr size", (call, out, bytes) => out(allocate(call, "device", bytes))),
-  hipHostMalloc: define("&ptr size uint", (call, out, bytes, flags) => out(allocate(call, "pinned", bytes, flags))),
-  hipMallocManaged: define("&ptr size uint", (call, out, bytes, flags) => out(allocate(call, "managed", bytes, flags))),
+  hipMalloc: define("&ptr size", (call, out, bytes) => allocate(call, out, "device", bytes)),
+  hipExtMallocWithFlags: define("&ptr size uint", (call, out, bytes, flags) => {
+    expect(flags <= DEVICE_FLAGS.contiguous, `${flags} is not a flag of this call`);
+    const isSignal = flags === DEVICE_FLAGS.signal;
+    expect(!isSignal || bytes === SIGNAL_BYTES, `signal memory has ${SIGNAL_BYTES} bytes`);
+    allocate(call, out, isSignal ? "pinned" : "device", bytes, flags);
+  }),
+  hipMallocPitch: define("&ptr &size size size", (call, out, pitch, width, height) =>
+    pitch(allocatePitched(call, out, { width, height, depth: 1 })),
+  ),
+  hipMemAllocPitch: define("&ptr &size size size uint", (call, out, pitch, width, height, elementBytes) => {
+    expect(width > 0 && height > 0, "the width or the height is 0");
+    expect([4, 8, 16].includes(elementBytes), "elements have 4, 8 or 16 bytes");
+    pitch(allocatePitched(call, out, { width, height, depth: 1 }));
+  }),
+  hipMalloc3D: define("ptr bytes24", (call, out, encodedShape) => {
+    expect(out !== 0, "there is nowhere to put the pointer");
+    const shape = extent.decode(encodedShape);
+    let ptr = 0;
+    const pitch = allocatePitched(call, (address) => void (ptr = address), shape);
+    pitchedPointer.write(call.memory, out, { ptr, pitch, xsize: shape.width, ysize: shape.height });
+  }),
+  hipMallocManaged: define("&ptr size uint", (call, out, bytes, flags) => {
+    expect(bytes > 0, "the size is 0");
+    expect(flags === ATTACH_FLAGS.global || flags === ATTACH_FLAGS.host, `${flags} is not a flag of this call`);
+    allocate(call, out, "managed", bytes);
+  }),
+  hipHostMalloc: define("&ptr size uint", allocatePinned),
+  hipHostAlloc: define("&ptr size uint", allocatePinned),
+  hipMallocHost: define("&ptr size", allocatePinned),
+  hipMemAllocHost: define("&ptr size", allocatePinned),
   hipFree: free,
   hipHostFree: free,
-  hipMemGetInfo: define("&size? &size?", ({ machine, thread: { context } }, free, total) => {
-    free(machine.memory.freeOn(context.device));
+  hipFreeHost: free,
+
+  hipHostRegister: define("ptr size uint", (call, address, bytes, flags) => {
+    refuseDuringCapture(call);
+    expect(address !== 0 && bytes > 0, "the range is null or empty");
+    expect(flags <= REGISTER_FLAGS, "a flag is unknown");
+    registerHostMemory(call, address, bytes, flags);
+  }),
+  hipHostUnregister: define("ptr", (call, address) => {
+    refuseDuringCapture(call);
+    expect(address !== 0, "the pointer is null");
+    return freeAfterDevice(call, findFreeable(call, address));
+  }),
+
+  hipMemGetInfo: define("&size? &size?", ({ machine, thread: { context } }, available, total) => {
+    available(machine.memory.freeOn(context.device));
     total(context.device.model.memoryBytes);
   }),
 };

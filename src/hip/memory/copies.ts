@@ -1,33 +1,92 @@
-import { line } from "../../machine/memory/box.ts";
-import { awaitTransfer, deviceSide, queueTransfer } from "../../machine/memory/queue.ts";
-import { copyTask, fillTask } from "../../machine/memory/transfer.ts";
-import { type Call, type CallTable, define, type Outcome } from "../call.ts";
-import { streamOf } from "../streams.ts";
+// Copies of one run of bytes.
+import { explainAddress } from "../../machine/memory/bad-address.ts";
+import { refuseMisuse } from "../../machine/memory/misuse.ts";
+import { byteCount } from "../../machine/memory/span.ts";
+import { Refusal } from "../../machine/refusal.ts";
+import { type Call, type CallTable, define } from "../call.ts";
+import { contextAt } from "../devices.ts";
+import { expect } from "../handles.ts";
+import { variableOf } from "../modules.ts";
+import { readArray } from "../struct.ts";
+import { type Copy, checkKind, KINDS, linearCopy, runCopy } from "./copy.ts";
 
-function copy(call: Call, to: number, from: number, bytes: number, stream: number, isAsync: boolean): Outcome {
-  if (bytes === 0) return;
-  const task = copyTask(call, { address: to }, { address: from }, line(bytes));
-  const operation = queueTransfer(call, streamOf(call, stream), task);
-  const onOneDevice = deviceSide(task.target) && deviceSide(task.target) === deviceSide(task.source);
-  const waits = isAsync ? !task.target || !task.source : !onOneDevice;
-  return operation && waits ? awaitTransfer(call, operation, task) : undefined;
+/** The address of bytes in a device variable. An offset can lead into the next variable, so this checks the end. */
+function withinSymbol(call: Call, symbol: number, bytes: number, offset: number, kind: number, write: boolean): number {
+  checkKind(kind);
+  if (kind === KINDS.hostToHost || kind === (write ? KINDS.deviceToHost : KINDS.hostToDevice)) {
+    throw new Refusal("InvalidMemcpyDirection", "the kind puts the variable on the host");
+  }
+  const { address, size } = variableOf(call, symbol);
+  const span = call.process.space.map.at(address);
+  if (offset + bytes > size && span) {
+    const subject = `${call.name} of ${byteCount(bytes)} would ${write ? "write" : "read"}`;
+    const start = BigInt(address) + BigInt(offset);
+    refuseMisuse(call, explainAddress(call.process, subject, { type: "outside", span }, start, bytes));
+  }
+  return address + offset;
 }
 
-function fill(call: Call, to: number, value: number, bytes: number, stream: number, isAsync: boolean): Outcome {
-  if (bytes === 0) return;
-  const task = fillTask(call, { address: to }, Uint8Array.of(value), line(bytes));
-  const operation = queueTransfer(call, streamOf(call, stream), task);
-  const waits = !isAsync && !(task.target?.kind === "device" && task.target.low === to);
-  return operation && waits ? awaitTransfer(call, operation, task) : undefined;
+/** The arguments of hipMemcpyToSymbol and hipMemcpyFromSymbol. */
+export type SymbolArguments = [to: number, from: number, bytes: number, offset: number, kind: number];
+
+export const copyToSymbol = (call: Call, ...[symbol, from, bytes, offset, kind]: SymbolArguments): Copy =>
+  linearCopy(withinSymbol(call, symbol, bytes, offset, kind, true), from, bytes, kind);
+
+export const copyFromSymbol = (call: Call, ...[to, symbol, bytes, offset, kind]: SymbolArguments): Copy =>
+  linearCopy(to, withinSymbol(call, symbol, bytes, offset, kind, false), bytes, kind);
+
+function symbolCalls(name: string, describe: typeof copyToSymbol): CallTable {
+  return {
+    [name]: define("ptr ptr size size uint", (call, ...args) => runCopy(call, describe(call, ...args), "blocking")),
+    [`${name}Async`]: define("ptr ptr size size uint stream", (call, to, from, bytes, offset, kind, stream) =>
+      runCopy(call, describe(call, to, from, bytes, offset, kind), "async", stream),
+    ),
+  };
+}
+
+function directedCalls(name: string, kind: number): CallTable {
+  return {
+    [name]: define("ptr ptr size", (call, ...args) => runCopy(call, linearCopy(...args, kind), "blocking")),
+    [`${name}Async`]: define("ptr ptr size stream", (call, to, from, bytes, stream) =>
+      runCopy(call, linearCopy(to, from, bytes, kind), "async", stream),
+    ),
+  };
+}
+
+function peerCopy(call: Call, to: number, toDevice: number, from: number, fromDevice: number, bytes: number): Copy {
+  contextAt(call, toDevice);
+  contextAt(call, fromDevice);
+  return linearCopy(to, from, bytes, KINDS.deviceToDevice);
 }
 
 export const copyCalls: CallTable = {
-  hipMemcpy: define("ptr ptr size int", (call, to, from, bytes) => copy(call, to, from, bytes, 0, false)),
-  hipMemcpyAsync: define("ptr ptr size int stream", (call, to, from, bytes, _kind, stream) =>
-    copy(call, to, from, bytes, stream, true),
+  hipMemcpy: define("ptr ptr size uint", (call, ...args) => runCopy(call, linearCopy(...args), "blocking")),
+  hipMemcpyAsync: define("ptr ptr size uint stream", (call, to, from, bytes, kind, stream) =>
+    runCopy(call, linearCopy(to, from, bytes, kind), "async", stream),
   ),
-  hipMemset: define("ptr u8 size", (call, to, value, bytes) => fill(call, to, value, bytes, 0, false)),
-  hipMemsetAsync: define("ptr u8 size stream", (call, to, value, bytes, stream) =>
-    fill(call, to, value, bytes, stream, true),
+  hipMemcpyWithStream: define("ptr ptr size uint stream", (call, to, from, bytes, kind, stream) =>
+    runCopy(call, linearCopy(to, from, bytes, kind), "blocking", stream),
+  ),
+  ...directedCalls("hipMemcpyHtoD", KINDS.hostToDevice),
+  ...directedCalls("hipMemcpyDtoH", KINDS.deviceToHost),
+  ...directedCalls("hipMemcpyDtoD", KINDS.deviceToDevice),
+  ...symbolCalls("hipMemcpyToSymbol", copyToSymbol),
+  ...symbolCalls("hipMemcpyFromSymbol", copyFromSymbol),
+  hipMemcpyPeer: define("ptr int ptr int size", (call, ...args) => runCopy(call, peerCopy(call, ...args), "peer")),
+  hipMemcpyPeerAsync: define("ptr int ptr int size stream", (call, to, toDevice, from, fromDevice, bytes, stream) =>
+    runCopy(call, peerCopy(call, to, toDevice, from, fromDevice, bytes), "async", stream),
+  ),
+  // The attributes only allow a runtime to do less than this.
+  hipMemcpyBatchAsync: define(
+    "ptr ptr ptr size ptr ptr size &size? stream",
+    async (call, targets, sources, sizes, count, _attributes, _indexes, _attributeCount, failedAt, stream) => {
+      expect(targets !== 0 && sources !== 0 && sizes !== 0 && count > 0, "the batch is null or empty");
+      const [to, from, bytes] = [targets, sources, sizes].map((list) => readArray(call.memory, list, "ptr", count));
+      for (let at = 0; at < count; at++) {
+        failedAt(at);
+        await runCopy(call, linearCopy(to[at], from[at], bytes[at], KINDS.default), "async", stream);
+      }
+      failedAt(2n ** 64n - 1n);
+    },
   ),
 };

@@ -14,8 +14,8 @@ export interface Block {
   readonly size: number;
   /** None for host memory. */
   readonly home: Device | undefined;
-  /** Whether its arena bytes go when it does. */
-  readonly ownsBytes: boolean;
+  /** For pool memory, the block that owns the bytes. */
+  readonly storage: Block | undefined;
   tracksInit: boolean;
   /** Views, handles and descriptors. */
   holders: number;

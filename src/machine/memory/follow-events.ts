@@ -1,10 +1,7 @@
 import type { EventEmitter } from "node:events";
-import { PAGE_BYTES } from "../../exec/arena.ts";
+import { HOST_WRITE_WINDOW } from "../../exec/launch.ts";
 import type { MachineEvents } from "../machine-events.ts";
 import { adoptHostStores } from "./host-stores.ts";
-
-/** How far ahead of a kernel's read the host's stores are looked for: one system call then serves many pages. */
-const LOOK_AHEAD_BYTES = 512 * PAGE_BYTES;
 
 /** What the rest of the machine sets off in memory. */
 export function followEvents(events: EventEmitter<MachineEvents>): void {
@@ -17,6 +14,14 @@ export function followEvents(events: EventEmitter<MachineEvents>): void {
   });
   events.on("unwrittenMet", ({ space }, address) => {
     const allocation = space.current(address);
-    if (allocation) adoptHostStores(allocation.block, allocation.offset + address - allocation.low, LOOK_AHEAD_BYTES);
+    if (!allocation) return;
+    const start = address - (address % HOST_WRITE_WINDOW);
+    // A window can span several mappings.
+    for (const { block, offset, low } of new Set([
+      allocation,
+      ...space.map.memory.live.overlapping(start, start + HOST_WRITE_WINDOW),
+    ])) {
+      if (block) adoptHostStores(block, offset + start - low, HOST_WRITE_WINDOW);
+    }
   });
 }

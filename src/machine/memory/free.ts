@@ -1,49 +1,48 @@
 import type { Call } from "../call.ts";
-import type { Touch } from "../operation.ts";
+import type { Operation, Touch } from "../operation.ts";
 import { type Allocation, isBacked } from "./allocation.ts";
 import { refuseMisuse, reportMisuse } from "./misuse.ts";
-import { checkFree } from "./rules.ts";
+import { alreadyEnded, checkFree } from "./rules.ts";
 import { type SpanKind, sizeOf } from "./span.ts";
 
 /** The real runtime's free calls are one function, which takes any of these. */
 const FREED_ALIKE: readonly SpanKind[] = ["device", "pinned", "managed", "pool"];
+/** The calls that are not that function, and how they fail. */
+const STRICT_CALLS: Record<string, string> = {
+  hipHostUnregister: "HostMemoryNotRegistered",
+  hipIpcCloseMemHandle: "InvalidValue",
+};
 
 export function wholeTouch(allocation: Allocation): Touch[] {
   if (!isBacked(allocation)) return [];
   return [{ block: allocation.block.id, offset: allocation.offset, bytes: sizeOf(allocation), write: true }];
 }
 
-/** What a call such as hipFree (`rule`) would free at an address. Reports a breach, and refuses unless hardware would not. */
-export function findFreeable(call: Call, rule: string, address: number): Allocation {
+/** What a call such as hipFree would free at an address. Reports a breach, and refuses unless hardware would not. */
+export function findFreeable(call: Call, address: number): Allocation {
   const { map } = call.thread.process.space;
-  const breach = checkFree(map, rule, address);
-  const allocation = map.at(address);
-  if (!breach && allocation) return allocation;
-  const unregistering = rule === "hipHostUnregister";
-  const lax = !unregistering && rule !== "hipIpcCloseMemHandle";
-  if (breach && lax && allocation?.low === address && FREED_ALIKE.includes(allocation.kind)) {
-    reportMisuse(call, breach);
-    return allocation;
-  }
-  return refuseMisuse(
-    call,
-    breach as NonNullable<typeof breach>,
-    unregistering ? "HostMemoryNotRegistered" : undefined,
-  );
+  const breach = checkFree(map, call.name, address);
+  const allocation = map.at(address) as Allocation;
+  if (!breach) return allocation;
+  const tolerated = !STRICT_CALLS[call.name] && allocation?.low === address && FREED_ALIKE.includes(allocation.kind);
+  if (!tolerated) refuseMisuse(call, breach, STRICT_CALLS[call.name]);
+  reportMisuse(call, breach);
+  return allocation;
 }
 
-/** Waits for the allocation's device, and frees it. */
-export async function freeAfterDevice(call: Call, rule: string, allocation: Allocation): Promise<void> {
-  const { space, machine } = call.thread.process;
-  await machine.scheduler.wait(call, allocation.context.outstanding());
-  if (call.thread.process.ended) return;
+/** Waits for the allocation's device and for `others`, and frees it. */
+export async function freeAfterDevice(call: Call, allocation: Allocation, others: Operation[] = []): Promise<void> {
+  const { process } = call.thread;
+  const { space, machine } = process;
+  await machine.scheduler.wait(call, [...allocation.context.outstanding(), ...others]);
+  if (process.ended) return;
   // Another thread may have freed it meanwhile.
-  if (allocation.ended) findFreeable(call, rule, allocation.low);
+  if (allocation.ended) refuseMisuse(call, alreadyEnded(call.name, allocation));
   if (allocation.kind === "pool") {
     space.pools.free(call, allocation);
     return;
   }
-  // Closing one's own view of shared memory does nothing to the bytes.
-  if (allocation.kind !== "ipc") machine.events.emit("hostTouched", call, "free", wholeTouch(allocation));
+  // Closing one's own view of another's memory does nothing to the bytes.
+  if (allocation.block?.origin === allocation) machine.events.emit("hostTouched", call, "free", wholeTouch(allocation));
   space.release(allocation, call);
 }

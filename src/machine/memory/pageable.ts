@@ -16,7 +16,7 @@ export class PageableMemory {
     for (const [, start, end, write] of this.mappings().matchAll(/^([0-9a-f]+)-([0-9a-f]+) r(.)/gm)) {
       const [low, high] = [Number.parseInt(start, 16), Number.parseInt(end, 16)];
       if (address < low || address >= high) continue;
-      this.blockId ??= this.memory.adopt(0, 0).id;
+      this.blockId ??= this.memory.createRemote().id;
       return {
         low,
         high,

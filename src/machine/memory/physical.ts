@@ -34,12 +34,18 @@ export class PhysicalMemory {
     }
     const offset = this.hardware.arena.allocate(size) ?? this.refuseOverLimit(bytes, HEAP_LIMIT);
     this.used.set(home, this.usedOn(home) + size);
-    return this.register(offset, size, home, tracksInit, true);
+    return this.register(offset, size, home, tracksInit);
   }
 
-  /** A block over bytes that the caller goes on owning. */
-  adopt(offset: number, size: number, home?: Device, tracksInit = false): Block {
-    return this.register(offset, size, home, tracksInit, false);
+  /** Stands for memory whose bytes stay in a program. */
+  createRemote(): Block {
+    return this.register(0, 0, undefined, false);
+  }
+
+  /** The same bytes under a new identity, so that nothing known of earlier accesses carries over. */
+  relet(storage: Block): Block {
+    this.hold(storage);
+    return this.register(storage.offset, storage.size, storage.home, true, storage);
   }
 
   hold(block: Block): void {
@@ -49,7 +55,8 @@ export class PhysicalMemory {
   drop(block: Block): void {
     if (--block.holders > 0) return;
     this.blocks.delete(block.id);
-    if (!block.ownsBytes) return;
+    if (block.storage) this.drop(block.storage);
+    if (block.storage || block.size === 0) return;
     this.hardware.arena.free(block.offset, block.size);
     this.used.set(block.home, this.usedOn(block.home) - block.size);
   }
@@ -79,10 +86,10 @@ export class PhysicalMemory {
     size: number,
     home: Device | undefined,
     tracksInit: boolean,
-    ownsBytes: boolean,
+    storage?: Block,
   ): Block {
     const id = ++this.lastId;
-    const block = { id, offset, size, home, ownsBytes, tracksInit, holders: 0, views: [], origin: undefined };
+    const block = { id, offset, size, home, storage, tracksInit, holders: 0, views: [], origin: undefined };
     this.blocks.set(id, block);
     return block;
   }

@@ -44,12 +44,16 @@ export class Pool {
     this.grants = Grants.only(context.device);
   }
 
+  get reservedBytes(): number {
+    return this.busyBytes + this.idleBytes;
+  }
+
   /** `isOrdered` says whether the asking stream is certain to run after an operation. */
   take(bytes: number, isOrdered: (freeing: Operation) => boolean): Slot {
     const slot = this.reuse(bytes, isOrdered) ?? this.grow(bytes);
     this.busyBytes += slot.bytes;
     this.mostBusy = Math.max(this.mostBusy, this.busyBytes);
-    this.mostReserved = Math.max(this.mostReserved, this.busyBytes + this.idleBytes);
+    this.mostReserved = Math.max(this.mostReserved, this.reservedBytes);
     return slot;
   }
 
@@ -86,7 +90,7 @@ export class Pool {
   }
 
   private grow(bytes: number): Slot {
-    if (this.maxBytes > 0 && this.busyBytes + this.idleBytes + bytes > this.maxBytes) {
+    if (this.maxBytes > 0 && this.reservedBytes + bytes > this.maxBytes) {
       throw new Refusal("OutOfMemory", `the pool is limited to ${byteCount(this.maxBytes)}`);
     }
     const { space, machine } = this.context.process;

@@ -67,8 +67,7 @@ export class Pools {
     });
     const { storage, low, freeing } = slot;
     const { context, grants } = pool;
-    // A block of its own, so that nothing known of the last tenant's accesses carries over.
-    const block = this.space.process.machine.memory.adopt(storage.offset, storage.size, storage.home, true);
+    const block = this.space.process.machine.memory.relet(storage);
     const allocation = this.space.expose(call, block, { kind: "pool", context, low, bytes, grants });
     this.slots.set(allocation, slot);
     const used = slot.tenancy;

@@ -20,7 +20,7 @@ import { type HostSide, HostWindow } from "./host-window.ts";
 import { PageableMemory } from "./pageable.ts";
 import { ALLOCATION_WINDOW, alignUp, inDeviceWindow, Placement, RESERVATION_WINDOW } from "./placement.ts";
 import { Pools } from "./pools.ts";
-import type { SpanKind } from "./span.ts";
+import { type SpanKind, sizeOf } from "./span.ts";
 import { VirtualMemory } from "./virtual.ts";
 
 export interface AllocationRequest {
@@ -94,6 +94,12 @@ export class AddressSpace {
     const onDevice = kind === "device";
     const block = this.process.machine.memory.create(bytes, onDevice ? context.device : undefined, onDevice);
     return this.expose(call, block, { kind, context, low: this.place(bytes), bytes, flags, name });
+  }
+
+  /** The bytes of an allocation, which may be another process's, at a new address. */
+  alias(call: Call, source: BackedAllocation, view: Pick<View, "kind" | "context" | "grants">): BackedAllocation {
+    const bytes = sizeOf(source);
+    return this.expose(call, source.block, { ...view, low: this.place(bytes), bytes, offset: source.offset });
   }
 
   /** An address, aligned to 2 MiB, around which nothing else will be put. */
@@ -179,6 +185,20 @@ export class AddressSpace {
     return grants;
   }
 
+  /** Lets `user` at the ordinary memory of `owner`, or shuts it out again. */
+  setPeerAccess(call: Call, user: Context, owner: Context, enabled: boolean): void {
+    const grants = this.peersOf(owner);
+    if ((grants.get(user.device) !== "none") === enabled) {
+      const [status, state] = enabled
+        ? ["PeerAccessAlreadyEnabled", "already has"]
+        : ["PeerAccessNotEnabled", "has no"];
+      throw new Refusal(status, `GPU ${user.ordinal} ${state} access to GPU ${owner.ordinal}`);
+    }
+    grants.set(user.device, enabled ? "read-write" : "none", keepCall(call));
+    grants.tolerate();
+    this.process.machine.events.emit("regionsChanged");
+  }
+
   /** What the program has asked for. */
   accessOf(allocation: Allocation, device: Device): Access {
     const access = allocation.grants.get(device);
@@ -222,6 +242,7 @@ export class AddressSpace {
       tracksInit: block.tracksInit,
       hostVisible: isHostMemory(allocation),
     };
+    if (allocation.kind === "runtime") region.internal = true;
     if (allocation.kind === "registered") region.remotePid = this.process.pid;
     return region;
   }

@@ -162,6 +162,7 @@ export interface Transfer extends Task {
   /** The memory on each side when the task was made: none for pageable memory and arrays. */
   readonly target: BackedAllocation | undefined;
   readonly source: BackedAllocation | undefined;
+  parameters?: object;
   /** Why its last run was cut short. The misuse has been reported. */
   failure: Refusal | undefined;
 }

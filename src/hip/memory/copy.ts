@@ -1,0 +1,73 @@
+// What all copies have in common: their checks, and whether the host waits.
+import { type Box, extentOf, line, type Shape } from "../../machine/memory/box.ts";
+import { awaitTransfer, deviceSide, queueTransfer } from "../../machine/memory/queue.ts";
+import { copyTask, type Transfer } from "../../machine/memory/transfer.ts";
+import { MARKER } from "../../machine/operation.ts";
+import { Refusal } from "../../machine/refusal.ts";
+import type { Call, Outcome } from "../call.ts";
+import { expect } from "../handles.ts";
+import { streamOf } from "../streams.ts";
+
+export const KINDS = { hostToHost: 0, hostToDevice: 1, deviceToHost: 2, deviceToDevice: 3, default: 4, noCu: 1024 };
+
+export interface Copy {
+  to: Box;
+  from: Box;
+  shape: Shape;
+  /** A hipMemcpyKind. */
+  kind: number;
+}
+
+/**
+ * - "blocking": waits, unless the copy stays within one device.
+ * - "async": waits only for pageable memory.
+ * - "peer": as "async", and the null stream of the receiving device waits for the copy.
+ */
+export type CopyMode = "blocking" | "async" | "peer";
+
+export function checkKind(kind: number): void {
+  if (kind > KINDS.default && kind !== KINDS.noCu) {
+    throw new Refusal("InvalidMemcpyDirection", `${kind} is not a hipMemcpyKind`);
+  }
+}
+
+export const linearCopy = (to: number, from: number, bytes: number, kind: number): Copy => ({
+  to: { address: to },
+  from: { address: from },
+  shape: line(bytes),
+  kind,
+});
+
+export const isEmpty = ({ width, height, depth }: Shape): boolean => width * height * depth === 0;
+
+/** The pointers decide the direction. The kind matters only when HIP knows neither of them. */
+export function taskForCopy(call: Call, copy: Copy): Transfer {
+  const { to, from, shape, kind } = copy;
+  checkKind(kind);
+  const task = copyTask(call, to, from, shape);
+  expect(
+    task.target || task.source || kind === KINDS.hostToHost || kind === KINDS.default,
+    "the kind names device memory, but both pointers are ordinary host memory",
+  );
+  task.parameters = copy;
+  return task;
+}
+
+export function runCopy(call: Call, copy: Copy, mode: CopyMode, streamHandle = 0): Outcome {
+  const stream = streamOf(call, streamHandle);
+  if (isEmpty(copy.shape)) return undefined;
+  let task = taskForCopy(call, copy);
+  const { target, source } = task;
+  const [to, from] = [deviceSide(target), deviceSide(source)];
+  let waits = mode === "blocking" ? !to || to !== from : !target || !source;
+  const sourceBytes = extentOf(copy.from, copy.shape);
+  if (mode === "async" && to && !source && !stream.capture && sourceBytes <= call.release.asyncPageableUploadBytes) {
+    const staged = { ...copy.from, address: 0, data: call.memory.read(copy.from.address, sourceBytes) };
+    task = copyTask(call, copy.to, staged, copy.shape);
+    waits = false;
+  }
+  const operation = queueTransfer(call, stream, task);
+  if (!operation) return undefined;
+  if (mode === "peer" && to && to !== stream.context) to.nullStream.submit(call, MARKER, [operation]);
+  return waits ? awaitTransfer(call, operation, task) : undefined;
+}

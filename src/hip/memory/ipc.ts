@@ -1,0 +1,63 @@
+// Handles that let another process open an allocation.
+import type { Machine } from "../../machine/machine.ts";
+import { type Allocation, type BackedAllocation, isBacked } from "../../machine/memory/allocation.ts";
+import { findFreeable, freeAfterDevice } from "../../machine/memory/free.ts";
+import { refuseMisuse } from "../../machine/memory/misuse.ts";
+import { nameSpan, sizeOf } from "../../machine/memory/span.ts";
+import { Refusal } from "../../machine/refusal.ts";
+import { type Call, type CallTable, define } from "../call.ts";
+import { expect } from "../handles.ts";
+import { bytes, struct } from "../struct.ts";
+import { requireKnown } from "./pointers.ts";
+
+const LAZY_PEER_ACCESS = 1;
+const MAGIC = 0x4950_434d;
+
+export const ipcHandle = struct({ magic: "uint", block: "size", offset: "size", reserved: bytes(40) });
+
+/** By the id of their block. */
+const exported = new WeakMap<Machine, Map<number, BackedAllocation>>();
+/** A handle can be made for a pointer into an allocation, and opening it then gives such a pointer too. */
+const openedAt = new WeakMap<Allocation, number>();
+
+export function exportPointer(call: Call, out: number, address: number): void {
+  expect(out !== 0, "there is nowhere to put the handle");
+  const allocation = requireKnown(call, address);
+  const shareable = allocation.kind === "device" || allocation.kind === "pool" || allocation.kind === "ipc";
+  expect(shareable && isBacked(allocation), `${nameSpan(allocation)} cannot be shared in this way`);
+  const { id } = allocation.block;
+  const known = exported.get(call.machine) ?? new Map<number, BackedAllocation>();
+  exported.set(call.machine, known.set(id, allocation));
+  ipcHandle.write(call.memory, out, { magic: MAGIC, block: id, offset: address - allocation.low });
+}
+
+export function findExported(call: Call, handle: Uint8Array): { source: BackedAllocation; offset: number } {
+  const { magic, block, offset } = ipcHandle.decode(handle);
+  const source = magic === MAGIC ? exported.get(call.machine)?.get(block) : undefined;
+  expect(source && offset < sizeOf(source), "the handle was not exported by a process of this run");
+  if (source.block.holders > 0) return { source, offset };
+  if (!source.ended) {
+    throw new Refusal("InvalidDevicePointer", `process ${source.context.process.pid}, which exported it, has ended`);
+  }
+  const message = `${call.name} was given the handle of ${nameSpan(source)} that was freed`;
+  const help = "the exporting process must keep the memory until the others have opened it.";
+  return refuseMisuse(call, { kind: "use-after-free", message, help, spans: [source] }, "InvalidDevicePointer");
+}
+
+export const ipcCalls: CallTable = {
+  hipIpcGetMemHandle: define("ptr ptr", exportPointer),
+  hipIpcOpenMemHandle: define("&ptr bytes64 uint", (call, out, handle, flags) => {
+    expect(flags === LAZY_PEER_ACCESS, "the flags must be hipIpcMemLazyEnablePeerAccess");
+    const { source, offset } = findExported(call, handle);
+    if (source.context.process === call.process)
+      throw new Refusal("InvalidContext", "this process exported the memory");
+    const view = call.process.space.alias(call, source, { kind: "ipc", context: call.thread.context });
+    openedAt.set(view, view.low + offset);
+    out(view.low + offset);
+  }),
+  hipIpcCloseMemHandle: define("ptr", (call, address) => {
+    expect(address !== 0, "the pointer is null");
+    const view = call.process.space.map.at(address);
+    return freeAfterDevice(call, view && openedAt.get(view) === address ? view : findFreeable(call, address));
+  }),
+};
