@@ -1,4 +1,5 @@
 // One thread's compiled code. Regions are found, and their units compiled, when a wave first reaches them.
+// A unit is first compiled small, and again for speed if it runs often.
 
 import type { ControlStep } from "../isa/step.ts";
 import { targetNamed } from "../isa/targets.ts";
@@ -49,16 +50,36 @@ export function createEnvironment(arena: Arena, hooks: JitHooks): Environment {
   };
 }
 
+/** Compiling a unit again for speed costs about as much as running each of its instructions this often. */
+const HOT_RUNS = 2000;
+/** Lifted code is large, so only this many instructions are kept; other regions are found again when needed. */
+const KEPT_INSTRUCTIONS = 100_000;
+
+interface Region {
+  program: Program;
+  waveSize: 32 | 64;
+  tracking: boolean;
+  start: Place;
+  firstUnit: number;
+}
+
+const instructionsIn = (blocks: Block[]): number => blocks.reduce((sum, block) => sum + block.instructions, 0);
+
 export class CodeCache {
   /** Unit 0 does not exist, so that entry 0 can mean "unknown". */
   readonly table = new WebAssembly.Table({ element: "anyfunc", initial: 1 });
   private readonly programs = new Map<number, Program>();
-  private readonly uncompiled = new Map<number, Block[]>();
+  private readonly regionOfUnit: Region[] = [];
+  /** Each region's units, oldest region first. */
+  private readonly lifted = new Map<Region, Block[][]>();
+  private liftedInstructions = 0;
   private readonly environment: Environment;
 
   constructor(
     private readonly arena: Arena,
     hooks: JitHooks,
+    /** Equal code is compiled once, and the copy that was seen first may have been unloaded. */
+    private readonly runningImage: () => CodeImage,
   ) {
     this.environment = createEnvironment(arena, hooks);
   }
@@ -77,27 +98,54 @@ export class CodeCache {
   entry(image: CodeImage, waveSize: 32 | 64, tracking: boolean, place: Place): number {
     const program = this.program(image, waveSize);
     const entries = program.entries[Number(tracking)];
-    const variant = variantOf(this.arena, image, waveSize, tracking);
-    if (!entries.has(place)) this.addRegion(program, variant, place);
+    if (!entries.has(place)) this.addRegion(program, variantOf(this.arena, image, waveSize, tracking), place);
     const entry = entries.get(place) as number;
-    const unit = entry >>> BLOCK_BITS;
-    const blocks = this.uncompiled.get(unit);
-    if (blocks) {
-      this.table.set(unit, buildUnit(blocks, unit, variant, this.environment).instantiate(this.arena.memory));
-      this.uncompiled.delete(unit);
-    }
+    if (!this.table.get(entry >>> BLOCK_BITS)) this.compile(image, entry >>> BLOCK_BITS, false);
     return entry;
   }
 
+  private readonly onHot = (unit: number): void => this.compile(this.runningImage(), unit, true);
+
+  private compile(image: CodeImage, unit: number, hot: boolean): void {
+    const region = this.regionOfUnit[unit];
+    const variant = variantOf(this.arena, image, region.waveSize, region.tracking);
+    const blocks = (this.lifted.get(region) ?? this.lift(region, variant))[unit - region.firstUnit];
+    const probation = hot ? undefined : { counter: this.arena.requireLocal(4), onHot: this.onHot };
+    if (probation) this.arena.i32[probation.counter / 4] = HOT_RUNS * instructionsIn(blocks);
+    this.table.set(unit, buildUnit(blocks, unit, variant, this.environment, probation).instantiate(this.arena.memory));
+  }
+
+  /** Gives the same units each time: only earlier regions bound a region. */
+  private lift(region: Region, variant: Variant): Block[][] {
+    const entries = region.program.entries[Number(variant.tracking)];
+    const isEarlier = (place: Place) =>
+      (entries.get(place) ?? Number.POSITIVE_INFINITY) < region.firstUnit << BLOCK_BITS;
+    const blocks = discoverRegion(variant, region.start, isEarlier);
+    removeDeadWrites(blocks);
+    for (const [oldest, units] of this.lifted) {
+      if (this.liftedInstructions <= KEPT_INSTRUCTIONS) break;
+      this.liftedInstructions -= instructionsIn(units.flat());
+      this.lifted.delete(oldest);
+    }
+    const units = splitIntoUnits(blocks);
+    this.lifted.set(region, units);
+    this.liftedInstructions += instructionsIn(blocks);
+    return units;
+  }
+
   private addRegion(program: Program, variant: Variant, start: Place): void {
-    const entries = program.entries[Number(variant.tracking)];
-    const region = discoverRegion(variant, start, (place) => entries.has(place));
-    removeDeadWrites(region);
-    for (const blocks of splitIntoUnits(region)) {
+    const region = {
+      program,
+      waveSize: variant.waveSize,
+      tracking: variant.tracking,
+      start,
+      firstUnit: this.table.length,
+    };
+    for (const blocks of this.lift(region, variant)) {
       const unit = this.table.grow(1);
-      this.uncompiled.set(unit, blocks);
+      this.regionOfUnit[unit] = region;
       blocks.forEach(({ place, exit, exitOffset }, index) => {
-        entries.set(place, (unit << BLOCK_BITS) | index);
+        program.entries[Number(variant.tracking)].set(place, (unit << BLOCK_BITS) | index);
         if (exit?.kind === "trap" || exit?.kind === "unsupported") program.stops.set(exitOffset, exit);
       });
     }

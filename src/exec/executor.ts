@@ -62,7 +62,7 @@ export class Executor {
       placeOf: (wave, offset, lane) => this.placeOf(wave, offset, lane),
       startTracking: (wave) => this.slots.startTracking(wave, this.kernel),
     });
-    this.code = new CodeCache(arena, this.access);
+    this.code = new CodeCache(arena, this.access, () => this.launch.image);
     this.runner = createRunner(arena, this.access, this.code.table, this.entries);
   }
 

@@ -89,5 +89,8 @@ export function emitRun(run: Run, frame: Frame): { code: Code; condition?: Code 
       ),
     );
   });
-  return { code: flattened([scope.statements, stores, reports]), condition: run.condition && scope.scalar(run.condition) };
+  return {
+    code: flattened([scope.statements, stores, reports]),
+    condition: run.condition && scope.scalar(run.condition),
+  };
 }

@@ -18,6 +18,8 @@ export class Frame {
     readonly fn: FunctionBuilder,
     readonly variant: Variant,
     readonly environment: Environment,
+    /** The code has run so often that speed matters more than size. */
+    readonly hot: boolean,
   ) {
     this.wave = fn.params[0].get;
   }

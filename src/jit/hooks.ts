@@ -13,6 +13,8 @@ export interface HookSite {
   offset: number;
   /** This is the variant that keeps register shadow. */
   tracking: boolean;
+  /** The code has run so often that speed matters more than size. It was compiled once before, without this. */
+  hot: boolean;
 }
 
 export interface JitHooks {

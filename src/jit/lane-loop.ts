@@ -48,7 +48,7 @@ export class LaneLoop {
     const exec = outer.scalar(execNode);
     this.takeSnapshots();
     let body = this.maskedLoop(exec);
-    if (operations <= SHORT_LOOP) {
+    if (frame.hot && operations <= SHORT_LOOP) {
       body = when(i64.eq(exec, i64.const(frame.variant.waveSize === 64 ? -1 : 2 ** 32 - 1)), this.fullLoop(), body);
     }
     outer.statements.push(

@@ -44,10 +44,22 @@ export function splitIntoUnits(blocks: Block[]): Block[][] {
   return units;
 }
 
-export function buildUnit(blocks: Block[], number: number, variant: Variant, environment: Environment): ModuleBuilder {
+/** Makes a unit small and quick to compile. It counts down the i32 at `counter`, and calls `onHot` once that is negative. */
+export interface Probation {
+  counter: number;
+  onHot(unit: number): void;
+}
+
+export function buildUnit(
+  blocks: Block[],
+  number: number,
+  variant: Variant,
+  environment: Environment,
+  probation?: Probation,
+): ModuleBuilder {
   const label = `${variant.tracking ? "tracking" : "unit"}_0x${positionOf(blocks[0].place).toString(16)}`;
   return new ModuleBuilder(label, UNIT_SIGNATURE, (fn) =>
-    new UnitEmitter(fn, blocks, number, variant, environment).emit(),
+    new UnitEmitter(fn, blocks, number, variant, environment, probation).emit(),
   );
 }
 
@@ -66,8 +78,9 @@ class UnitEmitter {
     private readonly number: number,
     variant: Variant,
     environment: Environment,
+    private readonly probation: Probation | undefined,
   ) {
-    this.frame = new Frame(fn, variant, environment);
+    this.frame = new Frame(fn, variant, environment, !probation);
     this.indexes = new Map(blocks.map(({ place }, index) => [place, index]));
     this.labels = blocks.map(() => new Label());
   }
@@ -83,13 +96,22 @@ class UnitEmitter {
       });
       return code;
     });
-    return [body, unreachable];
+    return [this.emitHeatCheck(), body, unreachable];
+  }
+
+  private emitHeatCheck(): Code {
+    if (!this.probation) return [];
+    const { counter, onHot } = this.probation;
+    const tell = this.frame.fn.module.call(onHot, { params: [I32] }, i32.const(this.number));
+    return when(i32.ltS(i32.load(counter), i32.const(0)), tell);
   }
 
   private emitBlock(block: Block): Code {
     const body = (again?: Label): Code => {
       this.selfLoop = again;
-      const code: Code[] = [i32.store(FIXED.fuel, 0, i32.sub(i32.load(FIXED.fuel), i32.const(block.instructions)))];
+      const spend = (counter: number) =>
+        i32.store(counter, 0, i32.sub(i32.load(counter), i32.const(block.instructions)));
+      const code: Code[] = [spend(FIXED.fuel), this.probation ? spend(this.probation.counter) : []];
       let condition: Code | undefined;
       for (const item of block.items) {
         const emitted = item instanceof Run ? emitRun(item, this.frame) : { code: this.emitStep(item) };
@@ -102,9 +124,9 @@ class UnitEmitter {
   }
 
   private emitStep({ step, offset, after }: Exclude<Item, Run>): Code {
-    const { fn, wave, variant, environment } = this.frame;
+    const { fn, wave, variant, environment, hot } = this.frame;
     const { waveSize, tracking } = variant;
-    const site = { fn, wave, waveSize, offset, tracking };
+    const site = { fn, wave, waveSize, offset, tracking, hot };
     if (step.kind === "fence") return environment.fence(site);
     if (step.kind === "whole-wave") {
       return fn.module.call(wholeWaveFunction(step, environment.words, tracking), { params: [I32] }, i32.wrap(wave));

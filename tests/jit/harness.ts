@@ -43,7 +43,7 @@ export function compileSteps(
     runs.at(-1).append({ kind: "compute", run }, 0);
   }
   const code = new ModuleBuilder("test", { params: [I64] }, (fn) => {
-    const frame = new Frame(fn, { waveSize, tracking }, { ...environment, fusedMultiplyAdd });
+    const frame = new Frame(fn, { waveSize, tracking }, { ...environment, fusedMultiplyAdd }, true);
     return runs.map((run) => emitRun(run, frame).code);
   }).instantiate(arena.memory);
   return () => code(BigInt(wave));
