@@ -1,0 +1,5 @@
+#include "control.h"
+#include "floats.h"
+#include "integers.h"
+#include "lanes.h"
+#include "small-floats.h"

@@ -1,0 +1,3 @@
+#include "atomics.h"
+#include "buffers.h"
+#include "transfers.h"
