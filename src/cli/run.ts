@@ -7,6 +7,8 @@ const decimal = (text: string): number => (/^\d+(\.\d+)?$/.test(text) ? Number(t
 
 const list = (text: string, earlier: string[] = []): string[] => [...earlier, ...text.split(",")];
 
+const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, text];
+
 export function addRunCommand(program: Command): void {
   const command = program
     .command("run")
@@ -26,6 +28,9 @@ export function addRunCommand(program: Command): void {
     .option("--schedules <n>", "try this many schedules, and stop at the first that fails (default: 1)", decimal)
     .option("--threads <n>", "threads that run kernels (default: the cores available)", decimal)
     .option("--stop-at-first-error", "kill the program at its first error")
+    .option("--kernel <pattern>", "report only on the kernels that match; * is any text; can be repeated", repeated)
+    .option("--skip-kernel <pattern>", "report nothing on the kernels that match; can be repeated", repeated)
+    .option("--deadlock-grace <seconds>", "how long kernels may spin while the host is busy (default: 30)", decimal)
     .option("--time-limit <seconds>", "kill the program after this long, and say where it stood", decimal);
   addReportOptions(command).action(async (path: string, args: string[], options: RunOptions) => {
     const [{ runWithSignals }, { dropRedundantWasmChecks }] = await Promise.all([

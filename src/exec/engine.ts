@@ -55,6 +55,7 @@ export class Engine {
         return this.advance(running, fuel);
       },
       cancel: () => queue.stop(),
+      shareStarted: () => queue.next / queue.total,
     };
   }
 
@@ -66,9 +67,9 @@ export class Engine {
     this.pool?.invalidate();
   }
 
-  /** Resolves when a launch that is "waiting" may have got further. */
-  wait(): Promise<void> {
-    return this.pool?.wait() ?? Promise.resolve();
+  /** Resolves when a launch that is "waiting" may have got further. Without workers there is nothing to wait for. */
+  wait(): Promise<void> | undefined {
+    return this.pool?.wait();
   }
 
   async close(): Promise<void> {

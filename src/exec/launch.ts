@@ -184,4 +184,6 @@ export interface Execution {
   advance(fuel: number): Progress;
   /** Abandons the launch; keep advancing until it is "stopped" before releasing its memory. */
   cancel(): void;
+  /** For a launch: roughly what part of its groups have started. */
+  shareStarted?(): number;
 }

@@ -9,7 +9,7 @@
 // `name_spt` needs no entry: it is `name`, with a null "stream" argument changed to hipStreamPerThread.
 // An export with no entry answers with an `unsupported` finding.
 import type { Dim3 } from "../exec/launch.ts";
-import type { Call as MachineCall } from "../machine/call.ts";
+import { callSite, type Call as MachineCall } from "../machine/call.ts";
 import type { Machine } from "../machine/machine.ts";
 import type { Process } from "../machine/process.ts";
 import type { Program, ProgramMemory } from "./program.ts";
@@ -126,6 +126,16 @@ export class CallFailure extends Error {
   ) {
     super(reason);
   }
+}
+
+/** An `unsupported` finding at the call. Throwing `UnsupportedCall` does this, and fails the call too. */
+export function reportGap(call: Call, message: string): void {
+  call.machine.findings.add({
+    kind: "unsupported",
+    place: `${call.stack.id} ${call.name}`,
+    process: call.process,
+    describe: () => ({ message, sites: [callSite(call, "call")] }),
+  });
 }
 
 export { UnsupportedCall } from "../machine/refusal.ts";

@@ -1,15 +1,13 @@
 // Runs one call's handler, and turns whatever comes of it into the value that the program gets.
-import { callSite } from "../machine/call.ts";
 import { type Parameter, parseSignature } from "./arguments.ts";
-import { type Call, type CallDefinition, CallFailure, UnsupportedCall } from "./call.ts";
+import { type Call, type CallDefinition, CallFailure, reportGap, UnsupportedCall } from "./call.ts";
 import { EXPORTS, handlerName, isHsaExport } from "./exports.ts";
+import { HSA_ERROR, settleHsa } from "./hsa/status.ts";
 import { admit, settle, statusOf } from "./last-error.ts";
 import { withNumaCheck } from "./numa.ts";
 import { BadAddress } from "./program.ts";
 import { SUCCESS, statusCode } from "./status.ts";
 import { CALLS } from "./table.ts";
-
-const HSA_STATUS_ERROR = 0x1000;
 
 export interface Entry {
   readonly name: string;
@@ -45,16 +43,9 @@ export function entryOf(number: number): Entry | undefined {
   return entries[number];
 }
 
-function reportGap(call: Call, message: string): void {
-  call.machine.findings.add({
-    kind: "unsupported",
-    place: `${call.stack.id} ${call.name}`,
-    process: call.process,
-    describe: () => ({ message, sites: [callSite(call, "call")] }),
-  });
-}
-
 function failed(call: Call, entry: Entry, error: unknown): number {
+  const hsaStatus = entry.isHsa ? settleHsa(call, error) : undefined;
+  if (hsaStatus !== undefined) return hsaStatus;
   const { message, stack } = error as Error;
   const status =
     error instanceof CallFailure
@@ -68,7 +59,7 @@ function failed(call: Call, entry: Entry, error: unknown): number {
   } else if (status === undefined) {
     reportGap(call, `internal error in ${call.name}: ${stack?.split("\n", 3).join("") ?? error}`);
   }
-  if (entry.isHsa) return HSA_STATUS_ERROR;
+  if (entry.isHsa) return HSA_ERROR;
   if (entry.returnsValue && error instanceof UnsupportedCall && entry.handler !== missingHandler) return 0;
   const result = status ?? statusCode("NotSupported");
   if (!entry.returnsValue) call.thread.lastError = result;

@@ -1,9 +1,10 @@
 // Calls about the library itself.
-import { type Call, type CallTable, define, defineValue, type Out, UnsupportedCall } from "./call.ts";
-import { EXPORTS } from "./exports.ts";
+import { type Call, type CallTable, define, defineValue, type Out, reportGap, UnsupportedCall } from "./call.ts";
+import { EXPORTS, isHiprtc } from "./exports.ts";
 import { expect } from "./handles.ts";
 
 const PER_THREAD_DEFAULT_STREAM = 2;
+const HIPRTC_INTERNAL_ERROR = 11;
 const SYMBOL_FOUND = 0;
 const SYMBOL_NOT_FOUND = 1;
 
@@ -17,7 +18,18 @@ async function findExport(call: Call, name: string | undefined, suffixes: string
   expect(found, `the library has no function ${name}`);
 }
 
+/** The stand-ins send these here only when they find no real library. */
+const withoutHiprtc = defineValue("", (call) => {
+  reportGap(
+    call,
+    `${call.name} needs ROCm's own libhiprtc or libamdhip64, and neither is on the program's library path`,
+  );
+  if (call.name === "hiprtcGetErrorString") return call.program.constantString("hiprtc is not installed");
+  return HIPRTC_INTERNAL_ERROR;
+});
+
 export const libraryCalls: CallTable = {
+  ...Object.fromEntries(EXPORTS.filter(({ name }) => isHiprtc(name)).map(({ name }) => [name, withoutHiprtc])),
   // The version is major x 100 + minor.
   hipGetProcAddress: define("string &ptr int size &int?", (call, name, address, version, flags, status) => {
     expect(flags <= PER_THREAD_DEFAULT_STREAM, `${flags} is not a flag of hipGetProcAddress`);

@@ -4,6 +4,7 @@ import { deviceCalls } from "./devices.ts";
 import { eventCalls } from "./events.ts";
 import { functionCalls } from "./functions.ts";
 import { graphCalls } from "./graphs/index.ts";
+import { hsaCalls } from "./hsa/index.ts";
 import { errorCalls } from "./last-error.ts";
 import { launchCalls } from "./launches.ts";
 import { libraryCalls } from "./library.ts";
@@ -27,5 +28,6 @@ export const CALLS: CallTable = {
   ...graphCalls,
   ...libraryCalls,
   ...topologyCalls,
+  ...hsaCalls,
   ...numaCalls,
 };

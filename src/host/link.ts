@@ -7,6 +7,7 @@ import { HIP_ABIS } from "../hip/exports.ts";
 import { memorySource } from "../hip/modules.ts";
 import { BadAddress } from "../hip/program.ts";
 import { defaultRelease, type Release } from "../hip/releases.ts";
+import type { HostStack } from "../machine/call.ts";
 import type { Machine } from "../machine/machine.ts";
 import type { Process } from "../machine/process.ts";
 import { Caller } from "./caller.ts";
@@ -16,7 +17,7 @@ import { readEnvironment } from "./environment.ts";
 import { LinkedCall } from "./linked-call.ts";
 import { LinkedProgram } from "./linked-program.ts";
 import { ProcessMemory } from "./process-memory.ts";
-import { Control, Field, Flag, MESSAGE_BYTES, ProtocolError } from "./protocol.ts";
+import { Control, Field, Flag, FRAME_BYTES, MESSAGE_BYTES, ProtocolError, SAMPLE_BYTES } from "./protocol.ts";
 import { Stacks } from "./stacks.ts";
 
 /** What all links of a run have in common. */
@@ -47,6 +48,7 @@ export class Link {
   private release: Release;
   private readonly memory: ProcessMemory;
   private readonly stacks: Stacks;
+  private readonly serviceThreads = new Set<number>();
   private readonly callers = new Map<number, Caller>();
 
   constructor(
@@ -72,6 +74,24 @@ export class Link {
     await this.context.machine.endProcess(this.process);
   }
 
+  /** pytest names it in the environment, which the programs that a test starts inherit. */
+  currentTest(): string | undefined {
+    const environment = this.program && readEnvironment(this.memory, this.program.addresses.environ);
+    return environment?.PYTEST_CURRENT_TEST?.replace(/ \(call\)$/, "");
+  }
+
+  isOwnThread(tid: number): boolean {
+    return this.serviceThreads.has(tid);
+  }
+
+  /** Interrupts the thread with a signal. Gives nothing if it blocks that. */
+  async sampleThread(tid: number): Promise<HostStack | undefined> {
+    const address = await this.program?.callBack(this.program.service("sampleThread"), [tid]);
+    if (!address) return undefined;
+    const sample = new Uint32Array(this.memory.read(address, SAMPLE_BYTES).buffer);
+    return this.stacks.intern(sample.slice(2, 2 + (sample[0] * FRAME_BYTES) / 4));
+  }
+
   private readonly take = (at: number): void => {
     const { halves } = this.channel;
     const number = halves[at + Field.call] & 0xffff;
@@ -91,6 +111,7 @@ export class Link {
     } else if (number === Control.answer) {
       caller.answered(halves[at + Field.words] + (halves[at + Field.words + 1] | 0) * 2 ** 32);
     } else if (number === Control.serve) {
+      this.serviceThreads.add(halves[at + Field.tid]);
       program.addServer(caller);
     } else if (number === Control.threadEnd) {
       caller.thread?.end();

@@ -43,7 +43,7 @@ export class LinkedProgram implements Program {
     readonly pid: number,
     readonly memory: ProcessMemory,
     readonly channel: Channel,
-    private readonly addresses: Introduction,
+    readonly addresses: Introduction,
     private readonly arena: Arena,
     readonly descriptors: Descriptors,
   ) {

@@ -67,7 +67,7 @@ export class MainLoop {
     if (!calls.setAsleep(true) && !this.woken) {
       const nap = NAP_MS[activity];
       const timer = nap === undefined ? undefined : setTimeout(this.wake, nap);
-      if (activity === "waiting") this.machine.engine.wait().then(this.wake);
+      if (activity === "waiting") this.machine.engine.wait()?.then(this.wake);
       await new Promise<void>((resolve) => {
         this.endSleep = resolve;
       });

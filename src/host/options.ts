@@ -5,13 +5,17 @@ import type { CheckName, MachineOptions } from "../machine/machine.ts";
 import { findModel, GPU_MODELS } from "../machine/models.ts";
 import { UserError } from "../report/exit-status.ts";
 import type { ReportOptions } from "../report/reporter.ts";
+import type { KernelFilter } from "./sieve.ts";
 import type { Placement } from "./supervised.ts";
 
 const CHECKS: readonly CheckName[] = ["memory", "init", "streams", "races"];
+const MAX_SEED = 2 ** 32 - 1;
+/** What a timer can wait. */
+const MAX_SECONDS = 2_000_000;
 const DEFAULT_CHECKS = CHECKS.filter((check) => check !== "races");
 
 /** Each is the command-line option of the same name. */
-export interface RunOptions extends ReportOptions, Placement {
+export interface RunOptions extends ReportOptions, Placement, KernelFilter {
   gpus?: number;
   gpu?: string;
   rocm?: string;
@@ -21,20 +25,26 @@ export interface RunOptions extends ReportOptions, Placement {
   schedules?: number;
   threads?: number;
   stopAtFirstError?: boolean;
-  /** In seconds. */
+  /** Both in seconds. */
   timeLimit?: number;
+  deadlockGrace?: number;
 }
 
 export interface Settings {
   machine: MachineOptions;
   release?: Release;
-  seed: number;
-  schedules: number;
+  firstSeed: number;
+  lastSeed: number;
 }
 
 function wholeNumber(option: string, value: number, least: number, most: number): number {
   if (Number.isInteger(value) && value >= least && value <= most) return value;
   throw new UserError(`--${option} must be a whole number from ${least} to ${most}`);
+}
+
+function checkSeconds(option: string, value: number | undefined): void {
+  if (value === undefined || (value > 0 && value <= MAX_SECONDS)) return;
+  throw new UserError(`--${option} must be a number of seconds, above 0 and at most ${MAX_SECONDS}`);
 }
 
 function named<T>(option: string, name: string | undefined, find: (name: string) => T | undefined, known: string[]) {
@@ -54,10 +64,13 @@ function checksOf(names: readonly string[]): Set<CheckName> {
 
 /** Throws a `UserError` that names the first bad option. */
 export function settingsOf(options: RunOptions): Settings {
-  const { gpus = 2, threads = Math.min(availableParallelism(), 64), seed = 0, schedules = 1, timeLimit } = options;
-  if (timeLimit !== undefined && !(timeLimit > 0 && timeLimit <= 2e6)) {
-    throw new UserError("--time-limit must be a number of seconds, above 0 and at most 2000000");
-  }
+  const { gpus = 2, threads = Math.min(availableParallelism(), 64), seed = 0, schedules = 1 } = options;
+  checkSeconds("time-limit", options.timeLimit);
+  checkSeconds("deadlock-grace", options.deadlockGrace);
+  wholeNumber("seed", seed, 0, MAX_SEED);
+  // Seed 0 runs freely, so a failure under it could not be replayed.
+  const firstSeed = schedules > 1 ? Math.max(seed, 1) : seed;
+  wholeNumber("schedules", schedules, 1, MAX_SEED + 1 - Math.max(firstSeed, 1));
   const models = [...GPU_MODELS.map(({ id }) => id), ...GPU_MODELS.map(({ target }) => target)];
   const releases = RELEASES.map(({ name }) => name);
   return {
@@ -69,7 +82,7 @@ export function settingsOf(options: RunOptions): Settings {
       threads: wholeNumber("threads", threads, 1, 256),
     },
     release: named("rocm", options.rocm, findRelease, releases),
-    seed: wholeNumber("seed", seed, 0, 2 ** 32 - 1),
-    schedules: wholeNumber("schedules", schedules, 1, 1_000_000),
+    firstSeed,
+    lastSeed: firstSeed + schedules - 1,
   };
 }

@@ -1,13 +1,20 @@
 import { UserError } from "../report/exit-status.ts";
 import type { Report } from "../report/finding.ts";
 import { Reporter, type TextOutput } from "../report/reporter.ts";
-import { type RunOptions, settingsOf } from "./options.ts";
+import { RepeatedInput } from "./input.ts";
+import { type RunOptions, type Settings, settingsOf } from "./options.ts";
 import { Session } from "./session.ts";
+import { Sieve } from "./sieve.ts";
+
+export interface RunReport extends Report {
+  /** How many instructions the waves of all kernels ran. */
+  waveInstructions: number;
+}
 
 export interface RunResult {
   /** What `hipsan run` exits with. */
   status: number;
-  report: Report;
+  report: RunReport;
 }
 
 export interface RunControls {
@@ -17,7 +24,50 @@ export interface RunControls {
   signal?: AbortSignal;
 }
 
-/** Signals of this process that end the run, if any. */
+/** Runs the program once for each schedule, until one fails. */
+class Search {
+  waveInstructions = 0;
+  private session: Session | undefined;
+
+  constructor(
+    private readonly command: readonly string[],
+    private readonly options: RunOptions & RunControls,
+    private readonly settings: Settings,
+    private readonly reporter: Reporter,
+  ) {}
+
+  readonly interrupt = (signal: NodeJS.Signals): void => this.session?.interrupt(signal);
+
+  /** Returns the status of the last schedule that ran. */
+  async run(): Promise<number> {
+    const { command, options, settings, reporter } = this;
+    const { firstSeed, lastSeed } = settings;
+    const isSearch = lastSeed > firstSeed;
+    const stdin = options.stdio?.[0] ?? 0;
+    const input = isSearch && stdin !== "ignore" ? new RepeatedInput(stdin) : undefined;
+    const sieve = new Sieve(options);
+    try {
+      for (let seed = firstSeed; ; seed++) {
+        this.session = new Session({ command, options, settings, reporter, sieve, input }, seed);
+        const status = await this.session.run();
+        this.waveInstructions += this.session.waveInstructions;
+        if (!isSearch || this.session.wasInterrupted || !this.session.hasStarted) return status;
+        if (status !== 0 || reporter.findings.some(({ severity }) => severity === "error")) {
+          reporter.note(`the schedule with seed ${seed} failed; replay it with --seed ${seed}`);
+          return status;
+        }
+        if (seed < lastSeed) continue;
+        reporter.note(`the schedules with seeds ${firstSeed} to ${lastSeed} all passed`);
+        return status;
+      }
+    } finally {
+      input?.close();
+      for (const note of sieve.notes()) reporter.note(note);
+    }
+  }
+}
+
+/** `signals` are those of this process that end the run. */
 export async function runWithSignals(
   command: readonly string[],
   options: RunOptions & RunControls,
@@ -26,22 +76,20 @@ export async function runWithSignals(
   if (!command[0]) throw new UserError("name a program to run");
   options.signal?.throwIfAborted();
   const settings = settingsOf(options);
-  if (settings.seed !== 0 || settings.schedules !== 1) throw new UserError("seeded schedules are not implemented");
   const reporter = new Reporter(options, options.output);
-  const session = new Session(command, options, settings, reporter);
-  const interrupt = (signal: NodeJS.Signals): void => session.interrupt(signal);
-  const abort = (): void => interrupt("SIGINT");
-  for (const signal of signals) process.on(signal, interrupt);
+  const search = new Search(command, options, settings, reporter);
+  const abort = (): void => search.interrupt("SIGINT");
+  for (const signal of signals) process.on(signal, search.interrupt);
   options.signal?.addEventListener("abort", abort);
   let status: number;
-  let report: Report;
+  let report: RunReport;
   try {
-    status = await session.run();
+    status = await search.run();
   } finally {
     try {
-      report = reporter.finish();
+      report = reporter.finish({ waveInstructions: search.waveInstructions });
     } finally {
-      for (const signal of signals) process.off(signal, interrupt);
+      for (const signal of signals) process.off(signal, search.interrupt);
       options.signal?.removeEventListener("abort", abort);
     }
   }

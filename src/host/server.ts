@@ -46,6 +46,10 @@ export class Server {
     this.listener.on("error", events.fail).listen({ path: `\0${this.socketName}`, exclusive: true });
   }
 
+  get links(): Link[] {
+    return [...this.sockets.keys()];
+  }
+
   /** Takes waiting calls, and returns whether there were any. */
   poll(): boolean {
     let busy = false;

@@ -6,6 +6,7 @@ import { wordAt } from "../hip/arguments.ts";
 import type { ProgramMemory } from "../hip/program.ts";
 import type { HostStack } from "../machine/call.ts";
 import { FRAME_BYTES, MAX_FRAMES, ProtocolError, STACK_SLOTS } from "./protocol.ts";
+import { NATIVE_FOLDER } from "./system.ts";
 
 let stacksMade = 0;
 
@@ -26,9 +27,13 @@ export class Stacks {
     return this.bySlot.get(slot) ?? NO_STACK;
   }
 
-  /** `frames` holds an address, a load bias and the address of a module's name for each. */
   fill(slot: number, frames: Uint32Array): void {
     if (slot >= STACK_SLOTS || frames.byteLength > MAX_FRAMES * FRAME_BYTES) throw new ProtocolError("a bad stack");
+    this.bySlot.set(slot, this.intern(frames));
+  }
+
+  /** `frames` holds an address, a load bias and the address of a module's name for each. */
+  intern(frames: Uint32Array): HostStack {
     const key = frames.join();
     let stack = this.byAddresses.get(key);
     if (!stack) {
@@ -36,12 +41,13 @@ export class Stacks {
       for (let at = 0; at + FRAME_BYTES / 4 <= frames.length; at += FRAME_BYTES / 4) {
         const bias = wordAt(frames, at + 2);
         const binary = this.module(bias, wordAt(frames, at + 4));
-        if (binary) addresses.push({ binary, address: wordAt(frames, at) - bias });
+        if (binary && !binary.startsWith(`${NATIVE_FOLDER}/`))
+          addresses.push({ binary, address: wordAt(frames, at) - bias });
       }
       stack = { id: ++stacksMade, frames: () => this.symbolizer.symbolize([addresses])[0] };
       this.byAddresses.set(key, stack);
     }
-    this.bySlot.set(slot, stack);
+    return stack;
   }
 
   private module(bias: number, nameAddress: number): string | undefined {

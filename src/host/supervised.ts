@@ -1,8 +1,9 @@
 // Starts the program under native/supervisor.c, with the stand-ins in place of ROCm's libraries.
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { constants } from "node:os";
 import type { Duplex } from "node:stream";
 import { UserError } from "../report/exit-status.ts";
+import type { RepeatedInput } from "./input.ts";
 import { NATIVE_FOLDER, nativeFile } from "./system.ts";
 
 export interface Placement {
@@ -33,21 +34,21 @@ export function startSupervised(
   command: readonly string[],
   socketName: string,
   { cwd, env = process.env, stdio }: Placement,
+  input: RepeatedInput | undefined,
   onStarted: (pid: number) => void,
 ): Supervised {
   if (NATIVE_FOLDER.includes(":")) {
     throw new UserError(`LD_AUDIT cannot name a path with a colon; install hipsan elsewhere than ${NATIVE_FOLDER}`);
   }
   const audits = [nativeFile("libhipsan-audit.so"), ...(env.LD_AUDIT?.split(":") ?? [])];
-  const supervisor = spawn(
-    nativeFile("hipsan-supervisor"),
-    [`LD_AUDIT=${[...new Set(audits)].join(":")}`, ...command],
-    {
+  const [stdin, stdout, stderr] = stdio ?? [0, 1, 2];
+  const start = (source: number | "ignore" | "pipe"): ChildProcess =>
+    spawn(nativeFile("hipsan-supervisor"), [`LD_AUDIT=${[...new Set(audits)].join(":")}`, ...command], {
       cwd,
       env: { ...env, HIPSAN_SOCKET: socketName, HIPSAN_LIBRARIES: NATIVE_FOLDER },
-      stdio: [...(stdio ?? [0, 1, 2]), "pipe"],
-    },
-  );
+      stdio: [source, stdout, stderr, "pipe"],
+    });
+  const supervisor = input ? input.feed(start) : start(stdin);
   const control = supervisor.stdio[3] as Duplex;
   const ending: Ending = { stragglers: 0 };
   let unread = "";

@@ -15,7 +15,7 @@ export interface Sighting {
 }
 
 /** Different raw places can be one line of source: an unrolled loop, or the same program in several ranks. */
-function sourcePlace({ kind, severity, sites, message, process }: Finding): string {
+export function sourcePlace({ kind, severity, sites, message, process }: Finding): string {
   const frames = (sites[0]?.frames ?? []).map((frame) =>
     frame.line ? [frame.file, frame.line, frame.function] : [frame.module, frame.function, frame.offset],
   );

@@ -17,6 +17,7 @@ export const FINDING_KINDS = [
   "api-error",
   "numa-policy",
   "advisory",
+  "time-limit",
   "unsupported",
 ] as const;
 

@@ -19,5 +19,6 @@ export const KIND_DESCRIPTIONS: Record<FindingKind, string> = {
   "api-error": "A HIP call failed.",
   "numa-policy": "A NUMA preference was left set.",
   advisory: "The program meets a known defect of this ROCm release.",
+  "time-limit": "The program was still running when its time was up.",
   unsupported: "The program needs something that hipsan does not implement.",
 };
