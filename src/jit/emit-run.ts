@@ -1,4 +1,3 @@
-import { EXEC } from "../isa/registers.ts";
 import { type Code, flattened, I32, when } from "../wasm/code.ts";
 import { i32, i64 } from "../wasm/ops.ts";
 import { Definedness } from "./definedness.ts";
@@ -30,7 +29,7 @@ function checksOf(run: Run, definedness: Definedness): Check[] {
   const checks = run.decisions.map(({ value, offset }): Check => {
     const { unwritten, origin } = definedness.of(value);
     const isCondition = value.type === "bool";
-    const lanes = isCondition ? run.mask(EXEC) : unwritten;
+    const lanes = isCondition ? run.currentExec : unwritten;
     const nodes = [isCondition ? unwritten : unwritten.ne(0), origin, lanes.low(), lanes.high()];
     return { offset, nodes: nodes.map((node) => run.graph.add(node)) as Check["nodes"] };
   });

@@ -73,9 +73,9 @@ function runEffect(run: Run): Effect {
     inner === outer ||
     (wordWithin(graph.add(inner.low()), graph.add(outer.low())) &&
       wordWithin(graph.add(inner.high()), graph.add(outer.high())));
-  const atStart = run.initialMask(EXEC);
+  const atStart = run.initialExec;
   effect.widensBefore = !within(run.exec ?? atStart, atStart);
-  effect.widensAfter = !within(run.mask(EXEC), run.exec ?? atStart);
+  effect.widensAfter = !within(run.currentExec, run.exec ?? atStart);
   return effect;
 }
 

@@ -34,9 +34,13 @@ export class Run {
   readonly decisions: Decision[] = [];
   /** The i64 mask of the loop, once the run has work for one. */
   exec: Node | undefined;
+  /** EXEC as the run found it, and after the steps so far. */
+  readonly initialExec: Node;
+  currentExec: Node;
   /** The condition of the branch that follows the run. */
   condition: Node | undefined;
   private readonly readAcrossLanes = new Set<number>();
+  private readonly initialSgprs: Record<number, Node> = {};
   private empty = true;
   private closed = false;
   private clockReads = 0;
@@ -44,7 +48,9 @@ export class Run {
   constructor(
     readonly waveSize: 32 | 64,
     private readonly tracking: boolean,
-  ) {}
+  ) {
+    this.currentExec = this.initialExec = this.execAsWritten();
+  }
 
   /** False, and nothing is added, if the step needs registers that this run has yet to store. */
   append(step: ComputeStep, offset: number): boolean {
@@ -62,7 +68,7 @@ export class Run {
     for (const write of trial.scalarWrites) this.record(this.scalarWrites, write);
     for (const write of trial.vectorWrites) this.record(this.vectorWrites, write);
     this.laneWrites.push(...trial.laneWrites);
-    if (this.tracking && this.mask(EXEC) !== trial.exec) this.checkExec(offset);
+    if (trial.scalarWrites.some(({ index }) => index === EXEC || index === EXEC + 1)) this.followExec(offset);
     return true;
   }
 
@@ -77,20 +83,13 @@ export class Run {
     return this.scalarWrites.get(index)?.value ?? this.initialSgpr(index);
   }
 
-  mask(index: number): Node {
-    return this.maskOf((word) => this.sgpr(index + word));
-  }
-
-  initialMask(index: number): Node {
-    return this.maskOf((word) => this.initialSgpr(index + word));
-  }
-
-  private maskOf(word: (index: number) => Node): Node {
-    return this.graph.add(pack(word(0), this.waveSize === 64 ? word(1) : i32(0)));
+  private execAsWritten(): Node {
+    return this.graph.add(pack(this.sgpr(EXEC), this.waveSize === 64 ? this.sgpr(EXEC + 1) : i32(0)));
   }
 
   private initialSgpr(index: number): Node {
-    return this.graph.add(leaf("sgpr", "i32", [], index));
+    this.initialSgprs[index] ??= this.graph.add(leaf("sgpr", "i32", [], index));
+    return this.initialSgprs[index];
   }
 
   private record(writes: Map<number, Write>, write: Write): void {
@@ -99,12 +98,16 @@ export class Run {
     writes.set(write.offset ? 1024 + writes.size : write.index, write);
   }
 
-  private checkExec(offset: number): void {
-    this.decisions.push({ value: this.mask(EXEC), offset });
-    for (const index of [EXEC, EXEC + 1]) {
-      const write = this.scalarWrites.get(index);
-      if (write) write.value = this.graph.add(leaf("checked", "i32", [write.value]));
+  private followExec(offset: number): void {
+    const value = this.execAsWritten();
+    if (this.tracking && value !== this.currentExec) {
+      this.decisions.push({ value, offset });
+      for (const index of [EXEC, EXEC + 1]) {
+        const write = this.scalarWrites.get(index);
+        if (write) write.value = this.graph.add(leaf("checked", "i32", [write.value]));
+      }
     }
+    this.currentExec = this.execAsWritten();
   }
 }
 
@@ -114,7 +117,6 @@ class Trial implements Wave {
   readonly vectorWrites: Write[] = [];
   readonly laneWrites: Write[] = [];
   readonly readAcrossLanes: number[] = [];
-  readonly exec: Node;
   usesLoop = false;
   private needsStoredState = false;
   private readsLanes = false;
@@ -122,8 +124,10 @@ class Trial implements Wave {
   constructor(
     private readonly run: Run,
     private readonly serial: number,
-  ) {
-    this.exec = run.mask(EXEC);
+  ) {}
+
+  get exec(): Node {
+    return this.run.currentExec;
   }
 
   conflicts(): boolean {

@@ -16,7 +16,9 @@ function run<const Names extends readonly string[]>(prefix: Code, first: number,
   const operations: Record<string, Operation> = {};
   names.forEach((name, index) => {
     const opcode = opcodeOf(prefix, first + index);
-    if (name !== "_") operations[name] = (...operands) => [operands, opcode];
+    if (name === "_") return;
+    operations[name] = (a, b, c) =>
+      b === undefined ? [a, opcode] : c === undefined ? [a, b, opcode] : [a, b, c, opcode];
   });
   return operations as Record<Exclude<Names[number], "_">, Operation>;
 }
@@ -236,14 +238,17 @@ export const i16x8 = {
   ),
 };
 
+const WORD_BYTES = [0, 4, 8, 12, 16, 20, 24, 28].map((byte) => [byte, byte + 1, byte + 2, byte + 3]);
+
 export const i32x4 = {
   /** Lanes 0 to 3 are `a`'s and 4 to 7 are `b`'s. */
-  shuffle: (a: Code, b: Code, lanes: readonly number[]): Code =>
-    i8x16.shuffle(
-      a,
-      b,
-      lanes.flatMap((lane) => [4 * lane, 4 * lane + 1, 4 * lane + 2, 4 * lane + 3]),
-    ),
+  shuffle: (a: Code, b: Code, lanes: readonly number[]): Code => [
+    a,
+    b,
+    SIMD,
+    13,
+    lanes.map((lane) => WORD_BYTES[lane]),
+  ],
   extract: extract(27),
   replace: replace(28),
   ...run(SIMD, 17, "splat"),
