@@ -7,6 +7,7 @@ import { HIP_ABIS } from "../hip/exports.ts";
 import { memorySource } from "../hip/modules.ts";
 import { BadAddress } from "../hip/program.ts";
 import { defaultRelease, type Release } from "../hip/releases.ts";
+import { Trace } from "../hip/trace/trace.ts";
 import type { HostStack } from "../machine/call.ts";
 import type { Machine } from "../machine/machine.ts";
 import type { Process } from "../machine/process.ts";
@@ -46,6 +47,7 @@ export class Link {
   /** It has run its exit handlers. */
   saidGoodbye = false;
   private release: Release;
+  private dispatch = dispatch;
   private readonly memory: ProcessMemory;
   private readonly stacks: Stacks;
   private readonly serviceThreads = new Set<number>();
@@ -143,6 +145,7 @@ export class Link {
       this.process = machine.addProcess({ pid, command: commandOf(pid), environment, print });
       this.process.space.attachHost(program);
       this.program = program;
+      this.dispatch = Trace.of(this.process)?.dispatch ?? dispatch;
     } catch (error) {
       throw error instanceof BadAddress ? new ProtocolError("a first message with bad addresses") : error;
     }
@@ -166,11 +169,11 @@ export class Link {
     if (flags & Flag.queued) {
       call.packed = bytes.slice(payload, payloadEnd);
       // The program has been told of success. Its last error tells the truth, and so will its next launch.
-      if (dispatch(call, entry, halves, at + Field.words) !== 0) program.revokeQueuing();
+      if (this.dispatch(call, entry, halves, at + Field.words) !== 0) program.revokeQueuing();
       return;
     }
     if (entry.name === "hipsanExit") this.saidGoodbye = true;
-    const result = dispatch(call, entry, halves, at + Field.words);
+    const result = this.dispatch(call, entry, halves, at + Field.words);
     if (typeof result === "number" && !program.printing && this.channel.flushOrders()) {
       caller.return(result, call.queueableLayout, this.channel.epoch);
     } else {
