@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 // Each command's file declares its options, and loads the code that does the work with import() once it is chosen.
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
@@ -20,9 +19,7 @@ addCompatCommand(program);
 addRunCommand(program);
 addReportCommand(program);
 
-try {
-  await program.parseAsync();
-} catch (error) {
+program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : EXIT_CANNOT_RUN;
   } else {
@@ -30,4 +27,4 @@ try {
     process.stderr.write(`hipsan: ${text}\n`);
     process.exitCode = EXIT_CANNOT_RUN;
   }
-}
+});
