@@ -107,6 +107,8 @@ export interface MemoryStep {
   bytes: number;
   /** For a typed buffer access: the scalar register with the real size, from 0 (no access) up to `bytes`. */
   bytesIn?: number;
+  /** For a buffer: a lane that is partly out of range is wholly so. Otherwise each dword is judged alone. */
+  indivisible?: boolean;
   /** A pair of scalar registers. */
   scalarBase?: number;
   /** One scalar register, unsigned. */

@@ -84,6 +84,7 @@ function memoryEffect(step: MemoryStep): Effect {
   const { reads } = effect;
   const words = Math.ceil(step.bytes / 4);
   reads.scalar |= scalars(step.scalarBase, 2) | scalars(step.scalarOffset) | scalars(step.descriptor?.index, 4);
+  reads.scalar |= scalars(step.bytesIn);
   if (step.space === "scalar") {
     reads.scalar |= scalars(step.data, words) | scalars(step.compare, words);
     effect.scalarWrites = scalars(step.result, words);

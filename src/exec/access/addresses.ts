@@ -61,7 +61,7 @@ export class LaneAddress {
   }
 
   private locateInBuffer(
-    { descriptor, bytes }: MemoryStep,
+    { descriptor, bytes, indivisible }: MemoryStep,
     wave: number,
     lane: number,
     waveSize: number,
@@ -74,6 +74,7 @@ export class LaneAddress {
     if (words[at + 3] & DESCRIPTOR.addLaneBit) {
       // The scratch descriptor. Its base starts at 0, and scalar offsets count the bytes of all lanes.
       if (!(words[at + 1] & DESCRIPTOR.swizzleBit)) return "a buffer that adds the lane's number without a swizzle";
+      if (words[at + 1] & DESCRIPTOR.baseHighMask) return "a swizzled buffer that is not private memory";
       this.space = "private";
       this.address = (Math.floor(((words[at] + scalar) | 0) / waveSize) + offset) >>> 0;
       return undefined;
@@ -85,14 +86,13 @@ export class LaneAddress {
     const { recordIndex } = descriptor;
     const index = recordIndex === undefined ? 0 : words[(wave + vgprOffset(recordIndex)) / 4 + lane] >>> 0;
     let range = (words[at + 3] >>> DESCRIPTOR.rangeShift) & 3;
-    if (words[ENTERED.rawBufferBits / 4] === 0) {
-      range = stride === 0 ? RANGE.raw : recordIndex === undefined ? RANGE.index : RANGE.indexAndOffset;
-    }
+    if (words[ENTERED.rawBufferBits / 4] === 0)
+      range = stride > 0 && recordIndex !== undefined ? RANGE.index : RANGE.raw;
     let room: number;
-    if (range === RANGE.raw) room = records - offset;
+    if (range === RANGE.raw) room = records - scalar - offset;
     else if (range === RANGE.none) room = records > 0 ? bytes : 0;
     else room = index >= records ? 0 : range === RANGE.index ? bytes : stride - offset;
-    if (room < this.bytes) this.bytes = Math.max(room - (room % Math.min(bytes, 4)), 0);
+    if (room < this.bytes) this.bytes = indivisible ? 0 : Math.max(room - (room % Math.min(bytes, 4)), 0);
     this.space = "global";
     const base = (words[at + 1] & DESCRIPTOR.baseHighMask) * 2 ** 32 + (words[at] >>> 0);
     this.address = base + scalar + stride * index + offset;

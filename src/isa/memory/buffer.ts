@@ -16,7 +16,7 @@ export function liftBuffer(instruction: Instruction, { target }: LiftContext): S
   const isNull = offsetOperand.kind === "special" && offsetOperand.name === "null";
   if (scalarOffset === undefined && offsetOperand.kind !== "integer" && !isNull) return undefined;
 
-  // The scalar offset cannot join the instruction's: it is added after the swizzle and the range check.
+  // The scalar offset cannot join the instruction's: it is added after the swizzle, and does not wrap.
   const setUp = constantOffset ? [compute((wave) => wave.setSgpr(TEMP_SGPR, i32(constantOffset)))] : [];
   const place = {
     kind: "memory",
@@ -28,7 +28,7 @@ export function liftBuffer(instruction: Instruction, { target }: LiftContext): S
     coherent: isCoherent(instruction, target),
   } as const;
   if (mnemonic.includes("_format_")) {
-    const steps = liftTyped(instruction, place, target);
+    const steps = liftTyped(instruction, { ...place, indivisible: true }, target);
     return steps && [...setUp, ...steps];
   }
   const data = registerOf(operands[0]) ?? 0;
@@ -36,7 +36,7 @@ export function liftBuffer(instruction: Instruction, { target }: LiftContext): S
   if (!access) return undefined;
   const result = !isAtomic(access) || returnsOldValue(instruction) ? data : undefined;
   const step: MemoryStep = { ...place, ...access, ...dataRegisters(access, data, result) };
-  if (isAtomic(access)) step.coherent = true;
+  if (isAtomic(access)) step.coherent = step.indivisible = true;
   if (!modifiers.lds) return [...setUp, step];
   return access.operation === "load" && !access.half ? [...setUp, ...throughLds(step, target)] : undefined;
 }

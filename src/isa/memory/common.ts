@@ -21,6 +21,10 @@ export function isCoherent({ modifiers }: Instruction, target: Target): boolean 
   return target.family === "gfx940" ? bypasses : bypasses && !modifiers.slc;
 }
 
+/** With ECC, which is on wherever a target has it, a 16-bit load writes the whole register. */
+export const clearsOtherHalf = ({ name, family }: Target): boolean =>
+  name === "gfx906" || family === "gfx90a" || family === "gfx940";
+
 /** The registers of a scalar, flat or buffer access. A compare-and-swap's data is the new value, then the expected. */
 export function dataRegisters(
   access: Access,

@@ -1,6 +1,7 @@
 import type { Instruction } from "../instruction.ts";
 import type { LiftContext, Step } from "../step.ts";
 import { liftBuffer } from "./buffer.ts";
+import { clearsOtherHalf, compute } from "./common.ts";
 import { liftFlat } from "./flat.ts";
 import { liftLds } from "./lds.ts";
 import { liftScalarMemory } from "./scalar.ts";
@@ -21,5 +22,13 @@ const CACHE_CONTROL = /^(s_dcache|s_gl1|buffer|global)_(gl[01]_)?(inv|wb)/;
 export function liftMemory(instruction: Instruction, context: LiftContext): Step[] | undefined {
   const lift = LIFTERS[instruction.encoding];
   if (!lift) return undefined;
-  return CACHE_CONTROL.test(instruction.mnemonic) ? [{ kind: "fence" }] : lift(instruction, context);
+  if (CACHE_CONTROL.test(instruction.mnemonic)) return [{ kind: "fence" }];
+  const steps = lift(instruction, context);
+  return clearsOtherHalf(context.target) ? steps?.flatMap(withOtherHalfCleared) : steps;
+}
+
+function withOtherHalfCleared(step: Step): Step[] {
+  if (step.kind !== "memory" || !step.half || step.result === undefined) return [step];
+  const { half, result } = step;
+  return [step, compute((wave) => wave.setVgpr(result, wave.vgpr(result).and(half === "low" ? 0xffff : ~0xffff)))];
 }

@@ -30,9 +30,10 @@ export function liftLds(instruction: Instruction, context: LiftContext): Step[] 
   const registers = instruction.operands.map(indexOf);
   const offset = modifiers.offset ?? 0;
   if (mnemonic === "ds_append" || mnemonic === "ds_consume") return count(mnemonic, registers[0], offset, context);
-  const [, elementBits] = /^ds_read_b64_tr_b(\d+)$/.exec(mnemonic) ?? [];
+  const [, bits, elementBits] = /^ds_read_b(\d+)_tr_b(\d+)$/.exec(mnemonic) ?? [];
   if (elementBits) {
-    return transposed(at({ operation: "load", bytes: 8 }, registers[1], offset), registers[0], Number(elementBits), 16);
+    const load = at({ operation: "load", bytes: Number(bits) / 8 }, registers[1], offset);
+    return transposed(load, registers[0], Number(elementBits), 16);
   }
 
   const pair = /(?<=read|write|wrxchg)2(st64)?|_2addr(_stride64)?/.exec(mnemonic);

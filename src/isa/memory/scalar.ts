@@ -6,7 +6,7 @@ import { i32, pack } from "../value.ts";
 import { compute, dataRegisters, isAtomic, isCoherent, registerOf } from "./common.ts";
 import { accessNamed } from "./mnemonics.ts";
 
-export function liftScalarMemory(instruction: Instruction, { target }: LiftContext): Step[] | undefined {
+export function liftScalarMemory(instruction: Instruction, { target, offset }: LiftContext): Step[] | undefined {
   const { mnemonic, operands, modifiers } = instruction;
   if (/prefetch|^s_atc_probe|^s_dcache_discard/.test(mnemonic)) return [];
   const [data, scalarBase, scalarOffset] = operands.map(registerOf);
@@ -33,11 +33,11 @@ export function liftScalarMemory(instruction: Instruction, { target }: LiftConte
     coherent: isAtomic(access) || isCoherent(instruction, target),
   };
   if (!mnemonic.startsWith("s_buffer_")) return [step];
-  return access.operation === "load" ? boundedLoad(step, scalarBase, data) : undefined;
+  return access.operation === "load" ? boundedLoad(step, scalarBase, data, offset) : undefined;
 }
 
 /** Dwords past the end of the descriptor's range read as zero. */
-function boundedLoad(load: MemoryStep, descriptor: number, result: number): Step[] {
+function boundedLoad(load: MemoryStep, descriptor: number, result: number, instructionAt: number): Step[] {
   const remaining = TEMP_SGPR + 2;
   return [
     compute((wave) => {
@@ -45,8 +45,11 @@ function boundedLoad(load: MemoryStep, descriptor: number, result: number): Step
       const size = records.mul(high.shrU(16).and(0x3fff).maxU(1));
       const offset = (load.scalarOffset === undefined ? i32(0) : wave.sgpr(load.scalarOffset)).add(load.offset);
       const inside = offset.ltU(size);
-      // The code object stands in for an address that must not be touched.
-      const address = inside.select(pack(low, high.and(0xffff)).add(offset.extendU()), wave.codeBase());
+      // The instruction itself stands in for an address that must not be touched.
+      const address = inside.select(
+        pack(low, high.and(0xffff)).add(offset.extendU()),
+        wave.codeBase().add(instructionAt),
+      );
       wave.setSgpr(TEMP_SGPR, address.low());
       wave.setSgpr(TEMP_SGPR + 1, address.high());
       wave.setSgpr(remaining, inside.select(size.sub(offset), 0));

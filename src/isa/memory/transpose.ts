@@ -2,6 +2,7 @@
 import { TEMP_VGPR } from "../registers.ts";
 import { packFields } from "../semantics/bits.ts";
 import type { MemoryStep, Step } from "../step.ts";
+import { pack, type Value } from "../value.ts";
 import { compute } from "./common.ts";
 
 /** Each group of `lanes` lanes reads one tile, row by row; a row has an element for each lane. */
@@ -16,13 +17,18 @@ export function transposed(load: MemoryStep, result: number, elementBits: number
     const bit = column.and(perLane - 1).mul(elementBits);
     const elements = Array.from({ length: perLane }, (_, row) => {
       const lane = firstLane.add((row * lanes) / perLane);
-      let word = wave.vgprOfLane(TEMP_VGPR, lane);
-      for (let at = 1; at * 4 < load.bytes; at++)
-        word = bit
-          .shrU(5)
-          .eq(at)
-          .select(wave.vgprOfLane(TEMP_VGPR + at, lane), word);
-      return word.shrU(bit);
+      const wordAt = (position: Value): Value => {
+        let word = wave.vgprOfLane(TEMP_VGPR, lane);
+        for (let at = 1; at * 4 < load.bytes; at++) {
+          word = position.eq(at).select(wave.vgprOfLane(TEMP_VGPR + at, lane), word);
+        }
+        return word;
+      };
+      const [first, shift] = [bit.shrU(5), bit.and(31)];
+      if (32 % elementBits === 0) return wordAt(first).shrU(shift);
+      return pack(wordAt(first), wordAt(first.add(1)))
+        .shrU(shift)
+        .low();
     });
     for (const [at, word] of packFields(elements, elementBits).entries()) wave.setVgpr(result + at, word);
   });

@@ -5,7 +5,7 @@ import { field, insertField, packFields } from "../semantics/bits.ts";
 import type { MemoryStep, Step, Wave } from "../step.ts";
 import { callPerLane, i32, lookup, type Value } from "../value.ts";
 import { bytesOfFormat, channelsOf, formatTable, packChannel, startOf, unpackChannel } from "./buffer-formats.ts";
-import { compute, indexOf } from "./common.ts";
+import { clearsOtherHalf, compute, indexOf } from "./common.ts";
 
 export type BufferPlace = Omit<MemoryStep, "operation" | "bytes"> & { descriptor: { index: number } };
 
@@ -60,9 +60,9 @@ export function liftTyped(instruction: Instruction, place: BufferPlace, target: 
       return callPerLane("i32", unpackChannel, format, i32(registerBits), selector, word);
     });
     if (registerBits === 16 && values.length % 2 === 1) {
-      // The last register keeps its other half.
       const last = data + (values.length >> 1);
-      wave.setVgpr(last, insertField(wave.vgpr(last), values.pop() ?? i32(0), firstBit, 16));
+      const others = clearsOtherHalf(target) ? i32(0) : wave.vgpr(last);
+      wave.setVgpr(last, insertField(others, values.pop() ?? i32(0), firstBit, 16));
     }
     const words = registerBits === 16 ? packFields(values, 16) : values;
     for (const [at, word] of words.entries()) wave.setVgpr(data + at, word);

@@ -1,0 +1,71 @@
+// Drives the JIT over every function of a library, as far as valid WebAssembly, without running any of it.
+import { createAccessUnit } from "../../src/exec/access/access-unit.ts";
+import type { AccessServices } from "../../src/exec/access/contract.ts";
+import { Arena } from "../../src/exec/arena.ts";
+import { createEnvironment } from "../../src/exec/code-cache.ts";
+import { readKernelDescriptor } from "../../src/exec/kernel-descriptor.ts";
+import { STATIC_MODE_MASK } from "../../src/isa/registers.ts";
+import { targetNamed } from "../../src/isa/targets.ts";
+import type { Environment } from "../../src/jit/environment.ts";
+import { removeDeadWrites } from "../../src/jit/liveness.ts";
+import { discoverRegion, type Place, placeAt, type Variant } from "../../src/jit/region.ts";
+import { buildUnit, splitIntoUnits } from "../../src/jit/unit.ts";
+import { codeObjectsIn } from "./listing.ts";
+
+/** Gives `use` what the JIT needs, with the default checks. Each `environment()` forgets the code compiled before. */
+export function withJit<Result>(use: (environment: () => Environment) => Result): Result {
+  const arena = new Arena();
+  const options = { threads: 1, init: true, footprints: true, races: false };
+  try {
+    return use(() => createEnvironment(arena, createAccessUnit({ arena, options, thread: 0 } as AccessServices)));
+  } finally {
+    arena.close();
+  }
+}
+
+/** Translates all that `start` reaches without a call. Throws if V8 refuses any of it. */
+export function translate(variant: Variant, start: Place, environment: Environment) {
+  const region = discoverRegion(variant, start, () => false);
+  removeDeadWrites(region);
+  for (const blocks of splitIntoUnits(region)) {
+    const bytes = buildUnit(blocks, 1, variant, environment).bytes();
+    // Compiling is slower, but says what is wrong.
+    if (!WebAssembly.validate(bytes)) new WebAssembly.Module(bytes);
+  }
+  return {
+    instructions: region.reduce((sum, block) => sum + block.instructions, 0),
+    unsupported: region.flatMap(({ exit }) => (exit?.kind === "unsupported" ? [exit.what] : [])),
+  };
+}
+
+/** `tracks` says which kernels are also translated in the variant that follows unwritten bits. */
+export function translateLibrary(path: string, processor: string, tracks: (kernel: number) => boolean) {
+  const target = targetNamed(processor);
+  const totals = { kernels: 0, functions: 0, instructions: 0, unsupported: new Set<string>() };
+  withJit((freshEnvironment) => {
+    for (const object of codeObjectsIn(path, processor)) {
+      const image = new Uint8Array(object.imageSize);
+      object.loadInto(image, 0);
+      const code = new DataView(image.buffer);
+      const environment = freshEnvironment();
+      const add = ({ entry, mode, waveSize }, tracking: boolean) => {
+        const start = placeAt(entry, mode & STATIC_MODE_MASK);
+        const { instructions, unsupported } = translate({ code, target, waveSize, tracking }, start, environment);
+        totals.instructions += instructions;
+        for (const what of unsupported) totals.unsupported.add(what);
+      };
+      const kernels = object.kernelNames.map((name) => readKernelDescriptor(code, object.kernel(name).descriptor, target));
+      for (const kernel of kernels) {
+        add(kernel, false);
+        if (tracks(totals.kernels++)) add(kernel, true);
+      }
+      const entries = new Set(kernels.map(({ entry }) => entry));
+      for (const { type, address } of object.elf.symbols) {
+        if (type !== "function" || entries.has(address)) continue;
+        totals.functions++;
+        add({ ...kernels[0], entry: address }, false);
+      }
+    }
+  });
+  return totals;
+}
