@@ -54,7 +54,9 @@ export function translateLibrary(path: string, processor: string, tracks: (kerne
         totals.instructions += instructions;
         for (const what of unsupported) totals.unsupported.add(what);
       };
-      const kernels = object.kernelNames.map((name) => readKernelDescriptor(code, object.kernel(name).descriptor, target));
+      const kernels = object.kernelNames.map((name) =>
+        readKernelDescriptor(code, object.kernel(name).descriptor, target),
+      );
       for (const kernel of kernels) {
         add(kernel, false);
         if (tracks(totals.kernels++)) add(kernel, true);

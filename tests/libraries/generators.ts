@@ -27,7 +27,12 @@ export function philox(seed: bigint, count: number) {
 }
 
 /** `outputs` gives the first values of the subsequence that starts at a state. */
-function dealt<State>(count: number, first: State, jump: (state: State) => State, outputs: (state: State) => Iterator<number>) {
+function dealt<State>(
+  count: number,
+  first: State,
+  jump: (state: State) => State,
+  outputs: (state: State) => Iterator<number>,
+) {
   const values = new Uint32Array(count);
   for (let subsequence = 0, state = first; subsequence < SUBSEQUENCES; subsequence++, state = jump(state)) {
     const stream = outputs(state);
@@ -49,7 +54,9 @@ export function xorwow(seed: bigint, count: number) {
     const t = x ^ (x >>> 2);
     return [y, z, w, v, v ^ (v << 4) ^ t ^ (t << 1)];
   };
-  const units = Array.from({ length: 160 }, (_, bit) => [0, 1, 2, 3, 4].map((word) => Number(word === bit >> 5) << bit));
+  const units = Array.from({ length: 160 }, (_, bit) =>
+    [0, 1, 2, 3, 4].map((word) => Number(word === bit >> 5) << bit),
+  );
   const apply = (matrix: number[][], state: number[]) => {
     const sum = [0, 0, 0, 0, 0];
     for (let bit = 0; bit < 160; bit++) {
@@ -118,6 +125,9 @@ export function sobol(count: number) {
   const points = count / SOBOL_DIMENSIONS;
   return Uint32Array.from({ length: count }, (_, at) => {
     const gray = (at % points) ^ ((at % points) >> 1);
-    return directions[Math.floor(at / points)].reduce((sum, number, bit) => ((gray >> bit) & 1 ? sum ^ number : sum), 0);
+    return directions[Math.floor(at / points)].reduce(
+      (sum, number, bit) => ((gray >> bit) & 1 ? sum ^ number : sum),
+      0,
+    );
   });
 }

@@ -22,7 +22,10 @@ export async function checkRocrand(scratch: string, options: string[]) {
     flags: ["--offload-host-only", "-O1", "-g", "-lrocrand"],
   });
   const folder = mkdtempSync(join(scratch, "rocrand-"));
-  const ran = await run([program, folder, ...[SEED, COUNT, SOBOL_DIMENSIONS].map(String)], { options, timeout: 900_000 });
+  const ran = await run([program, folder, ...[SEED, COUNT, SOBOL_DIMENSIONS].map(String)], {
+    options,
+    timeout: 900_000,
+  });
   expect(ran).toMatchObject({ status: 0, stderr: "", findings: [] });
   const output = (name, Type = Uint32Array) => new Type(Uint8Array.from(readFileSync(join(folder, name))).buffer);
 
@@ -34,7 +37,10 @@ export async function checkRocrand(scratch: string, options: string[]) {
   };
   for (const [name, values] of Object.entries(expected)) {
     const actual = output(name);
-    expect(values.findIndex((value, at) => value !== actual[at]), `the first wrong value of ${name}`).toBe(-1);
+    expect(
+      values.findIndex((value, at) => value !== actual[at]),
+      `the first wrong value of ${name}`,
+    ).toBe(-1);
   }
 
   // Box and Muller's transform of Philox's pairs, in single precision on the device.
@@ -45,6 +51,9 @@ export async function checkRocrand(scratch: string, options: string[]) {
   });
   expect(errors.findIndex((error) => !(error < 1e-4))).toBe(-1);
 
-  expect(meanAndVariance(output("mtgp32", Float32Array))).toEqual([expect.closeTo(1 / 2, 2), expect.closeTo(1 / 12, 2)]);
+  expect(meanAndVariance(output("mtgp32", Float32Array))).toEqual([
+    expect.closeTo(1 / 2, 2),
+    expect.closeTo(1 / 12, 2),
+  ]);
   expect(meanAndVariance(output("poisson"))).toEqual([expect.closeTo(10, 1), expect.closeTo(10, 0)]);
 }

@@ -27,7 +27,11 @@ export function inputLayout({ generation, waveSize }: Gpu, { m, k, blocks }: Sha
     const run = items * bits === 256 ? items / 2 : items;
     return {
       items,
-      at: (lane, item) => [div(lane, m) % blocks, lane % m, (div(item, run) * k) / 2 + div(lane, m * blocks) * run + (item % run)],
+      at: (lane, item) => [
+        div(lane, m) % blocks,
+        lane % m,
+        (div(item, run) * k) / 2 + div(lane, m * blocks) * run + (item % run),
+      ],
     };
   }
   // A wave64's upper lanes take the second half of what the lower ones hold in wave32, unless that is one register.
@@ -38,7 +42,9 @@ export function inputLayout({ generation, waveSize }: Gpu, { m, k, blocks }: Sha
     items,
     at(lane, item) {
       const place = div(lane, 32) * items + item;
-      return place < whole ? [0, lane % 16, (2 * div(place, run) + (div(lane, 16) % 2)) * run + (place % run)] : undefined;
+      return place < whole
+        ? [0, lane % 16, (2 * div(place, run) + (div(lane, 16) % 2)) * run + (place % run)]
+        : undefined;
     },
   };
 }

@@ -27,12 +27,21 @@ function rangesOf(gpu: Gpu): Range[] {
   const record = (lane: number, dword: number) => (lane < 21 ? SCALAR_OFFSET + 24 * lane + 4 + 4 * dword : undefined);
   const ranges = [
     { addressing: "v0, s[8:11], s15 offen", stride: 0, records: 300, select: 3, locate: raw },
-    { addressing: `v0, s[8:11], ${gpu.generation < 12 ? SCALAR_OFFSET : "s15"} offen`, stride: 64, records: 300, select: 3, locate: raw },
+    {
+      addressing: `v0, s[8:11], ${gpu.generation < 12 ? SCALAR_OFFSET : "s15"} offen`,
+      stride: 64,
+      records: 300,
+      select: 3,
+      locate: raw,
+    },
     { addressing: "v1, s[8:11], s15 idxen", stride: 24, records: 21, select: 1, locate: record },
   ];
   if (gpu.generation === 9) return ranges;
   const withinStride = (lane: number, dword: number) => (dword < 3 ? record(lane, dword + 2) : undefined);
-  return [...ranges, { addressing: "v[2:3], s[8:11], s15 idxen offen", stride: 24, records: 21, select: 0, locate: withinStride }];
+  return [
+    ...ranges,
+    { addressing: "v[2:3], s[8:11], s15 idxen offen", stride: 24, records: 21, select: 0, locate: withinStride },
+  ];
 }
 
 function rangeSnippets(gpu: Gpu, { addressing, stride, records, select, locate }: Range): Snippet[] {
@@ -43,12 +52,14 @@ function rangeSnippets(gpu: Gpu, { addressing, stride, records, select, locate }
       state.s(9).set(16, 14, stride);
       if (gpu.generation > 9) state.s(11).set(28, 2, select);
       state.s(15).set(0, 32, SCALAR_OFFSET);
-      for (const lane of state.lanes) [rawOffset(lane), lane, lane, 8].map((value, at) => state.v(at, lane).set(0, 32, value));
+      for (const lane of state.lanes)
+        [rawOffset(lane), lane, lane, 8].map((value, at) => state.v(at, lane).set(0, 32, value));
     },
     model(state) {
       for (const lane of state.activeLanes) {
         const whole = !mnemonic.startsWith("t") || locate(lane, dwords - 1) !== undefined;
-        for (let dword = 0; dword < dwords; dword++) move(state, state.v(DATA + dword, lane), whole ? locate(lane, dword) : undefined);
+        for (let dword = 0; dword < dwords; dword++)
+          move(state, state.v(DATA + dword, lane), whole ? locate(lane, dword) : undefined);
       }
     },
   });
@@ -58,11 +69,18 @@ function rangeSnippets(gpu: Gpu, { addressing, stride, records, select, locate }
     at !== undefined && state.memory.set(8 * at, 32, state.memory.get(8 * at, 32) + register.get(0, 32));
   const typed = snippet("tbuffer_load_format_xyzw", 4, "", load);
   typed.code = typed.code.replace(/ (idxen|offen)/, ` ${formatText(gpu, "32_32_32_32", "UINT")} $1`);
-  return [snippet("buffer_load_dwordx4", 4, "", load), snippet("buffer_store_dwordx4", 4, "", store), snippet("buffer_atomic_add", 1, "", add), typed];
+  return [
+    snippet("buffer_load_dwordx4", 4, "", load),
+    snippet("buffer_store_dwordx4", 4, "", store),
+    snippet("buffer_atomic_add", 1, "", add),
+    typed,
+  ];
 }
 
 const formatText = (gpu: Gpu, layout: string, type: string) =>
-  gpu.generation === 9 ? `format:[BUF_DATA_FORMAT_${layout},BUF_NUM_FORMAT_${type}]` : `format:[BUF_FMT_${layout}_${type}]`;
+  gpu.generation === 9
+    ? `format:[BUF_DATA_FORMAT_${layout},BUF_NUM_FORMAT_${type}]`
+    : `format:[BUF_FMT_${layout}_${type}]`;
 
 /** Layout, type, and the descriptor's field for them on gfx9, gfx10 and later. Layouts name the highest channel first. */
 const FORMATS: [string, string, number[]][] = [

@@ -18,7 +18,13 @@ interface Form {
   adjust?(elements: number[]): number[];
 }
 
-function dotSnippet(line: string, count: number, result: string, addend: number, { types, text = "", adjust }: Form): Snippet {
+function dotSnippet(
+  line: string,
+  count: number,
+  result: string,
+  addend: number,
+  { types, text = "", adjust }: Form,
+): Snippet {
   const inputs = Array.from({ length: 64 }, () => ({
     sides: types.map((type) => Array.from({ length: count }, () => randomOf(type))),
     c: randomOf(result),
@@ -38,7 +44,10 @@ function dotSnippet(line: string, count: number, result: string, addend: number,
     },
     model(state) {
       for (const lane of state.activeLanes) {
-        const { sides: [a, b], c } = inputs[lane];
+        const {
+          sides: [a, b],
+          c,
+        } = inputs[lane];
         let sum = (adjust?.(a) ?? a).reduce((total, value, at) => total + value * b[at], c);
         const least = result === "i32" ? -(2 ** 31) : 0;
         if (text.includes("clamp")) sum = Math.min(Math.max(sum, least), least + 2 ** 32 - 1);
@@ -49,22 +58,25 @@ function dotSnippet(line: string, count: number, result: string, addend: number,
 }
 
 export const dotSnippets = (gpu: Gpu): Snippet[] =>
-  opcodesOf(gpu, "vop2", "vop3", "vop3p", ...(gpu.waveSize === 32 ? ["vopd"] : [])).flatMap(({ mnemonic, encoding }) => {
-    const [, count, accumulates, result, first, second = first] =
-      /_dot(\d)(c|acc)?_([^_]+)_([^_]+)(?:_(\w+))?$/.exec(mnemonic) ?? [];
-    if (!count) return [];
-    const half = widthOf(result) === 16 ? ".l" : "";
-    const suffix = accumulates && encoding === "vop3" ? "_e64" : "";
-    let line = `${mnemonic}${suffix} v${D}${half}, v${A}, v${B}${accumulates ? "" : `, v${C}${half}`}`;
-    if (encoding === "vopd") line += " :: v_dual_mov_b32 v101, v100";
-    let forms: Form[] = [{ types: [first, second] }];
-    if (first.startsWith("iu")) {
-      const [signed, unsigned] = [first.replace("u", ""), first.slice(1)];
-      forms = [
-        { types: [unsigned, signed], text: "neg_lo:[0,1,0]" },
-        { types: [signed, signed], text: "neg_lo:[1,1,0] clamp" },
-      ];
-    } else if (encoding === "vop3p" && !isFloat(result)) forms.push({ ...forms[0], text: "clamp" });
-    else if (encoding === "vop3p" && count === "2") forms.push({ ...forms[0], text: "neg_hi:[1,0,0]", adjust: ([x, y]) => [x, -y] });
-    return forms.map((form) => dotSnippet(line, Number(count), result, accumulates ? D : C, form));
-  });
+  opcodesOf(gpu, "vop2", "vop3", "vop3p", ...(gpu.waveSize === 32 ? ["vopd"] : [])).flatMap(
+    ({ mnemonic, encoding }) => {
+      const [, count, accumulates, result, first, second = first] =
+        /_dot(\d)(c|acc)?_([^_]+)_([^_]+)(?:_(\w+))?$/.exec(mnemonic) ?? [];
+      if (!count) return [];
+      const half = widthOf(result) === 16 ? ".l" : "";
+      const suffix = accumulates && encoding === "vop3" ? "_e64" : "";
+      let line = `${mnemonic}${suffix} v${D}${half}, v${A}, v${B}${accumulates ? "" : `, v${C}${half}`}`;
+      if (encoding === "vopd") line += " :: v_dual_mov_b32 v101, v100";
+      let forms: Form[] = [{ types: [first, second] }];
+      if (first.startsWith("iu")) {
+        const [signed, unsigned] = [first.replace("u", ""), first.slice(1)];
+        forms = [
+          { types: [unsigned, signed], text: "neg_lo:[0,1,0]" },
+          { types: [signed, signed], text: "neg_lo:[1,1,0] clamp" },
+        ];
+      } else if (encoding === "vop3p" && !isFloat(result)) forms.push({ ...forms[0], text: "clamp" });
+      else if (encoding === "vop3p" && count === "2")
+        forms.push({ ...forms[0], text: "neg_hi:[1,0,0]", adjust: ([x, y]) => [x, -y] });
+      return forms.map((form) => dotSnippet(line, Number(count), result, accumulates ? D : C, form));
+    },
+  );

@@ -4,13 +4,13 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect } from "vitest";
-import type { Target } from "../../src/isa/instruction.ts";
-import { targetOptions } from "../../src/isa/opcodes/llvm.ts";
-import { listOpcodes } from "../../src/isa/opcodes/table.ts";
-import { opcodeSetOf, targetNamed } from "../../src/isa/targets.ts";
-import { compile } from "../support/compile.ts";
-import { run } from "../support/run.ts";
-import { randomWords } from "./samples.ts";
+import type { Target } from "../../../src/isa/instruction.ts";
+import { targetOptions } from "../../../src/isa/opcodes/llvm.ts";
+import { listOpcodes } from "../../../src/isa/opcodes/table.ts";
+import { opcodeSetOf, targetNamed } from "../../../src/isa/targets.ts";
+import { compile } from "../../support/compile.ts";
+import { run } from "../../support/run.ts";
+import { randomWords } from "../samples.ts";
 
 /** Of global memory, which s[4:5] points to, and of LDS. */
 export const MEMORY_BYTES = 4096;
@@ -109,10 +109,12 @@ export interface Snippet {
 }
 
 const SNIPPET_BYTES = 1024;
-const repeat = (count: number, line: (at: number) => string) => Array.from({ length: count }, (_, at) => line(at)).join("\n");
+const repeat = (count: number, line: (at: number) => string) =>
+  Array.from({ length: count }, (_, at) => line(at)).join("\n");
 
 function kernelSource({ name, family, generation, waveSize }: Gpu, registers: number, snippets: Snippet[]) {
-  const setExec = (from: string, wide = from) => (waveSize === 32 ? `s_mov_b32 exec_lo, ${from}` : `s_mov_b64 exec, ${wide}`);
+  const setExec = (from: string, wide = from) =>
+    waveSize === 32 ? `s_mov_b32 exec_lo, ${from}` : `s_mov_b64 exec, ${wide}`;
   const chunks = MEMORY_BYTES / 16 / waveSize;
   const eachChunk = (line: (offset: string) => string) => repeat(chunks, (at) => line(`offset:${16 * at}`));
   return `

@@ -42,7 +42,11 @@ function plain(gpu: Gpu, { mnemonic, encoding }): Snippet[] {
       const register = state.v(RESULT, lane);
       // The gfx9 models have ECC.
       if (gpu.generation === 9) register.set(0, 32, 0);
-      register.set(start, mnemonic.includes("_d16") ? 16 : 32 * dwords, read(state[space], addressOf(state, lane), size));
+      register.set(
+        start,
+        mnemonic.includes("_d16") ? 16 : 32 * dwords,
+        read(state[space], addressOf(state, lane), size),
+      );
     }),
   );
 }
@@ -78,7 +82,8 @@ function twoAddresses(gpu: Gpu, { mnemonic }): Snippet[] {
   ].map(([first, second, result]) => {
     const data = stores ? [DATA, SECOND].map((register) => vgprs(register, width / 32)) : [];
     const operands = [...(loads ? [vgprs(result, width / 16)] : []), "v0", ...data];
-    const apart = (state: State) => strided && state.lanes.map((lane) => state.v(0, lane).set(0, 32, (lane * width) / 8));
+    const apart = (state: State) =>
+      strided && state.lanes.map((lane) => state.v(0, lane).set(0, 32, (lane * width) / 8));
     const model = (state: State, lane: number) => {
       const base = 8 * (addressOf(state, lane) - OFFSET);
       for (const [part, offset] of [first, second].entries()) {
@@ -139,7 +144,9 @@ function transposing(gpu: Gpu, { mnemonic, encoding }): Snippet[] {
     for (let row = 0; row < rows; row++) {
       const element = row * columns + (lane % columns);
       const reader = lane - (lane % columns) + Math.floor(element / rows);
-      state.v(RESULT, lane).set(row * bits, bits, state[space].get(8 * addressOf(state, reader) + (element % rows) * bits, bits));
+      state
+        .v(RESULT, lane)
+        .set(row * bits, bits, state[space].get(8 * addressOf(state, reader) + (element % rows) * bits, bits));
     }
   };
   return [perLane(gpu, code, model, (state) => state.s(EXEC_IN).set(0, 64, -1))];

@@ -36,7 +36,8 @@ function atomicNamed(mnemonic: string) {
   const top = 1n << BigInt(width - 1);
   const whole = [0n, 1n, 5n, (top >> 31n) + 3n, top - 1n, top + 5n, 2n * top - 1n];
   let values: (number | bigint)[] = type[0] === "i" ? whole.map((value) => BigInt.asIntN(width, value)) : whole;
-  if (type.includes("f")) values = [-2.5, -1, 0, 0.5, 3, ...(/add/.test(verb) ? [] : [Infinity, /cmp/.test(verb) ? -0 : -7])];
+  if (type.includes("f"))
+    values = [-2.5, -1, 0, 0.5, 3, ...(/add/.test(verb) ? [] : [Infinity, /cmp/.test(verb) ? -0 : -7])];
   return {
     apply,
     values,
@@ -91,7 +92,13 @@ function scalarSnippet(mnemonic: string, atomic: Atomic): Snippet {
     operands: [state.s(24), state.s(24 + dwords)],
     result: state.s(24),
   });
-  return snippet(`${mnemonic} ${vgprs(24, dwords * operands, "s")}, s[4:5], ${OFFSET} glc`, atomic, () => [0], parts, () => {});
+  return snippet(
+    `${mnemonic} ${vgprs(24, dwords * operands, "s")}, s[4:5], ${OFFSET} glc`,
+    atomic,
+    () => [0],
+    parts,
+    () => {},
+  );
 }
 
 export function atomicSnippets(gpu: Gpu): Snippet[] {
@@ -117,7 +124,8 @@ export function atomicSnippets(gpu: Gpu): Snippet[] {
           const arrange = (state: State) => {
             scatterLanes(gpu, state);
             // Lanes meet at one word only where their order cannot show.
-            if (!returning && atomic.commutes) for (const lane of state.lanes) state.v(0, lane).set(0, 32, 8 * (lane % 5));
+            if (!returning && atomic.commutes)
+              for (const lane of state.lanes) state.v(0, lane).set(0, 32, 8 * (lane % 5));
           };
           return snippet(code, atomic, (state) => state.activeLanes, parts, arrange);
         }),

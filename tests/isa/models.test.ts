@@ -1,0 +1,5 @@
+// models.long.ts has the other targets.
+import { testMemoryAndDots, testProducts } from "./models/suite.ts";
+
+testMemoryAndDots(["gfx950", "gfx1201"]);
+testProducts({ gfx90a: 27, gfx950: 66, gfx1100: 6, gfx1201: 22 });
