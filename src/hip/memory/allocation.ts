@@ -75,7 +75,10 @@ export const allocationCalls: CallTable = {
     expect(out !== 0, "there is nowhere to put the pointer");
     const shape = extent.decode(encodedShape);
     let ptr = 0;
-    const pitch = allocatePitched(call, (address) => void (ptr = address), shape);
+    const keep: Out = (address) => {
+      ptr = address;
+    };
+    const pitch = allocatePitched(call, keep, shape);
     pitchedPointer.write(call.memory, out, { ptr, pitch, xsize: shape.width, ysize: shape.height });
   }),
   hipMallocManaged: define("&ptr size uint", (call, out, bytes, flags) => {
