@@ -17,7 +17,7 @@ interface Leak {
 function leaksOf({ space }: Process): Leak[] {
   const { memory, reservations } = space.map;
   const spans = [...memory.live.values(), ...reservations.live.values()].filter(
-    (span) => isOwnedByProgram(span) && !span.tenancy?.vacatedBy,
+    (span) => isOwnedByProgram(span) && span.tenancy?.graphMemory?.isAllocated !== false,
   );
   const handleWords = { noun: "memory handle", ended: "released", release: "hipMemRelease" };
   return [

@@ -14,6 +14,9 @@ export const EXPORTS: readonly Export[] = [
   { name: "hipsanExit", version: "" },
   { name: "hipsanHostFault", version: "" },
   ...Object.entries(table.versions).flatMap(([version, names]) => names.map((name) => ({ name, version }))),
+  // What include/hipsan.h looks for.
+  { name: "hipsanSubAllocate", version: "hip_4.2" },
+  { name: "hipsanSubFree", version: "hip_4.2" },
 ];
 
 /** They are answered inside the program, and need no handler. */

@@ -15,6 +15,7 @@ import {
 import { LaunchMemory, type Slot } from "./launch-memory.ts";
 import type { LaunchTask } from "./launch-task.ts";
 import type { Machine } from "./machine.ts";
+import { momentOf } from "./memory/parts.ts";
 import type { Operation } from "./operation.ts";
 import type { Process } from "./process.ts";
 import { Refusal } from "./refusal.ts";
@@ -102,7 +103,8 @@ export class Launches implements EngineHost {
   }
 
   resolve(launch: Launch, address: number): Region | undefined {
-    return this.machine.processes.get(launch.space)?.space.resolve(this.machine.devices[launch.device], address);
+    const operation = this.running.get(launch.id)?.operation;
+    return operation?.stream.process.space.resolve(operation.stream.device, address, momentOf(operation));
   }
 
   adoptHostWrites(launch: Launch, address: number): void {

@@ -43,14 +43,15 @@ export class Scheduler {
   policy: Policy = ROUND_ROBIN;
   /** The streams that have work. */
   readonly busy = new Set<Stream>();
-  private submitted = 0;
+  /** The id of the newest operation. */
+  lastSubmitted = 0;
   private activity: Activity = "idle";
 
   constructor(private readonly events: EventEmitter<MachineEvents>) {}
 
   /** Use `Stream.enqueue`, which adds the null stream's rules. */
   submit(stream: Stream, call: Call, task: Task, after: readonly Operation[]): Operation {
-    const operation = new Operation(++this.submitted, task, stream, call, after);
+    const operation = new Operation(++this.lastSubmitted, task, stream, call, after);
     if (stream.head && stream.last) {
       stream.last.next = operation;
     } else {

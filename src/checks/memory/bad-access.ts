@@ -5,6 +5,7 @@ import type { Allocation } from "../../machine/memory/allocation.ts";
 import { diagnoseNow, explainAddress } from "../../machine/memory/bad-address.ts";
 import { type Diagnosis, nearest } from "../../machine/memory/diagnose.ts";
 import type { Misuse } from "../../machine/memory/misuse.ts";
+import { momentOf } from "../../machine/memory/parts.ts";
 import { byteCount, hex } from "../../machine/memory/span.ts";
 import { explainDenial } from "./denial.ts";
 
@@ -37,6 +38,12 @@ function blame({ address, bytes, hints }: BadAccess, launch: RunningLaunch): Dia
   const { process } = launch.operation.stream;
   const at = Number(address);
   const near = diagnoseNow(process, at, bytes, CERTAIN_REACH);
+  const moment = momentOf(launch.operation);
+  if (near.type === "inside" && process.space.parts.divides(near.span, moment)) {
+    const pointers = [...hints.map(Number), ...argumentWords(launch)];
+    const part = process.space.parts.diagnose(near.span, at, bytes, moment, pointers);
+    if (part.type !== "inside") return part;
+  }
   if (near.type !== "unknown") return near;
   if (process.space.isPageable(at)) return near;
   const originAmong = (pointers: number[]): Allocation | undefined => {

@@ -69,8 +69,8 @@ export function instanceNode(call: Call, instance: number, original: GraphNode):
 /** A type of node whose parameters are one pointer or handle. */
 export interface NodeFamily {
   type: NodeType;
-  /** Reads them, and makes the node's work. `node` is given when one is being changed. */
-  make(call: Call, parameters: number, node?: GraphNode): NodeWork;
+  /** Reads them, and makes the node's work. `node` is given when one is being changed, and `graph` by hipGraphAddNode. */
+  make(call: Call, parameters: number, node?: GraphNode, graph?: Graph): NodeWork;
   /** Gives them back. */
   describe(call: Call, node: GraphNode, out: number): void;
 }

@@ -1,5 +1,5 @@
 // Nodes that are neither kernels nor memory operations, and the calls that take a node of any type.
-import type { GraphEvent, GraphNode } from "../../machine/graph.ts";
+import type { Graph, GraphEvent, GraphNode } from "../../machine/graph.ts";
 import { MARKER } from "../../machine/operation.ts";
 import type { StreamEvent } from "../../machine/stream-event.ts";
 import { type Call, type CallTable, define, UnsupportedCall } from "../call.ts";
@@ -80,18 +80,18 @@ function switchable(call: Call, instance: number, handle: number): GraphNode {
 
 /** The calls that take a hipGraphNodeParams. Each maker reads its member of the union. */
 export function anyNodeCalls(otherMakers: readonly NodeMaker[]): CallTable {
-  const work = (call: Call, address: number, node?: GraphNode) => {
+  const work = (call: Call, address: number, node?: GraphNode, graph?: Graph) => {
     expect(address !== 0, "the node's parameters are null");
     const [type] = readArray(call.memory, address, "int", 1);
     expect(!node || NODE_TYPES[node.type] === type, "the node is of another type");
     const maker = [...OWN_MAKERS, ...otherMakers].find((it) => NODE_TYPES[it.type] === type);
     expect(type >= 0 && type <= NODE_TYPES.wait, `${type} is not a hipGraphNodeType`);
     if (!maker) throw new UnsupportedCall(`graph nodes of type ${type} are not implemented`);
-    return maker.make(call, address + NODE_PARAMETERS_AT, node);
+    return maker.make(call, address + NODE_PARAMETERS_AT, node, graph);
   };
   return {
     hipGraphAddNode: define("&ptr ptr ptr size ptr", (call, out, graph, list, count, parameters) =>
-      out(addNode(call, graph, list, count, () => work(call, parameters))),
+      out(addNode(call, graph, list, count, () => work(call, parameters, undefined, graphs(call).get(graph)))),
     ),
     hipGraphNodeSetParams: define("ptr ptr", (call, handle, parameters) => {
       const node = nodes(call).get(handle);

@@ -5,6 +5,7 @@ import { copyCalls } from "./copies.ts";
 import { fillCalls } from "./fills.ts";
 import { hostFaultCalls } from "./host-faults.ts";
 import { ipcCalls } from "./ipc.ts";
+import { markCalls } from "./marks.ts";
 import { peerCalls } from "./peers.ts";
 import { pitchedCopyCalls } from "./pitched-copies.ts";
 import { pointerCalls } from "./pointers.ts";
@@ -23,4 +24,5 @@ export const memoryCalls: CallTable = {
   ...ipcCalls,
   ...poolCalls,
   ...hostFaultCalls,
+  ...markCalls,
 };

@@ -47,7 +47,11 @@ export function findExported(call: Call, handle: Uint8Array): { source: BackedAl
 export const ipcCalls: CallTable = {
   hipIpcGetMemHandle: define("ptr ptr", exportPointer),
   hipIpcOpenMemHandle: define("&ptr bytes64 uint", (call, out, handle, flags) => {
-    expect(flags === LAZY_PEER_ACCESS, "the flags must be hipIpcMemLazyEnablePeerAccess");
+    // The oldest headers define that flag as 0.
+    expect(
+      flags === LAZY_PEER_ACCESS || (flags === 0 && call.program.abi <= 5),
+      "the flags must be hipIpcMemLazyEnablePeerAccess",
+    );
     const { source, offset } = findExported(call, handle);
     if (source.context.process === call.process)
       throw new Refusal("InvalidContext", "this process exported the memory");

@@ -53,8 +53,8 @@ export interface Tenancy {
   tenant: Allocation;
   /** The tenant's free, once that has been carried out. */
   vacatedBy: Call | undefined;
-  /** A graph's memory, which has the same tenant at every launch. */
-  ofGraph?: boolean;
+  /** Set for a graph's memory, which has the same tenant at every launch. */
+  graphMemory?: { readonly isAllocated: boolean; setAllocated(isAllocated: boolean): void };
 }
 
 export const isBacked = (allocation: Allocation): allocation is BackedAllocation => allocation.block !== undefined;

@@ -9,6 +9,7 @@ import { hex, nameSpan, SPAN_WORDS, type SpanKind } from "./span.ts";
 const AFTER_END_HELP: Partial<Record<SpanKind, string>> = {
   pool: "hipFreeAsync takes effect at its place in the stream. Queue it after the last use, and make its stream wait for uses on other streams.",
   mapping: "unmap the range only after its last use, or map memory there again first.",
+  part: "the pointer has outlived its buffer. Keep the buffer until the last work that uses it has been queued.",
   ipc: "close the handle only after the last use of its pointer.",
   registered: "unregister the range only after its last use.",
   variable: "addresses from a module are valid only until it is unloaded.",
@@ -68,6 +69,16 @@ export function explainAddress(
       kind: "invalid-address",
       message: `${subject} memory ${position}, where nothing is mapped`,
       help: "a reservation is only addresses. Map memory there with hipMemMap, and grant access with hipMemSetAccess.",
+      spans: [span],
+      access,
+    };
+  }
+  if (diagnosis.type === "unassigned") {
+    const message = `${subject} memory ${position}, which the program's allocator has not handed out`;
+    return {
+      kind: "out-of-bounds",
+      message,
+      help: "check the index, and that hipsanMarkAllocated was called.",
       spans: [span],
       access,
     };

@@ -4,6 +4,7 @@ import { type Allocation, type BackedAllocation, isBacked } from "./allocation.t
 import { diagnoseNow, explainAddress } from "./bad-address.ts";
 import { type Diagnosis, diagnose } from "./diagnose.ts";
 import { refuseMisuse, reportMisuse } from "./misuse.ts";
+import { NOW } from "./parts.ts";
 import { inDeviceWindow, OVERRUN_REACH } from "./placement.ts";
 import { byteCount, nameSpan } from "./span.ts";
 
@@ -54,7 +55,9 @@ export function locate(
     if (!next || !isBacked(next) || at >= next.high || (at > address && next.kind !== "mapping")) break;
     allocations.push(next);
     at = next.high;
-    if (at >= address + bytes) return { box, allocations };
+    if (at < address + bytes) continue;
+    if (moment === "call") checkParts(call, verb, allocations[0], address, bytes);
+    return { box, allocations };
   }
   const pageable = allocations.length === 0 && !inDeviceWindow(address);
   if (pageable && mayBePageable && (moment === "run" || space.isPageable(address, bytes))) {
@@ -77,6 +80,18 @@ export function locate(
     misuse.help = "check the length against the host buffer's, and that it is in bytes, not elements.";
   }
   return refuseMisuse(call, misuse);
+}
+
+/** Hardware knows nothing of sub-allocations, so the call goes on. */
+function checkParts(call: Call, verb: string, allocation: Allocation, address: number, bytes: number): void {
+  const { process } = call.thread;
+  if (!process.space.parts.divides(allocation, NOW)) return;
+  const diagnosis = process.space.parts.diagnose(allocation, address, bytes, NOW, [address]);
+  if (diagnosis.type === "inside") return;
+  reportMisuse(
+    call,
+    explainAddress(process, `${call.name} of ${byteCount(bytes)} ${verb}`, diagnosis, BigInt(address), bytes),
+  );
 }
 
 /** A copy runs on whichever device can do it, so only a mapping that lets none in is at fault. */

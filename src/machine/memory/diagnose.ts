@@ -6,9 +6,11 @@ import { byteCount, nameSpan, SPAN_WORDS, type Span, sizeOf } from "./span.ts";
  * - "outside": they cross or miss the bounds of the span that they are blamed on, which may itself have ended.
  * - "ended": they are in memory that is no more.
  * - "unmapped": they are in a reservation, where nothing has been mapped.
+ * - "unassigned": they are in a block that the program's own allocator has handed out to nobody.
  */
 export type Diagnosis<S> =
-  { type: "inside" | "outside" | "ended" | "unmapped"; span: S } | { type: "null" | "unknown"; span?: undefined };
+  | { type: "inside" | "outside" | "ended" | "unmapped" | "unassigned"; span: S }
+  | { type: "null" | "unknown"; span?: undefined };
 
 /** A null pointer plus an index. */
 const NULL_REACH = 2 ** 28;

@@ -9,6 +9,9 @@ export function followEvents(events: EventEmitter<MachineEvents>): void {
   events.on("submitted", (operation) => {
     if (operation.after.length > 0) operation.stream.process.space.pools.noteWaits(operation);
   });
+  events.on("started", ({ task, stream }) => {
+    if (task.kind === "launch" && stream.process.space.parts.inUse) events.emit("regionsChanged");
+  });
   events.on("observed", (_operations, { name, thread }) => {
     if (name.endsWith("Synchronize")) thread.process.space.pools.trimToThresholds();
   });

@@ -19,9 +19,9 @@ export function wholeTouch(allocation: Allocation): Touch[] {
 }
 
 /** What a call such as hipFree would free at an address. Reports a breach, and refuses unless hardware would not. */
-export function findFreeable(call: Call, address: number): Allocation {
+export function findFreeable(call: Call, address: number, rule = call.name): Allocation {
   const { map } = call.thread.process.space;
-  const breach = checkFree(map, call.name, address);
+  const breach = checkFree(map, rule, address);
   const allocation = map.at(address) as Allocation;
   if (!breach) return allocation;
   const tolerated = !STRICT_CALLS[call.name] && allocation?.low === address && FREED_ALIKE.includes(allocation.kind);

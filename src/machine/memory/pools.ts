@@ -2,11 +2,13 @@
 // which is what kernels see.
 import { Shadow } from "../../exec/access/shadow.ts";
 import type { Call } from "../call.ts";
+import type { Graph } from "../graph.ts";
 import type { Operation, Task } from "../operation.ts";
 import type { Context } from "../process.ts";
 import type { Stream } from "../stream.ts";
 import { type Allocation, type BackedAllocation, isBacked, keepCall, type Tenancy } from "./allocation.ts";
 import { wholeTouch } from "./free.ts";
+import { GraphAccounts, GraphMemory } from "./graph-memory.ts";
 import { reportMisuse } from "./misuse.ts";
 import { Pool, type Slot } from "./pool.ts";
 import { alreadyEnded } from "./rules.ts";
@@ -19,6 +21,9 @@ export class Pools {
   private readonly defaults = new Map<Context, Pool>();
   private readonly chosen = new Map<Context, Pool>();
   private readonly slots = new Map<Allocation, Slot>();
+  /** Freed by the host, but not yet by their streams. */
+  private readonly leaving = new Set<BackedAllocation>();
+  private readonly graphAccounts = new Map<Context, GraphAccounts>();
   /** For each stream, the latest operation of each other stream that it has been made to wait for. */
   private readonly awaited = new WeakMap<Stream, WeakMap<Stream, number>>();
 
@@ -57,9 +62,9 @@ export class Pools {
 
   allocate(call: Call, stream: Stream, pool: Pool, bytes: number): number {
     if (stream.capture) {
-      const { address, task } = this.allocateForGraph(call, pool.context, bytes);
+      const { allocation, task } = this.allocateForGraph(call, stream.capture.graph, pool.context, bytes);
       stream.enqueue(call, task);
-      return address;
+      return allocation.low;
     }
     const slot = pool.take(bytes, (freeing) => {
       if (freeing.stream === stream) return true;
@@ -80,35 +85,30 @@ export class Pools {
 
   /** In the order of a stream, or without one at once. */
   free(call: Call, allocation: Allocation, stream?: Stream): void {
-    const slot = this.slots.get(allocation);
-    const task = this.freeTask(call, allocation);
-    if (stream?.capture) {
-      stream.enqueue(call, task);
+    if (stream) {
+      const freeing = stream.enqueue(call, this.freeTask(call, allocation));
+      if (freeing) this.giveBack(call, allocation, freeing);
       return;
     }
-    const freeing = stream?.submit(call, task);
-    if (slot) {
-      this.slots.delete(allocation);
-      this.space.end(allocation, call);
-      slot.pool.give(slot, freeing);
-    }
-    if (stream) return;
     this.space.process.machine.events.emit("hostTouched", call, "free", wholeTouch(allocation));
     this.moveOut(call, allocation);
   }
 
-  /** Memory whose address is fixed now, and which each run of the task allocates anew. */
-  allocateForGraph(call: Call, context: Context, bytes: number): { address: number; task: Task } {
-    const { space } = this;
-    const block = space.process.machine.memory.create(bytes, context.device, true);
-    const allocation = space.expose(call, block, { kind: "pool", context, low: space.place(bytes), bytes });
-    allocation.tenancy = { tenant: allocation, vacatedBy: undefined, ofGraph: true };
-    return { address: allocation.low, task: this.moveInTask(allocation, allocation.tenancy) };
+  allocateForGraph(call: Call, graph: Graph, context: Context, bytes: number): { allocation: Allocation; task: Task } {
+    const { allocation, tenancy } = new GraphMemory(call, graph, context, bytes, this.graphAccountsOf(context));
+    return { allocation, task: this.moveInTask(allocation, tenancy) };
+  }
+
+  graphAccountsOf(context: Context): GraphAccounts {
+    const accounts = this.graphAccounts.get(context) ?? new GraphAccounts();
+    this.graphAccounts.set(context, accounts);
+    return accounts;
   }
 
   freeTask(call: Call, allocation: Allocation): Task {
     return {
       kind: "free",
+      parameters: allocation,
       describe: () => `free of ${byteCount(sizeOf(allocation))}`,
       start: (operation) => {
         operation.touches = wholeTouch(allocation);
@@ -137,12 +137,24 @@ export class Pools {
       this.slots.delete(allocation);
       slot.pool.give(slot, undefined);
     }
+    if (!context) for (const allocation of this.leaving) this.space.withdraw(allocation);
     for (const pool of this.all) if (!context || pool.context === context) this.destroy(pool);
+  }
+
+  /** The half of a free that the host's later calls see. */
+  private giveBack(call: Call, allocation: Allocation, freeing?: Operation): void {
+    const slot = this.slots.get(allocation);
+    if (!slot || !isBacked(allocation)) return;
+    this.slots.delete(allocation);
+    this.leaving.add(allocation);
+    this.space.end(allocation, call);
+    slot.pool.give(slot, freeing);
   }
 
   private moveInTask(allocation: BackedAllocation, tenancy: Tenancy): Task {
     return {
       kind: "allocate",
+      parameters: allocation,
       describe: () => `allocation of ${byteCount(sizeOf(allocation))}`,
       start: () => {
         this.moveIn(allocation, tenancy);
@@ -158,6 +170,7 @@ export class Pools {
     if (!allocation.block.views.includes(allocation)) return;
     tenancy.tenant = allocation;
     tenancy.vacatedBy = undefined;
+    tenancy.graphMemory?.setAllocated(true);
     if (options.checks.has("init")) new Shadow(arena).undefine(allocation.block.offset, allocation.block.size);
   }
 
@@ -170,7 +183,9 @@ export class Pools {
     }
     tenancy.tenant = allocation;
     tenancy.vacatedBy = keepCall(call);
-    if (tenancy.ofGraph) this.space.process.machine.events.emit("regionsChanged");
-    else this.space.withdraw(allocation);
+    this.giveBack(call, allocation);
+    if (this.leaving.delete(allocation)) this.space.withdraw(allocation);
+    tenancy.graphMemory?.setAllocated(false);
+    this.space.process.machine.events.emit("regionsChanged");
   }
 }

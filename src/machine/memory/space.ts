@@ -18,6 +18,7 @@ import { type Access, Grants } from "./grants.ts";
 import { adoptStoresThrough, PageMap } from "./host-stores.ts";
 import { type HostSide, HostWindow } from "./host-window.ts";
 import { PageableMemory } from "./pageable.ts";
+import { Parts } from "./parts.ts";
 import { ALLOCATION_WINDOW, alignUp, inDeviceWindow, Placement, RESERVATION_WINDOW } from "./placement.ts";
 import { Pools } from "./pools.ts";
 import { type SpanKind, sizeOf } from "./span.ts";
@@ -58,6 +59,7 @@ export class AddressSpace {
   readonly reservations: Placement;
   readonly pools: Pools = new Pools(this);
   readonly virtual: VirtualMemory = new VirtualMemory(this);
+  readonly parts: Parts;
   readonly pageMap: PageMap;
   private readonly peers = new Map<Context, Grants>();
   private window: HostWindow | undefined;
@@ -67,6 +69,7 @@ export class AddressSpace {
     this.allocations = new Placement(ALLOCATION_WINDOW, this.map.memory.live, process.id);
     this.reservations = new Placement(RESERVATION_WINDOW, this.map.reservations.live, process.id);
     this.pageable = new PageableMemory(process.pid, process.machine.memory);
+    this.parts = new Parts(process);
     this.pageMap = new PageMap(process.pid);
   }
 
@@ -148,6 +151,7 @@ export class AddressSpace {
   /** Ends an allocation at once. Without a call, its addresses are not remembered. */
   release(allocation: Allocation, call?: Call): void {
     this.end(allocation, call);
+    if (allocation.tenancy) allocation.tenancy.vacatedBy ??= allocation.ended;
     if (isBacked(allocation)) this.withdraw(allocation);
   }
 
@@ -222,8 +226,11 @@ export class AddressSpace {
     return address < usableEnd(allocation) && isBacked(allocation) ? allocation : undefined;
   }
 
-  /** With the memory check off, this is as lax as hardware: whole pages, and peers that are let in by accident. */
-  resolve(device: Device, address: number): Region | undefined {
+  /**
+   * With the memory check off, this is as lax as hardware: whole pages, and peers that are let in by accident.
+   * `moment` says which sub-allocations count: see `momentOf`.
+   */
+  resolve(device: Device, address: number, moment = 0): Region | undefined {
     const allocation = this.current(address);
     if (!allocation) return this.process.xnack && !inDeviceWindow(address) ? this.pageable.region(address) : undefined;
     const exact = this.process.machine.options.checks.has("memory");
@@ -242,6 +249,13 @@ export class AddressSpace {
       tracksInit: block.tracksInit,
       hostVisible: isHostMemory(allocation),
     };
+    if (this.parts.divides(allocation, moment)) {
+      const part = this.parts.at(address, moment);
+      if (!part) return undefined;
+      region.low = Math.max(low, part.low);
+      region.high = Math.min(high, part.high);
+      if (allocation.kind !== "registered") region.offset += region.low - low;
+    }
     if (allocation.kind === "runtime") region.internal = true;
     if (allocation.kind === "registered") region.remotePid = this.process.pid;
     return region;

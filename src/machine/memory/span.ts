@@ -4,7 +4,17 @@ import type { Site } from "../../report/finding.ts";
 import type { Range } from "./range-index.ts";
 
 export type SpanKind =
-  "device" | "pinned" | "managed" | "registered" | "pool" | "ipc" | "reservation" | "mapping" | "variable" | "runtime";
+  | "device"
+  | "pinned"
+  | "managed"
+  | "registered"
+  | "pool"
+  | "ipc"
+  | "reservation"
+  | "mapping"
+  | "variable"
+  | "runtime"
+  | "part";
 
 /** A call, in a run or in a log. */
 export interface Cause {
@@ -40,6 +50,7 @@ export const SPAN_WORDS: Record<SpanKind, Words> = {
   reservation: { noun: "reservation", made: "reserved", ended: "freed", release: "hipMemAddressFree" },
   mapping: { noun: "mapping", made: "mapped", ended: "unmapped", release: "hipMemUnmap" },
   variable: { noun: "device variable", made: "loaded", ended: "unloaded" },
+  part: { noun: "sub-allocation", made: "handed out", ended: "returned to its allocator", release: "hipsanMarkFreed" },
   runtime: { noun: "runtime memory", made: "set up", ended: "released" },
 };
 

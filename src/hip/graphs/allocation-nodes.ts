@@ -1,0 +1,95 @@
+// The nodes that allocate and free.
+import type { Graph, NodeWork } from "../../machine/graph.ts";
+import { type Allocation, keepCall } from "../../machine/memory/allocation.ts";
+import { findFreeable } from "../../machine/memory/free.ts";
+import type { GraphAccounts } from "../../machine/memory/graph-memory.ts";
+import { sizeOf } from "../../machine/memory/span.ts";
+import { type Call, type CallTable, define } from "../call.ts";
+import { contextAt } from "../devices.ts";
+import { expect } from "../handles.ts";
+import {
+  ALLOCATION_PINNED,
+  contextIn,
+  LOCATION_DEVICE,
+  poolProperties,
+  readGrants,
+  readRequired,
+} from "../memory/layouts.ts";
+import { readArray, struct, writeArray } from "../struct.ts";
+import { addNode, graphs, nodeOf, parametersOf } from "./handles.ts";
+
+const parameters = struct({ pool: poolProperties, grants: "ptr", grantCount: "size", bytes: "size", address: "ptr" });
+/** By hipGraphMemAttributeType. */
+const COUNTERS = ["busyBytes", "mostBusy", "reservedBytes", "mostReserved"] as const;
+
+function allocateWork(call: Call, graph: Graph, address: number): NodeWork {
+  const { pool, grants, grantCount, bytes } = readRequired(call, parameters, address);
+  expect(bytes > 0 && pool.type === ALLOCATION_PINNED, "the size is 0, or the type is not hipMemAllocationTypePinned");
+  const context = contextIn(call, pool.location);
+  const granted = grantCount > 0 ? readGrants(call, grants, grantCount) : [];
+  const { allocation, task } = call.process.space.pools.allocateForGraph(call, graph, context, bytes);
+  for (const [{ device }, access] of granted) allocation.grants.set(device, access, keepCall(call));
+  writeArray(call.memory, address + parameters.offsetOf("address"), "ptr", [allocation.low]);
+  return { kind: "task", task };
+}
+
+function freeWork(call: Call, address: number): NodeWork {
+  expect(address !== 0, "the pointer is null");
+  const allocation = findFreeable(call, address, "hipFreeAsync");
+  expect(allocation.kind === "pool", "a graph can free only stream-ordered memory");
+  return { kind: "task", task: call.process.space.pools.freeTask(call, allocation) };
+}
+
+export const allocationMakers = [
+  {
+    type: "allocate" as const,
+    make(call: Call, address: number, _node: unknown, graph?: Graph): NodeWork {
+      expect(graph, "an allocation node cannot be changed");
+      return allocateWork(call, graph, address);
+    },
+  },
+  {
+    type: "free" as const,
+    make: (call: Call, address: number): NodeWork => freeWork(call, readArray(call.memory, address, "ptr", 1)[0]),
+  },
+];
+
+const accountsOf = (call: Call, ordinal: number): GraphAccounts =>
+  call.process.space.pools.graphAccountsOf(contextAt(call, ordinal));
+
+const addFreeNode = define("&ptr ptr ptr size ptr", (call, out, graph, list, count, address) =>
+  out(addNode(call, graph, list, count, () => freeWork(call, address))),
+);
+
+export const allocationNodeCalls: CallTable = {
+  hipGraphAddMemAllocNode: define("&ptr ptr ptr size ptr", (call, out, graph, list, count, address) =>
+    out(addNode(call, graph, list, count, () => allocateWork(call, graphs(call).get(graph), address))),
+  ),
+  hipGraphMemAllocNodeGetParams: define("ptr ptr", (call, handle, out) => {
+    const allocation = parametersOf<Allocation>(nodeOf(call, handle, "allocate"));
+    const pool = { type: ALLOCATION_PINNED, location: { type: LOCATION_DEVICE, id: allocation.context.ordinal } };
+    parameters.write(call.memory, out, { pool, bytes: sizeOf(allocation), address: allocation.low });
+  }),
+  hipGraphAddMemFreeNode: addFreeNode,
+  hipDrvGraphAddMemFreeNode: addFreeNode,
+  hipGraphMemFreeNodeGetParams: define("ptr &ptr", (call, handle, out) =>
+    out(parametersOf<Allocation>(nodeOf(call, handle, "free")).low),
+  ),
+
+  hipDeviceGetGraphMemAttribute: define("int uint &u64", (call, ordinal, attribute, out) => {
+    const accounts = accountsOf(call, ordinal);
+    expect(attribute < COUNTERS.length, `${attribute} is not a hipGraphMemAttributeType`);
+    out(accounts[COUNTERS[attribute]]);
+  }),
+  hipDeviceSetGraphMemAttribute: define("int uint ptr", (call, ordinal, attribute, source) => {
+    const accounts = accountsOf(call, ordinal);
+    const counter = COUNTERS[attribute];
+    expect(counter === "mostBusy" || counter === "mostReserved", `attribute ${attribute} cannot be set`);
+    expect(readArray(call.memory, source, "size", 1)[0] === 0, "a high-water mark can only be reset to 0");
+    accounts[counter] = 0;
+  }),
+  hipDeviceGraphMemTrim: define("int", (call, ordinal) => {
+    const accounts = accountsOf(call, ordinal);
+    accounts.reservedBytes = accounts.busyBytes;
+  }),
+};

@@ -1,0 +1,9 @@
+// The calls behind include/hipsan.h. They leave the last error alone.
+import { type CallTable, defineValue } from "../call.ts";
+
+export const markCalls: CallTable = {
+  hipsanSubAllocate: defineValue("ptr size", (call, address, bytes) => {
+    if (bytes > 0 && call.machine.options.checks.has("memory")) call.process.space.parts.mark(call, address, bytes);
+  }),
+  hipsanSubFree: defineValue("ptr", (call, address) => call.process.space.parts.unmark(call, address)),
+};

@@ -1,0 +1,63 @@
+// Memory that a graph's nodes allocate. Its address is fixed when the node is made, and each launch allocates it anew.
+import type { Call } from "../call.ts";
+import type { Counted, Graph } from "../graph.ts";
+import type { Context } from "../process.ts";
+import type { BackedAllocation, Tenancy } from "./allocation.ts";
+import { Grants } from "./grants.ts";
+import { sizeOf } from "./span.ts";
+
+/** What hipDeviceGetGraphMemAttribute tells. */
+export class GraphAccounts {
+  busyBytes = 0;
+  mostBusy = 0;
+  reservedBytes = 0;
+  mostReserved = 0;
+
+  add(bytes: number): void {
+    this.busyBytes += bytes;
+    this.mostBusy = Math.max(this.mostBusy, this.busyBytes);
+    this.reservedBytes = Math.max(this.reservedBytes, this.busyBytes);
+    this.mostReserved = Math.max(this.mostReserved, this.reservedBytes);
+  }
+}
+
+/** It lasts until it has been freed and no graph can allocate it again. */
+export class GraphMemory implements Counted {
+  readonly allocation: BackedAllocation;
+  readonly tenancy: Tenancy;
+  isAllocated = false;
+  private holders = 1;
+
+  constructor(
+    call: Call,
+    graph: Graph,
+    context: Context,
+    bytes: number,
+    private readonly accounts: GraphAccounts,
+  ) {
+    const { space, machine } = context.process;
+    const block = machine.memory.create(bytes, context.device, true);
+    const grants = Grants.only(context.device);
+    this.allocation = space.expose(call, block, { kind: "pool", context, low: space.place(bytes), bytes, grants });
+    this.tenancy = this.allocation.tenancy = { tenant: this.allocation, vacatedBy: undefined, graphMemory: this };
+    graph.held.set(this, 1);
+  }
+
+  setAllocated(isAllocated: boolean): void {
+    this.accounts.add((Number(isAllocated) - Number(this.isAllocated)) * sizeOf(this.allocation));
+    this.isAllocated = isAllocated;
+    this.release(0);
+  }
+
+  retain(count: number): void {
+    this.holders += count;
+  }
+
+  release(count: number): void {
+    this.holders -= count;
+    const { allocation } = this;
+    const { space } = allocation.context.process;
+    if (this.holders > 0 || this.isAllocated || space.map.at(allocation.low) !== allocation) return;
+    space.release(allocation, this.tenancy.vacatedBy);
+  }
+}
