@@ -18,7 +18,8 @@ export interface ImagePart {
  */
 export function imageParts(code: CodeObject): ImagePart[] {
   const { elf, segments } = code;
-  const variables = code.variables.filter(({ size }) => size > 0);
+  // The compiler's one-byte id of the source file is no variable of the program's, and would hide overruns.
+  const variables = code.variables.filter(({ name, size }) => size > 0 && !name.startsWith("__hip_cuid_"));
   const allNamed = elf.section(".symtab") !== undefined;
   const sections = elf.sections.filter(({ loaded, size }) => loaded && size > 0);
   const areas = sections.length > 0 ? sections : segments.map((it) => ({ ...it, name: "", size: it.memorySize }));

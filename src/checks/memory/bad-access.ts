@@ -44,6 +44,11 @@ function blame({ address, bytes, hints }: BadAccess, launch: RunningLaunch): Dia
     const part = process.space.parts.diagnose(near.span, at, bytes, moment, pointers);
     if (part.type !== "inside") return part;
   }
+  if (near.type === "outside" && near.span.kind === "variable") {
+    // Variables lie close together, so the nearest need not be the one that was indexed.
+    const indexed = hints.map((hint) => process.space.map.at(Number(hint))).find((span) => span?.kind === "variable");
+    if (indexed) return { type: "outside", span: indexed };
+  }
   if (near.type !== "unknown") return near;
   if (process.space.isPageable(at)) return near;
   const originAmong = (pointers: number[]): Allocation | undefined => {

@@ -91,15 +91,17 @@ export class VirtualMemory {
     if (--handle.references === 0) this.drop(handle);
   }
 
-  /** Reports and refuses the use of a handle that has been released. */
+  /** Reports the use of a released handle. The real runtime keeps one that is still mapped, so that is only a warning. */
   requireHeld(call: Call, handle: MemoryHandle): void {
     if (handle.references > 0) return;
     const related = [{ call: handle.made, role: "allocation", label: "created" }];
     if (handle.released) related.push({ call: handle.released, role: "free", label: "released" });
     const twice = call.name === "hipMemRelease";
-    refuseMisuse(call, {
+    const survives = !twice && handle.block.views.some((view) => this.mapped.get(view) === handle);
+    (survives ? reportMisuse : refuseMisuse)(call, {
+      severity: survives ? "warning" : "error",
       kind: twice ? "invalid-free" : "use-after-free",
-      message: `${call.name} was given a handle that was already released`,
+      message: `${call.name} was given a handle that was already released${survives ? ", and that only a mapping keeps alive" : ""}`,
       help: twice
         ? "release a handle once for its creation and once for each hipMemRetainAllocationHandle."
         : "release the handle after its last use. Mappings that exist by then keep the memory alive.",
