@@ -1,4 +1,5 @@
 import type { Machine } from "../machine/machine.ts";
+import { checkDeadlock } from "./deadlock.ts";
 import { checkLeaks } from "./leaks.ts";
 import { checkMemory, noteFaults } from "./memory.ts";
 import { checkStreams } from "./streams.ts";
@@ -9,5 +10,6 @@ export function installChecks(machine: Machine): void {
   if (checks.has("memory")) checkMemory(machine);
   else noteFaults(machine);
   if (machine.options.leakCheck) checkLeaks(machine);
+  checkDeadlock(machine);
   if (checks.has("streams")) checkStreams(machine);
 }

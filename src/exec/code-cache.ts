@@ -73,7 +73,7 @@ export class CodeCache {
   /** Each region's units, oldest region first. */
   private readonly lifted = new Map<Region, Block[][]>();
   private liftedInstructions = 0;
-  private readonly environment: Environment;
+  readonly environment: Environment;
 
   constructor(
     private readonly arena: Arena,

@@ -4,6 +4,7 @@ import { Executor, type MainThread } from "./executor.ts";
 import { GroupQueue } from "./group-queue.ts";
 import type { EngineHost, EngineOptions, Execution, Launch, Progress, Region } from "./launch.ts";
 import { LaunchShare } from "./launch-share.ts";
+import type { Depth, Survey } from "./survey/survey.ts";
 import { type PoolClient, WorkerPool } from "./worker-pool.ts";
 import type { Question } from "./worker-protocol.ts";
 
@@ -27,6 +28,8 @@ export class Engine {
   private executor: Executor | undefined;
   private pool: WorkerPool | undefined;
   private readonly shared = new Map<number, Running>();
+  /** The launches of which this thread still has a part. */
+  private readonly shares = new Set<LaunchShare>();
   private current: Running | undefined;
   private stale = false;
   private invalidations = 0;
@@ -47,6 +50,7 @@ export class Engine {
       workersFinished: 0,
       shareableWork: 0,
     };
+    this.shares.add(running.share);
     let invalidations = this.invalidations;
     return {
       advance: (fuel) => {
@@ -55,6 +59,7 @@ export class Engine {
         return this.advance(running, fuel);
       },
       cancel: () => queue.stop(),
+      mayBeWaiting: () => running.share.mayBeWaiting,
       shareStarted: () => queue.next / queue.total,
     };
   }
@@ -72,6 +77,15 @@ export class Engine {
     return this.pool?.wait();
   }
 
+  /** Each thread's part of each launch, all at one moment. Nothing if a worker did not answer. */
+  survey(depth: Depth): Survey[] | undefined {
+    const own = (): Survey[] => {
+      this.dropStaleRegions();
+      return [...this.shares].map((share) => share.survey(depth));
+    };
+    return this.pool && this.shared.size > 0 ? this.pool.survey(depth, own) : own();
+  }
+
   async close(): Promise<void> {
     await this.pool?.close();
   }
@@ -80,19 +94,24 @@ export class Engine {
     const { share } = running;
     this.pool?.serve();
     if (running.workersJoined === undefined) {
-      if (this.stale) this.executor?.access.invalidate();
-      this.stale = false;
+      this.dropStaleRegions();
       this.current = running;
       const progress = share.advance(fuel);
       this.current = undefined;
       if (progress === "running" && this.options.threads > 1 && !share.queue.isShared) this.considerSharing(running);
       if (progress !== "done") return progress;
+      this.shares.delete(share);
       running.workersJoined = share.queue.close();
       this.waveInstructions += share.spent;
     }
     if (running.workersFinished < running.workersJoined) return "waiting";
     if (share.queue.isShared) this.shared.delete(share.launch.id);
     return share.queue.stopped ? "stopped" : "done";
+  }
+
+  private dropStaleRegions(): void {
+    if (this.stale) this.executor?.access.invalidate();
+    this.stale = false;
   }
 
   private considerSharing(running: Running): void {

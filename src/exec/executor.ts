@@ -7,6 +7,7 @@ import type { AccessUnit } from "./access/contract.ts";
 import type { Arena } from "./arena.ts";
 import { CodeCache, type Program, variantOf } from "./code-cache.ts";
 import { EntryTable } from "./entry-table.ts";
+import { FlagWrites } from "./flag-writes.ts";
 import { GroupSlots } from "./group-slots.ts";
 import { type KernelDescriptor, readKernelDescriptor } from "./kernel-descriptor.ts";
 import type { DevicePlace, Dim3, EngineEvent, EngineHost, EngineOptions, Launch } from "./launch.ts";
@@ -35,7 +36,8 @@ export class Executor {
   readonly slots: GroupSlots;
   readonly starter: WaveStarter;
   readonly runner: Runner;
-  private readonly code: CodeCache;
+  readonly flagWrites: FlagWrites;
+  readonly code: CodeCache;
   private readonly entries: EntryTable;
   private readonly kernels = new Map<number, CompiledKernel>();
   private launch!: Launch;
@@ -62,7 +64,8 @@ export class Executor {
       placeOf: (wave, offset, lane) => this.placeOf(wave, offset, lane),
       startTracking: (wave) => this.slots.startTracking(wave, this.kernel),
     });
-    this.code = new CodeCache(arena, this.access, () => this.launch.image);
+    this.flagWrites = new FlagWrites(arena.i32, this.placeOf.bind(this), this.emit.bind(this));
+    this.code = new CodeCache(arena, this.flagWrites.around(this.access), () => this.launch.image);
     this.runner = createRunner(arena, this.access, this.code.table, this.entries);
   }
 
@@ -86,7 +89,7 @@ export class Executor {
       this.kernel = kernel;
       this.starter.setLaunch(launch, kernel, groupCounts, kernel.program.id, kernel.firstEntry);
     }
-    this.starter.catchUpClock();
+    if (launch.schedule === undefined) this.starter.catchUpClock();
     this.access.enter(launch, kernel.waveSize);
   }
 

@@ -4,8 +4,11 @@ import { FIXED, GROUP, vgprOffset, WAVE } from "../jit/layout.ts";
 import { type CompiledKernel, type Executor, shapeOf } from "./executor.ts";
 import type { GroupQueue } from "./group-queue.ts";
 import { type Slot, type SlotShape, waveAt, waveBytesOf } from "./group-slots.ts";
+import { Holds } from "./holds.ts";
 import type { Dim3, Launch } from "./launch.ts";
 import { Outcome, START } from "./runner.ts";
+import type { Depth, Survey } from "./survey/survey.ts";
+import { Surveyor } from "./survey/surveyor.ts";
 import { threadIn } from "./wave-start.ts";
 
 /** A group that has not ended after this many turns lets another start; sooner if it polls, at once if it spins. */
@@ -23,12 +26,18 @@ interface Resident {
 export class LaunchShare {
   /** Wave instructions run so far. */
   spent = 0;
+  /** In its last turn it polled, or was held back. */
+  mayBeWaiting = false;
   private readonly kernel: CompiledKernel;
   private readonly slotShape: SlotShape;
   private readonly hasPartialGroups: boolean;
   private readonly residents: Resident[] = [];
   private cursor = 0;
   private invitations = 0;
+  private readonly holds: Holds | undefined;
+  private surveyor: Surveyor | undefined;
+  /** Tells whether a group has started or ended since the last survey. */
+  private surveyedAt = "";
 
   constructor(
     private readonly executor: Executor,
@@ -38,6 +47,7 @@ export class LaunchShare {
     const { grid, group } = launch;
     const kernel = executor.kernelOf(launch);
     this.kernel = kernel;
+    if (launch.schedule !== undefined) this.holds = new Holds(executor.arena.i32, launch.schedule, queue.total);
     this.hasPartialGroups = grid[0] % group[0] !== 0 || grid[1] % group[1] !== 0 || grid[2] % group[2] !== 0;
     this.slotShape = {
       waves: Math.ceil((group[0] * group[1] * group[2]) / kernel.waveSize),
@@ -51,8 +61,11 @@ export class LaunchShare {
   advance(fuel: number): "running" | "spinning" | "done" {
     const { executor, queue, residents } = this;
     const words = executor.arena.i32;
-    executor.enter(this.launch, this.kernel, queue.counts);
-    words[START.waveBytes / 4] = this.slotShape.waveBytes;
+    this.enter();
+    executor.flagWrites.allow(this.spent === 0);
+    this.holds?.releaseDue();
+    if (this.holds) executor.starter.advanceClock(fuel);
+    this.mayBeWaiting = false;
     words[START.budget / 4] = fuel;
     let idleTurns = 0;
     while (words[START.budget / 4] > 0 && !queue.stopped) {
@@ -63,8 +76,31 @@ export class LaunchShare {
     this.spent += fuel - words[START.budget / 4];
     executor.access.leave();
     if (queue.stopped || (residents.length === 0 && !queue.hasGroup())) return this.finish();
-    const stuck = residents.length > 0 && this.invitations === 0 && residents.every(({ spinning }) => spinning);
+    if (this.holds?.any) this.mayBeWaiting = true;
+    const stuck =
+      !this.holds?.any && residents.length > 0 && this.invitations === 0 && residents.every(({ spinning }) => spinning);
     return stuck ? "spinning" : "running";
+  }
+
+  /** Called between turns. Only groups that were there at the last survey too are stepped through. */
+  survey(depth: Depth): Survey {
+    const { executor, queue, residents, launch } = this;
+    const groupsWait = queue.hasGroup();
+    const progress = `${queue.next} ${residents.length}`;
+    const worthwhile = progress === this.surveyedAt && !this.holds?.any && (depth === "deep" || this.mayBeWaiting);
+    this.surveyedAt = progress;
+    this.surveyor ??= new Surveyor(executor, launch, this.kernel.waveSize);
+    const admits = groupsWait && residents.length < launch.residentGroups;
+    const slots = depth === "look" || (worthwhile && !admits) ? residents.map(({ slot }) => slot) : [];
+    this.enter();
+    const survey = { ...this.surveyor.survey(slots, depth), groupsWait };
+    executor.access.leave();
+    return slots.length < residents.length || admits ? { ...survey, verdict: "running" } : survey;
+  }
+
+  private enter(): void {
+    this.executor.enter(this.launch, this.kernel, this.queue.counts);
+    this.executor.arena.i32[START.waveBytes / 4] = this.slotShape.waveBytes;
   }
 
   private finish(): "done" {
@@ -90,7 +126,9 @@ export class LaunchShare {
     for (let axis = 0; axis < 3; axis++) words[(slot.address + GROUP.x) / 4 + axis] = id[axis];
     executor.starter.setGroupShape(this.hasPartialGroups ? shapeOf(launch, id) : launch.group, this.kernel);
 
-    const offered = this.hasPartialGroups || residents.length > 0 ? 1 : Math.min(queue.end - queue.next, 2 ** 30);
+    const singly = this.hasPartialGroups || residents.length > 0 || this.holds;
+    const offered = singly ? 1 : Math.min(queue.end - queue.next, 2 ** 30);
+    words[START.heldWaves / 4] = this.holds?.choose(slot, queue.next, 0) ?? 0;
     const ended = this.run(slot, offered, true);
     queue.next += offered - words[START.groupsLeft / 4] + (ended ? 0 : 1);
     if (ended) executor.slots.giveBack(slot);
@@ -116,16 +154,24 @@ export class LaunchShare {
     this.cursor = (this.cursor + 1) % residents.length;
     const resident = residents[this.cursor];
     words[FIXED.polls / 4] = 0;
+    const budget = words[START.budget / 4];
     if (this.run(resident.slot, 1, false)) {
+      this.holds?.forget(resident.slot);
       executor.slots.giveBack(resident.slot);
       residents.splice(this.cursor--, 1);
       return false;
     }
+    if (this.holds?.has(resident.slot) && words[START.budget / 4] === budget) {
+      this.invitations = 1;
+      return true;
+    }
+    this.holds?.afterTurn(resident.slot, resident.turns + 1);
     const polled = words[FIXED.polls / 4] > 0;
+    this.mayBeWaiting ||= polled;
     const checksum = polled ? this.checksum(resident.slot) : 0;
     resident.spinning = polled && checksum === resident.checksum;
     resident.checksum = checksum;
-    if (resident.spinning || ++resident.turns % (polled ? PATIENCE_WHILE_POLLING : PATIENCE) === 0) this.invitations++;
+    if (++resident.turns % (polled ? PATIENCE_WHILE_POLLING : PATIENCE) === 0 || resident.spinning) this.invitations++;
     return resident.spinning;
   }
 

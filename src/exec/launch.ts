@@ -40,6 +40,8 @@ export interface Launch {
   computeUnits: number;
   /** How many workgroups the device holds at once. Later ones wait for earlier ones to end. */
   residentGroups: number;
+  /** Set under a seeded schedule, where it decides which waves are held back. */
+  schedule?: number;
 }
 
 /** A run of device addresses that one device may use, and where its bytes lie. */
@@ -148,7 +150,21 @@ export interface DataRace {
   earlier: { offset: number; writes: boolean; group: Dim3; wave: number };
 }
 
-export type EngineEvent = BadAccess | WaveStop | Interrupt | Footprints | UnwrittenLoad | UnwrittenUse | DataRace;
+/** A lane is about to make a coherent store or an atomic. Only the first few of a turn are told. */
+export interface FlagWrite {
+  type: "flag-write";
+  place: DevicePlace;
+  address: number;
+  bytes: number;
+  /** "store", or the name of an atomic. */
+  operation: string;
+  value: bigint;
+  /** For a compare-and-swap. */
+  expected?: bigint;
+}
+
+export type EngineEvent =
+  FlagWrite | BadAccess | WaveStop | Interrupt | Footprints | UnwrittenLoad | UnwrittenUse | DataRace;
 
 /** `adoptHostWrites` looks at the whole aligned window of this many bytes around its address. */
 export const HOST_WRITE_WINDOW = 2 ** 21;
@@ -186,4 +202,6 @@ export interface Execution {
   cancel(): void;
   /** For a launch: roughly what part of its groups have started. */
   shareStarted?(): number;
+  /** For a launch: whether in its last turn it polled or was held back, and so may be waiting for other work. */
+  mayBeWaiting?(): boolean;
 }

@@ -30,6 +30,8 @@ export const START = {
   /** These two count down: wave instructions, and the groups to run one after another in this slot. */
   budget: FIXED.launch + 304,
   groupsLeft: FIXED.launch + 308,
+  /** A bit for each wave that starts as held. */
+  heldWaves: FIXED.launch + 508,
 } as const;
 export const HIGH_REGISTERS = 104;
 export const WAVE_IMAGE_HEADER = 16;
@@ -74,7 +76,7 @@ class RunnerEmitter {
     const rounds = loop((nextRound) => [
       seen.set(i32.const(0)),
       this.forEachWave(this.takeTurn(seen)),
-      when(i32.and(seen.get, bit(Status.yielded)), ret(i32.const(Outcome.preempted))),
+      when(i32.and(seen.get, i32.or(bit(Status.yielded), bit(Status.held))), ret(i32.const(Outcome.preempted))),
       when(i32.and(seen.get, bit(Status.barrier)), [
         this.openBarrier(),
         brIf(nextRound, i32.eqz(outOfBudget)),
@@ -188,8 +190,9 @@ class RunnerEmitter {
     const [to, end] = [this.fn.local(I64), this.fn.local(I64)];
     const [x, y, z] = [GROUP.x, GROUP.y, GROUP.z].map((field) => i32.load(group, field));
     const zero = i64.const(0);
+    const isHeld = i32.and(i32.shrU(i32.load(START.heldWaves), i32.load(wave, WAVE.indexInGroup)), i32.const(1));
     return [
-      i32.store(wave, WAVE.status, i32.const(Status.ready)),
+      i32.store(wave, WAVE.status, select(isHeld, i32.const(Status.held), i32.const(Status.ready))),
       i32.store(wave, WAVE.entry, i32.load(START.entry)),
       i32.store(wave, WAVE.position, i32.load(START.position)),
       i32.store(wave, WAVE.tracking, i32.const(0)),

@@ -48,9 +48,18 @@ export class WaveStarter {
 
   /** Kernels' clocks follow real time, so that one that waits a second takes a second. */
   catchUpClock(): void {
-    const { i32 } = this.arena;
     const now = Math.floor(process.uptime() * TICKS_PER_SECOND);
-    if (now > (i32[FIXED.clock / 4] >>> 0) + i32[FIXED.clock / 4 + 1] * 2 ** 32) this.setWide(FIXED.clock, now);
+    if (now > this.clock()) this.setWide(FIXED.clock, now);
+  }
+
+  /** Under a seeded schedule, they follow the work done instead. */
+  advanceClock(ticks: number): void {
+    this.setWide(FIXED.clock, this.clock() + ticks);
+  }
+
+  private clock(): number {
+    const { i32 } = this.arena;
+    return (i32[FIXED.clock / 4] >>> 0) + i32[FIXED.clock / 4 + 1] * 2 ** 32;
   }
 
   setGroupShape(shape: Dim3, kernel: KernelDescriptor): void {

@@ -1,7 +1,8 @@
 // The main thread's side of the workers.
 import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
 import type { EngineOptions } from "./launch.ts";
-import { type Offer, type Question, type Report, Signal, type WorkerSetup } from "./worker-protocol.ts";
+import type { Depth, Survey } from "./survey/survey.ts";
+import { type Offer, type Question, type Report, Signal, SurveyPhase, type WorkerSetup } from "./worker-protocol.ts";
 
 interface Member {
   worker: Worker;
@@ -9,17 +10,23 @@ interface Member {
   port: MessagePort;
   answerPort: MessagePort;
   reportsSeen: number;
+  surveys?: Survey[];
 }
+
+type News = Exclude<Report, { type: "question" | "surveyed" }>;
+
+/** A worker that has failed says so only through the event loop. */
+const SURVEY_TIMEOUT_MS = 30_000;
 
 export interface PoolClient {
   answer(question: Question): unknown;
-  hear(report: Exclude<Report, { type: "question" }>): void;
+  hear(report: News): void;
 }
 
 export class WorkerPool {
   private readonly members: Member[] = [];
   /** Reports that came in while the pool could only answer questions. */
-  private readonly unheard: Exclude<Report, { type: "question" }>[] = [];
+  private readonly unheard: News[] = [];
   private epoch = 0;
   private wake: (() => void) | undefined;
   private nextReport: Promise<void> | undefined;
@@ -64,6 +71,22 @@ export class WorkerPool {
     if (this.unheard.length > 0) this.wake?.();
   }
 
+  /** Pauses the workers, and adds their surveys to this thread's. */
+  survey(depth: Depth, own: () => Survey[]): Survey[] | undefined {
+    for (const member of this.members) member.surveys = undefined;
+    this.setSurveyPhase(SurveyPhase.asked);
+    let surveys: Survey[] | undefined;
+    if (this.serveUntil(({ signals }) => Atomics.load(signals, Signal.survey) === SurveyPhase.paused)) {
+      this.setSurveyPhase(SurveyPhase[depth]);
+      const mine = own();
+      if (this.serveUntil((member) => member.surveys !== undefined)) {
+        surveys = [...mine, ...this.members.flatMap((member) => member.surveys ?? [])];
+      }
+    }
+    this.setSurveyPhase(SurveyPhase.none);
+    return surveys;
+  }
+
   /** Resolves when there may be something to serve. */
   wait(): Promise<void> {
     const hasNews = this.heardSinceWait || this.unheard.length > 0 || this.failure;
@@ -86,6 +109,24 @@ export class WorkerPool {
       port.close();
       answerPort.close();
     }
+  }
+
+  private setSurveyPhase(phase: number): void {
+    for (const { signals } of this.members) {
+      Atomics.store(signals, Signal.survey, phase);
+      Atomics.add(signals, Signal.toWorker, 1);
+      for (const signal of [Signal.survey, Signal.toWorker]) Atomics.notify(signals, signal);
+    }
+  }
+
+  private serveUntil(isReady: (member: Member) => boolean): boolean {
+    const deadline = performance.now() + SURVEY_TIMEOUT_MS;
+    while (!this.members.every(isReady)) {
+      if (performance.now() > deadline) return false;
+      for (const member of this.members) this.receive(member);
+      Atomics.wait(this.members[0].signals, Signal.epoch, this.epoch, 0.1);
+    }
+    return true;
   }
 
   private startWorker(fd: number, thread: number, options: EngineOptions): Member {
@@ -121,7 +162,12 @@ export class WorkerPool {
     }
   }
 
-  private take({ answerPort, signals }: Member, report: Report): void {
+  private take(member: Member, report: Report): void {
+    const { answerPort, signals } = member;
+    if (report.type === "surveyed") {
+      member.surveys = report.surveys;
+      return;
+    }
     if (report.type !== "question") {
       this.unheard.push(report);
       return;

@@ -2,6 +2,7 @@
 // with a change of a shared word.
 import type { MessagePort } from "node:worker_threads";
 import type { EngineEvent, EngineOptions, Launch, Region } from "./launch.ts";
+import type { Survey } from "./survey/survey.ts";
 
 /** Indexes into a worker's shared words. */
 export const Signal = {
@@ -13,8 +14,13 @@ export const Signal = {
   epoch: 3,
   /** The epoch under which the worker's turn began, plus one; 0 between turns. */
   turn: 4,
-  count: 5,
+  /** A `SurveyPhase`. */
+  survey: 5,
+  count: 6,
 } as const;
+
+/** The main thread asks, and when all workers have paused, tells them how deep to look. They rest until "none". */
+export const SurveyPhase = { none: 0, asked: 1, paused: 2, look: 3, quick: 4, deep: 5 } as const;
 
 export interface WorkerSetup {
   fd: number;
@@ -41,5 +47,6 @@ export type Question =
 
 export type Report =
   | { type: "question"; question: Question }
+  | { type: "surveyed"; surveys: Survey[] }
   | { type: "event"; event: EngineEvent }
   | { type: "finished"; launch: number; spent: number };

@@ -5,7 +5,7 @@ import { Executor, type MainThread } from "./executor.ts";
 import { GroupQueue } from "./group-queue.ts";
 import type { Region } from "./launch.ts";
 import { LaunchShare } from "./launch-share.ts";
-import { type Offer, type Question, type Report, Signal, type WorkerSetup } from "./worker-protocol.ts";
+import { type Offer, type Question, type Report, Signal, SurveyPhase, type WorkerSetup } from "./worker-protocol.ts";
 
 const FUEL = 50_000;
 /** How long to leave the processor to others when every wave here is waiting for them. */
@@ -75,6 +75,20 @@ function turn(): boolean {
   return worked;
 }
 
+function takePartInSurvey(): void {
+  const { asked, paused } = SurveyPhase;
+  if (Atomics.compareExchange(signals, Signal.survey, asked, paused) !== asked) return;
+  Atomics.wait(signals, Signal.survey, paused);
+  const phase = Atomics.load(signals, Signal.survey);
+  const depth = (["look", "quick", "deep"] as const).find((name) => SurveyPhase[name] === phase);
+  if (!depth) return;
+  followEpoch();
+  const surveys = [...shares].map((share) => share.survey(depth));
+  Atomics.store(signals, Signal.turn, 0);
+  report({ type: "surveyed", surveys });
+  Atomics.wait(signals, Signal.survey, phase);
+}
+
 for (let seen = -1; ; ) {
   const sent = Atomics.load(signals, Signal.toWorker);
   if (sent !== seen) {
@@ -82,6 +96,7 @@ for (let seen = -1; ; ) {
     followEpoch();
     Atomics.store(signals, Signal.turn, 0);
     for (let offer = receiveMessageOnPort(port); offer; offer = receiveMessageOnPort(port)) accept(offer.message);
+    takePartInSurvey();
   }
   if (!turn()) Atomics.wait(signals, Signal.toWorker, seen, shares.size > 0 ? SPIN_PAUSE_MS : undefined);
 }

@@ -50,20 +50,12 @@ function argumentsOf(call: Call, kernel: DeviceKernel, list: number, extra = 0):
   return call.kernelArguments(list, kernel.explicitArguments);
 }
 
-const aborter = (pid: number) => (): void => {
-  try {
-    process.kill(pid, "SIGABRT");
-  } catch {
-    // It has ended already.
-  }
-};
-
 export function launchTask(call: Call, kernel: DeviceKernel, parameters: LaunchParameters, items?: Dim3): LaunchTask {
   const { gridDim, blockDim, sharedMemBytes, kernelParams, extra } = parameters;
   const bytes = argumentsOf(call, kernel, kernelParams, extra);
   const task = new LaunchTask(kernel, items ?? itemsOf(gridDim, blockDim), blockDim as Dim3, sharedMemBytes, bytes);
   task.parameters = parameters;
-  if (call.release.trapAborts) call.process.onTrap ??= aborter(call.process.pid);
+  if (call.release.trapAborts) call.process.trapSignal = "SIGABRT";
   return task;
 }
 

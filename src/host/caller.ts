@@ -14,6 +14,10 @@ export class Caller {
     private readonly slot: number,
   ) {}
 
+  get isCallingBack(): boolean {
+    return this.awaited.length > 0;
+  }
+
   /** The thread must be waiting in a call. */
   callBack(functionAddress: number, [first, second, third]: readonly number[]): Promise<number> {
     if (this.gone) return Promise.reject(this.gone);

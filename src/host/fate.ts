@@ -5,7 +5,6 @@ import type { Process } from "../machine/process.ts";
 import { system } from "./system.ts";
 
 const PF_EXITING = 4;
-const RANK_VARIABLES = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "RANK", "SLURM_PROCID"];
 
 export const signalOf = (waitStatus: number): number => waitStatus & 0x7f;
 
@@ -16,8 +15,7 @@ export const shellStatus = (waitStatus: number): number =>
 export const signalName = (signal: number): string =>
   Object.entries(constants.signals).find(([, number]) => number === signal)?.[0] ?? `signal ${signal}`;
 
-export function describeProcess({ pid, command, environment }: Process): string {
-  const rank = RANK_VARIABLES.map((name) => environment[name]).find((value) => value !== undefined);
+export function describeProcess({ pid, command, rank }: Process): string {
   return rank === undefined ? `process ${pid} (${command})` : `rank ${rank} (process ${pid}, ${command})`;
 }
 

@@ -50,7 +50,7 @@ export class Link {
   private dispatch = dispatch;
   private readonly memory: ProcessMemory;
   private readonly stacks: Stacks;
-  private readonly serviceThreads = new Set<number>();
+  private readonly serviceThreads = new Map<number, Caller>();
   private readonly callers = new Map<number, Caller>();
 
   constructor(
@@ -113,7 +113,7 @@ export class Link {
     } else if (number === Control.answer) {
       caller.answered(halves[at + Field.words] + (halves[at + Field.words + 1] | 0) * 2 ** 32);
     } else if (number === Control.serve) {
-      this.serviceThreads.add(halves[at + Field.tid]);
+      this.serviceThreads.set(halves[at + Field.tid], caller);
       program.addServer(caller);
     } else if (number === Control.threadEnd) {
       caller.thread?.end();
@@ -142,7 +142,8 @@ export class Link {
         }),
       );
       const print = program.print.bind(program);
-      this.process = machine.addProcess({ pid, command: commandOf(pid), environment, print });
+      const isIdleHelper = (tid: number): boolean => this.serviceThreads.get(tid)?.isCallingBack === false;
+      this.process = machine.addProcess({ pid, command: commandOf(pid), environment, print, isIdleHelper });
       this.process.space.attachHost(program);
       this.program = program;
       this.dispatch = Trace.of(this.process)?.dispatch ?? dispatch;

@@ -78,6 +78,7 @@ export function settingsOf(options: RunOptions): Settings {
       gpus: wholeNumber("gpus", gpus, 1, 16),
       model: named("gpu", options.gpu, findModel, models),
       checks: checksOf(options.check ?? DEFAULT_CHECKS),
+      deadlockGrace: options.deadlockGrace,
       leakCheck: options.leakCheck ?? false,
       threads: wholeNumber("threads", threads, 1, 256),
     },

@@ -113,6 +113,7 @@ export class Session {
     const { command, options, reporter, input } = this.plan;
     const onStarted = (pid: number): void => {
       this.server.mainPid = pid;
+      this.machine.rootPid = pid;
       reporter.mainPid = pid;
     };
     this.program = startSupervised(command, this.server.socketName, options, input, onStarted);

@@ -1,20 +1,13 @@
 // The report of a run that has reached its time limit.
-import { readdirSync } from "node:fs";
 import { setTimeout as after } from "node:timers/promises";
+import { standingSites } from "../checks/deadlock/standing.ts";
+import { threadsOf } from "../machine/host-activity.ts";
 import type { Machine } from "../machine/machine.ts";
 import type { Finding, Site } from "../report/finding.ts";
 import type { Link } from "./link.ts";
 
 /** For a process that is stopped, or has so many threads that ignore signals. */
 const PATIENCE_MS = 3000;
-
-function threadsOf(pid: number): number[] {
-  try {
-    return readdirSync(`/proc/${pid}/task`).map(Number);
-  } catch {
-    return [];
-  }
-}
 
 /** Adds the threads that are not waiting for the machine, which cannot know where they are. */
 async function addHostThreads(link: Link, sites: Site[]): Promise<void> {
@@ -27,8 +20,8 @@ async function addHostThreads(link: Link, sites: Site[]): Promise<void> {
   }
 }
 
-export async function timeLimitFinding(_machine: Machine, links: Link[], seconds: number): Promise<Finding> {
-  const sites: Site[] = [];
+export async function timeLimitFinding(machine: Machine, links: Link[], seconds: number): Promise<Finding> {
+  const sites = standingSites(machine);
   // Asking a process that ends meanwhile rejects.
   const asked = Promise.allSettled(links.map((link) => addHostThreads(link, sites)));
   await Promise.race([asked, after(PATIENCE_MS, undefined, { ref: false })]);

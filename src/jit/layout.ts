@@ -18,6 +18,8 @@ export const FIXED = {
   codeBytes: 112,
   /** i64: where a wave with the status `badJump` wanted to go. */
   jumpTarget: 120,
+  /** Two i32 values: how many more stores, and atomics, to tell of as flag writes. */
+  flagAllowances: 248,
   /** Entry `m` of sixteen is a v128 whose lane `l` is all ones if bit `l` of `m` is set. */
   laneMasks: 256,
   /** The i32 values 0 to 63. */
@@ -103,4 +105,6 @@ export const Status = {
   interrupt: 5,
   stopped: 6,
   badJump: 7,
+  /** Never returned: a seeded schedule keeps the wave from running. */
+  held: 8,
 } as const;

@@ -24,6 +24,8 @@ import { Refusal } from "./refusal.ts";
 export class RunningLaunch {
   /** For kernels that can call on the host. */
   hostcall: HostcallSession | undefined;
+  /** Counts the launches of its kernel on its device. */
+  readonly ordinal: number;
 
   constructor(
     readonly launch: Launch,
@@ -31,7 +33,9 @@ export class RunningLaunch {
     /** Has the call, the stream, the device and the process. */
     readonly operation: Operation,
     readonly slot: Slot,
-  ) {}
+  ) {
+    this.ordinal = ++task.kernel.launches;
+  }
 
   /** Demangled. */
   get kernelName(): string {
@@ -141,6 +145,7 @@ export class Launches implements EngineHost {
       queueAddress: slot.address + QUEUE_AT,
       computeUnits: device.model.computeUnits,
       residentGroups: task.residentGroups,
+      schedule: this.machine.scheduler.policy.seedFor?.(operation.stream),
     };
     const running = new RunningLaunch(launch, task, operation, slot);
     this.running.set(launch.id, running);
@@ -189,8 +194,6 @@ export class Launches implements EngineHost {
       process,
       describe: () => ({ message, kernel, sites: [running.siteAt(place, "access"), running.launchSite()] }),
     });
-    process.fault ??= message;
-    this.machine.scheduler.abandon(process);
-    if (type === "trap") process.onTrap?.();
+    process.halt(message, type === "trap" ? process.trapSignal : undefined);
   }
 }

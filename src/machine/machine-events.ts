@@ -23,6 +23,10 @@ export interface MachineEvents {
   finished: [operation: Operation];
   /** A host thread has learnt that these, and so all that precedes them, are done. */
   observed: [operations: readonly Operation[], call: Call];
+  /** A host thread has asked whether work is done, and it is not. */
+  polled: [];
+  /** The streams that have work have had a turn. */
+  turned: [];
   /** The host has touched memory outside any stream; `what` is a noun such as "free" or "unmap". */
   hostTouched: [call: Call, what: string, touches: readonly Touch[]];
   /** Regions that have been resolved may no longer hold. */

@@ -15,6 +15,7 @@ import { GPU_MODELS, type GpuModel, modelFor } from "./models.ts";
 import { CodeIds } from "./module.ts";
 import { Process, type ProcessIdentity } from "./process.ts";
 import { Scheduler } from "./scheduler.ts";
+import { SeededPolicy } from "./seeded-policy.ts";
 
 export type CheckName = "memory" | "init" | "streams" | "races";
 
@@ -25,6 +26,10 @@ export interface MachineOptions {
   checks: ReadonlySet<CheckName>;
   leakCheck: boolean;
   threads: number;
+  /** Other than 0, it decides the schedule, and one thread runs the kernels. */
+  seed?: number;
+  /** Seconds for which kernels may be stuck while the host is busy. */
+  deadlockGrace?: number;
   /** Called once for each new finding. Its count may grow afterwards. */
   onFinding?(finding: Finding): void;
   /** Called with what the user should know that is no fault of the program's, such as a limit reached. */
@@ -46,6 +51,8 @@ export class Machine {
   readonly engine: Engine;
   readonly codeIds = new CodeIds();
   readonly symbolizer = new Symbolizer();
+  /** The process from which those of the run descend. */
+  rootPid: number | undefined;
   private chosenModel: GpuModel | undefined;
   private readonly offers: (() => TargetId[][])[] = [];
   private lastId = 0;
@@ -54,7 +61,9 @@ export class Machine {
     this.findings = new Findings(options.onFinding);
     this.devices = Array.from({ length: options.gpus }, (_, index) => new Device(index, this));
     this.chosenModel = options.model;
-    const { checks, threads } = options;
+    const { checks, seed } = options;
+    const threads = seed ? 1 : options.threads;
+    if (seed) this.scheduler.policy = new SeededPolicy(this, seed);
     const tracked = { init: checks.has("init"), footprints: checks.has("streams"), races: checks.has("races") };
     this.engine = new Engine(this.arena, this.launches, { threads, ...tracked });
     this.events.on("regionsChanged", () => this.engine.invalidate());

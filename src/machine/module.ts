@@ -19,6 +19,7 @@ export class DeviceKernel {
   readonly explicitArguments: readonly KernelArgument[];
   readonly hiddenArguments: readonly KernelArgument[];
   readonly explicitBytes: number;
+  launches = 0;
 
   constructor(
     readonly code: LoadedCode,

@@ -13,7 +13,11 @@ export interface ProcessIdentity {
   environment: Environment;
   /** Where kernels print; hipsan's own streams unless given. */
   print?(stream: OutputStream, bytes: Uint8Array): void;
+  /** Whether a thread is one of the runtime's own, with nothing to do. */
+  isIdleHelper?(tid: number): boolean;
 }
+
+const RANK_VARIABLES = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "RANK", "SLURM_PROCID"];
 
 /** One address space, with its own view of the machine's devices. */
 export class Process {
@@ -23,6 +27,7 @@ export class Process {
   readonly command: string;
   readonly environment: Environment;
   readonly print: (stream: OutputStream, bytes: Uint8Array) => void;
+  readonly isIdleHelper: (tid: number) => boolean;
   /** One for each visible device, by ordinal. May be empty. */
   readonly contexts: readonly Context[];
   readonly space: AddressSpace;
@@ -31,16 +36,17 @@ export class Process {
   /** Why a kernel was stopped. From then on the process's calls fail. */
   fault: string | undefined;
   /** What the program's runtime does when a kernel traps. */
-  onTrap: (() => void) | undefined;
+  trapSignal: NodeJS.Signals | undefined;
   ended = false;
   streamsCreated = 0;
 
   constructor(
     readonly machine: Machine,
-    { pid, command, environment, print }: ProcessIdentity,
+    { pid, command, environment, print, isIdleHelper = () => false }: ProcessIdentity,
   ) {
     this.id = machine.newId();
     this.pid = pid;
+    this.isIdleHelper = isIdleHelper;
     this.command = command;
     this.environment = environment;
     this.print = print ?? ((stream, bytes) => process[stream].write(bytes));
@@ -56,6 +62,23 @@ export class Process {
   /** Whether kernels may use pageable memory. */
   get xnack(): boolean {
     return this.environment.HSA_XNACK === "1" && this.machine.model.hasXnack;
+  }
+
+  /** What a launcher such as mpirun or torchrun calls it. */
+  get rank(): string | undefined {
+    return RANK_VARIABLES.map((name) => this.environment[name]).find((value) => value !== undefined);
+  }
+
+  /** Abandons its work and fails its calls. With a signal, ends the program too, if there is one. */
+  halt(reason: string, signal?: NodeJS.Signals): void {
+    this.fault ??= reason;
+    this.machine.scheduler.abandon(this);
+    if (!signal || !this.space.host || this.ended) return;
+    try {
+      process.kill(this.pid, signal);
+    } catch {
+      // It has ended already.
+    }
   }
 
   addThread(tid: number): HostThread {

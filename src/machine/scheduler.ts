@@ -11,19 +11,23 @@ export interface Policy {
   /**
    * Gives one turn to the streams that have work. `run` advances a stream's first operation by about `fuel` wave
    * instructions; it answers "blocked" when that waits for another stream. A stream leaves the set when it is empty.
+   * Returns false if it withholds the work for now.
    */
-  turn(streams: ReadonlySet<Stream>, run: (stream: Stream, fuel: number) => Progress | "blocked"): void;
+  turn(streams: ReadonlySet<Stream>, run: (stream: Stream, fuel: number) => Progress | "blocked"): boolean;
+  /** `Launch.schedule` for the stream's first operation. */
+  seedFor?(stream: Stream): number;
 }
 
-const FUEL = 20_000;
+export const FUEL = 20_000;
 /** Short operations in a row before the next stream, and the host, get their turn. */
 const BURST = 64;
 
-export const ROUND_ROBIN: Policy = {
+const ROUND_ROBIN: Policy = {
   turn(streams, run) {
     for (const stream of streams) {
       for (let left = BURST; left > 0 && stream.head && run(stream, FUEL) === "done"; left--);
     }
+    return true;
   },
 };
 
@@ -66,7 +70,9 @@ export class Scheduler {
   /** Runs a short slice. The driver must let promises settle between turns: blocked calls go on through them. */
   turn(): Activity {
     this.activity = "idle";
-    if (this.busy.size > 0) this.policy.turn(this.busy, this.run);
+    if (this.busy.size === 0) return "idle";
+    if (!this.policy.turn(this.busy, this.run)) return "spinning";
+    this.events.emit("turned");
     return this.activity;
   }
 
@@ -84,6 +90,7 @@ export class Scheduler {
   query(call: Call, operations: readonly Operation[]): boolean {
     const done = operations.every((operation) => operation.done);
     if (done) this.observe(call, operations);
+    else this.events.emit("polled");
     return done;
   }
 
