@@ -4,10 +4,10 @@ import { rangeSet } from "../exec/access/byte-set.ts";
 import type { Footprint } from "../exec/launch.ts";
 import type { Call } from "../machine/call.ts";
 import type { Machine } from "../machine/machine.ts";
-import type { Block } from "../machine/memory/allocation.ts";
+import { type Block, isHostMemory } from "../machine/memory/allocation.ts";
 import type { Operation, Touch } from "../machine/operation.ts";
 import type { Stream } from "../machine/stream.ts";
-import { conflict, signals } from "./streams/conflicts.ts";
+import { conflict, isFlag, signals } from "./streams/conflicts.ts";
 import { History } from "./streams/history.ts";
 import { Lane, Step, type Use } from "./streams/order.ts";
 import { raceSighting } from "./streams/report.ts";
@@ -20,8 +20,6 @@ const NO_STEPS: readonly Step[] = [];
 
 /** A finished step, or the host's having seen some complete when `at` was the latest id submitted. */
 type Happening = Step | { seen: Step[]; at: number };
-
-const isFlag = ({ kind }: Use): boolean => kind === "flag";
 
 function useOf(step: Step, touch: Touch, kind: Use["kind"], seenAt: number): Use {
   const bytes = rangeSet(touch.offset, touch.bytes, touch.rows, touch.pitch);
@@ -79,9 +77,22 @@ class StreamsCheck {
       if (kind === "free") this.addUse(useOf(step, touch, "free", step.id));
       else this.addUse(useOf(step, touch, touch.write ? "write" : kind === "wait" ? "flag" : "read", Infinity));
     }
+    if (kind === "signal" && step.uses.some(this.isOnHost)) this.signalledHost(operation);
+    for (const use of step.uses) use.seenAt = Math.min(use.seenAt, step.signalledAt);
+    // The host may have set the flag after all that it has seen complete so far.
+    if (step.uses.some((use) => isFlag(use) && this.isOnHost(use)))
+      step.epoch = Math.max(step.epoch, this.latestId + 0.5);
     step.finished = ++this.moments;
     this.running.delete(step);
     this.happened(step);
+  }
+
+  /** A host that polls for the flag needs no other wait, and nothing tells whether it does. */
+  signalledHost(operation: Operation): void {
+    const step = this.stepOf(operation);
+    if (step.signalledAt < Infinity) return;
+    step.signalledAt = this.latestId;
+    this.observed([operation]);
   }
 
   observed(operations: readonly Operation[]): void {
@@ -93,6 +104,8 @@ class StreamsCheck {
     for (const touch of touches) if (touch.bytes > 0) this.addUse(useOf(step, touch, "free", this.latestId));
     this.happened(step);
   }
+
+  private readonly isOnHost = ({ block }: Use): boolean => this.machine.memory.block(block)?.home === undefined;
 
   private addUse(use: Use): void {
     use.step.uses.push(use);
@@ -217,5 +230,7 @@ export function checkStreams(machine: Machine): void {
     .on("hostTouched", (call, what, touches) => check.touchedByHost(call, what, touches))
     .on("kernelEvent", (event, { operation }) => {
       if (event.type === "footprints") check.touchedByKernel(operation, event.footprints);
+      const target = event.type === "flag-write" && operation.stream.process.space.current(event.address);
+      if (target && isHostMemory(target)) check.signalledHost(operation);
     });
 }

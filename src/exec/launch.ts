@@ -101,8 +101,8 @@ export interface Interrupt {
   launch: number;
 }
 
-/** A "flag" is read by a coherent load. An "atomic" is a flag too, and is both read and written. */
-export type TouchKind = "read" | "write" | "flag" | "atomic";
+/** A "flag" is read by a coherent load. An "exchange" is an atomic that returns the old value, and so is a flag too. */
+export type TouchKind = "read" | "write" | "flag" | "atomic" | "exchange";
 
 /** Bytes of a block that a launch has touched in one way, as offsets in the block; for remote memory, as addresses. */
 export interface Footprint {

@@ -35,9 +35,7 @@ export function threadsOf(pid: number): number[] {
 
 function stateOf(task: string, status: string): OutsideThread["state"] {
   if (/^State:\s+[ZX]/m.test(status)) return "waiting";
-  const [number, ...args] = readProc(`${task}/syscall`)
-    .split(" ")
-    .map((word) => Number.parseInt(word));
+  const [number, ...args] = readProc(`${task}/syscall`).split(" ").map(Number);
   if (!/^State:\s+S/m.test(status) || !(number >= 0)) return "running";
   const { read, poll, select, sleep, futex, clockSleep, pselect, ppoll } = SYSTEM_CALL;
   const sleeps =

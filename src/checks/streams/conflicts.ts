@@ -1,5 +1,5 @@
 // Which uses of the same bytes order two steps, and which need them to be ordered.
-import { type ByteSet, firstOverlap } from "../../exec/access/byte-set.ts";
+import { firstOverlap } from "../../exec/access/byte-set.ts";
 import type { Step, Use } from "./order.ts";
 
 export interface Overlap {
@@ -11,27 +11,32 @@ const taskKind = ({ what }: Step): string | undefined => (typeof what === "strin
 
 const meet = (a: Use, b: Use): boolean => a.bytes.low < b.bytes.high && b.bytes.low < a.bytes.high;
 
-const bytesOf = (step: Step, block: number, kind: Use["kind"]): ByteSet[] =>
-  step.uses.filter((use) => use.block === block && use.kind === kind).map(({ bytes }) => bytes);
+const isAtomic = ({ kind }: Use): boolean => kind === "atomic" || kind === "exchange";
+const writes = (use: Use): boolean => use.kind === "write" || isAtomic(use);
+
+export const isFlag = ({ kind }: Use): boolean => kind === "flag" || kind === "exchange";
 
 /**
  * Whether `flag` may have read what `source` stored, and so acquired all that precedes it. A release store can be a
  * plain store instruction, so any write will do. But a fill or copy under an atomic sets up a counter: it is no signal.
  */
 export function signals(source: Use, flag: Use): boolean {
-  if (source.block !== flag.block || (source.kind !== "write" && source.kind !== "atomic")) return false;
-  if (!meet(source, flag)) return false;
+  if (source.block !== flag.block || !writes(source) || !meet(source, flag)) return false;
   const isTransfer = taskKind(source.step) === "copy" || taskKind(source.step) === "fill";
-  const counters = isTransfer ? bytesOf(flag.step, flag.block, "atomic") : [];
-  return firstOverlap(source.bytes, flag.bytes, counters) !== undefined;
+  const counters = isTransfer ? flag.step.uses.filter((use) => use.block === flag.block && isAtomic(use)) : [];
+  return (
+    firstOverlap(
+      source.bytes,
+      flag.bytes,
+      counters.map(({ bytes }) => bytes),
+    ) !== undefined
+  );
 }
-
-const writes = ({ kind }: Use): boolean => kind === "write" || kind === "atomic";
 
 /** The first bytes on which two uses of one block race, if nothing orders them. */
 export function conflict(a: Use, b: Use): Overlap | undefined {
   if (!meet(a, b)) return undefined;
   if (a.kind === "free" || b.kind === "free") return a.kind === b.kind ? undefined : firstOverlap(a.bytes, b.bytes);
   if (a.kind === "flag" || b.kind === "flag" || !(writes(a) || writes(b))) return undefined;
-  return a.kind === "atomic" && b.kind === "atomic" ? undefined : firstOverlap(a.bytes, b.bytes);
+  return isAtomic(a) && isAtomic(b) ? undefined : firstOverlap(a.bytes, b.bytes);
 }

@@ -45,6 +45,8 @@ export class Step {
   /** When it started and finished, on a count of such moments. */
   started = Infinity;
   finished = Infinity;
+  /** The latest id submitted when it first set a flag in host memory. */
+  signalledAt = Infinity;
 
   constructor(
     readonly id: number,

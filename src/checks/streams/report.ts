@@ -17,7 +17,14 @@ export interface Race {
   recent: readonly Step[];
 }
 
-const VERBS = { read: "reads", flag: "reads", write: "writes", atomic: "updates", free: "releases" };
+const VERBS = {
+  read: "reads",
+  flag: "reads",
+  write: "writes",
+  atomic: "updates",
+  exchange: "updates",
+  free: "releases",
+};
 /** Calls that look synchronous and are not. */
 const UNWAITING_CALLS = /^hip(Memset(D\d+|2D|3D)?|Memcpy(DtoD|Peer|2D|3D)?)$/;
 const TIMELINE_NEIGHBOURS = 3;

@@ -53,7 +53,7 @@ export const SLOT_COUNT = 48;
 
 /** Bytes touched since TypeScript last looked: one run of block offsets, and maybe a bit for each byte. All i64. */
 export const RECORDER = { low: 0, high: 8, bitmap: 16, bytes: 32 } as const;
-export const TOUCH_KINDS: readonly TouchKind[] = ["read", "write", "flag", "atomic"];
+export const TOUCH_KINDS: readonly TouchKind[] = ["read", "write", "flag", "atomic", "exchange"];
 export const recorderOffset = (kind: TouchKind): number => SLOT.recorders + RECORDER.bytes * TOUCH_KINDS.indexOf(kind);
 
 /**

@@ -9,13 +9,14 @@ export interface Site {
   offset: number;
 }
 
-type Access = Pick<MemoryStep, "operation" | "coherent">;
+type Access = Pick<MemoryStep, "operation" | "coherent" | "result">;
 
 export const isAtomic = ({ operation }: Access): boolean => operation !== "load" && operation !== "store";
 
-export function touchKindOf({ operation, coherent }: Access): TouchKind {
+export function touchKindOf({ operation, coherent, result }: Access): TouchKind {
   if (operation === "load") return coherent ? "flag" : "read";
-  return operation === "store" ? "write" : "atomic";
+  if (operation === "store") return "write";
+  return result === undefined ? "atomic" : "exchange";
 }
 
 /** How many registers hold each lane's data. */
