@@ -1,5 +1,6 @@
 import type { Machine } from "../machine/machine.ts";
 import { checkDeadlock } from "./deadlock.ts";
+import { checkInit } from "./init.ts";
 import { checkLeaks } from "./leaks.ts";
 import { checkMemory, noteFaults } from "./memory.ts";
 import { checkStreams } from "./streams.ts";
@@ -11,5 +12,6 @@ export function installChecks(machine: Machine): void {
   else noteFaults(machine);
   if (machine.options.leakCheck) checkLeaks(machine);
   checkDeadlock(machine);
+  if (checks.has("init")) checkInit(machine);
   if (checks.has("streams")) checkStreams(machine);
 }

@@ -1,0 +1,117 @@
+// The `init` check. Kernels and copies follow unwritten bits by themselves; this remembers which loads brought them
+// into registers, and turns their uses into findings.
+import type { ComputedBytes } from "../exec/access/shadow.ts";
+import type { UnwrittenLoad, UnwrittenUse } from "../exec/launch.ts";
+import { type Call, callSite } from "../machine/call.ts";
+import type { RunningLaunch } from "../machine/launches.ts";
+import type { Machine } from "../machine/machine.ts";
+import { type Allocation, allocationSites } from "../machine/memory/allocation.ts";
+import { byteCount, hex, nameSpan } from "../machine/memory/span.ts";
+import type { Finding, Site } from "../report/finding.ts";
+
+/** Most loads of unwritten bytes are harmless, and a long run makes any number of them. */
+const REMEMBERED_LOADS = 4096;
+
+interface Load extends UnwrittenLoad {
+  launch: RunningLaunch;
+  allocation: Allocation | undefined;
+}
+
+const USES: Record<UnwrittenUse["use"], string> = {
+  address: "an address depends on",
+  branch: "a branch depends on",
+  "host-visible": "a result stored in host memory was computed from",
+};
+
+const HELP: Record<UnwrittenLoad["space"], string> = {
+  global: "new device memory holds arbitrary bytes. Fill it (hipMemset), or keep threads to the part that was written.",
+  lds: "__shared__ memory holds arbitrary bytes in every block. Write it, then __syncthreads(), before reading it.",
+  private: "local variables and arrays hold arbitrary bytes. Give them a value before reading them.",
+};
+const POOL_HELP =
+  "pool memory holds what its last user left. Fill it (hipMemsetAsync), or keep threads to the part that was written.";
+
+const nameByte = (allocation: Allocation | undefined, address: number): string =>
+  allocation ? `offset ${address - allocation.low} of ${nameSpan(allocation)}` : hex(address);
+
+function nameSource({ space, allocation }: Load, address: number): string {
+  if (space === "global") return nameByte(allocation, address);
+  return `offset ${address} of ${space === "lds" ? "the block's shared memory" : "the thread's private memory"}`;
+}
+
+class InitCheck {
+  private readonly loads: Load[] = [];
+  private loadCount = 0;
+
+  constructor(private readonly machine: Machine) {}
+
+  loaded(event: UnwrittenLoad, launch: RunningLaunch): void {
+    const { space } = launch.operation.stream.process;
+    const allocation = event.space === "global" ? space.current(event.addresses[0]) : undefined;
+    this.loads[this.loadCount++ % REMEMBERED_LOADS] = { ...event, launch, allocation };
+  }
+
+  used({ place, use, origin, threads }: UnwrittenUse, launch: RunningLaunch): void {
+    this.machine.findings.add({
+      kind: "uninitialized",
+      place: launch.placeKey(place),
+      process: launch.operation.stream.process,
+      count: threads,
+      describe: () => ({
+        ...this.tell(USES[use], origin, [launch.siteAt(place, "access"), launch.launchSite()], launch),
+        kernel: launch.kernelName,
+      }),
+    });
+  }
+
+  reachedHost(call: Call, address: number, { bytes, origin }: ComputedBytes): void {
+    const { process } = call.thread;
+    this.machine.findings.add({
+      kind: "uninitialized",
+      place: `${call.stack.id} ${call.name}`,
+      process,
+      describe: () => ({
+        ...this.tell(`${call.name} gave the host a result computed from`, origin, [callSite(call, "call")]),
+        notes: [`${byteCount(bytes)} of the copy, the first at ${nameByte(process.space.current(address), address)}`],
+      }),
+    });
+  }
+
+  /** Continues `leading` with the load that `origin` names and the memory that it read. */
+  private tell(
+    what: string,
+    origin: number,
+    leading: Site[],
+    user?: RunningLaunch,
+  ): Pick<Finding, "message" | "sites" | "help"> {
+    const load = this.loads.find(
+      ({ firstOrigin: first, addresses }) => origin >= first && origin < first + addresses.length,
+    );
+    if (!load) return { message: `${what} memory that was never written`, sites: leading, help: HELP.global };
+    const { launch, place, allocation, space } = load;
+    const source = nameSource(load, load.addresses[origin - load.firstOrigin]);
+    const { frames } = launch.siteAt(place, "origin");
+    return {
+      message: `${what} ${source}, which was never written`,
+      sites: [
+        ...leading,
+        { role: "origin", label: "loaded", detail: source, frames },
+        ...(launch === user
+          ? []
+          : [callSite(launch.operation.call, "launch", `${launch.task.kernel.shortName} launched`)]),
+        ...(allocation ? allocationSites(allocation).slice(0, 1) : []),
+      ],
+      help: allocation?.kind === "pool" ? POOL_HELP : HELP[space],
+    };
+  }
+}
+
+export function checkInit(machine: Machine): void {
+  const check = new InitCheck(machine);
+  machine.events
+    .on("computedReachedHost", (call, address, computed) => check.reachedHost(call, address, computed))
+    .on("kernelEvent", (event, launch) => {
+      if (event.type === "unwritten-load") check.loaded(event, launch);
+      if (event.type === "unwritten-use") check.used(event, launch);
+    });
+}
