@@ -1,5 +1,8 @@
+#include "comparisons.h"
 #include "control.h"
 #include "floats.h"
 #include "integers.h"
 #include "lanes.h"
+#include "scalar-unit.h"
 #include "small-floats.h"
+#include "vector-unit.h"

@@ -16,6 +16,18 @@
 #endif
 #define RDNA (__GFX10__ || __GFX11__ || __GFX12__)
 
+#if WAVE64
+#define MASK "vcc"
+#define MASK_BITS "_b64"
+#define EXEC "exec"
+using Mask = u64;
+#else
+#define MASK "vcc_lo"
+#define MASK_BITS "_b32"
+#define EXEC "exec_lo"
+using Mask = u32;
+#endif
+
 // The body runs for each thread, with its inputs at hand. Each PAIR takes the next result, from 0.
 #define PAIRS(name, ...) \
   KERNEL(name) { \
@@ -56,7 +68,7 @@ template <class T> u64 within(u64 seen, Exact exact, f64 ulps) {
 #define ASM(old, text, first, second, third) \
   ({ \
     auto result = old; \
-    asm volatile(text : "+&v"(result) : "v"(first), "v"(second), "v"(third)); \
+    asm volatile(text : "+&v"(result) : "v"(first), "v"(second), "v"(third) : "vcc"); \
     result; \
   })
 

@@ -61,7 +61,9 @@ PAIRS(byteFloats, BYTES(fp8); BYTES(bf8);)
 
 #if ONLY(__gfx950__)
 #define SCALED(name) __builtin_amdgcn_cvt_scalef32_##name
-PAIRS(scaledFloats, const f32 factor = as<f32>((120 + b % 14) << 23), scale = as<f32>(as<u32>(factor) | c >> 9);
+// Only the exponent of a scale counts.
+#define SCALES const f32 factor = as<f32>((120 + b % 14) << 23), scale = as<f32>(as<u32>(factor) | c >> 9)
+PAIRS(scaledFloats, SCALES;
       const f64 u = f64(number(x)) / factor, v = f64(number(y)) / factor;
       PAIR(SCALED(f32_fp8)(a, scale, 1), f32(fp8(device).decode(a >> 8) * factor));
       PAIR(SCALED(f32_bf8)(a, scale, 2), f32(bf8(device).decode(a >> 16) * factor));
@@ -87,4 +89,18 @@ PAIRS(scaledFloats, const f32 factor = as<f32>((120 + b % 14) << 23), scale = as
       PAIR(SCALED(pk32_f32_bf6)(words, scale)[5], f32(BF6.decode(a >> 30 | b << 2) * factor));
       PAIR(SCALED(pk32_f16_fp6)(words, scale)[31], f16(FP6.decode(c >> 26) * factor));
       PAIR(SCALED(pk32_bf6_f16)(Vector<f16, 32>(f16(number(g))), scale)[5] >> 26, BF6.encode(f64(number(g)) / factor));)
+
+using bf16x2 = Vector<__bf16, 2>;
+PAIRS(scaledBfloats, SCALES; const f32 s = i8(a) / 16.f, t = i8(b); const f64 u = f64(s) / factor, v = f64(t) / factor;
+      PAIR(f32(SCALED(pk_bf16_fp8)(a, scale, true)[0]), f32(fp8(device).decode(a >> 16) * factor));
+      PAIR(f32(SCALED(pk_f16_fp4)(a, scale, 3)[1]), f32(FP4.decode(a >> 28) * factor));
+      PAIR(u16(SCALED(pk_fp8_bf16)(i16x2{}, bf16x2{__bf16(s), __bf16(t)}, scale, false)[0]), u16(fp8(device).encode(u) | fp8(device).encode(v) << 8));
+      PAIR(u16(SCALED(pk_bf8_f32)(i16x2{}, s, t, scale, true)[1]), u16(bf8(device).encode(u) | bf8(device).encode(v) << 8));
+      PAIR(u8(SCALED(pk_fp4_bf16)(c, bf16x2{__bf16(s), __bf16(t)}, scale, 2) >> 16), u8(FP4.encode(u) | FP4.encode(v) << 4));
+      PAIR(u8(SCALED(sr_bf8_f16)(c, f16(factor * 1.5f), a, scale, 1) >> 8), u8(bf8(device).encode(1.5)));
+      PAIR(SCALED(sr_pk32_fp6_bf16)(Vector<__bf16, 32>(__bf16(factor * -3)), a, scale)[5] >> 26, FP6.encode(-3));
+      PAIR(f32(SCALED(pk32_bf16_bf6)(Vector<u32, 6>(a), scale)[1]), f32(BF6.decode(a >> 6) * factor));
+      PAIR(f32(__builtin_amdgcn_cvt_sr_bf16_f32(bf16x2{__bf16(s), __bf16(t)}, 1.001f, -1, false)[0]), 1 + 0x1p-7f);
+      PAIR(ASM(0.f, "v_cvt_f32_bf16 %0, %1", as<u32>(s) >> 16, b, c), s);
+      PAIR(ASM(f16x2{}, "v_cvt_pk_f16_f32 %0, %1, %2", x, y, z), (f16x2{f16(x), f16(y)}));)
 #endif

@@ -50,7 +50,7 @@ static void compare(const char *object, const char *name, const Results &got, co
 
 int main(int argc, char **argv) {
   void *library = dlopen(argv[1], RTLD_NOW);
-  EXPECT(library);
+  if (!library) return std::puts(dlerror()), 1;
   const Twin *first = *static_cast<const Twin **>(dlsym(library, "twins"));
   static Inputs inputs;
   static Results got, wanted;

@@ -46,9 +46,9 @@ export async function buildHost(source: string, folder: string): Promise<string>
   return built;
 }
 
-async function buildDevice(source: string, folder: string, { name, arch, flags }: Variant, level: string) {
+async function buildDevice(source: string, folder: string, { name, arch, waveSize, flags }: Variant, level: string) {
   const built = join(folder, `${basename(source)}.${name}${level}.co`);
-  const deviceOnly = ["--offload-device-only", "--no-gpu-bundle-output", "-nogpuinc"];
+  const deviceOnly = ["--offload-device-only", "--no-gpu-bundle-output", "-nogpuinc", `-DWAVE64=${waveSize === 64}`];
   await execute(join(root, "tools", "hipcc"), [arch, ...COMMON, ...deviceOnly, ...flags, level, source, "-o", built]);
   return built;
 }
