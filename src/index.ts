@@ -2,5 +2,6 @@
 
 export { type CompatOptions, type CompatReport, compat } from "./compat/compat.ts";
 export { type ExplainReport, explain, type Log } from "./explain/explain.ts";
+export type { ExplainOptions } from "./explain/explanation.ts";
 export type { RunOptions } from "./host/options.ts";
 export { type RunControls, type RunResult, run } from "./host/run.ts";

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import type { ExplainOptions } from "../explain/explanation.ts";
 import type { ReportOptions } from "../report/reporter.ts";
 import { addReportOptions } from "./report-options.ts";
 
@@ -6,8 +7,9 @@ export function addExplainCommand(program: Command): void {
   const command = program
     .command("explain")
     .description("diagnose logs from real hardware: AMD_LOG_LEVEL traces, fault lines, dmesg and rocgdb output")
-    .argument("[log...]", "the logs, plain or gzipped (default: standard input)");
-  addReportOptions(command).action(async (logs: string[], options: ReportOptions) => {
+    .argument("[log...]", "the logs, plain or gzipped (default: standard input)")
+    .option("--leak-check", "also report what a trace without a fault never frees");
+  addReportOptions(command).action(async (logs: string[], options: ExplainOptions & ReportOptions) => {
     const [{ readLogs }, { progressBar }, { Reporter }] = await Promise.all([
       import("../explain/explain.ts"),
       import("../explain/progress.ts"),
@@ -16,7 +18,9 @@ export function addExplainCommand(program: Command): void {
     const reporter = new Reporter(options);
     if (logs.length === 0 && process.stdin.isTTY) process.stderr.write("hipsan: paste a log, then press Ctrl-D\n");
     const bar = progressBar(process.stderr);
-    const { findings, notes, ...extra } = await readLogs(logs.length > 0 ? logs : ["-"], bar.update).finally(bar.erase);
+    const { findings, notes, ...extra } = await readLogs(logs.length > 0 ? logs : ["-"], options, bar.update).finally(
+      bar.erase,
+    );
     // The paths in a log are another machine's, so no file is opened for an excerpt.
     reporter.addSaved({ version: 1, findings, notes });
     reporter.finish(extra);

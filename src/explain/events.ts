@@ -115,7 +115,8 @@ export type TraceEvent =
   | { type: "hsa-free"; base: number };
 
 export type CodeObjectEvent =
-  | { type: "code-missing"; target?: string; binary?: string; fatal: boolean }
+  /** `implied` is for an application's error message that usually, but not always, means this. */
+  | { type: "code-missing"; target?: string; binary?: string; fatal: boolean; implied?: boolean }
   | { type: "code-wanted"; target: string }
   | { type: "code-bundled"; target: string }
   | { type: "code-skipped" };

@@ -2,7 +2,7 @@ import { createReadStream, fstatSync, statSync } from "node:fs";
 import { UserError } from "../report/exit-status.ts";
 import type { Report } from "../report/finding.ts";
 import { systemReason } from "../report/text-file.ts";
-import { type Conclusions, Explanation } from "./explanation.ts";
+import { type Conclusions, type ExplainOptions, Explanation } from "./explanation.ts";
 import type { Fault } from "./fault-report.ts";
 import type { TraceSummary } from "./trace-summary.ts";
 
@@ -21,11 +21,15 @@ export type OnProgress = (name: string, done: number, total: number | undefined)
 const STDIN = "-";
 
 /** Diagnoses logs from real hardware. Rejects if one cannot be read. */
-export async function explain(logs: readonly Log[]): Promise<ExplainReport> {
-  return { version: 1, ...(await readLogs(logs)) };
+export async function explain(logs: readonly Log[], options: ExplainOptions = {}): Promise<ExplainReport> {
+  return { version: 1, ...(await readLogs(logs, options)) };
 }
 
-export async function readLogs(logs: readonly Log[], onProgress?: OnProgress): Promise<Conclusions> {
+export async function readLogs(
+  logs: readonly Log[],
+  options: ExplainOptions,
+  onProgress?: OnProgress,
+): Promise<Conclusions> {
   const explanation = new Explanation();
   // Every path is checked before the first gigabyte is read.
   const sizes = logs.map((log) => (typeof log === "string" ? sizeOf(log) : undefined));
@@ -36,7 +40,7 @@ export async function readLogs(logs: readonly Log[], onProgress?: OnProgress): P
       chunksOf(log, (done) => onProgress?.(name, done, sizes[index])),
     );
   }
-  return explanation.conclude();
+  return explanation.conclude(options);
 }
 
 function sizeOf(path: string): number | undefined {

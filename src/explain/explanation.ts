@@ -7,6 +7,7 @@ import type { LogEvent, LogLine, Speaker } from "./events.ts";
 import { type Fault, reportFaults } from "./fault-report.ts";
 import { FaultLog, MOST_FAULTS } from "./faults.ts";
 import { LogReader } from "./grammar/reader.ts";
+import { leaksIn } from "./leaks.ts";
 import { readLines, type TextShape } from "./lines.ts";
 import { MissingCode } from "./missing-code.ts";
 import { MOST_FINDINGS, Replay } from "./replay.ts";
@@ -15,6 +16,11 @@ import { describeTrace, summarise, type TraceSummary } from "./trace-summary.ts"
 import { logSite } from "./traced-process.ts";
 
 const MOST_TRACES_DESCRIBED = 4;
+
+export interface ExplainOptions {
+  /** Also report what a trace without a fault never frees. */
+  leakCheck?: boolean;
+}
 
 export interface Conclusions {
   findings: Finding[];
@@ -57,7 +63,7 @@ export class Explanation {
       this.notes.push(`${file} is damaged after line ${shape.lines} (${shape.damage}); the rest was not read`);
   }
 
-  conclude(): Conclusions {
+  conclude({ leakCheck }: ExplainOptions): Conclusions {
     const { replay, misuse, notes } = this;
     const tagsAreRanks = this.launchers.has("srun") && !this.launchers.has("ctest");
     const { faults, findings: faultFindings } = reportFaults(this.faults.finish(), tagsAreRanks);
@@ -65,6 +71,7 @@ export class Explanation {
       ...misuse.all.filter((finding) => !isSuperseded(finding, faultFindings)),
       ...faultFindings,
       this.missingCode.finding(),
+      ...(leakCheck ? leaksIn(replay.processes) : []),
     ];
     const findings = found
       .filter((finding) => finding !== undefined)
@@ -142,7 +149,7 @@ function isSuperseded({ kind, severity, sites }: Finding, faults: Finding[]): bo
 function describeUseless({ lines, binary, archive, damage }: TextShape): string {
   if (archive) return `is compressed with ${archive}: unpack it first, as only gzip is read`;
   if (damage) return `is a damaged gzip file (${damage})`;
-  if (lines === 0) return "is empty";
   if (binary) return "is a binary file, not a log";
+  if (lines === 0) return "is empty";
   return `shows no GPU fault and no HIP trace in its ${plural(lines, "line")}; AMD_LOG_LEVEL=3 makes a program write one`;
 }

@@ -1,6 +1,6 @@
 // Turns joined faults into findings and into the report's list of faults.
 import { demangle } from "../code/demangle.ts";
-import { hex, type SpanKind, sizeOf, spanSites } from "../machine/memory/span.ts";
+import { byteCount, hex, type SpanKind, sizeOf, spanSites } from "../machine/memory/span.ts";
 import type { Finding, FindingKind, Site } from "../report/finding.ts";
 import { shortName } from "../report/frames.ts";
 import { plural } from "../report/wording.ts";
@@ -8,7 +8,7 @@ import type { FaultFacts, FaultSource, LogLine } from "./events.ts";
 import type { FaultRecord } from "./faults.ts";
 import { PAGE } from "./grammar/text.ts";
 import { addressHints, factNotes, interpretAccess, interpretFailure, nextRun } from "./interpret.ts";
-import { type Launch, logSite } from "./traced-process.ts";
+import { type Launch, logSite, RUNTIME_KERNELS } from "./traced-process.ts";
 import type { Certainty, Verdict } from "./verdict.ts";
 
 /** One fault, with what all its lines state and what hipsan makes of it. */
@@ -23,7 +23,6 @@ export interface Fault extends FaultFacts {
   lines: (LogLine & { source: FaultSource })[];
 }
 
-const MEMORY_FAULT = "HSA_STATUS_ERROR_MEMORY_FAULT";
 const MOST_OTHERS = 8;
 const VERBS = { read: "read", write: "wrote to", execute: "fetched code from", none: "faulted on" };
 const SOURCES: Record<FaultSource, string> = {
@@ -71,7 +70,9 @@ export function reportFaults(records: FaultRecord[], tagsAreRanks: boolean): { f
           mainLine(fault),
           "repeat",
           "likewise",
-          [fault.address, ...whoOf(fault), fault.access].filter(Boolean).join(", "),
+          [fault.address, ...whoOf(fault), fault.queue && `queue ${fault.queue}`, fault.access]
+            .filter(Boolean)
+            .join(", "),
         ),
       );
     return fault;
@@ -111,20 +112,22 @@ function faultOf(record: FaultRecord, { kind, certainty, span }: Verdict, tagsAr
 
 const mainLine = ({ lines }: Fault) => lines.find(({ source }) => source !== "mention") ?? lines[0];
 
-function whoOf({ node, pci, pid, process, rank, host }: Fault): string[] {
+function whoOf({ node, pci, pid, process, pasid, rank, host }: Fault): string[] {
   const facts = [
     node !== undefined && `node-${node}`,
     pci,
     pid && `pid ${pid}${process ? ` (${process})` : ""}`,
+    pasid !== undefined && `pasid ${pasid}`,
     rank !== undefined && `rank ${rank}`,
     host,
   ];
   return facts.filter((fact) => typeof fact === "string");
 }
 
-function messageOf({ device, address, access, error }: Fault, { what }: Verdict): string {
+function messageOf({ device, address, access, error, code }: Fault, { what }: Verdict): string {
   const gpu = device === undefined ? "a GPU" : `GPU ${device}`;
-  if (address === undefined) return `${gpu} had a memory fault${error === MEMORY_FAULT ? ` (${error})` : ""}, ${what}`;
+  const status = error ? ` (${[error, code].filter(Boolean).join(", ")})` : "";
+  if (address === undefined) return `${gpu} had a memory fault${status}, ${what}`;
   return `${gpu} ${VERBS[access ?? "none"]} ${Number(address) % PAGE === 0 ? "page " : ""}${address}, ${what}`;
 }
 
@@ -144,10 +147,17 @@ function launchNotes(launch: Launch, fault: Fault, placed: boolean): string[] {
   } else if (fault.kernelCertainty === "probable" && !placed) {
     notes.push("this kernel is the likeliest candidate: its queue was empty when it was launched.");
   }
-  if (launch.kernel?.startsWith("__amd_rocclr_"))
+  if (launch.kernel?.startsWith(RUNTIME_KERNELS))
     notes.push("that kernel is the runtime's own, for a copy or a fill: check that call's pointers and size.");
   if (placed) return notes;
   const list = (indices: number[]) => `argument${indices.length > 1 ? "s" : ""} ${indices.join(", ")}`;
+  const byObject = new Map<string, number[]>();
+  for (const { index, object } of launch.arguments) {
+    const range = object && `${byteCount(object.size)} at ${hex(object.base)}`;
+    if (range && !byObject.get(range)?.push(index)) byObject.set(range, [index]);
+  }
+  const buffers = [...byObject].slice(0, MOST_OTHERS).map(([range, indices]) => `${range} (${list(indices)})`);
+  if (buffers.length > 0) notes.push(`it was given pointers into ${buffers.join("; ")}.`);
   const nulls = launch.arguments.filter(({ pointer }) => pointer === 0).map(({ index }) => index);
   if (nulls.length > 0) notes.push(`it was given null as ${list(nulls)}, which is fine if optional.`);
   const shown = new Set(launch.arguments.map(({ index }) => index));

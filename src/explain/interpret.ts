@@ -1,5 +1,6 @@
 // What a fault's own lines say, where no trace places it.
 import { byteCount } from "../machine/memory/span.ts";
+import { plural } from "../report/wording.ts";
 import { apertureOf } from "./apertures.ts";
 import type { FaultFacts } from "./events.ts";
 import { PAGE } from "./grammar/text.ts";
@@ -177,6 +178,7 @@ export function factNotes(facts: FaultFacts): string[] {
   const { reason, status, client, queue, dispatch, pointers = [] } = facts;
   const notes: string[] = [];
   if (reason === "Unknown") notes.push('"Reason: Unknown" is an ordinary bad access, usually a read.');
+  if (reason?.startsWith("Page not present")) notes.push(`"${reason}" means that the page is not mapped for this GPU.`);
   if (reason?.includes("read-only"))
     notes.push('"read-only page" shows a write, and is printed for unmapped pages too.');
   if (client) notes.push(`the access came from ${client}: ${describeClient(client)}.`);
@@ -198,6 +200,12 @@ export function factNotes(facts: FaultFacts): string[] {
     const scratch = dispatch.privateBytes ? `, ${byteCount(dispatch.privateBytes)} of private memory each` : "";
     notes.push(
       `the packet at the head of the queue: [${dispatch.grid}] work-items in groups of [${dispatch.workgroup}]${scratch}.`,
+    );
+  }
+  if (dispatch?.rptr !== undefined && dispatch.wptr !== undefined && dispatch.wptr > dispatch.rptr) {
+    const { rptr, wptr } = dispatch;
+    notes.push(
+      `the queue held ${plural(wptr - rptr, "packet")} (rptr ${rptr}, wptr ${wptr}), so a trace's last launch would be a later one.`,
     );
   }
   for (const space of ["private", "lds"] as const) {

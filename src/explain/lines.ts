@@ -5,9 +5,11 @@ import { constants, createGunzip } from "node:zlib";
 /** The runtime cuts its own messages at 4 KiB. Longer lines are read in pieces of this size. */
 const LONGEST_LINE = 1 << 16;
 const SNIFFED_BYTES = 4096;
+const TEXT_CONTROLS = Buffer.from("\x07\b\t\n\f\r\x1b");
 const OTHER_ARCHIVES: [magic: string, format: string][] = [
   ["28b52ffd", "zstd"],
   ["fd377a585a00", "xz"],
+  ["425a68", "bzip2"],
   ["504b0304", "zip"],
 ];
 
@@ -30,7 +32,11 @@ export async function readLines(bytes: Chunks, onLine: (text: string, line: numb
   const magic = head.toString("hex", 0, 6);
   shape.archive = OTHER_ARCHIVES.find(([start]) => magic.startsWith(start))?.[1];
   const wide = utf16Of(head);
-  shape.binary = !wide && head.includes(0);
+  shape.binary = !wide && isBinary(head);
+  if (shape.binary || shape.archive) {
+    await all.close();
+    return shape;
+  }
   const decode = decoderFor(wide);
   const sample = decoderFor(wide)(head);
   // Elsewhere a lone carriage return is a progress bar's, and editors do not count it as a line.
@@ -55,7 +61,7 @@ export async function readLines(bytes: Chunks, onLine: (text: string, line: numb
   return shape;
 }
 
-async function peek(chunks: Chunks): Promise<{ head: Buffer; all: Chunks }> {
+async function peek(chunks: Chunks): Promise<{ head: Buffer; all: Chunks & { close(): unknown } }> {
   const iterator = chunks[Symbol.asyncIterator]();
   let head = Buffer.alloc(0);
   let next = await iterator.next();
@@ -67,7 +73,7 @@ async function peek(chunks: Chunks): Promise<{ head: Buffer; all: Chunks }> {
     yield head;
     for (; !next.done; next = await iterator.next()) yield next.value;
   }
-  return { head: head.subarray(0, SNIFFED_BYTES), all: all() };
+  return { head: head.subarray(0, SNIFFED_BYTES), all: Object.assign(all(), { close: () => iterator.return?.() }) };
 }
 
 /** A crash often cuts the stream short, so whatever inflates is kept. */
@@ -80,6 +86,12 @@ async function* gunzip(chunks: Chunks, shape: TextShape): Chunks {
     if (!code?.startsWith("Z_")) throw error;
     shape.damage = message;
   }
+}
+
+/** Zeros alone do not count: a log that was rotated or cut short by a crash has runs of them. */
+function isBinary(head: Buffer): boolean {
+  const controls = head.filter((byte) => byte > 0 && byte < 0x20 && !TEXT_CONTROLS.includes(byte)).length;
+  return head.toString("latin1", 0, 4) === "\x7fELF" || controls > head.length / 50;
 }
 
 function utf16Of(head: Buffer): "utf-16le" | "utf-16be" | undefined {

@@ -13,6 +13,8 @@ export class MissingCode {
   private first?: { at: LogLine; pid?: number };
   /** Messages that the runtime did not follow with "continue parsing remaining modules". */
   private unexcused = 0;
+  private stated = false;
+  private named = false;
   private failedCall?: { at: LogLine; detail: string };
   private readonly wanted = new Set<string>();
   private readonly bundled = new Set<string>();
@@ -21,13 +23,17 @@ export class MissingCode {
   add(event: CodeObjectEvent, at: LogLine, { pid }: Speaker): void {
     if (event.type === "code-skipped") {
       this.unexcused = 0;
+      this.named = true;
       return;
     }
     if (event.type === "code-missing") {
       this.first ??= { at, pid };
       if (event.fatal) this.unexcused++;
+      this.stated ||= !event.implied;
       remember(this.binaries, event.binary);
     }
+    // Other tools print bare target names too.
+    if (!this.first && event.type === "code-wanted") return;
     remember(event.type === "code-bundled" ? this.bundled : this.wanted, event.target);
   }
 
@@ -36,6 +42,7 @@ export class MissingCode {
     const uses = /Launch|ModuleLoad|FuncGetAttr|Occupancy|Symbol/.test(name);
     if (!NO_CODE.test(status) || !uses || (!this.first && status !== "hipErrorNoBinaryForGpu")) return false;
     this.first ??= { at };
+    this.stated = true;
     this.failedCall ??= { at, detail: detached(`${name} returned ${status}`) };
     return true;
   }
@@ -46,12 +53,17 @@ export class MissingCode {
     const fatal = failedCall !== undefined || this.unexcused > 0;
     const [wanted, bundled, binaries] = [this.wanted, this.bundled, this.binaries].map((names) => [...names]);
     const notes = [
-      fatal
+      this.stated
         ? "certainty: certain. The log states it."
-        : "the runtime goes on with other modules, so this matters only if a kernel of this one is launched.",
+        : 'certainty: probable. "invalid device function" usually means this; AMD_LOG_LEVEL=3 names the binary and the GPU.',
     ];
+    if (!fatal)
+      notes.push(
+        "the log shows no launch that failed for it, and it matters only if a kernel of that binary is launched.",
+      );
     if (bundled.length > 0) notes.push(`the bundle has code for ${bundled.join(", ")}.`);
     if (binaries.length > 1) notes.push(`the binaries: ${binaries.join(", ")}.`);
+    if (this.named) notes.push("the runtime calls this hipErrorNoBinaryForGpu (209).");
     const subject = binaries.length > 1 ? "several binaries have" : `${binaries[0] ?? "a binary"} has`;
     const flags =
       wanted.map((target) => `--offload-arch=${target.split(":")[0]}`).join(" ") ||

@@ -4,7 +4,7 @@ import { describePosition } from "../machine/memory/diagnose.ts";
 import { byteCount, hex, nameSpan, SPAN_WORDS, sizeOf } from "../machine/memory/span.ts";
 import type { FaultFacts, KernelArgument } from "./events.ts";
 import { PAGE } from "./grammar/text.ts";
-import type { Launch, LoggedSpan, TracedProcess } from "./traced-process.ts";
+import { type Launch, type LoggedSpan, RUNTIME_KERNELS, type TracedProcess } from "./traced-process.ts";
 import type { Verdict } from "./verdict.ts";
 
 const WRAP = 2 ** 32;
@@ -105,6 +105,18 @@ function inLiveMemory(scene: Scene): Verdict | undefined {
       help: `the trace shows no peer access to GPU ${span.gpu}. Allocate with the right device current, or call hipDeviceEnablePeerAccess.`,
     };
   }
+  if (span.gpu !== undefined && facts.device === undefined && span.gpu >= (facts.node ?? Number.POSITIVE_INFINITY)) {
+    found.notes.push(
+      `node 0 is a CPU, so node-${facts.node} is not GPU ${span.gpu} unless HIP_VISIBLE_DEVICES reorders them.`,
+    );
+    return {
+      ...found,
+      kind: "wrong-device",
+      certainty: "possible",
+      what: `in ${name} that belongs to GPU ${span.gpu}`,
+      help: "each thread starts on GPU 0: check that the launching thread calls hipSetDevice.",
+    };
+  }
   if (span.kind === "mapping") {
     if (span.granted) found.notes.push("the trace does not show which devices hipMemSetAccess named, or for what.");
     return {
@@ -167,7 +179,13 @@ function inFreedMemory(scene: Scene): Verdict | undefined {
 function inHostMemory({ page, pointers, process }: Scene): Verdict | undefined {
   const buffer = process?.hostBuffers.findLast(({ low, high }) => low < page + PAGE && page < high);
   const pointer = pointers.find(
-    ({ argument, address, span }) => !argument.object && !span && address < page + PAGE && page < address + BLOCK,
+    ({ launch, argument, address, span }) =>
+      // The runtime gives its own kernels bare addresses.
+      !launch.kernel?.startsWith(RUNTIME_KERNELS) &&
+      !argument.object &&
+      !span &&
+      address < page + PAGE &&
+      page < address + BLOCK,
   );
   if (!buffer && !pointer) return undefined;
   const notes = pointer ? [`the runtime did not know ${nameArgument(pointer)}.`] : [];

@@ -1,7 +1,7 @@
 // What each traced call does to a process. A log may be an excerpt, so only what it shows is held against a call.
 import { describePosition } from "../machine/memory/diagnose.ts";
 import { type Breach, checkAddressFree, checkFree, checkMap, checkWholeMappings } from "../machine/memory/rules.ts";
-import { byteCount, hex, type SpanKind } from "../machine/memory/span.ts";
+import { byteCount, hex, nameSpan, type SpanKind } from "../machine/memory/span.ts";
 import { numberOf } from "./grammar/text.ts";
 import type { SpanBudget } from "./span-budget.ts";
 import type { LoggedCall, LoggedSpan, PendingCall, TracedProcess, TracedThread } from "./traced-process.ts";
@@ -36,7 +36,10 @@ const isShown = (breach: Breach<LoggedSpan> | undefined): breach is Breach<Logge
 
 function deviceOfStream({ process, thread }: CallContext, stream: number) {
   return (
-    process.streamDevices.get(stream) ?? { device: thread.device, deviceAssumed: thread.deviceAssumed || stream > 2 }
+    process.streamDevices.get(stream) ?? {
+      device: thread.device,
+      deviceAssumed: thread.deviceAssumed || stream >= FIRST_OWN_STREAM,
+    }
   );
 }
 
@@ -85,12 +88,36 @@ function release(context: CallContext, spans: LoggedSpan[]): void {
   };
 }
 
+/** Handles below this name default streams, which wait for other streams by themselves. */
+const FIRST_OWN_STREAM = 3;
+
+function checkOtherStreams(context: CallContext, span: LoggedSpan): void {
+  const { launches, lastOrdering } = context.process;
+  const stream = argument(context, 1);
+  const user = launches.findLast(
+    (launch) =>
+      launch.at.line > lastOrdering &&
+      Math.min(launch.stream ?? 0, stream) >= FIRST_OWN_STREAM &&
+      launch.stream !== stream &&
+      launch.arguments.some(({ pointer = 0 }) => pointer >= span.low && pointer < span.high),
+  );
+  if (!user) return;
+  context.report({
+    kind: "stream-race",
+    severity: "warning",
+    message: `hipFreeAsync releases ${nameSpan(span)} that a kernel on another stream was given, and nothing orders them`,
+    help: `free it on the stream of the launch at line ${user.at.line}, or make this stream wait for an event recorded there.`,
+    spans: [span],
+  });
+}
+
 const frees: Replayer = (context) => {
   const { process, cause, pending } = context;
   const address = argument(context, 0);
   if (!(address > 0)) return;
   const breach = checkFree(process.map, cause.name, address);
   const live = process.map.at(address);
+  if (live && cause.name === "hipFreeAsync") checkOtherStreams(context, live);
   if (live && (!breach || live.inferred)) return release(context, [live]);
   pending.onReturn = (status) => {
     const [span] = breach?.spans ?? [];
@@ -263,8 +290,12 @@ const TABLE: Record<string, Replayer> = {
   "hipCtxSetCurrent hipCtxPushCurrent hipCtxPopCurrent hipCtxCreate"({ thread }) {
     thread.deviceAssumed = true;
   },
-  hipDeviceEnablePeerAccess: (context) =>
-    onSuccess(context, () => context.process.shared.add(argument(context, 0) & 1023)),
+  hipDeviceEnablePeerAccess(context) {
+    context.pending.onReturn = (status) => {
+      if (status === SUCCESS || status?.endsWith("AlreadyEnabled"))
+        context.process.shared.add(argument(context, 0) & 1023);
+    };
+  },
   hipDeviceReset(context) {
     const { process, thread } = context;
     release(

@@ -30,6 +30,8 @@ export const MOST_FINDINGS = 1000;
 /** Failures that programs provoke on purpose, to ask a question. */
 const ANSWERS = /NotReady|AlreadyEnabled|^hip(?:PointerGet|DrvPointerGet|ModuleGet|Get(?:Last|Proc)|PeekAt|ExtGetLast)/;
 
+const ORDERS_NOTHING = /^__hip|^hip(?:[GS]etDevice|GetLastError|PeekAt|(?:Module)?LaunchKernel|MallocAsync|FreeAsync)/;
+
 export interface ReplayListener {
   /** Returns whether the failure is reported as a part of something else. */
   onFailure(name: string, status: string, at: LogLine, process: TracedProcess): boolean;
@@ -144,6 +146,7 @@ export class Replay {
     const pending: PendingCall = { name, file: at.file, line: at.line, args };
     process.calls++;
     process.lastCall = pending;
+    if (!ORDERS_NOTHING.test(name) || args.includes("stream:<null>")) process.lastOrdering = at.line;
     if (!this.firstCalls.has(name) && this.firstCalls.size < MOST_NAMES) this.firstCalls.set(detached(name), at);
     if (!replayer) return;
     const twin = thread.pending.find((other) => other.name === name);
@@ -231,7 +234,7 @@ export class Replay {
           kind: "use-after-free",
           severity: "warning",
           message: `a kernel's argument ${index} points ${describePosition(span, pointer ?? 0, 0)}`,
-          help: "the trace cannot show whether the kernel uses the pointer. If it does, free the buffer after this launch.",
+          help: "if the kernel uses it, free the buffer after this launch.",
           spans: [span],
         },
         launch.kernel,
@@ -242,9 +245,12 @@ export class Replay {
   private report(process: TracedProcess, call: LoggedCall, breach: Breach<LoggedSpan>, kernel?: string): void {
     if (this.findings.all.length >= MOST_FINDINGS) return;
     const { kind, severity, message, help, spans } = breach;
-    const doubt = process.interleaved
-      ? "certainty: probable. Several threads or processes share this log, and its lines do not say which is which."
-      : "certainty: certain, unless lines are missing from the log.";
+    const doubt =
+      severity === "warning"
+        ? "certainty: possible. The trace cannot show whether the kernel uses the pointer."
+        : process.interleaved
+          ? "certainty: probable. Several threads or processes share this log, and its lines do not say which is which."
+          : "certainty: certain, unless lines are missing from the log.";
     this.findings.add({
       kind,
       severity,

@@ -18,6 +18,9 @@ export interface LoggedSpan extends Span<LoggedCall> {
   granted?: boolean;
 }
 
+/** How the names of the runtime's own kernels, for copies and fills, start. */
+export const RUNTIME_KERNELS = "__amd_rocclr_";
+
 export interface Launch {
   at: LogLine;
   kernel?: string;
@@ -67,6 +70,8 @@ export class TracedProcess {
   lastCall?: PendingCall & { status?: string };
   lastAllocation?: LoggedSpan;
   lastLine = 0;
+  /** The line of the last call that may have made one stream wait for another. */
+  lastOrdering = 0;
   calls = 0;
   allocations = 0;
   /** The log holds the runtime's start, so it is no excerpt. */

@@ -28,7 +28,7 @@ export class QueueDumpGrammar {
     if (!this.open) return false;
     if (!FIELD.test(text)) {
       // OpenMP names its one launched kernel just before the fault; profilers print "Kernel Name" too, with no packet.
-      this.open.confirmed ||= /emory access fault by GPU/.test(text);
+      this.open.confirmed ||= /emory access fault by GPU|borting with error/.test(text);
       if (text.trim() !== "") this.flush();
       return false;
     }

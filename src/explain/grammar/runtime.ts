@@ -1,3 +1,4 @@
+import { RELEASES } from "../../hip/releases.ts";
 import { hex } from "../../machine/memory/span.ts";
 import type { Access, FaultFacts, FaultSource, LogEvent } from "../events.ts";
 import { numberOf, PAGE } from "./text.ts";
@@ -115,7 +116,7 @@ const RULES: Rule[] = [
     read: (text) => fault("mention", { error: queueErrorOf(text).error }),
   },
   {
-    start: /(?:HIP|ROCm|hip)\w* ?(?:[Ee]rror|failure).{0,60}illegal memory access|hipErrorIllegalAddress/,
+    start: /(?:HIP|ROCm|hip)\w* ?(?:[Ee]rror|failure|warning).{0,60}illegal memory access|hipErrorIllegalAddress/,
     read: () => fault("mention", { reason: "an illegal memory access" }),
   },
   {
@@ -156,6 +157,12 @@ const RULES: Rule[] = [
   },
   { start: /amdgcn-amd-amdhsa--gfx\S{3,30} - \[Not Found\]/, read: (text) => targetEvent("code-wanted", text) },
   { start: /amdgcn-amd-amdhsa--gfx\S{3,30} - \[code object/, read: (text) => targetEvent("code-bundled", text) },
+  { start: /^\s*amdgcn-amd-amdhsa--gfx\S{3,30}\s*$/, read: (text) => targetEvent("code-wanted", text) },
+  { start: /Missing CO for these ISAs/, read: () => ({ type: "code-missing", fatal: false }) },
+  {
+    start: /(?:HIP|ROCm) [Ee]rror.{0,20} invalid device function/,
+    read: () => ({ type: "code-missing", fatal: true, implied: true }),
+  },
   { start: /continue parsing remaining modules/, read: () => ({ type: "code-skipped" }) },
   {
     start:
@@ -164,6 +171,14 @@ const RULES: Rule[] = [
   },
   { start: /\bsrun: |\bslurmstepd: /, read: () => ({ type: "launcher", name: "srun" }) },
   { start: /Test command: |\d Test +#\d/, read: () => ({ type: "launcher", name: "ctest" }) },
+  {
+    start: /HIP Version: \d+\.\d+\.\d{5}\b.{0,30}Direct Dispatch/,
+    read(text) {
+      const [major, minor, build] = text.match(/\d+/g)?.map(Number) ?? [];
+      const release = RELEASES.find(({ hipVersion }) => hipVersion === major * 10_000_000 + minor * 100_000 + build);
+      return release && { type: "release", name: release.name };
+    },
+  },
   {
     start: /HIP Library Path: \S*\/rocm-\d+\.\d+\.\d+\//,
     read: (text) => ({ type: "release", name: field(text, /rocm-(\d+\.\d+\.\d+)/) ?? "" }),

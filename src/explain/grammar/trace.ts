@@ -54,7 +54,7 @@ export function traceEventOf(message: string): TraceEvent | undefined {
   }
   const block = BLOCK.exec(message);
   if (block) return { type: block[1].startsWith("Pool") ? "pool-block" : "hsa-free", base: Number(block[2]) };
-  return /^Initiali[sz]ing (?:HSA|runtime) stack/i.test(message) ? { type: "start" } : undefined;
+  return /^Initi?ali[sz]ing (?:HSA|runtime) stack/i.test(message) ? { type: "start" } : undefined;
 }
 
 function argumentOf([text, index, name, pointer, base, end]: RegExpExecArray): KernelArgument {
