@@ -197,7 +197,7 @@ describe("dmesg", () => {
     ["0x00841051", "write", 5],
     ["0x00801031", "read", 3],
     ["0x008012b1", "execute", 11],
-  ])("status %s is a %s", async (status, access, permissionFaults) => {
+  ])("status %s shows the access %s", async (status, access, permissionFaults) => {
     const { faults } = await explainText(dmesgBlock({ status }));
     expect(faults).toMatchObject([
       {

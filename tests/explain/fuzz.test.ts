@@ -77,9 +77,7 @@ test("damaged bytes, plain, wide and gzipped", async () => {
 });
 
 test("a fault line that is cut off anywhere gives its own address or none", async () => {
-  const page = fc
-    .noBias(fc.integer({ min: 0x100000000, max: 0x7ffffffff }))
-    .filter((number) => !hex(number).includes("000"));
+  const page = fc.noBias(fc.integer({ min: 0x100000000, max: 0x7ffffffff }));
   const property = fc.asyncProperty(page, fc.noBias(fc.integer({ min: 60, max: 100 })), async (number, length) => {
     const { faults } = await explain([{ name: "job.log", text: faultAt(number * 4096).slice(0, length) }]);
     expect([hex(number * 4096), undefined]).toContain(faults[0].address);

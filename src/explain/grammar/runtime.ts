@@ -24,20 +24,20 @@ export const QUEUE_ERRORS: Record<string, string> = {
   "0x1016": "EXCEPTION",
 };
 
+const ADDRESS = /(?:address|addr:)\s+(\(nil\)|0x[0-9a-f]{1,16}(?:,[0-9a-f]{3})*|[0-9A-F]{16})(.{0,2})/i;
+
 const field = (text: string, pattern: RegExp): string | undefined => pattern.exec(text)?.[1];
 const fault = (source: FaultSource, facts: FaultFacts): LogEvent => ({ type: "fault", source, facts });
 
 /** An address that was cut off or abridged (`0x7f4d...`) is left out: a part of one is a wrong one. */
 function addressOf(text: string): string | undefined {
-  const match = /(?:address|addr:)\s+(\(nil\)|0x[0-9a-f]{1,16}(?:,[0-9a-f]{3})*|[0-9A-F]{16})(\.\.|…|\w|\s*$)?/i.exec(
-    text,
-  );
-  if (!match) return undefined;
-  const [, digits, after] = match;
+  const [, digits, after] = ADDRESS.exec(text) ?? [];
+  if (digits === undefined || /^(?:\.\.|…|\w)/.test(after)) return undefined;
   if (digits === "(nil)") return "0x0";
   const value = BigInt(`0x${digits.replace(/^0x|,/gi, "")}`);
-  if (after === undefined) return hex(value);
-  return after.trim() === "" && value !== 0n && value % BigInt(PAGE) === 0n ? hex(value) : undefined;
+  // At the end of a line, only an address of full length cannot have been longer.
+  const looksWhole = after.trim() !== "" || (value >= 2n ** 44n && value % BigInt(PAGE) === 0n);
+  return looksWhole ? hex(value) : undefined;
 }
 
 function reasonOf(text: string): { reason?: string; access?: Access } {
