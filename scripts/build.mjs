@@ -6,6 +6,7 @@ import { basename, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { buildNative } from "./build-native.mjs";
+import { buildTypes } from "./build-types.mjs";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 const dist = join(root, "dist");
@@ -83,5 +84,9 @@ function saveBytecode(command) {
 }
 
 mkdirSync(dist, { recursive: true });
-const [command] = await Promise.all([buildBundles(), buildNative(join(dist, "native"))]);
+const [command] = await Promise.all([
+  buildBundles(),
+  buildNative(join(dist, "native")),
+  buildTypes(root, join(dist, "types")),
+]);
 saveBytecode(command);

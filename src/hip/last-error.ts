@@ -40,7 +40,8 @@ export function settle(call: Call, status: number, reason?: string): number {
   }
   const failed = status !== SUCCESS && status !== NOT_READY;
   if (failed || !release.stickyLastError) thread.lastError = status;
-  if (!failed) return status;
+  // Missing code has a finding of its own.
+  if (!failed || status === statusCode("NoBinaryForGpu")) return status;
   call.machine.findings.add({
     kind: "api-error",
     severity: "warning",

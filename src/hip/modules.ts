@@ -72,7 +72,8 @@ export function variableOf(call: Call, hostAddress: number): { address: number; 
   const managed = managedVariables(call).get(hostAddress);
   if (managed) return managed;
   const symbol = call.program.registry.symbol(hostAddress);
-  const code = symbol?.kind === "variable" ? moduleOf(call, symbol.binary).on(call.thread.context, call) : undefined;
+  const code =
+    symbol?.kind === "variable" ? moduleOf(call, symbol.binary).on(call.thread.context, call, symbol.name) : undefined;
   const variable = symbol && code?.variable(symbol.name);
   if (variable) return variable;
   throw new Refusal("InvalidSymbol", "the address is not that of a device variable");

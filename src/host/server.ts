@@ -115,7 +115,8 @@ export class Server {
   }
 
   private tellFate({ process, pid, saidGoodbye }: Link, fate: ReturnType<Fate["learn"]>): void {
-    if (!process || pid === this.mainPid || this.expectsDeaths || fate === "alive") return;
+    // A process that the machine has halted has its finding.
+    if (!process || process.fault || pid === this.mainPid || this.expectsDeaths || fate === "alive") return;
     if (typeof fate === "number" && signalOf(fate)) {
       this.events.note(`${describeProcess(process)} was killed by ${signalName(signalOf(fate))}`);
     } else if (!saidGoodbye && fate !== 0) {

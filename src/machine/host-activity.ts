@@ -52,7 +52,10 @@ export function outsideThreads({ processes, rootPid }: Machine): OutsideThread[]
   const hosted = [...processes.values()].filter(({ space }) => space.host);
   const known = new Map(hosted.flatMap(({ threads }) => [...threads].map((thread) => [thread.tid, thread] as const)));
   const pids = new Set([...hosted.map(({ pid }) => pid), ...(rootPid ? [rootPid] : [])]);
-  const found: OutsideThread[] = [];
+  // A process that the `Machine` API made is this one, which is busy unless it awaits the machine.
+  const found = [...processes.values()]
+    .filter(({ space, threads }) => !space.host && ![...threads].some(({ blocked }) => blocked))
+    .map((process): OutsideThread => ({ pid: process.pid, tid: process.pid, process, state: "running", switches: 0 }));
   for (const pid of pids) {
     for (const tid of threadsOf(pid)) {
       const task = `${pid}/task/${tid}`;

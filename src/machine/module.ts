@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import type { Bundle, BundleEntry } from "../code/bundle.ts";
 import type { CodeObject, Kernel } from "../code/code-object.ts";
 import { demangle } from "../code/demangle.ts";
@@ -13,6 +14,12 @@ import { READ_ONLY } from "./memory/space.ts";
 import { deviceTarget } from "./models.ts";
 import type { Context } from "./process.ts";
 import { Refusal, UnsupportedCall } from "./refusal.ts";
+
+/** Demangled, without its return type and parameters. */
+export const plainName = (mangled: string): string =>
+  demangle(mangled)
+    .replace(/^void /, "")
+    .replace(/(?!^)(?<!::)\((?!anonymous namespace).*\)$/, "");
 
 /** A kernel that is loaded on one device. */
 export class DeviceKernel {
@@ -39,9 +46,8 @@ export class DeviceKernel {
     return demangle(this.metadata.name);
   }
 
-  /** Without its return type and parameters. */
   get shortName(): string {
-    return this.name.replace(/^void /, "").replace(/(?!^)(?<!::)\((?!anonymous namespace).*\)$/, "");
+    return plainName(this.metadata.name);
   }
 }
 
@@ -130,11 +136,11 @@ export class Module {
     readonly findPath: () => string | undefined = () => undefined,
   ) {}
 
-  /** `kernel` is the mangled name of the kernel that is wanted, if one is. */
-  on(context: Context, call: Call, kernel?: string): LoadedCode {
+  /** `wanted` is the mangled name of the kernel or variable that is asked for, if one is. */
+  on(context: Context, call: Call, wanted?: string): LoadedCode {
     let code = this.loaded.get(context);
     if (code) return code;
-    this.object ??= this.choose(context, call, kernel).load();
+    this.object ??= this.choose(context, call, wanted).load();
     code = new LoadedCode(this, this.object, context, call);
     for (const [name, address] of this.managed) code.pointAt(name, address);
     this.loaded.set(context, code);
@@ -155,7 +161,7 @@ export class Module {
     for (const code of loaded) code.unload(call);
   }
 
-  private choose({ process, ordinal }: Context, call: Call, kernel: string | undefined): BundleEntry {
+  private choose({ process, ordinal }: Context, call: Call, wanted: string | undefined): BundleEntry {
     const { machine } = process;
     this.bundle ??= this.readBundle();
     const { entries } = this.bundle;
@@ -164,8 +170,10 @@ export class Module {
     const entry = bestMatch(entries, device);
     if (entry) return entry;
     const held = entries.map(({ target }) => formatTargetId(target)).join(", ") || "no GPU";
-    const what = kernel ? demangle(kernel) : "the module";
-    const message = `${what} has no code for GPU ${ordinal} (${formatTargetId(device)}); it was built for ${held}`;
+    const what = wanted ? demangle(wanted) : "the module";
+    const file = this.findPath();
+    const built = `${file ? basename(file) : "it"} was built for ${held}`;
+    const message = `${what} has no code for GPU ${ordinal} (${formatTargetId(device)}); ${built}`;
     const otherXnack = process.xnack ? "Unset HSA_XNACK" : "Set HSA_XNACK=1";
     const rebuild = `build it with --offload-arch=${device.processor}`;
     machine.findings.add({
@@ -174,7 +182,7 @@ export class Module {
       process,
       describe: () => ({
         message,
-        kernel: kernel && what,
+        kernel: wanted && what,
         sites: [callSite(call, "call")],
         help: bestMatch(entries, { ...device, xnack: !device.xnack })
           ? `the code needs the other XNACK setting. ${otherXnack}, or ${rebuild}.`

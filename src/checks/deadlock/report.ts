@@ -14,7 +14,7 @@ import type { Stall } from "./stall.ts";
 import { blockedThreadSites, type Crowd, crowdSites, crowdsOf, launchName, operationName, whose } from "./standing.ts";
 import type { Write, Writers } from "./writers.ts";
 
-const MAX_WORDS = 4;
+const MAX_WORDS = 3;
 const QUEUED_SHOWN = 3;
 
 export interface Deadlock {
@@ -200,13 +200,10 @@ function describe(
   const lost = allWaits.find(overrun);
   const distinct = new Map((lost ? [lost, ...allWaits] : allWaits).map((it) => [`${it.process.id} ${it.address}`, it]));
   const waits = [...distinct.values()].slice(0, MAX_WORDS);
-  const ordered = crowds.toSorted(
-    (a, b) => Number(b.launch.operation === lost?.operation) - Number(a.launch.operation === lost?.operation),
-  );
   const streams = heads
     .toSorted((a, b) => Number(a.state === "queued") - Number(b.state === "queued"))
     .flatMap(streamSite);
-  const [first] = ordered;
+  const [first] = crowds;
   const stuck = first
     ? `${launchName(first.launch)} ${describeCrowd(first)}`
     : `${streams[0].label}: ${streams[0].detail}`;
@@ -215,7 +212,7 @@ function describe(
     message: `${deadlock.certain ? "" : "probable deadlock: "}${lost ? overrun(lost) : `nothing can go on: ${stuck}`}`,
     kernel: first?.launch.kernelName,
     sites: [
-      ...crowdSites(ordered, describeCrowd),
+      ...crowdSites(crowds, describeCrowd),
       ...streams,
       ...waits.flatMap(({ address, writes }) => writes.map((write) => writeSite(address, write))),
       ...[...new Set(homes)].flatMap((home) => (home ? allocationSites(home) : [])),
@@ -228,7 +225,7 @@ function describe(
       }),
       ...doubts(deadlock),
     ],
-    help: advise(deadlock, ordered, waits, lost !== undefined),
+    help: advise(deadlock, crowds, waits, lost !== undefined),
     timeline: timelineOf(heads, waits),
   };
 }
@@ -237,6 +234,10 @@ export function deadlockSighting(deadlock: Deadlock): Sighting {
   const { machine, stall } = deadlock;
   const crowds = crowdsOf(machine, stall.surveys);
   const heads = [...machine.scheduler.busy].flatMap(({ head }) => head ?? []);
+  const [lost] = waitsOf(deadlock, crowds, heads).filter(overrun);
+  crowds.sort(
+    (a, b) => Number(b.launch.operation === lost?.operation) - Number(a.launch.operation === lost?.operation),
+  );
   const { id, stream } = crowds[0]?.launch.operation ?? heads[0];
   return { kind: "deadlock", place: id, process: stream.process, describe: () => describe(deadlock, crowds, heads) };
 }

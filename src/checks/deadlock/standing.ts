@@ -11,9 +11,10 @@ import { plural } from "../../report/wording.ts";
 
 const MAX_PLACES = 32;
 
-/** The waves of one launch that stand at one place. */
+/** The waves that stand at one place in the same launch of a kernel, on whichever GPUs. It tells of the first. */
 export interface Crowd extends WaveStanding {
   launch: RunningLaunch;
+  launches: Set<RunningLaunch>;
   waves: number;
 }
 
@@ -23,9 +24,10 @@ export function crowdsOf(machine: Machine, surveys: readonly Survey[]): Crowd[] 
   for (const survey of surveys) {
     const launch = machine.launches.running.get(survey.launch) as RunningLaunch;
     for (const wave of survey.waves) {
-      const key = `${survey.launch} ${wave.place.stack.join()}`;
-      const crowd = crowds.get(key) ?? { ...wave, launch, waves: 0 };
+      const key = `${launch.ordinal} ${launch.placeKey(wave.place)} ${wave.polls[0]?.value}`;
+      const crowd = crowds.get(key) ?? { ...wave, launch, launches: new Set(), waves: 0 };
       crowd.waves++;
+      crowd.launches.add(launch);
       crowds.set(key, crowd);
     }
   }
@@ -51,21 +53,37 @@ export function launchName({ operation, ordinal }: RunningLaunch): string {
 export function crowdSites(crowds: readonly Crowd[], describe: (crowd: Crowd) => string): Site[] {
   const shown = crowds.slice(0, MAX_PLACES);
   return shown.flatMap((crowd, at) => {
-    const { launch, place, waves } = crowd;
-    const others = waves > 1 ? `, with ${plural(waves - 1, "more wave")}` : "";
+    const { launch, launches, place, waves } = crowd;
+    const elsewhere = launches.size > 1 ? `, on ${launches.size} GPUs` : "";
+    const others = waves > 1 ? `; ${waves} waves stand here${elsewhere}` : "";
     const site = launch.siteAt(place, "wave", `${describe(crowd)}${others}`);
     const isLast = !shown.slice(at + 1).some((other) => other.launch === launch);
-    return [{ ...site, label: launchName(launch) }, ...(isLast ? [launch.launchSite()] : [])];
+    return [
+      { ...site, label: `launch ${launch.ordinal} on GPU ${launch.operation.stream.context.ordinal}` },
+      ...(isLast ? [launch.launchSite()] : []),
+    ];
   });
 }
 
+/** One for each place. */
 export function blockedThreadSites({ processes }: Machine): Site[] {
-  return [...processes.values()].flatMap((process) =>
-    [...process.threads].flatMap(({ blocked, tid }) =>
-      blocked
-        ? [callSite(blocked.call, "thread", `host${whose(process)} waits`, `${blocked.call.name}, thread ${tid}`)]
-        : [],
-    ),
+  const places = new Map<string, { site: Site; threads: number }>();
+  for (const process of processes.values()) {
+    for (const { blocked, tid } of process.threads) {
+      if (!blocked) continue;
+      const site = callSite(
+        blocked.call,
+        "thread",
+        "the host waits",
+        `${blocked.call.name}, thread ${tid}${whose(process)}`,
+      );
+      const place = places.get(JSON.stringify(site.frames)) ?? { site, threads: 0 };
+      place.threads++;
+      places.set(JSON.stringify(site.frames), place);
+    }
+  }
+  return [...places.values()].map(({ site, threads }) =>
+    threads > 1 ? { ...site, detail: `${site.detail} and ${plural(threads - 1, "other thread")}` } : site,
   );
 }
 

@@ -48,7 +48,12 @@ function forgetFrontier(call: Call, stream: Stream): void {
 
 function showFrontier(call: Call, stream: Stream, frontier: readonly GraphNode[]): number {
   forgetFrontier(call, stream);
-  const request = { kind: "pinned", context: stream.context, bytes: 8 * frontier.length + 8 } as const;
+  const request = {
+    kind: "pinned",
+    context: stream.context,
+    bytes: 8 * frontier.length + 8,
+    name: "of a capture's nodes",
+  } as const;
   const array = call.process.space.allocate(call, request);
   shownFrontiers.set(stream, array);
   const handles = BigUint64Array.from(frontier, (node) => BigInt(nodes(call).of(node)));

@@ -35,7 +35,8 @@ function showArguments(call: Call, node: GraphNode): number {
   const { kernel, argumentBytes } = taskOf(node);
   const tableBytes = 16 * Math.ceil((kernel.explicitArguments.length + 1) / 2);
   forgetArguments(call, node);
-  const request = { kind: "pinned", context: node.context, bytes: tableBytes + argumentBytes.length } as const;
+  const size = tableBytes + argumentBytes.length;
+  const request = { kind: "pinned", context: node.context, bytes: size, name: "of a node's arguments" } as const;
   const copy = call.process.space.allocate(call, request);
   shownArguments.set(node, copy);
   const bytes = call.machine.arena.bytes(copy.block.offset, request.bytes);

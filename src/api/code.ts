@@ -1,0 +1,73 @@
+import { readFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { type Bundle, embeddedBundles, readBundle } from "../code/bundle.ts";
+import { demangle } from "../code/demangle.ts";
+import { Elf, EM_AMDGPU, isElf } from "../code/elf.ts";
+import { bufferSource, FormatError } from "../code/source.ts";
+import { Module, plainName } from "../machine/module.ts";
+import type { Context } from "../machine/process.ts";
+import { Refusal } from "../machine/refusal.ts";
+import type { Driver } from "./driver.ts";
+import type { Code } from "./types.ts";
+
+export interface KernelInside {
+  /** Throws once the code has been unloaded. */
+  module(): Module;
+  name: string;
+}
+
+function bundlesIn(bytes: Uint8Array): Bundle[] {
+  const source = bufferSource(bytes);
+  const elf = isElf(source) ? new Elf(source) : undefined;
+  const bundles = elf && elf.machine !== EM_AMDGPU ? [...embeddedBundles(elf)] : [readBundle(source)];
+  if (bundles.length === 0) throw new FormatError("the file holds no GPU code");
+  return bundles;
+}
+
+export function loadCode(driver: Driver, source: string | Uint8Array): Code {
+  const [first] = driver.process.contexts;
+  const load = driver.call("hipModuleLoad");
+  const path = typeof source === "string" ? resolve(source) : undefined;
+  const bundles = bundlesIn(typeof source === "string" ? readFileSync(source) : Uint8Array.from(source));
+  const modules = bundles.map(
+    (bundle) =>
+      new Module(
+        () => bundle,
+        () => path,
+      ),
+  );
+  const kernels = modules.flatMap((module) =>
+    module.on(first, load).object.kernelNames.map((name) => ({ module, name })),
+  );
+  let unloaded = false;
+  const live = (module: Module): Module => {
+    if (unloaded) throw new Refusal("InvalidHandle", "the code was unloaded");
+    return module;
+  };
+  return {
+    kernel(wanted) {
+      const exact = kernels.filter(({ name }) => name === wanted);
+      const found = exact.length > 0 ? exact : kernels.filter(({ name }) => plainName(name) === wanted);
+      const names = [...new Set(found.map(({ name }) => name))];
+      if (names.length === 0) throw new Refusal("NotFound", `the code has no kernel ${wanted}`);
+      if (names.length > 1) throw new Refusal("NotFound", `${wanted} could be any of ${names.join(", ")}`);
+      const [{ module, name }] = found;
+      return driver.give("kernel", { module: () => live(module), name } satisfies KernelInside, {
+        name: demangle(name),
+      });
+    },
+    variable(name, device) {
+      const context = driver.take<Context>("device", device);
+      const call = driver.call("hipModuleGetGlobal", context);
+      const [variable] = modules.flatMap((module) => live(module).on(context, call).variable(name) ?? []);
+      if (!variable) throw new Refusal("NotFound", `the code has no variable ${name}`);
+      return variable.address;
+    },
+    async unload() {
+      const call = driver.call("hipModuleUnload");
+      modules.forEach(live);
+      unloaded = true;
+      for (const module of modules) await module.unload(call);
+    },
+  };
+}
