@@ -8,6 +8,7 @@ import type { Misuse } from "../../machine/memory/misuse.ts";
 import { momentOf } from "../../machine/memory/parts.ts";
 import { byteCount, hex } from "../../machine/memory/span.ts";
 import { explainDenial } from "./denial.ts";
+import { argumentWords, traceAddress } from "./provenance.ts";
 
 const VERBS = { read: "read", write: "wrote", atomic: "atomically updated", execute: "jumped to" };
 /** A 32-bit index of large elements. */
@@ -29,12 +30,15 @@ export function explainBadAccess(event: BadAccess, launch: RunningLaunch): Misus
     };
   }
   const diagnosis = blame(event, launch);
-  if (diagnosis.type !== "inside") return explainAddress(process, subject, diagnosis, address, bytes);
+  if (diagnosis.type !== "inside") {
+    return { notes: diagnosis.notes, ...explainAddress(process, subject, diagnosis, address, bytes) };
+  }
   return { ...explainDenial(context, subject, diagnosis.span, event.access !== "read"), access: { address, bytes } };
 }
 
 /** Blames an address that hits nothing on the allocation that its pointer came from, not on the nearest one. */
-function blame({ address, bytes, hints }: BadAccess, launch: RunningLaunch): Diagnosis<Allocation> {
+function blame(event: BadAccess, launch: RunningLaunch): Diagnosis<Allocation> & { notes?: string[] } {
+  const { address, bytes, hints } = event;
   const { process } = launch.operation.stream;
   const at = Number(address);
   const near = diagnoseNow(process, at, bytes, CERTAIN_REACH);
@@ -50,6 +54,8 @@ function blame({ address, bytes, hints }: BadAccess, launch: RunningLaunch): Dia
     if (indexed) return { type: "outside", span: indexed };
   }
   if (near.type !== "unknown") return near;
+  const traced = traceAddress(event, launch);
+  if (traced) return { type: "outside", span: traced.span, notes: [traced.note] };
   if (process.space.isPageable(at)) return near;
   const originAmong = (pointers: number[]): Allocation | undefined => {
     const origins = pointers
@@ -66,12 +72,6 @@ function blame({ address, bytes, hints }: BadAccess, launch: RunningLaunch): Dia
   const hinted = hints.map((hint) => originAmong([Number(hint)])).find(Boolean);
   const span = hinted ?? originAmong(argumentWords(launch));
   return span ? { type: "outside", span } : diagnoseNow(process, at, bytes);
-}
-
-/** Pointers inside structs too, which the metadata does not describe. */
-function argumentWords({ argumentBytes }: RunningLaunch): number[] {
-  const view = new DataView(argumentBytes.buffer, argumentBytes.byteOffset, argumentBytes.length);
-  return Array.from({ length: argumentBytes.length >> 3 }, (_, word) => Number(view.getBigUint64(8 * word, true)));
 }
 
 function explainSegment({ space, address }: BadAccess, { launch, task }: RunningLaunch, subject: string): Misuse {
