@@ -70,6 +70,7 @@ export const eventCalls: CallTable = {
     if (!start.marker || !stop.marker) throw new Refusal("InvalidHandle", "an event was never recorded");
     if (!start.timed || !stop.timed) throw new Refusal("InvalidHandle", "an event has hipEventDisableTiming");
     if (!call.machine.scheduler.query(call, [start.marker, stop.marker])) return NOT_READY;
+    call.machine.options.onNote?.("times that this program measures are those of the emulation, not a GPU's");
     out(stop.marker.time - start.marker.time);
     return SUCCESS;
   }),
