@@ -1,13 +1,13 @@
-// Binds the program's calls of a few libc functions to wrappers.
+// Binds the program's calls of a few functions of libc and libnuma to wrappers.
 #include "audit.h"
 
-static const struct link_map *libc;
+static const struct link_map *libc, *libnuma, *client;
 
-void *libc_function(const char *name) {
+static void *symbol_in(const struct link_map *library, const char *name) {
   const uint32_t *table = 0;
   const ElfW(Sym) *symbols = 0;
   const char *strings = 0;
-  for (const ElfW(Dyn) *entry = libc->l_ld; entry->d_tag; entry++) {
+  for (const ElfW(Dyn) *entry = library->l_ld; entry->d_tag; entry++) {
     if (entry->d_tag == DT_GNU_HASH) table = (void *)entry->d_un.d_ptr;
     if (entry->d_tag == DT_SYMTAB) symbols = (void *)entry->d_un.d_ptr;
     if (entry->d_tag == DT_STRTAB) strings = (void *)entry->d_un.d_ptr;
@@ -17,20 +17,37 @@ void *libc_function(const char *name) {
   for (const char *at = name; *at; at++) hash = 33 * hash + *at;
   const uint32_t *buckets = table + 4 + 2 * table[2], *chains = buckets + table[0] - table[1];
   for (uint32_t at = buckets[hash % table[0]]; at; at = chains[at] & 1 ? 0 : at + 1) {
-    if (equals(strings + symbols[at].st_name, name)) return (void *)(libc->l_addr + symbols[at].st_value);
+    if (equals(strings + symbols[at].st_name, name)) return (void *)(library->l_addr + symbols[at].st_value);
   }
   return 0;
 }
 
+void *libc_function(const char *name) { return symbol_in(libc, name); }
+
+// These wrappers are in the client library, because they unwind the stack.
+static uintptr_t bind_to_libnuma(const char *name, uintptr_t real) {
+  char wanted[128];
+  if (!client || !copy(append(wanted, "hipsan_real_"), name, 64)) return real;
+  uintptr_t *real_slot = symbol_in(client, wanted);
+  if (!real_slot) return real;
+  *real_slot = real;
+  append(append(wanted, "hipsan_wrapped_"), name);
+  return (uintptr_t)symbol_in(client, wanted);
+}
+
 EXPORT unsigned la_objopen(struct link_map *library, Lmid_t namespace, uintptr_t *cookie) {
   if (namespace != LM_ID_BASE) return 0;
-  if (!equals(file_name(library->l_name), "libc.so.6")) return LA_FLG_BINDFROM;
+  const char *name = file_name(library->l_name);
+  if (equals(name, "libhipsan-client.so")) client = library;
+  if (equals(name, "libnuma.so.1")) return libnuma = library, LA_FLG_BINDTO;
+  if (!equals(name, "libc.so.6")) return LA_FLG_BINDFROM;
   libc = library;
   return LA_FLG_BINDTO;
 }
 
 EXPORT uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *from, uintptr_t *to, unsigned *flags,
                               const char *name) {
+  if (*to == (uintptr_t)libnuma) return bind_to_libnuma(name, symbol->st_value);
   if (*to != (uintptr_t)libc) return symbol->st_value;
   for (const struct wrapper *wrapper = probes_for_driver ? probe_wrappers : child_wrappers; wrapper->name; wrapper++) {
     if (!equals(name, wrapper->name)) continue;

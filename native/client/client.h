@@ -60,6 +60,10 @@ extern _Atomic uint32_t record_count;
 void apply_orders(void);
 void forget_mappings(void);
 
+// numa.c
+int64_t preferred_numa_node(void);
+const struct sample *numa_setter_stack(void);
+
 // sampling.c
 const struct sample *sample_thread(int tid);
 

@@ -1,9 +1,7 @@
 // What hipsan needs done inside the program.
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <linux/mempolicy.h>
 #include <stdio.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "client.h"
@@ -33,26 +31,6 @@ static int64_t print(int descriptor, off_t arena_offset, size_t bytes) {
   return 0;
 }
 
-static int64_t current_numa_node(void) {
-  int mode;
-  unsigned long nodes[16] = {0};
-  if (syscall(SYS_get_mempolicy, &mode, nodes, 8 * sizeof nodes, NULL, 0) < 0) return -1;
-  for (unsigned word = 0; (mode & 0xff) == MPOL_PREFERRED && word < 16; word++) {
-    if (nodes[word]) return 64 * word + __builtin_ctzl(nodes[word]);
-  }
-  return -1;
-}
-
-// A preference that the process was started with, by numactl for one, is not its own doing.
-static int64_t inherited_numa_node;
-
-__attribute__((constructor)) static void on_load(void) { inherited_numa_node = current_numa_node(); }
-
-static int64_t preferred_numa_node(void) {
-  int64_t node = current_numa_node();
-  return node == inherited_numa_node ? -1 : node;
-}
-
 static void *export_address(int abi, int call) {
   char soname[32];
   snprintf(soname, sizeof soname, "libamdhip64.so.%d", abi);
@@ -61,4 +39,4 @@ static void *export_address(int abi, int call) {
 }
 
 void *const services[] = {do_nothing,          make_pipe,      close_descriptor, print,
-                          preferred_numa_node, export_address, sample_thread};
+                          preferred_numa_node, export_address, sample_thread,    numa_setter_stack};

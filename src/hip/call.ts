@@ -9,7 +9,7 @@
 // `name_spt` needs no entry: it is `name`, with a null "stream" argument changed to hipStreamPerThread.
 // An export with no entry answers with an `unsupported` finding.
 import type { Dim3 } from "../exec/launch.ts";
-import { callSite, type Call as MachineCall } from "../machine/call.ts";
+import { callSite, type HostStack, type Call as MachineCall } from "../machine/call.ts";
 import type { Machine } from "../machine/machine.ts";
 import type { Process } from "../machine/process.ts";
 import type { Program, ProgramMemory } from "./program.ts";
@@ -64,6 +64,12 @@ export type Outcome = void | number | Promise<void | number>;
 /** Where a kernel's explicit arguments lie in its argument segment, in the order of `void** args`. */
 export type ArgumentLayout = readonly { readonly offset: number; readonly size: number }[];
 
+export interface NumaPreference {
+  node: number;
+  /** Where libnuma was called to set it, if that was seen. */
+  setAt?: HostStack;
+}
+
 /** Its `name` is the export that was called, less any `_spt`. */
 export interface Call extends MachineCall {
   /** It came through an `_spt` export, so an implied null stream is the thread's own too. */
@@ -84,7 +90,7 @@ export interface Call extends MachineCall {
   giveDescriptor(meaning: object, onClosed: () => void): Promise<number>;
 
   /** The NUMA node that the calling thread prefers, if it has set one. */
-  preferredNumaNode(): Promise<number | undefined>;
+  numaPreference(): Promise<NumaPreference | undefined>;
   /** Where the program finds the export of this number, or 0 if its soname lacks it. */
   exportAddress(number: number): Promise<number>;
 

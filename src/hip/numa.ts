@@ -1,7 +1,6 @@
 // Warns of a NUMA preference that has outlived the allocation it was set for. Nothing tells HIP when one is set or
 // reset, so the calling thread is asked at the calls where it matters. One that the process started with is no finding.
-import { callSite, type Call as MachineCall } from "../machine/call.ts";
-import type { HostThread } from "../machine/process.ts";
+import { callSite } from "../machine/call.ts";
 import type { Call, CallDefinition, CallTable } from "./call.ts";
 import { defineValue } from "./call.ts";
 
@@ -15,27 +14,21 @@ const PINNED_ALLOCATORS = new Map([
   ["hipMemAllocHost", undefined],
 ]);
 
-/** The first call of each thread's present run of calls under one preference. */
-const preferences = new WeakMap<HostThread, { node: number; since: MachineCall }>();
-
-async function notePreference(call: Call): Promise<{ node: number; since: MachineCall } | undefined> {
-  const node = await call.preferredNumaNode();
-  if (node === undefined) preferences.delete(call.thread);
-  else if (preferences.get(call.thread)?.node !== node) preferences.set(call.thread, { node, since: call });
-  return preferences.get(call.thread);
-}
-
-function warn(call: Call, message: string, since: MachineCall, isPlace: boolean): void {
+/** Warns once for each place that set a preference. `moment` completes "NUMA node 0 is still preferred at". */
+async function warnOfPreference(call: Call, moment: string): Promise<void> {
+  const preference = await call.numaPreference();
+  if (!preference) return;
+  const { node, setAt } = preference;
   call.machine.findings.add({
     kind: "numa-policy",
     severity: "warning",
-    place: `${call.stack.id} ${since.stack.id}`,
+    place: setAt?.id ?? `${call.thread.tid} ${node}`,
     process: call.process,
     describe: () => ({
-      message,
+      message: `NUMA node ${node} is still preferred at ${moment}`,
       sites: [
-        ...(isPlace ? [callSite(call, "call")] : []),
-        ...(since === call ? [] : [callSite(since, "origin", "already set at")]),
+        ...(setAt ? [{ role: "origin", detail: "where the preference was set", frames: setAt.frames() }] : []),
+        ...(PINNED_ALLOCATORS.has(call.name) ? [callSite(call, "call", "still set at")] : []),
       ],
       help:
         "it steers all that this thread allocates from then on. Call numa_set_preferred(-1) on every path out of the " +
@@ -46,26 +39,18 @@ function warn(call: Call, message: string, since: MachineCall, isPlace: boolean)
 
 /** Adds the check to the calls that need it. */
 export function withNumaCheck(name: string, definition: CallDefinition): CallDefinition {
-  const pins = PINNED_ALLOCATORS.has(name);
-  if (!pins && name !== "hipMemCreate") return definition;
+  if (!PINNED_ALLOCATORS.has(name)) return definition;
   const flagsAt = PINNED_ALLOCATORS.get(name);
   return {
     ...definition,
     async handler(call, ...args) {
-      const preference = await notePreference(call);
       const isMeant = flagsAt !== undefined && args[flagsAt] & HOST_MALLOC_NUMA_USER;
-      if (preference && pins && !isMeant) {
-        const message = `NUMA node ${preference.node} is still preferred at a ${name} without hipHostMallocNumaUser`;
-        warn(call, message, preference.since, true);
-      }
+      if (!isMeant) await warnOfPreference(call, `a ${name} without hipHostMallocNumaUser`);
       return definition.handler(call, ...args);
     },
   };
 }
 
 export const numaCalls: CallTable = {
-  hipsanExit: defineValue("", async (call) => {
-    const preference = await notePreference(call);
-    if (preference) warn(call, `NUMA node ${preference.node} is still preferred at exit`, preference.since, false);
-  }),
+  hipsanExit: defineValue("", (call) => warnOfPreference(call, "exit")),
 };

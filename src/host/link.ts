@@ -18,7 +18,7 @@ import { readEnvironment } from "./environment.ts";
 import { LinkedCall } from "./linked-call.ts";
 import { LinkedProgram } from "./linked-program.ts";
 import { ProcessMemory } from "./process-memory.ts";
-import { Control, Field, Flag, FRAME_BYTES, MESSAGE_BYTES, ProtocolError, SAMPLE_BYTES } from "./protocol.ts";
+import { Control, Field, Flag, MESSAGE_BYTES, ProtocolError } from "./protocol.ts";
 import { Stacks } from "./stacks.ts";
 
 /** What all links of a run have in common. */
@@ -89,9 +89,7 @@ export class Link {
   /** Interrupts the thread with a signal. Gives nothing if it blocks that. */
   async sampleThread(tid: number): Promise<HostStack | undefined> {
     const address = await this.program?.callBack(this.program.service("sampleThread"), [tid]);
-    if (!address) return undefined;
-    const sample = new Uint32Array(this.memory.read(address, SAMPLE_BYTES).buffer);
-    return this.stacks.intern(sample.slice(2, 2 + (sample[0] * FRAME_BYTES) / 4));
+    return this.stacks.sampleAt(address ?? 0);
   }
 
   private readonly take = (at: number): void => {
@@ -130,7 +128,15 @@ export class Link {
     const addresses = { channel: word(0), environ: word(1), records: word(2), services: word(3) };
     try {
       const environment = readEnvironment(memory, addresses.environ);
-      const program = new LinkedProgram(pid, memory, this.channel, addresses, machine.arena, context.descriptors);
+      const program = new LinkedProgram(
+        pid,
+        memory,
+        this.channel,
+        addresses,
+        machine.arena,
+        context.descriptors,
+        this.stacks,
+      );
       machine.offerTargets(() =>
         program.registry.allBinaries().flatMap(({ address }) => {
           try {

@@ -1,4 +1,4 @@
-import type { ArgumentLayout, Call } from "../hip/call.ts";
+import type { ArgumentLayout, Call, NumaPreference } from "../hip/call.ts";
 import type { Entry } from "../hip/dispatch.ts";
 import { expect } from "../hip/handles.ts";
 import type { ProgramMemory } from "../hip/program.ts";
@@ -54,9 +54,11 @@ export class LinkedCall implements Call {
     return Math.floor(ends / DESCRIPTOR_RANGE);
   }
 
-  async preferredNumaNode(): Promise<number | undefined> {
-    const node = await this.callBack(this.program.service("preferredNumaNode"), []);
-    return node < 0 ? undefined : node;
+  async numaPreference(): Promise<NumaPreference | undefined> {
+    const { program } = this;
+    const node = await this.callBack(program.service("preferredNumaNode"), []);
+    if (node < 0) return undefined;
+    return { node, setAt: program.stacks.sampleAt(await this.callBack(program.service("numaSetterStack"), [])) };
   }
 
   exportAddress(number: number): Promise<number> {

@@ -10,6 +10,7 @@ import type { Descriptors } from "./descriptors.ts";
 import type { ProcessMemory } from "./process-memory.ts";
 import { CONSTANT_BYTES, Counter, MAX_QUEUED_ARGUMENT_BYTES, Order, SERVICES, type Service } from "./protocol.ts";
 import { ProcessRegistry } from "./registry.ts";
+import type { Stacks } from "./stacks.ts";
 
 const PROTECTIONS: Record<Protection, number> = { none: 0, read: 1, "read-write": 3 };
 const STREAMS = { stdout: 1, stderr: 2 };
@@ -46,6 +47,7 @@ export class LinkedProgram implements Program {
     readonly addresses: Introduction,
     private readonly arena: Arena,
     readonly descriptors: Descriptors,
+    readonly stacks: Stacks,
   ) {
     this.registry = new ProcessRegistry(memory, addresses.records, () => channel.halves[Counter.records]);
     this.services = readArray(memory, addresses.services, "ptr", SERVICES.length);

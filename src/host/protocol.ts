@@ -54,6 +54,7 @@ export const SERVICES = [
   "preferredNumaNode",
   "exportAddress",
   "sampleThread",
+  "numaSetterStack",
 ] as const;
 export type Service = (typeof SERVICES)[number];
 

@@ -5,7 +5,7 @@ import type { CodeAddress, Symbolizer } from "../code/symbolizer.ts";
 import { wordAt } from "../hip/arguments.ts";
 import type { ProgramMemory } from "../hip/program.ts";
 import type { HostStack } from "../machine/call.ts";
-import { FRAME_BYTES, MAX_FRAMES, ProtocolError, STACK_SLOTS } from "./protocol.ts";
+import { FRAME_BYTES, MAX_FRAMES, ProtocolError, SAMPLE_BYTES, STACK_SLOTS } from "./protocol.ts";
 import { NATIVE_FOLDER } from "./system.ts";
 
 let stacksMade = 0;
@@ -32,8 +32,15 @@ export class Stacks {
     this.bySlot.set(slot, this.intern(frames));
   }
 
+  /** Reads a `struct sample`, unless its address is null. */
+  sampleAt(address: number): HostStack | undefined {
+    if (!address) return undefined;
+    const sample = new Uint32Array(this.memory.read(address, SAMPLE_BYTES).buffer);
+    return this.intern(sample.slice(2, 2 + (sample[0] * FRAME_BYTES) / 4));
+  }
+
   /** `frames` holds an address, a load bias and the address of a module's name for each. */
-  intern(frames: Uint32Array): HostStack {
+  private intern(frames: Uint32Array): HostStack {
     const key = frames.join();
     let stack = this.byAddresses.get(key);
     if (!stack) {
