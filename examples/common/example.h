@@ -20,9 +20,9 @@
   std::exit(1);
 }
 
-#define CHECK(call)                                                                                    \
-  do {                                                                                                 \
-    hipError_t status_ = (call);                                                                       \
+#define CHECK(call)                                                                                        \
+  do {                                                                                                     \
+    hipError_t status_ = (call);                                                                           \
     if (status_ != hipSuccess) fail("%s:%d: %s: %s", __FILE__, __LINE__, #call, hipGetErrorName(status_)); \
   } while (0)
 

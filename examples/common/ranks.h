@@ -126,7 +126,8 @@ class Group {
   // An abstract address, which leaves no file behind. The launcher's pid keeps jobs apart.
   sockaddr_un address_of(int member) const {
     sockaddr_un address = {AF_UNIX, {}};
-    std::snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "ranks/%d/%s/%d", getppid(), name.c_str(), member);
+    std::snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "ranks/%d/%s/%d", getppid(), name.c_str(),
+                  member);
     return address;
   }
 

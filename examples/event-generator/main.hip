@@ -36,7 +36,8 @@ int main(int argc, char** argv) {
   for (size_t batch = 0; batch < kBatches; ++batch) {
     for (double weight : generate_batch(events, stream)) {
       const double expected = analytic_weight(events);
-      if (!(std::fabs(weight - expected) <= 1e-12 * expected)) fail("event %lu weighs %.15g, not %.15g", events, weight, expected);
+      if (!(std::fabs(weight - expected) <= 1e-12 * expected))
+        fail("event %lu weighs %.15g, not %.15g", events, weight, expected);
       ++events;
       passed += weight > 0;
       sum += weight;

@@ -45,7 +45,8 @@ inline void apply_matrix_elements(size_t count, const Tensor<double>& momenta, c
   const Tensor<Momentum> padded_momenta({padded, kParticles}, stream);
   const Tensor<int> padded_flavours({padded}, stream);
   const Tensor<double> results({padded}, stream);
-  copy_inputs<<<blocks, kThreads, 0, stream>>>(momenta, flavours, padded_momenta, padded_flavours, has_bug("uninitialized"));
+  copy_inputs<<<blocks, kThreads, 0, stream>>>(momenta, flavours, padded_momenta, padded_flavours,
+                                               has_bug("uninitialized"));
   matrix_element<<<blocks, kThreads, 0, stream>>>(padded_momenta, padded_flavours, results);
   multiply<<<blocks, kThreads, 0, stream>>>(weights, results);
   CHECK(hipGetLastError());

@@ -46,7 +46,8 @@ __device__ double limit_for(double limit, size_t) { return limit; }
 __device__ double limit_for(Slice<double, 1> limits, size_t observable) { return limits[observable]; }
 
 template <int LimitRank>
-__global__ void cut(View<double, 2> observables, View<double, LimitRank> min, View<double, LimitRank> max, View<double, 1> weights) {
+__global__ void cut(View<double, 2> observables, View<double, LimitRank> min, View<double, LimitRank> max,
+                    View<double, 1> weights) {
   const size_t i = thread_index();
   if (i >= observables.size()) return;
   for (size_t k = 0; k < observables[i].size(); ++k) {

@@ -55,7 +55,8 @@ __device__ void gather_blocks(Window* own) {
   if (threadIdx.x == 0) {
     fetch_add(&own->blocks_arrived, 1);
     if (blockIdx.x == 0) {
-      while (acquire(&own->blocks_arrived) < gridDim.x) {}
+      while (acquire(&own->blocks_arrived) < gridDim.x) {
+      }
       release(&own->blocks_arrived, 0u);
     }
   }
@@ -87,11 +88,13 @@ __device__ unsigned exchange_counts(const Ranks& ranks, int peer) {
     for (const Route& route : routes) sent += route.rank == peer && route.slot != kNoSlot;
   }
   unsigned* outgoing = &ranks.of(peer)->mailbox[ranks.rank];
-  while (acquire(outgoing) != 0) {}
+  while (acquire(outgoing) != 0) {
+  }
   release(outgoing, sent + 1);
 
   unsigned letter;
-  while ((letter = acquire(&own->mailbox[peer])) == 0) {}
+  while ((letter = acquire(&own->mailbox[peer])) == 0) {
+  }
   release(&own->mailbox[peer], 0u);
   return letter - 1;
 }
@@ -145,9 +148,11 @@ __device__ void cross_device_barrier(const Ranks& ranks, bool wants_equal) {
     if (blockIdx.x == 0) release(&ranks.of(peer)->reached_call[ranks.rank], call);
     if (wants_equal) {
       // The bug: a peer that has passed this barrier may reach the next, and overwrite its number, before we look.
-      while (acquire(&own->reached_call[peer]) != call) {}
+      while (acquire(&own->reached_call[peer]) != call) {
+      }
     } else {
-      while (acquire(&own->reached_call[peer]) < call) {}
+      while (acquire(&own->reached_call[peer]) < call) {
+      }
     }
   }
   __syncthreads();

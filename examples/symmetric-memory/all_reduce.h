@@ -11,7 +11,8 @@ __device__ void change_when_possible(unsigned* flag, unsigned from, unsigned to)
   unsigned expected;
   do {
     expected = from;
-  } while (!__hip_atomic_compare_exchange_strong(flag, &expected, to, Order, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM));
+  } while (
+      !__hip_atomic_compare_exchange_strong(flag, &expected, to, Order, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM));
 }
 
 // Joins the thread blocks that have the same index on every GPU. So between barriers, a block may only use elements

@@ -16,11 +16,13 @@ static void check_sums(const Group& group, std::initializer_list<size_t> counts)
     for (size_t i = 0; i < count; ++i) {
       float expected = 0;
       for (int device : devices) expected += input(device, i);
-      if (sums[i] != expected) fail("%s, rank %d: element %zu is %g, not %g", algorithm, group.rank, i, sums[i], expected);
+      if (sums[i] != expected)
+        fail("%s, rank %d: element %zu is %g, not %g", algorithm, group.rank, i, sums[i], expected);
     }
     group.barrier();
     if (group.rank == 0) {
-      std::printf("%s: %s all-reduce of %zu floats is right on %d ranks\n", group.name.c_str(), algorithm, count, group.size);
+      std::printf("%s: %s all-reduce of %zu floats is right on %d ranks\n", group.name.c_str(), algorithm, count,
+                  group.size);
       std::fflush(stdout);
     }
   }

@@ -72,7 +72,9 @@ inline double execute_on_cpu(const Transfer& transfer) {
 // The source's GPU pushes the data; from host memory, the destination's GPU pulls it.
 inline double execute_on_gpu(Executor executor, const Transfer& transfer) {
   const Buffer &source = *transfer.sources[0], &destination = *transfer.destinations[0];
-  CHECK(hipSetDevice(!source.place.is_host() ? source.place.index : !destination.place.is_host() ? destination.place.index : 0));
+  CHECK(hipSetDevice(!source.place.is_host()        ? source.place.index
+                     : !destination.place.is_host() ? destination.place.index
+                                                    : 0));
   hipStream_t stream;
   hipEvent_t start, stop;
   CHECK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));

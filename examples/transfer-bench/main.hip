@@ -62,7 +62,8 @@ class Validator {
   int fills_ = 0;
 };
 
-static void print_all_pairs(const char* title, Executor executor, const std::vector<Endpoint>& endpoints, Validator& validator) {
+static void print_all_pairs(const char* title, Executor executor, const std::vector<Endpoint>& endpoints,
+                            Validator& validator) {
   std::printf("\n%-6s", title);
   for (const Endpoint& to : endpoints) std::printf(" %6s", to.destination.place.name().c_str());
   for (const Endpoint& from : endpoints) {
@@ -97,8 +98,9 @@ int main(int argc, char** argv) {
   const std::vector<Endpoint> endpoints = allocate_endpoints();
   Validator validator;
 
-  std::printf("\nGB/s from row to column. H: host, D: device, F: fine-grained, X: fabric handle, Y: host by fabric handle.\n"
-              "Under hipsan these speeds are the emulation's, not a GPU's.\n");
+  std::printf(
+      "\nGB/s from row to column. H: host, D: device, F: fine-grained, X: fabric handle, Y: host by fabric handle.\n"
+      "Under hipsan these speeds are the emulation's, not a GPU's.\n");
   print_all_pairs("CPU", Executor::kCpu, endpoints, validator);
   print_all_pairs("kernel", Executor::kKernel, endpoints, validator);
   print_all_pairs("DMA", Executor::kDma, endpoints, validator);
