@@ -7,13 +7,16 @@
 
 #include "client.h"
 
-enum { PAGE_FAULT_WRITE = 2 };
+enum { PAGE_FAULT_WRITE = 2, PASSED_ON = -1 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sigaction program_action;
 
 static void pass_on(int number, siginfo_t *info, void *context) {
-  if (program_action.sa_handler == SIG_DFL || program_action.sa_handler == SIG_IGN) {
+  // A handler that the program installed over ours may hand the signal back.
+  bool came_back = info->si_errno == PASSED_ON;
+  info->si_errno = PASSED_ON;
+  if (came_back || program_action.sa_handler == SIG_DFL || program_action.sa_handler == SIG_IGN) {
     signal(number, SIG_DFL);
     raise(number);
   } else if (program_action.sa_flags & SA_SIGINFO) {

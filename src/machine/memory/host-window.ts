@@ -32,7 +32,11 @@ export class HostWindow {
   }
 
   offer(allocation: BackedAllocation): void {
-    if (this.eager >= (isHostMemory(allocation) ? EAGER_HOST_MAPPINGS : EAGER_DEVICE_MAPPINGS)) return;
+    if (this.eager >= (isHostMemory(allocation) ? EAGER_HOST_MAPPINGS : EAGER_DEVICE_MAPPINGS)) {
+      // The program may have put a handler of its own in front meanwhile, as MPI_Init does.
+      this.host.catchHostFaults();
+      return;
+    }
     this.eager++;
     this.map(allocation);
   }

@@ -1,0 +1,114 @@
+// However a run ends: a clear message, the documented status, the findings so far, and nothing left behind.
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { hipsan, run, start } from "../support/run.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { cc, lineOf, processesWith, scenarioLibrary, scenarioProgram } from "./programs.ts";
+
+const folder = scratchFolder();
+let program: string;
+beforeAll(async () => {
+  program = await scenarioProgram(folder);
+});
+
+test("a missing program gives 127, and one that cannot be run 126", async () => {
+  expect(await hipsan(["run", "no-such-program"])).toMatchObject({
+    status: 127,
+    stderr: "hipsan: cannot run no-such-program: no such file or directory\n",
+  });
+  writeFileSync(join(folder, "text"), "");
+  expect(await hipsan(["run", join(folder, "text")])).toMatchObject({
+    status: 126,
+    stderr: expect.stringContaining("permission denied"),
+  });
+});
+
+test("a program that never calls HIP keeps its streams and status, with a note", async () => {
+  expect(await hipsan(["run", "sh", "-c", "cat; echo err >&2; exit 3"], { input: "in" })).toMatchObject({
+    status: 3,
+    stdout: "in",
+    stderr: "err\nhipsan: sh never called HIP, so nothing was checked\n",
+  });
+});
+
+test("a clean run is silent, and keeps the program's status", async () => {
+  expect(await run([program, "clean", "exit-7"])).toMatchObject({ status: 7, stdout: "right\n", stderr: "" });
+});
+
+test("a truncated bundle is named, and its kernels do not run", async () => {
+  const bytes = readFileSync(await scenarioLibrary());
+  const sizeOfCode = bytes.indexOf("hipv4-amdgcn", bytes.indexOf("__CLANG_OFFLOAD_BUNDLE__")) - 16;
+  bytes.writeBigUInt64LE(1000n, sizeOfCode);
+  writeFileSync(join(folder, "truncated.so"), bytes);
+  const ran = await run([cc("launcher.c", join(folder, "truncated"), join(folder, "truncated.so")), "clean"]);
+  expect(ran.errors).toMatchObject([{ kind: "no-code-object", message: expect.stringMatching(/cut short|truncated/) }]);
+  expect(ran).toMatchObject({ status: 66, stdout: "" });
+});
+
+test("an unknown instruction gives 125", async () => {
+  const ran = await run([program, "unknown-instruction"]);
+  expect(ran.errors).toMatchObject([{ kind: "unsupported", message: expect.stringMatching(/bfff1234/i) }]);
+  expect(ran.status).toBe(125);
+});
+
+test("a crash gives the signal's status, unless an error came first", async () => {
+  const crashed = await run([program, "clean", "crash"]);
+  expect(crashed).toMatchObject({ status: 139, stderr: `hipsan: ${program} was killed by SIGSEGV\n` });
+  expect(await run([program, "overrun", "crash"])).toMatchObject({ status: 66, errors: [{ kind: "out-of-bounds" }] });
+});
+
+test.each([
+  ["a program that waits", ["clean", "pause"], 130, 0],
+  ["a kernel that never ends", ["overrun", "stand-still"], 66, 1],
+  ["a program that ignores it", ["ignore-interrupt", "clean", "pause"], 130, 0],
+])("Ctrl-C ends %s", async (name, scenarios, status, findings) => {
+  const own = join(folder, name);
+  mkdirSync(own);
+  const running = start(["run", "--json", "report.json", program, ...scenarios], { cwd: own, env: { TMPDIR: own } });
+  await running.printed("started");
+  running.child.kill("SIGINT");
+  expect(await running.ended).toMatchObject({ status, stderr: expect.stringContaining("interrupted by SIGINT") });
+  expect(readdirSync(own)).toEqual(["report.json"]);
+  expect(JSON.parse(readFileSync(join(own, "report.json"), "utf8")).findings).toHaveLength(findings);
+  expect(processesWith(folder)).toEqual([]);
+});
+
+test("jobs that the program leaves running are killed", async () => {
+  const ran = await run(["sh", "-c", 'setsid "$0" clean pause & exit 0', program]);
+  expect(ran).toMatchObject({ status: 0, stderr: expect.stringContaining("killed 1 background job") });
+  expect(processesWith(folder)).toEqual([]);
+});
+
+test("--stop-at-first-error kills the program there", async () => {
+  const ran = await run([program, "overrun", "underrun", "pause"], { options: ["--stop-at-first-error"] });
+  expect(ran).toMatchObject({ status: 66, stdout: "", findings: [{ kernel: expect.stringContaining("overrun") }] });
+});
+
+test("--time-limit says where the waves and all host threads stood", async () => {
+  const ran = await run([program, "stand-still"], { options: ["--time-limit", "3"] });
+  expect(ran).toMatchObject({ status: 125, findings: [{ kind: "time-limit" }] });
+  const lines = ran.findings[0].sites.flatMap(({ frames }) => frames.filter(({ file }) => file?.endsWith(".hip")));
+  for (const place of ["forever", "wait", "idle"]) {
+    expect(
+      lines.map(({ line }) => line),
+      place,
+    ).toContain(lineOf("scenarios.hip", place));
+  }
+  expect(processesWith(folder)).toEqual([]);
+});
+
+test("spaces and accents in the paths of the program and its report change nothing", async () => {
+  const odd = join(folder, "dossier d'été 日本");
+  mkdirSync(odd);
+  copyFileSync(await scenarioLibrary(), join(odd, "scénarios 1.so"));
+  cc("launcher.c", join(odd, "à lancer"), join(odd, "scénarios 1.so"));
+  const ended = await hipsan(["run", "--json", "résultat 1.json", "./à lancer", "overrun"], { cwd: odd });
+  const [finding] = JSON.parse(readFileSync(join(odd, "résultat 1.json"), "utf8")).findings;
+  expect(ended.status).toBe(66);
+  expect(finding.process.command).toBe("./à lancer overrun");
+  expect(finding.sites[0].frames[0].line).toBe(lineOf("scenarios.hip", "overrun"));
+  expect(finding.sites[1].frames.map(({ line }: { line: number }) => line)).toContain(
+    lineOf("scenarios.hip", "launch"),
+  );
+});

@@ -1,0 +1,47 @@
+// The programs that this folder's tests run.
+import { execFileSync } from "node:child_process";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { compile } from "../support/compile.ts";
+
+export const here = (name: string) => join(import.meta.dirname, name);
+
+export const MPI_ENVIRONMENT = { OMPI_ALLOW_RUN_AS_ROOT: "1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: "1" };
+export const MPIRUN = ["mpirun", "--oversubscribe", "-n", "2"];
+
+export const scenarioLibrary = () => compile(here("scenarios.hip"), { flags: ["-O1", "-g", "-shared", "-fPIC"] });
+
+export function ranksProgram() {
+  const mpi = execFileSync("mpicc", ["--showme"], { encoding: "utf8" }).trim().split(" ").slice(1);
+  return compile(here("ranks.hip"), { flags: ["-O1", "-g", ...mpi] });
+}
+
+/** Compiles host code alone, and returns `output`. */
+export function cc(source: string, output: string, ...flags: string[]) {
+  execFileSync("cc", ["-g", here(source), "-o", output, ...flags]);
+  return output;
+}
+
+/** A program that runs the scenarios that its arguments name. */
+export const scenarioProgram = async (folder: string) =>
+  cc("launcher.c", join(folder, "scenarios"), await scenarioLibrary());
+
+/** The number of the line that ends in this comment. */
+export const lineOf = (source: string, comment: string) =>
+  readFileSync(here(source), "utf8")
+    .split("\n")
+    .findIndex((line) => line.endsWith(`// ${comment}`)) + 1;
+
+/** The live processes whose command line holds this text, such as a scratch folder's name. */
+export function processesWith(text: string): number[] {
+  const has = (pid: string) => {
+    try {
+      return readFileSync(`/proc/${pid}/cmdline`, "latin1").includes(text);
+    } catch {
+      return false;
+    }
+  };
+  return readdirSync("/proc")
+    .filter((name) => /^\d+$/.test(name) && has(name))
+    .map(Number);
+}
