@@ -2,10 +2,10 @@
 import { readFileSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { readBundle } from "../code/bundle.ts";
-import { type ByteSource, bufferSource } from "../code/source.ts";
+import { type ByteSource, bufferSource, FormatError } from "../code/source.ts";
 import { type DeviceKernel, type LoadedCode, Module } from "../machine/module.ts";
 import type { Context, Process } from "../machine/process.ts";
-import { Refusal } from "../machine/refusal.ts";
+import { Refusal, UnsupportedCall } from "../machine/refusal.ts";
 import { type Call, type CallTable, define, defineValue } from "./call.ts";
 import { expect, Handles, perProcess } from "./handles.ts";
 import { BadAddress, type FatBinary, type ProgramMemory } from "./program.ts";
@@ -53,11 +53,22 @@ function moduleOf({ memory, process }: Call, binary: FatBinary): Module {
   return module;
 }
 
+/** Unlike an image given to the module API, this is no argument that a program may expect to have refused. */
+function builtInCode(call: Call, binary: FatBinary, context: Context, kernel?: string): LoadedCode {
+  const module = moduleOf(call, binary);
+  try {
+    return module.on(context, call, kernel);
+  } catch (error) {
+    if (!(error instanceof FormatError)) throw error;
+    throw new UnsupportedCall(`cannot read the GPU code in ${module.findPath() ?? "the program"}: ${error.message}`);
+  }
+}
+
 /** The kernel that a `__global__` function's address stands for. */
 export function kernelOf(call: Call, hostAddress: number, context: Context = call.thread.context): DeviceKernel {
   const symbol = call.program.registry.symbol(hostAddress);
   if (symbol?.kind !== "kernel") throw new Refusal("InvalidDeviceFunction", "the address is not that of a kernel");
-  const kernel = moduleOf(call, symbol.binary).on(context, call, symbol.name).kernel(symbol.name);
+  const kernel = builtInCode(call, symbol.binary, context, symbol.name).kernel(symbol.name);
   if (kernel) return kernel;
   throw new Refusal("InvalidDeviceFunction", `the code for this GPU has no kernel ${symbol.name}`);
 }
@@ -72,8 +83,7 @@ export function variableOf(call: Call, hostAddress: number): { address: number; 
   const managed = managedVariables(call).get(hostAddress);
   if (managed) return managed;
   const symbol = call.program.registry.symbol(hostAddress);
-  const code =
-    symbol?.kind === "variable" ? moduleOf(call, symbol.binary).on(call.thread.context, call, symbol.name) : undefined;
+  const code = symbol?.kind === "variable" ? builtInCode(call, symbol.binary, call.thread.context, symbol.name) : undefined;
   const variable = symbol && code?.variable(symbol.name);
   if (variable) return variable;
   throw new Refusal("InvalidSymbol", "the address is not that of a device variable");

@@ -19,7 +19,9 @@ export function sourcePlace({ kind, severity, sites, message, process }: Finding
   const frames = (sites[0]?.frames ?? []).map((frame) =>
     frame.line ? [frame.file, frame.line, frame.function] : [frame.module, frame.function, frame.offset],
   );
-  return JSON.stringify([kind, severity, process?.command, frames.length > 0 ? frames : message]);
+  // All of an interpreter's calls come from one native stack.
+  const callName = sites[0]?.role === "call" ? sites[0].detail : undefined;
+  return JSON.stringify([kind, severity, process?.command, callName, frames.length > 0 ? frames : message]);
 }
 
 /** Keeps one finding for each kind and place, in the order found. */

@@ -72,7 +72,7 @@ export class Machine {
 
   get model(): GpuModel {
     if (this.chosenModel) return this.chosenModel;
-    const bundles = this.offers.splice(0).flatMap((offer) => offer());
+    const bundles = this.offers.flatMap((offer) => offer());
     if (bundles.length > 0) this.chosenModel = modelFor(bundles);
     return this.chosenModel ?? GPU_MODELS[0];
   }

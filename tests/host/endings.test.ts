@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { hipsan, run, start } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
-import { cc, lineOf, processesWith, scenarioLibrary, scenarioProgram } from "./programs.ts";
+import { cc, lineOf, processesWith, scenarioProgram } from "./programs.ts";
 
 const folder = scratchFolder();
 let program: string;
@@ -37,13 +37,15 @@ test("a clean run is silent, and keeps the program's status", async () => {
 });
 
 test("a truncated bundle is named, and its kernels do not run", async () => {
-  const bytes = readFileSync(await scenarioLibrary());
+  const bytes = readFileSync(join(folder, "libscenarios.so"));
   const sizeOfCode = bytes.indexOf("hipv4-amdgcn", bytes.indexOf("__CLANG_OFFLOAD_BUNDLE__")) - 16;
   bytes.writeBigUInt64LE(1000n, sizeOfCode);
   writeFileSync(join(folder, "truncated.so"), bytes);
   const ran = await run([cc("launcher.c", join(folder, "truncated"), join(folder, "truncated.so")), "clean"]);
-  expect(ran.errors).toMatchObject([{ kind: "no-code-object", message: expect.stringMatching(/cut short|truncated/) }]);
-  expect(ran).toMatchObject({ status: 66, stdout: "" });
+  expect(ran.errors).toMatchObject([
+    { kind: "unsupported", message: expect.stringMatching(/GPU code in \S+truncated.so: .*truncated/) },
+  ]);
+  expect(ran).toMatchObject({ status: 125, stdout: "" });
 });
 
 test("an unknown instruction gives 125", async () => {
@@ -101,7 +103,7 @@ test("--time-limit says where the waves and all host threads stood", async () =>
 test("spaces and accents in the paths of the program and its report change nothing", async () => {
   const odd = join(folder, "dossier d'été 日本");
   mkdirSync(odd);
-  copyFileSync(await scenarioLibrary(), join(odd, "scénarios 1.so"));
+  copyFileSync(join(folder, "libscenarios.so"), join(odd, "scénarios 1.so"));
   cc("launcher.c", join(odd, "à lancer"), join(odd, "scénarios 1.so"));
   const ended = await hipsan(["run", "--json", "résultat 1.json", "./à lancer", "overrun"], { cwd: odd });
   const [finding] = JSON.parse(readFileSync(join(odd, "résultat 1.json"), "utf8")).findings;

@@ -95,7 +95,7 @@ async function onTerminal(args: string[], env: object, awaited?: RegExp) {
     if (awaited?.test(shown)) child.stdin.write("\n");
   });
   child.stdin.on("error", () => {});
-  await once(child, "exit");
+  await once(child, "close");
   return shown;
 }
 
@@ -110,5 +110,5 @@ test("a terminal is told of a long kernel, and the line is erased at its end", a
   const progress = /hipsan: \d+ s, 100% of blocks: await_flag on GPU 0/;
   const shown = await onTerminal([program, "spin-until-input"], {}, progress);
   expect(shown).toMatch(progress);
-  expect(shown.endsWith("\x1b[K")).toBe(true);
+  expect(shown.slice(shown.lastIndexOf("\x1b8"))).toContain("\x1b[K");
 });

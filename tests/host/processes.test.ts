@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { run } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
-import { lineOf, MPI_ENVIRONMENT, MPIRUN, ranksProgram, scenarioLibrary, scenarioProgram } from "./programs.ts";
+import { lineOf, MPI_ENVIRONMENT, MPIRUN, ranksProgram, scenarioProgram } from "./programs.ts";
 
 const folder = scratchFolder();
 let program: string;
@@ -42,7 +42,7 @@ count = ctypes.c_int()
 ctypes.CDLL("libamdhip64.so").hipGetDeviceCount(ctypes.byref(count))
 print(count.value)
 ctypes.CDLL(sys.argv[1]).scenario(b"overrun")`;
-  expect(await python(code, await scenarioLibrary())).toMatchObject({ ...OVERRUN, stdout: "2\n" });
+  expect(await python(code, join(folder, "libscenarios.so"))).toMatchObject({ ...OVERRUN, stdout: "2\n" });
 });
 
 test("many threads call at once", async () => {

@@ -2,14 +2,20 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { compile } from "../support/compile.ts";
+import { compile, root } from "../support/compile.ts";
 
 export const here = (name: string) => join(import.meta.dirname, name);
 
 export const MPI_ENVIRONMENT = { OMPI_ALLOW_RUN_AS_ROOT: "1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: "1" };
 export const MPIRUN = ["mpirun", "--oversubscribe", "-n", "2"];
 
-export const scenarioLibrary = () => compile(here("scenarios.hip"), { flags: ["-O1", "-g", "-shared", "-fPIC"] });
+/** `runtime` is what to link for HIP. */
+export async function scenarioLibrary(folder: string, runtime = ["-lamdhip64"]) {
+  const object = await compile(here("scenarios.hip"), { flags: ["-O1", "-g", "-c", "-fPIC"] });
+  const library = join(folder, "libscenarios.so");
+  execFileSync("c++", ["-shared", object, "-o", library, ...runtime, "-pthread"]);
+  return library;
+}
 
 export function ranksProgram() {
   const mpi = execFileSync("mpicc", ["--showme"], { encoding: "utf8" }).trim().split(" ").slice(1);
@@ -23,8 +29,24 @@ export function cc(source: string, output: string, ...flags: string[]) {
 }
 
 /** A program that runs the scenarios that its arguments name. */
-export const scenarioProgram = async (folder: string) =>
-  cc("launcher.c", join(folder, "scenarios"), await scenarioLibrary());
+export const scenarioProgram = async (folder: string, runtime?: string[]) =>
+  cc("launcher.c", join(folder, "scenarios"), await scenarioLibrary(folder, runtime), "-Wl,--allow-shlib-undefined");
+
+/** Functions, such as "hipMalloc@@hip_4.2". */
+export function exportsOf(library: string): string[] {
+  const listing = execFileSync("nm", ["--dynamic", "--defined-only", library], { encoding: "utf8" });
+  return [...listing.matchAll(/ [TW] (\S+)/g)].map(([, symbol]) => symbol);
+}
+
+export const standIn = (soname: string) => join(root, "dist", "native", soname);
+
+/** What a real library exports and its stand-in does not. */
+export function missingExports(folder: string, soname: string): string[] {
+  const real = exportsOf(join(folder, soname));
+  if (real.length < 100) throw new Error(`${soname} in ${folder} is not the real library`);
+  const ours = new Set(exportsOf(standIn(soname)));
+  return real.filter((symbol) => !ours.has(symbol));
+}
 
 /** The number of the line that ends in this comment. */
 export const lineOf = (source: string, comment: string) =>

@@ -1,0 +1,37 @@
+// Against ROCm 6.3's real libraries, from conda-forge. ROCM6_PREFIX names an installation; otherwise micromamba makes one.
+import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { run } from "../support/run.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { cc, missingExports, scenarioProgram } from "./programs.ts";
+
+const folder = scratchFolder();
+const prefix =
+  process.env.ROCM6_PREFIX ?? join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "hipsan-rocm6");
+const lib = join(prefix, "lib");
+const linked = (...libraries: string[]) => [`-L${lib}`, ...libraries, `-Wl,-rpath,${lib},--allow-shlib-undefined`];
+
+beforeAll(() => {
+  if (existsSync(join(lib, "libamdhip64.so.6"))) return;
+  execFileSync("micromamba", ["create", "--yes", "--prefix", prefix, "-c", "conda-forge", "hip-runtime-amd=6.3.3"]);
+});
+
+test.each(["libamdhip64.so.6", "libhsa-runtime64.so.1"])("%s has all of the real exports and versions", (soname) => {
+  expect(missingExports(lib, soname)).toEqual([]);
+});
+
+test("a program linked against the real library runs", async () => {
+  const ran = await run([await scenarioProgram(folder, linked("-lamdhip64")), "devices", "clean"]);
+  expect(ran).toMatchObject({ status: 0, stdout: "2 x AMD Instinct MI300X, HIP 60443484\nright\n" });
+});
+
+test.each([
+  ["mi300x", ["-lhiprtc", "-lamdhip64"]],
+  ["w7900", ["-lamdhip64"]],
+])("hiprtc compiles for a virtual %s when linked with %j", async (gpu, libraries) => {
+  const ran = await run([cc("hiprtc.c", join(folder, gpu), ...linked(...libraries))], { options: ["--gpu", gpu] });
+  expect(ran).toMatchObject({ stdout: "0 1 4 9\n", findings: [{ kind: "out-of-bounds", kernel: "squares" }] });
+});
