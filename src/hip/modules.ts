@@ -83,7 +83,8 @@ export function variableOf(call: Call, hostAddress: number): { address: number; 
   const managed = managedVariables(call).get(hostAddress);
   if (managed) return managed;
   const symbol = call.program.registry.symbol(hostAddress);
-  const code = symbol?.kind === "variable" ? builtInCode(call, symbol.binary, call.thread.context, symbol.name) : undefined;
+  const code =
+    symbol?.kind === "variable" ? builtInCode(call, symbol.binary, call.thread.context, symbol.name) : undefined;
   const variable = symbol && code?.variable(symbol.name);
   if (variable) return variable;
   throw new Refusal("InvalidSymbol", "the address is not that of a device variable");
