@@ -8,7 +8,7 @@ import { contextAt } from "../devices.ts";
 import { expect } from "../handles.ts";
 import { variableOf } from "../modules.ts";
 import { readArray } from "../struct.ts";
-import { type Copy, checkKind, KINDS, linearCopy, runCopy } from "./copy.ts";
+import { type Copy, checkKind, KINDS, linearCopy, runBatch, runCopy } from "./copy.ts";
 
 /** The address of bytes in a device variable. An offset can lead into the next variable, so this checks the end. */
 function withinSymbol(call: Call, symbol: number, bytes: number, offset: number, kind: number, write: boolean): number {
@@ -79,14 +79,11 @@ export const copyCalls: CallTable = {
   // The attributes only allow a runtime to do less than this.
   hipMemcpyBatchAsync: define(
     "ptr ptr ptr size ptr ptr size &size? stream",
-    async (call, targets, sources, sizes, count, _attributes, _indexes, _attributeCount, failedAt, stream) => {
+    (call, targets, sources, sizes, count, _attributes, _indexes, _attributeCount, failedAt, stream) => {
       expect(targets !== 0 && sources !== 0 && sizes !== 0 && count > 0, "the batch is null or empty");
       const [to, from, bytes] = [targets, sources, sizes].map((list) => readArray(call.memory, list, "ptr", count));
-      for (let at = 0; at < count; at++) {
-        failedAt(at);
-        await runCopy(call, linearCopy(to[at], from[at], bytes[at], KINDS.default), "async", stream);
-      }
-      failedAt(2n ** 64n - 1n);
+      const copies = bytes.map((length, at) => linearCopy(to[at], from[at], length, KINDS.default));
+      return runBatch(call, copies, failedAt, stream);
     },
   ),
 };

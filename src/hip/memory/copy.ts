@@ -4,7 +4,7 @@ import { awaitTransfer, deviceSide, queueTransfer } from "../../machine/memory/q
 import { copyTask, type Transfer } from "../../machine/memory/transfer.ts";
 import { MARKER } from "../../machine/operation.ts";
 import { Refusal } from "../../machine/refusal.ts";
-import type { Call, Outcome } from "../call.ts";
+import type { Call, Out, Outcome } from "../call.ts";
 import { expect } from "../handles.ts";
 import { streamOf } from "../streams.ts";
 
@@ -70,4 +70,13 @@ export function runCopy(call: Call, copy: Copy, mode: CopyMode, streamHandle = 0
   if (!operation) return undefined;
   if (mode === "peer" && to && to !== stream.context) to.nullStream.submit(call, MARKER, [operation]);
   return waits ? awaitTransfer(call, operation, task) : undefined;
+}
+
+/** `failedAt` gets the index of the copy that failed, or all ones. */
+export async function runBatch(call: Call, copies: Copy[], failedAt: Out<bigint>, streamHandle: number): Promise<void> {
+  for (const [at, copy] of copies.entries()) {
+    failedAt(BigInt(at));
+    await runCopy(call, copy, "async", streamHandle);
+  }
+  failedAt(2n ** 64n - 1n);
 }

@@ -4,9 +4,9 @@ import { Refusal } from "../../machine/refusal.ts";
 import { type Call, type CallTable, define, UnsupportedCall } from "../call.ts";
 import { contextAt } from "../devices.ts";
 import { expect } from "../handles.ts";
-import { type StructValue, struct } from "../struct.ts";
-import { type Copy, checkKind, isEmpty, KINDS, runCopy } from "./copy.ts";
-import { extent, memoryTypes, pitchedPointer, position, readRequired } from "./layouts.ts";
+import { readArray, type StructValue, struct } from "../struct.ts";
+import { type Copy, checkKind, isEmpty, KINDS, runBatch, runCopy } from "./copy.ts";
+import { extent, location, memoryTypes, pitchedPointer, position, readRequired } from "./layouts.ts";
 
 const MAX_PITCH = 2 ** 31 - 1;
 const NO_ARRAYS = "copies to and from arrays are not implemented";
@@ -17,6 +17,10 @@ export type Copy3DParameters = StructValue<typeof copy3DParameters>;
 
 const peerSide = struct({ side: side3D, device: "int" });
 const peerParameters = struct({ from: peerSide, to: peerSide, extent });
+
+const OPERAND_POINTER = 1;
+const operand = struct({ type: "int", address: "ptr", pitch: "size", height: "size", hint: location });
+const batchEntry = struct({ from: operand, to: operand, extent, order: "int", flags: "uint" });
 
 const places = { type: "int", host: "ptr", device: "ptr", array: "ptr" } as const;
 const driverSide2D = struct({ x: "size", y: "size", ...places, pitch: "size" });
@@ -87,6 +91,14 @@ function peerCopy3D(call: Call, address: number): Copy {
   return copy3D({ from: from.side, to: to.side, extent, kind: KINDS.deviceToDevice });
 }
 
+function batchedCopy({ from, to, extent: shape }: StructValue<typeof batchEntry>): Copy {
+  const [source, target] = [from, to].map(({ type, address, pitch, height }) => {
+    if (type !== OPERAND_POINTER) throw new UnsupportedCall(NO_ARRAYS);
+    return boxAt(address, pitch, height, shape);
+  });
+  return { to: target, from: source, shape, kind: KINDS.default };
+}
+
 /** The blocking and the asynchronous call that take a struct. */
 function structCalls(name: string, read: (call: Call, address: number) => Copy): CallTable {
   return {
@@ -113,4 +125,8 @@ export const pitchedCopyCalls: CallTable = {
   ...structCalls("hipMemcpy3D", (call, at) => copy3D(readRequired(call, copy3DParameters, at))),
   ...structCalls("hipDrvMemcpy3D", (call, at) => driverCopy(call, readRequired(call, driver3DLayout(call), at))),
   ...structCalls("hipMemcpy3DPeer", peerCopy3D),
+  hipMemcpy3DBatchAsync: define("size ptr &size? size stream", (call, count, list, failedAt, flags, stream) => {
+    expect(count > 0 && list !== 0 && flags === 0, "the batch is null or empty, or the flags are not 0");
+    return runBatch(call, readArray(call.memory, list, batchEntry, count).map(batchedCopy), failedAt, stream);
+  }),
 };
