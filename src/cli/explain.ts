@@ -10,11 +10,14 @@ export function addExplainCommand(program: Command): void {
     .argument("[log...]", "the logs, plain or gzipped (default: standard input)")
     .option("--leak-check", "also report what a trace without a fault never frees");
   addReportOptions(command).action(async (logs: string[], options: ExplainOptions & ReportOptions) => {
-    const [{ readLogs }, { progressBar }, { Reporter }] = await Promise.all([
+    const [{ readLogs }, { progressBar }, { Reporter }, { setFlagsFromString }] = await Promise.all([
       import("../explain/explain.ts"),
       import("../explain/progress.ts"),
       import("../report/reporter.ts"),
+      import("node:v8"),
     ]);
+    // By default the heap may grow to four times what is live, which a long trace's garbage would fill.
+    setFlagsFromString("--heap-growing-percent=30");
     const reporter = new Reporter(options);
     if (logs.length === 0 && process.stdin.isTTY) process.stderr.write("hipsan: paste a log, then press Ctrl-D\n");
     const bar = progressBar(process.stderr);

@@ -78,7 +78,7 @@ export class FaultLog {
       record = { facts: {}, lines: [], seen: 0 };
       this.records.push(record);
     }
-    record.facts = { ...facts, ...record.facts };
+    record.facts = source === "runtime" ? { ...record.facts, ...facts } : { ...facts, ...record.facts };
     record.page ??= pageOf(facts.address);
     if (record.lines.length < MOST_LINES || !has(record, source)) record.lines.push({ source, ...at });
     record.tag ??= speaker.tag;

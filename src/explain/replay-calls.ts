@@ -122,8 +122,9 @@ const frees: Replayer = (context) => {
   pending.onReturn = (status) => {
     const [span] = breach?.spans ?? [];
     const rejected = REJECTED.test(status ?? "");
-    // If the runtime took a freed pointer, it was allocated again in lines that the log lacks. A pool takes any.
-    const excused = span?.ended && (span.ended.late || (status === SUCCESS && span.kind !== "pool"));
+    // If the runtime took a freed pointer, a call that does not show its result allocated it again. A pool takes any.
+    const renewed = status === SUCCESS && span?.kind !== "pool" && process.lastHandOut > (span?.ended?.line ?? 0);
+    const excused = span?.ended && (span.ended.late || renewed || (status === SUCCESS && process.interleaved));
     if (breach && span && (rejected || isShown(breach)) && !excused) context.report(breach);
     else if (breach && !span && rejected) {
       context.report({ ...breach, message: `${cause.name} rejected ${hex(address)}, which no traced call allocated` });
@@ -297,10 +298,13 @@ const TABLE: Record<string, Replayer> = {
     };
   },
   hipDeviceReset(context) {
-    const { process, thread } = context;
+    const { process, thread, spans } = context;
+    const live = process.map.memory.live.values();
+    // The trace does not show which device the others were made for, so they may be gone too.
+    for (const span of live) if (span.gpu === undefined) spans.forget(process, span);
     release(
       context,
-      process.map.memory.live.values().filter((span) => span.gpu === thread.device),
+      live.filter((span) => span.gpu === thread.device),
     );
   },
 };

@@ -30,6 +30,7 @@ export const MOST_FINDINGS = 1000;
 /** Failures that programs provoke on purpose, to ask a question. */
 const ANSWERS = /NotReady|AlreadyEnabled|^hip(?:PointerGet|DrvPointerGet|ModuleGet|Get(?:Last|Proc)|PeekAt|ExtGetLast)/;
 
+const HANDS_OUT = /[Aa]lloc|Ipc|Import|Register|GraphLaunch/;
 const ORDERS_NOTHING = /^__hip|^hip(?:[GS]etDevice|GetLastError|PeekAt|(?:Module)?LaunchKernel|MallocAsync|FreeAsync)/;
 
 export interface ReplayListener {
@@ -146,6 +147,7 @@ export class Replay {
     const pending: PendingCall = { name, file: at.file, line: at.line, args };
     process.calls++;
     process.lastCall = pending;
+    if (HANDS_OUT.test(name)) process.lastHandOut = at.line;
     if (!ORDERS_NOTHING.test(name) || args.includes("stream:<null>")) process.lastOrdering = at.line;
     if (!this.firstCalls.has(name) && this.firstCalls.size < MOST_NAMES) this.firstCalls.set(detached(name), at);
     if (!replayer) return;

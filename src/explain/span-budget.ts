@@ -33,11 +33,14 @@ export class SpanBudget {
     formerOf(process, span).insert(span);
   }
 
-  drop({ map }: TracedProcess): void {
-    for (const span of [...map.memory.live.values(), ...map.reservations.live.values()]) {
-      map.forget(span);
-      this.live--;
-    }
+  forget({ map }: TracedProcess, span: LoggedSpan): void {
+    map.forget(span);
+    this.live--;
+  }
+
+  drop(process: TracedProcess): void {
+    const { memory, reservations } = process.map;
+    for (const span of [...memory.live.values(), ...reservations.live.values()]) this.forget(process, span);
   }
 }
 

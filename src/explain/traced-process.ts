@@ -72,6 +72,8 @@ export class TracedProcess {
   lastLine = 0;
   /** The line of the last call that may have made one stream wait for another. */
   lastOrdering = 0;
+  /** The line of the last call that may have handed out an address, shown or not. */
+  lastHandOut = 0;
   calls = 0;
   allocations = 0;
   /** The log holds the runtime's start, so it is no excerpt. */

@@ -106,7 +106,16 @@ describe("without a fault", () => {
 
   test("an excerpt is not blamed for what it lacks", async () => {
     const copy = t.call("hipMemcpy", `${hex(OTHER)}, 0x7ffc00001000, 64, hipMemcpyHostToDevice`);
-    expect(await kinds(copy, t.free(OTHER), t.malloc(BUFFER, 64), t.free(BUFFER), t.free(BUFFER))).toEqual([]);
+    expect(
+      await kinds(
+        copy,
+        t.free(OTHER),
+        t.malloc(BUFFER, 64),
+        t.free(BUFFER),
+        t.call("hipMalloc3D", "0x7ffc00001000"),
+        t.free(BUFFER),
+      ),
+    ).toEqual([]);
   });
 
   test("threads that the log does not name are not mixed up", async () => {

@@ -1,8 +1,8 @@
 import type { Emit, FaultFacts, LogLine, Speaker } from "../events.ts";
 import { dispatchOf, speakerOf } from "./text.ts";
 
-const NAME = /Kernel Name: (\S.*)|Kernel '(omp target .*)'\s*$/;
-const QUEUE = /VGPU(?:=|\(0x).*?HWq=(0x[0-9a-f]+)|VGPU\(\S+\) (?:Queue\(\S+\) )?hang analysis/;
+const NAME = /Kernel Name: (\S.*)|Kernel '(omp target .{1,1000})'\s*$/;
+const QUEUE = /VGPU(?:=|\(0x).{0,100}?HWq=(0x[0-9a-f]+)|VGPU\(\S{1,20}\) (?:Queue\(\S{1,20}\) )?hang analysis/;
 const FIELD = /Dispatch Header ?=|grid=\[|private_seg_size=|kernel_obj=|completion_signal=|rptr=\d/;
 
 /** Reads the lines with which ROCm 7 describes the packet at the head of a queue that has failed. */

@@ -70,7 +70,7 @@ const RULES: Rule[] = [
   },
   {
     start: /[Mm]emory\s+[Aa]ccess\s+[Ff]ault\s+by\s+GPU/,
-    whole: /node-\d+.*\bon address (?:0x[0-9a-f,]+|\(nil\)).*Reason: [^.]+\./i,
+    whole: /^.{0,40}node-\d+.{0,60}\bon address (?:0x[0-9a-f,]+|\(nil\)).{0,60}Reason: [^.]+\./i,
     read: (text) => fault("runtime", { node: nodeOf(text), address: addressOf(text), ...reasonOf(text) }),
   },
   {
@@ -116,7 +116,7 @@ const RULES: Rule[] = [
     read: (text) => fault("mention", { error: queueErrorOf(text).error }),
   },
   {
-    start: /(?:HIP|ROCm|hip)\w* ?(?:[Ee]rror|failure|warning).{0,60}illegal memory access|hipErrorIllegalAddress/,
+    start: /(?:HIP|ROCm|hip)\w{0,30} ?(?:[Ee]rror|failure|warning).{0,60}illegal memory access|hipErrorIllegalAddress/,
     read: () => fault("mention", { reason: "an illegal memory access" }),
   },
   {

@@ -1,5 +1,5 @@
 import type { KernelArgument, Speaker, TraceEvent } from "../events.ts";
-import { dispatchOf, numberOf, speakerOf } from "./text.ts";
+import { detached, dispatchOf, numberOf, speakerOf } from "./text.ts";
 
 /** `:LEVEL:FILE:LINE: TIME us: IDS`, in every spelling from ROCm 4 to 7. */
 const HEAD = new RegExp(
@@ -60,7 +60,7 @@ export function traceEventOf(message: string): TraceEvent | undefined {
 function argumentOf([text, index, name, pointer, base, end]: RegExpExecArray): KernelArgument {
   const argument: KernelArgument = { index: Number(index) };
   if (text.endsWith("val:")) return argument;
-  argument.name = name.trim() || undefined;
+  argument.name = name.trim() ? detached(name.trim()) : undefined;
   argument.pointer = numberOf(pointer);
   const size = Number(end) - Number(base);
   if (size > 0) argument.object = { base: Number(base), size };
