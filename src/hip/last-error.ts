@@ -14,6 +14,9 @@ const NEEDS_NO_DEVICE = new Set([
   "hipDrvGetErrorString",
 ]);
 
+/** Programs enable peers blindly and ignore this answer, so it earns no warning. */
+const PEER_ALREADY_ENABLED = statusCode("PeerAccessAlreadyEnabled");
+
 /** Throws if the call must fail whatever its arguments. */
 export function admit({ process, name }: Call): void {
   if (process.contexts.length > 0 && !process.fault) return;
@@ -41,7 +44,7 @@ export function settle(call: Call, status: number, reason?: string): number {
   const failed = status !== SUCCESS && status !== NOT_READY;
   if (failed || !release.stickyLastError) thread.lastError = status;
   // Missing code has a finding of its own.
-  if (!failed || status === statusCode("NoBinaryForGpu")) return status;
+  if (!failed || status === PEER_ALREADY_ENABLED || status === statusCode("NoBinaryForGpu")) return status;
   call.machine.findings.add({
     kind: "api-error",
     severity: "warning",

@@ -108,6 +108,12 @@ SCENARIO(wrong_free_call) {
   CHECK(hipHostFree(device_memory(1)));  // wrong_free_call
 }
 
+SCENARIO(free_of_pinned) {
+  int* pinned;
+  CHECK(hipHostMalloc(&pinned, 4));
+  CHECK(hipFree(pinned));  // free_of_pinned
+}
+
 SCENARIO(free_of_malloc) {
   EXPECT(hipFree(std::malloc(4)) == hipErrorInvalidValue);  // free_of_malloc
 }

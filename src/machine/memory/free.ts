@@ -2,7 +2,7 @@ import type { Call } from "../call.ts";
 import type { Operation, Touch } from "../operation.ts";
 import { type Allocation, isBacked } from "./allocation.ts";
 import { refuseMisuse, reportMisuse } from "./misuse.ts";
-import { alreadyEnded, checkFree } from "./rules.ts";
+import { alreadyEnded, type Breach, checkFree, wrongCall } from "./rules.ts";
 import { type SpanKind, sizeOf } from "./span.ts";
 
 /** The real runtime's free calls are one function, which takes any of these. */
@@ -18,15 +18,22 @@ export function wholeTouch(allocation: Allocation): Touch[] {
   return [{ block: allocation.block.id, offset: allocation.offset, bytes: sizeOf(allocation), write: true }];
 }
 
+/** HIP documents hipFree of pinned memory as an error, although AMD's runtime carries it out. */
+function checkDocumentedCall(call: string, allocation: Allocation): Breach<Allocation> | undefined {
+  const isSignal = allocation.made.name === "hipExtMallocWithFlags";
+  const forDevices = call === "hipFree" || call === "hipFreeAsync";
+  return forDevices && allocation.kind === "pinned" && !isSignal ? wrongCall(call, allocation) : undefined;
+}
+
 /** What a call such as hipFree would free at an address. Reports a breach, and refuses unless hardware would not. */
 export function findFreeable(call: Call, address: number, rule = call.name): Allocation {
   const { map } = call.thread.process.space;
-  const breach = checkFree(map, rule, address);
   const allocation = map.at(address) as Allocation;
+  const breach = checkFree(map, rule, address) ?? checkDocumentedCall(rule, allocation);
   if (!breach) return allocation;
   const tolerated = !STRICT_CALLS[call.name] && allocation?.low === address && FREED_ALIKE.includes(allocation.kind);
   if (!tolerated) refuseMisuse(call, breach, STRICT_CALLS[call.name]);
-  reportMisuse(call, breach);
+  reportMisuse(call, { ...breach, notes: ["AMD's runtime frees it all the same, but HIP does not promise that"] });
   return allocation;
 }
 

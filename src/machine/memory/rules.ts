@@ -33,6 +33,16 @@ export const alreadyEnded = <S extends Span>(call: string, span: S): Breach<S> =
   spans: [span],
 });
 
+export function wrongCall<S extends Span>(call: string, span: S): Breach<S> {
+  const { release } = SPAN_WORDS[span.kind];
+  return {
+    kind: "invalid-free",
+    message: `${call} was given ${nameSpan(span)}, which is not for it to release`,
+    help: release ? `release it with ${release}.` : "it lasts as long as its module, and needs no release.",
+    spans: [span],
+  };
+}
+
 /** For a call that `isFreeCall`, and an address other than null. With no breach, `map.at(address)` is what it frees. */
 export function checkFree<S extends Span>(map: AddressMap<S>, call: string, address: number): Breach<S> | undefined {
   const span = map.at(address) ?? map.reservations.live.containing(address) ?? map.memory.former.containing(address);
@@ -49,13 +59,7 @@ export function checkFree<S extends Span>(map: AddressMap<S>, call: string, addr
     );
   }
   if (span.ended) return alreadyEnded(call, span);
-  const { release } = SPAN_WORDS[span.kind];
-  if (!RELEASED_BY[call].includes(span.kind)) {
-    return breach(
-      `${nameSpan(span)}, which it does not release`,
-      release ? `release it with ${release}.` : "it lasts as long as its module, and needs no release.",
-    );
-  }
+  if (!RELEASED_BY[call].includes(span.kind)) return wrongCall(call, span);
   if (address === span.low) return undefined;
   return breach(
     `a pointer ${byteCount(address - span.low)} into ${nameSpan(span)}`,
