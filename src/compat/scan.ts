@@ -1,4 +1,5 @@
 // Reads one source file: where it writes the names that are watched, and under which conditions.
+import { detached } from "../report/text-file.ts";
 import { codeOf } from "./code-text.ts";
 
 /** One `#if` test that must hold, or for the branches after it must fail. */
@@ -54,9 +55,6 @@ const LONGEST_MACRO = 2000;
 const REACH = 300;
 const NOT_A_TYPE =
   /^(?:return|case|else|do|sizeof|new|throw|goto|co_\w+|const|volatile|struct|enum|union|class|typename|and|or|not|[A-Z0-9_]+)$/;
-
-/** A copy that does not keep the whole file's text alive. */
-const detached = (text: string): string => Buffer.from(text).toString();
 
 /** Whether the name between two texts is being declared: a fallback for old releases, or a variable that is named so. */
 function isDeclared(before: string, after: string): boolean {

@@ -1,7 +1,7 @@
 // Gathers the runtime's messages about code objects that a binary lacks.
 import type { Finding } from "../report/finding.ts";
+import { detached } from "../report/text-file.ts";
 import type { CodeObjectEvent, LogLine, Speaker } from "./events.ts";
-import { detached } from "./grammar/text.ts";
 import { logSite } from "./traced-process.ts";
 
 const MOST_NAMES = 32;

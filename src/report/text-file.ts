@@ -19,6 +19,9 @@ export function decodeText(bytes: Uint8Array): string {
   return text.replace(/\r+\n?/g, (ending) => (ending.endsWith("\n") ? "\n" : "\n".repeat(ending.length)));
 }
 
+/** A copy of a piece of text that does not keep the whole that it was cut from alive. */
+export const detached = (text: string): string => Buffer.from(text).toString();
+
 /** "ENOENT: no such file or directory, open 'x'" is "no such file or directory". */
 export function systemReason(error: unknown): string {
   const { message } = error as Error;

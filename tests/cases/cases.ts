@@ -14,13 +14,15 @@ export const CASES = readdirSync(folder)
 
 const sourceOf = (name: string) => readFileSync(join(folder, `${name}.hip`), "utf8");
 
+export const optionsOf = (name: string) => /^\/\/ options: (.+)/m.exec(sourceOf(name))?.[1].trim().split(/\s+/) ?? [];
+
 export const suits = (name: string, arch: string) =>
   arch.startsWith("gfx9") || !/^\/\/ needs: wave64/m.test(sourceOf(name));
 
 export async function checkCase(name: string, arch: string, level: string) {
   const source = sourceOf(name);
   const kinds = /^\/\/ expect: (\S+)/m.exec(source)?.[1].split("|") ?? [];
-  const options = ["--check", "all", ...(/^\/\/ options: (.+)/m.exec(source)?.[1].trim().split(/\s+/) ?? [])];
+  const options = ["--check", "all", ...optionsOf(name)];
   const runWith = async (defines: string[]) =>
     run([await compile(join(folder, `${name}.hip`), { arch, flags: [level, "-g", ...defines] })], { options });
 

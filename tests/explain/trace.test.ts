@@ -28,7 +28,9 @@ test.each([
   const program = await compile(join(casesFolder, "oob-into-neighbour.hip"));
   const { stderr } = await run([program], { options: ["--rocm", rocm], env: { AMD_LOG_LEVEL: "3" } });
   expect(stderr).toMatch(line);
-  expect(stderr).toMatch(/^Memory access fault by GPU node-1 \(Agent handle: 0x\w+\) on address 0x\w+000\. Reason: /m);
+  expect(stderr).toMatch(
+    /^Memory access fault by GPU node-\d+ \(Agent handle: 0x\w+\) on address 0x\w+000\. Reason: /m,
+  );
   expect((await explain([{ name: "stderr", text: stderr }])).faults).toMatchObject([{ kind: "out-of-bounds" }]);
 });
 

@@ -1,8 +1,9 @@
 // Runs a case under AMD_LOG_LEVEL=3, and gives explain the trace alone.
-import { mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { mkdtempSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { explain } from "../../src/explain/explain.ts";
 import type { Finding } from "../../src/report/finding.ts";
+import { optionsOf } from "../cases/cases.ts";
 import { compile, root } from "../support/compile.ts";
 import { run } from "../support/run.ts";
 
@@ -14,7 +15,7 @@ export const TRACEABLE =
 
 export async function traceCase(name: string, scratch: string, rocm: string, defines: string[] = []) {
   const source = join(casesFolder, `${name}.hip`);
-  const own = /^\/\/ options: (.+)/m.exec(readFileSync(source, "utf8"))?.[1].trim().split(/\s+/) ?? [];
+  const own = optionsOf(name);
   const folder = mkdtempSync(join(scratch, name));
   const program = await compile(source, { flags: ["-O2", "-g", ...defines] });
   const env = { AMD_LOG_LEVEL: "3", AMD_LOG_LEVEL_FILE: "trace" };

@@ -1,8 +1,9 @@
 import { hex } from "../../machine/memory/span.ts";
 import type { Frame } from "../../report/finding.ts";
+import { detached } from "../../report/text-file.ts";
 import { apertureOf } from "../apertures.ts";
 import type { DebuggerPointer, Emit, FaultFacts, LogLine } from "../events.ts";
-import { detached, PAGE, tripleOf, withoutQuoting } from "./text.ts";
+import { PAGE, tripleOf, withoutQuoting } from "./text.ts";
 
 const STOP =
   /(?:Thread [\d.]+(?: "([^"]*)")?|Program) (?:received|terminated with) signal (SIG(?:SEGV|BUS|ILL|ABRT|FPE|TRAP))/;

@@ -1,6 +1,7 @@
 import { hex } from "../../machine/memory/span.ts";
+import { detached } from "../../report/text-file.ts";
 import type { Access, Emit, FaultFacts, FaultStatus, LogLine } from "../events.ts";
-import { detached, numberOf, PAGE } from "./text.ts";
+import { numberOf, PAGE } from "./text.ts";
 
 /** The rows of a block, in the order that the driver prints them. */
 const ROWS = [

@@ -89,8 +89,3 @@ export function dispatchOf(text: string): Dispatch {
   }
   return dispatch;
 }
-
-/** A copy that does not keep the whole chunk that it was cut from alive. */
-export function detached(text: string): string {
-  return Buffer.from(text).toString();
-}

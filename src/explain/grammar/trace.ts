@@ -1,5 +1,6 @@
+import { detached } from "../../report/text-file.ts";
 import type { KernelArgument, Speaker, TraceEvent } from "../events.ts";
-import { detached, dispatchOf, numberOf, speakerOf } from "./text.ts";
+import { dispatchOf, numberOf, speakerOf } from "./text.ts";
 
 /** `:LEVEL:FILE:LINE: TIME us: IDS`, in every spelling from ROCm 4 to 7. */
 const HEAD = new RegExp(

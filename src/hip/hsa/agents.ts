@@ -27,7 +27,7 @@ export interface Agent {
   device?: Device;
 }
 
-function countNumaNodes(): number {
+export function countNumaNodes(): number {
   try {
     return readdirSync("/sys/devices/system/node").filter((name) => /^node\d+$/.test(name)).length || 1;
   } catch {

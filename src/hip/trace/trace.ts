@@ -11,6 +11,7 @@ import { systemReason } from "../../report/text-file.ts";
 import { wordAt } from "../arguments.ts";
 import type { Call } from "../call.ts";
 import { dispatch } from "../dispatch.ts";
+import { countNumaNodes } from "../hsa/agents.ts";
 import { SUCCESS, statusName } from "../status.ts";
 import { readArray } from "../struct.ts";
 import { argumentMessages, callMessage, type Speaker, sourceFileOf, streamText, traceLine } from "./format.ts";
@@ -24,8 +25,6 @@ const SHOWS_RESULT =
 const FROM_POOL = /^hipMalloc(?:FromPool)?Async$/;
 const PAGE_BYTES = 4096n;
 const ADDRESS_LIMIT = 2n ** 48n;
-/** KFD numbers CPU nodes first. */
-const CPU_NODES = 1;
 
 const traces = new WeakMap<Machine, Map<Process, Trace>>();
 
@@ -105,7 +104,7 @@ export class Trace {
   fault({ space, address, access }: BadAccess, { stream }: Operation): void {
     if (space !== "global" || this.faulted || !this.speaker) return;
     this.faulted = true;
-    const node = CPU_NODES + stream.device.index;
+    const node = countNumaNodes() + stream.device.index;
     const page = address - (address % PAGE_BYTES);
     const reason =
       access === "execute" ? "Execute access to a page marked NX" : "Page not present or supervisor privilege";
