@@ -6,7 +6,7 @@ import { type Call, callSite } from "../machine/call.ts";
 import type { RunningLaunch } from "../machine/launches.ts";
 import type { Machine } from "../machine/machine.ts";
 import { type Allocation, allocationSites } from "../machine/memory/allocation.ts";
-import { byteCount, hex, nameSpan } from "../machine/memory/span.ts";
+import { byteCount, nameByte } from "../machine/memory/span.ts";
 import type { Finding, Site } from "../report/finding.ts";
 
 /** Most loads of unwritten bytes are harmless, and a long run makes any number of them. */
@@ -30,9 +30,6 @@ const HELP: Record<UnwrittenLoad["space"], string> = {
 };
 const POOL_HELP =
   "pool memory holds what its last user left. Fill it (hipMemsetAsync), or keep threads to the part that was written.";
-
-const nameByte = (allocation: Allocation | undefined, address: number): string =>
-  allocation ? `offset ${address - allocation.low} of ${nameSpan(allocation)}` : hex(address);
 
 function nameSource({ space, allocation }: Load, address: number): string {
   if (space === "global") return nameByte(allocation, address);

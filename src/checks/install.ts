@@ -3,6 +3,7 @@ import { checkDeadlock } from "./deadlock.ts";
 import { checkInit } from "./init.ts";
 import { checkLeaks } from "./leaks.ts";
 import { checkMemory, noteFaults } from "./memory.ts";
+import { checkRaces } from "./races.ts";
 import { checkStreams } from "./streams.ts";
 
 /** Subscribes the checks that the machine's options ask for. Call it before the first process starts. */
@@ -14,4 +15,5 @@ export function installChecks(machine: Machine): void {
   checkDeadlock(machine);
   if (checks.has("init")) checkInit(machine);
   if (checks.has("streams")) checkStreams(machine);
+  if (checks.has("races")) checkRaces(machine);
 }

@@ -63,8 +63,8 @@ class StreamsCheck {
 
   touchedByKernel(operation: Operation, footprints: Footprint[]): void {
     const step = this.stepOf(operation);
-    for (const { block, kind, bytes, instruction } of footprints) {
-      this.addUse({ step, block, kind, bytes, instruction, seenAt: Infinity });
+    for (const { block, kind, bytes, sources } of footprints) {
+      this.addUse({ step, block, kind, bytes, sources, seenAt: Infinity });
     }
   }
 

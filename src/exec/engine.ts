@@ -1,6 +1,6 @@
 // Runs launches. Each starts on the calling thread, and is offered to the workers once it has proved long.
 import type { Arena } from "./arena.ts";
-import { Executor, type MainThread } from "./executor.ts";
+import { Executor } from "./executor.ts";
 import { GroupQueue } from "./group-queue.ts";
 import type { EngineHost, EngineOptions, Execution, Launch, Progress, Region } from "./launch.ts";
 import { LaunchShare } from "./launch-share.ts";
@@ -42,7 +42,7 @@ export class Engine {
   ) {}
 
   start(launch: Launch): Execution {
-    this.executor ??= new Executor(this.arena, this.mainThread(), this.options, 0);
+    this.executor ??= new Executor(this.arena, this.mainThread(), this.options);
     const queue = new GroupQueue(launch, this.options.threads);
     const running: Running = {
       share: new LaunchShare(this.executor, launch, queue),
@@ -126,8 +126,8 @@ export class Engine {
     this.pool.offer({ launch, queue: queue.share(), regions: running.regions });
   }
 
-  private mainThread(): MainThread {
-    const { host, arena } = this;
+  private mainThread(): EngineHost {
+    const { host } = this;
     return {
       resolve: (launch, address) => {
         const region = host.resolve(launch, address);
@@ -137,19 +137,13 @@ export class Engine {
       },
       adoptHostWrites: (launch, address) => host.adoptHostWrites(launch, address),
       onEvent: (event) => host.onEvent(event),
-      allocate: (bytes) => arena.allocate(bytes),
-      free: (offset, bytes) => arena.free(offset, bytes),
     };
   }
 
   private poolClient(): PoolClient {
     const running = (launch: number) => this.shared.get(launch) as Running;
     return {
-      answer: (question: Question) => {
-        if (question.type === "allocate") return this.arena.allocate(question.bytes);
-        if (question.type === "free") return this.arena.free(question.offset, question.bytes);
-        return this.host[question.type](running(question.launch).share.launch, question.address);
-      },
+      answer: ({ type, launch, address }: Question) => this.host[type](running(launch).share.launch, address),
       hear: (report) => {
         if (report.type === "event") return this.host.onEvent(report.event);
         running(report.launch).workersFinished++;

@@ -8,17 +8,12 @@ import type { Arena } from "./arena.ts";
 import { CodeCache, type Program, variantOf } from "./code-cache.ts";
 import { EntryTable } from "./entry-table.ts";
 import { FlagWrites } from "./flag-writes.ts";
-import { GroupSlots } from "./group-slots.ts";
+import { GroupSlots, waveBytesOf } from "./group-slots.ts";
 import { type KernelDescriptor, readKernelDescriptor } from "./kernel-descriptor.ts";
 import type { DevicePlace, Dim3, EngineEvent, EngineHost, EngineOptions, Launch } from "./launch.ts";
 import { createRunner, type Runner } from "./runner.ts";
+import { Stepper } from "./survey/stepper.ts";
 import { threadIn, WaveStarter } from "./wave-start.ts";
-
-/** What only the main thread can do. A worker's calls wait for it. */
-export interface MainThread extends EngineHost {
-  allocate(bytes: number): number | undefined;
-  free(offset: number, bytes: number): void;
-}
 
 export interface CompiledKernel extends KernelDescriptor {
   program: Program;
@@ -45,9 +40,9 @@ export class Executor {
 
   constructor(
     readonly arena: Arena,
-    private readonly main: MainThread,
+    /** A worker's calls wait for the main thread. */
+    private readonly main: EngineHost,
     options: EngineOptions,
-    thread: number,
   ) {
     this.slots = new GroupSlots(arena);
     this.starter = new WaveStarter(arena);
@@ -55,14 +50,15 @@ export class Executor {
     this.access = createAccessUnit({
       arena,
       options,
-      thread,
       resolve: (address) => main.resolve(this.launch, address),
       adoptHostWrites: (address) => main.adoptHostWrites(this.launch, address),
-      allocate: (bytes) => main.allocate(bytes),
-      free: (offset, bytes) => main.free(offset, bytes),
       emit: (event) => main.onEvent(event),
       placeOf: (wave, offset, lane) => this.placeOf(wave, offset, lane),
       startTracking: (wave) => this.slots.startTracking(wave, this.kernel),
+      singleStepping: () => ({
+        stepper: new Stepper(arena, this.code.environment, this.launch.image, this.kernel.waveSize),
+        waveBytes: waveBytesOf(this.kernel),
+      }),
     });
     this.flagWrites = new FlagWrites(arena.i32, this.placeOf.bind(this), this.emit.bind(this));
     this.code = new CodeCache(arena, this.flagWrites.around(this.access), () => this.launch.image);

@@ -109,8 +109,14 @@ export interface Footprint {
   block: number;
   kind: TouchKind;
   bytes: ByteSet;
-  /** The virtual address, in the image, of an instruction that touched them. */
-  instruction?: number;
+  sources: Source[];
+}
+
+/** An instruction, by its virtual address in the image, and the offsets between which it touched a block. */
+export interface Source {
+  instruction: number;
+  low: number;
+  high: number;
 }
 
 /** Each thread that ran part of a launch sends one, just before the launch ends. */
@@ -144,11 +150,17 @@ export interface DataRace {
   type: "data-race";
   place: DevicePlace;
   space: "global" | "lds";
+  /** For LDS, an offset in the segment. */
   address: number;
-  writes: boolean;
+  access: RacingAccess;
   threads: number;
-  earlier: { offset: number; writes: boolean; group: Dim3; wave: number };
+  /** `offset` is the instruction's virtual address in the image, and `group` counts x fastest. */
+  earlier: { offset: number; access: RacingAccess; group: number; wave: number };
+  /** A flag leads from the earlier access to this one, but neither group has executed a fence in between. */
+  unfenced: boolean;
 }
+
+export type RacingAccess = "read" | "write" | "atomic";
 
 /** A lane is about to make a coherent store or an atomic. Only the first few of a turn are told. */
 export interface FlagWrite {

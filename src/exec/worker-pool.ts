@@ -38,7 +38,7 @@ export class WorkerPool {
     options: EngineOptions,
     private readonly client: PoolClient,
   ) {
-    for (let thread = 1; thread < options.threads; thread++) this.members.push(this.startWorker(fd, thread, options));
+    for (let thread = 1; thread < options.threads; thread++) this.members.push(this.startWorker(fd, options));
   }
 
   offer(offer: Omit<Offer, "epoch">): void {
@@ -129,10 +129,10 @@ export class WorkerPool {
     return true;
   }
 
-  private startWorker(fd: number, thread: number, options: EngineOptions): Member {
+  private startWorker(fd: number, options: EngineOptions): Member {
     const [reports, answers] = [new MessageChannel(), new MessageChannel()];
     const signals = new Int32Array(new SharedArrayBuffer(4 * Signal.count));
-    const setup: WorkerSetup = { fd, thread, options, signals, port: reports.port2, answerPort: answers.port2 };
+    const setup: WorkerSetup = { fd, options, signals, port: reports.port2, answerPort: answers.port2 };
     const worker = new Worker(new URL("./worker.js", import.meta.url), {
       workerData: setup,
       transferList: [reports.port2, answers.port2],

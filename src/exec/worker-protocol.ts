@@ -24,7 +24,6 @@ export const SurveyPhase = { none: 0, asked: 1, paused: 2, look: 3, quick: 4, de
 
 export interface WorkerSetup {
   fd: number;
-  thread: number;
   options: EngineOptions;
   signals: Int32Array;
   /** Offers and reports go one way each on `port`; answers have a port of their own. */
@@ -40,10 +39,11 @@ export interface Offer {
   epoch: number;
 }
 
-export type Question =
-  | { type: "resolve" | "adoptHostWrites"; launch: number; address: number }
-  | { type: "allocate"; bytes: number }
-  | { type: "free"; offset: number; bytes: number };
+export interface Question {
+  type: "resolve" | "adoptHostWrites";
+  launch: number;
+  address: number;
+}
 
 export type Report =
   | { type: "question"; question: Question }

@@ -1,9 +1,9 @@
 // A worker thread: it takes workgroups from the launches that the main thread offers.
 import { receiveMessageOnPort, workerData } from "node:worker_threads";
 import { Arena } from "./arena.ts";
-import { Executor, type MainThread } from "./executor.ts";
+import { Executor } from "./executor.ts";
 import { GroupQueue } from "./group-queue.ts";
-import type { Region } from "./launch.ts";
+import type { EngineHost, Region } from "./launch.ts";
 import { LaunchShare } from "./launch-share.ts";
 import { type Offer, type Question, type Report, Signal, SurveyPhase, type WorkerSetup } from "./worker-protocol.ts";
 
@@ -11,7 +11,7 @@ const FUEL = 50_000;
 /** How long to leave the processor to others when every wave here is waiting for them. */
 const SPIN_PAUSE_MS = 0.2;
 
-const { fd, thread, options, signals, port, answerPort } = workerData as WorkerSetup;
+const { fd, options, signals, port, answerPort } = workerData as WorkerSetup;
 const knownRegions = new Map<number, Region[]>();
 const shares = new Set<LaunchShare>();
 let epoch = Atomics.load(signals, Signal.epoch);
@@ -28,18 +28,16 @@ function ask<Answer>(question: Question): Answer {
   return receiveMessageOnPort(answerPort)?.message;
 }
 
-const main: MainThread = {
+const main: EngineHost = {
   resolve(launch, address) {
     const regions = knownRegions.get(launch.id);
     const known = regions?.find(({ low, high }) => low <= address && address < high);
     return known ?? ask({ type: "resolve", launch: launch.id, address });
   },
   adoptHostWrites: (launch, address) => ask({ type: "adoptHostWrites", launch: launch.id, address }),
-  allocate: (bytes) => ask({ type: "allocate", bytes }),
-  free: (offset, bytes) => ask({ type: "free", offset, bytes }),
   onEvent: (event) => report({ type: "event", event }),
 };
-const executor = new Executor(new Arena(fd), main, options, thread);
+const executor = new Executor(new Arena(fd), main, options);
 
 function followEpoch(): void {
   for (let current = epoch; ; ) {

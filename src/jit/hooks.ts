@@ -11,6 +11,8 @@ export interface HookSite {
   waveSize: 32 | 64;
   /** The instruction's offset in its code object. */
   offset: number;
+  /** The position of the step that follows. */
+  after: number;
   /** This is the variant that keeps register shadow. */
   tracking: boolean;
   /** The code has run so often that speed matters more than size. It was compiled once before, without this. */

@@ -126,7 +126,7 @@ class UnitEmitter {
   private emitStep({ step, offset, after }: Exclude<Item, Run>): Code {
     const { fn, wave, variant, environment, hot } = this.frame;
     const { waveSize, tracking } = variant;
-    const site = { fn, wave, waveSize, offset, tracking, hot };
+    const site = { fn, wave, waveSize, offset, after: positionOf(after), tracking, hot };
     if (step.kind === "fence") return environment.fence(site);
     if (step.kind === "whole-wave") {
       return fn.module.call(wholeWaveFunction(step, environment.words, tracking), { params: [I32] }, i32.wrap(wave));

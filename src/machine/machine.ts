@@ -62,7 +62,8 @@ export class Machine {
     this.devices = Array.from({ length: options.gpus }, (_, index) => new Device(index, this));
     this.chosenModel = options.model;
     const { checks, seed } = options;
-    const threads = seed ? 1 : options.threads;
+    // The races check keeps one clock for all of a launch's waves.
+    const threads = seed || checks.has("races") ? 1 : options.threads;
     if (seed) this.scheduler.policy = new SeededPolicy(this, seed);
     const tracked = { init: checks.has("init"), footprints: checks.has("streams"), races: checks.has("races") };
     this.engine = new Engine(this.arena, this.launches, { threads, ...tracked });

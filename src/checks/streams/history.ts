@@ -33,7 +33,7 @@ function covers(later: Use, earlier: Use): boolean {
 function mergeByPlace(uses: Use[]): Use[] {
   const merged = new Map<string, Use>();
   for (const use of uses) {
-    const place = `${use.step.call.stack.id} ${use.kind} ${use.instruction}`;
+    const place = `${use.step.call.stack.id} ${use.kind} ${use.sources?.[0].instruction}`;
     const oldest = merged.get(place);
     merged.set(place, oldest ? { ...oldest, bytes: union(oldest.bytes, use.bytes) } : use);
   }

@@ -1,6 +1,6 @@
 // Happens-before between operations. Ids grow with submission, so an id is also a position in its stream.
 import type { ByteSet } from "../../exec/access/byte-set.ts";
-import type { TouchKind } from "../../exec/launch.ts";
+import type { Source, TouchKind } from "../../exec/launch.ts";
 import type { Call } from "../../machine/call.ts";
 import type { Operation } from "../../machine/operation.ts";
 import type { Stream } from "../../machine/stream.ts";
@@ -11,8 +11,8 @@ export interface Use {
   readonly block: number;
   readonly kind: TouchKind | "free";
   readonly bytes: ByteSet;
-  /** For a kernel, an instruction that touched them. */
-  readonly instruction?: number;
+  /** For a kernel, the instructions that touched them. */
+  readonly sources?: readonly Source[];
   /** Whatever was submitted after this id follows the use, because the host had seen it complete. */
   seenAt: number;
 }

@@ -1,3 +1,4 @@
+import { instructionAt } from "../../exec/access/footprints.ts";
 import { callSite } from "../../machine/call.ts";
 import type { Sighting } from "../../machine/findings.ts";
 import { LaunchTask } from "../../machine/launch-task.ts";
@@ -41,11 +42,12 @@ function laneName({ lane, call }: Step, other: Step): string {
   return `${lane.stream?.name ?? "the host"}${whose}`;
 }
 
-function sitesOf({ step, kind, instruction }: Use, role: string, other: Step): Site[] {
+function sitesOf({ step, kind, sources }: Use, offset: number, role: string, other: Step): Site[] {
   const label = `${kind === "free" ? "released" : VERBS[kind] === "reads" ? "read" : "written"} on ${laneName(step, other)}`;
   const launch = launchOf(step);
   if (!launch) return [callSite(step.call, role, label)];
   const launched = callSite(step.call, "launch", `${nameOf(step)} launched`);
+  const instruction = sources && instructionAt(sources, offset);
   if (instruction === undefined) return [{ ...launched, role, label }];
   return [{ role, label, frames: launch.kernel.code.framesAt([instruction]) }, launched];
 }
@@ -114,7 +116,7 @@ export function raceSighting({ first, second, overlap, block, recent }: Race): S
   const [earlier, later] = [first.step, second.step];
   return {
     kind: "stream-race",
-    place: `${later.call.stack.id} ${second.instruction}`,
+    place: `${later.call.stack.id} ${second.sources && instructionAt(second.sources, overlap.offset)}`,
     process: later.call.thread.process,
     describe() {
       const found = locate(block, overlap.offset);
@@ -125,8 +127,8 @@ export function raceSighting({ first, second, overlap, block, recent }: Race): S
         message: `${act(second, earlier)} memory that ${act(first, later)}, and nothing orders them`,
         kernel: (launchOf(later) ?? launchOf(earlier))?.kernel.name,
         sites: [
-          ...sitesOf(second, "access", earlier),
-          ...sitesOf(first, "conflict", later),
+          ...sitesOf(second, overlap.offset, "access", earlier),
+          ...sitesOf(first, overlap.offset, "conflict", later),
           ...(found ? allocationSites(found.allocation).slice(0, 1) : []),
         ],
         notes: where ? [`both touch ${where}`] : undefined,

@@ -1,99 +1,110 @@
-// Carries out and checks the memory accesses of the waves that one thread runs.
-
-import { EXEC } from "../../isa/registers.ts";
+// Carries out and checks the memory accesses of the waves that one thread runs. Routines in WebAssembly (routines/) serve
+// whole waves whose accesses are plainly right, and leave the rest, lane by lane, to the slow path.
 import type { MemoryStep } from "../../isa/step.ts";
+import { targetNamed } from "../../isa/targets.ts";
 import type { HookSite } from "../../jit/hooks.ts";
-import { FIXED, sgprOffset, WAVE } from "../../jit/layout.ts";
-import { type Code, I32 } from "../../wasm/code.ts";
+import { WAVE } from "../../jit/layout.ts";
+import type { Code } from "../../wasm/code.ts";
 import type { FunctionBuilder } from "../../wasm/module.ts";
-import { i32, i64, memory } from "../../wasm/ops.ts";
 import type { Launch } from "../launch.ts";
+import { DESCRIPTOR, RANGE } from "./addresses.ts";
 import type { AccessServices, AccessUnit } from "./contract.ts";
 import { InitTracker } from "./init-tracker.ts";
 import { LaunchState } from "./launch-state.ts";
-import { ENTERED, setLong } from "./layout.ts";
+import { CELL, ENTERED, RELEASES, setLong } from "./layout.ts";
+import { CellStore } from "./races/cell-store.ts";
+import { RaceDetector } from "./races/detector.ts";
+import { PollingProbe } from "./races/polling.ts";
+import { Library } from "./routines/library.ts";
+import { barrierPassed, fence, groupStart, SHADOW_LINE, waveStart } from "./routines/milestones.ts";
+import { Primitives } from "./routines/primitives.ts";
+import type { Helpers } from "./routines/shape.ts";
 import { Shadow } from "./shadow.ts";
-import { isAtomic, type Site } from "./site.ts";
-import { Slots } from "./slots.ts";
+import { Sites } from "./site.ts";
 import { SlowPath } from "./slow-path.ts";
+import { Windows } from "./windows.ts";
 
-const padded = (bytes: number): number => Math.ceil(bytes / 64) * 64;
+const inLines = (bytes: number): number => Math.ceil(bytes / SHADOW_LINE) * SHADOW_LINE;
 
 class Unit implements AccessUnit {
   private readonly words: Int32Array;
-  private readonly slots: Slots;
+  private readonly sites: Sites;
+  private readonly windows: Windows;
   private readonly init: InitTracker;
+  private readonly races: RaceDetector | undefined;
   private readonly slowPath: SlowPath;
-  private readonly sites: Site[] = [];
+  private readonly library: Library;
   private readonly states = new Map<number, LaunchState>();
   private state!: LaunchState;
 
   constructor(private readonly services: AccessServices) {
-    const shadow = new Shadow(services.arena);
-    this.words = services.arena.i32;
-    this.slots = new Slots(services, shadow);
+    const { arena, options } = services;
+    const shadow = new Shadow(arena);
+    const primitives = new Primitives(arena.memory);
+    const cells = options.races ? new CellStore(arena, () => this.windows.closeAll()) : undefined;
+    // Nothing has used this memory yet, so it holds zeros.
+    const releases = options.races ? arena.requireLocal(RELEASES.entries * RELEASES.bytes) : 0;
+    this.words = arena.i32;
+    this.sites = new Sites(arena);
+    this.windows = new Windows(services, shadow, cells);
     this.init = new InitTracker(services);
-    this.slowPath = new SlowPath(services, shadow, this.slots, this.init);
+    this.races =
+      cells && new RaceDetector(services, this.sites.all, cells, new PollingProbe(services, primitives), releases);
+    this.slowPath = new SlowPath(services, shadow, primitives, this.init, this.races);
+    this.library = new Library(arena.memory, options, this.helpers(), releases);
   }
 
-  access(step: MemoryStep, { fn, wave, waveSize, offset }: HookSite): Code {
-    const id = this.sites.length;
-    this.sites.push({ id, step, offset });
-    const low = step.space === "scalar" ? i32.const(1) : i32.load(wave, sgprOffset(EXEC));
-    const high = step.space === "scalar" || waveSize === 32 ? i32.const(0) : i32.load(wave, sgprOffset(EXEC + 1));
-    const polls = step.coherent || isAtomic(step);
-    return [
-      polls ? i32.store(FIXED.polls, 0, i32.add(i32.load(FIXED.polls), i32.const(1))) : [],
-      fn.module.call(this.runSlowly, { params: [I32, I32, I32, I32] }, i32.const(id), i32.wrap(wave), low, high),
-      i32.load(wave, WAVE.tracking),
-    ];
+  access(step: MemoryStep, hook: HookSite): Code {
+    return this.library.emit(this.sites.add(step, hook.offset, hook.after), hook);
   }
 
-  fence(): Code {
-    return memory.fence;
+  fence({ wave }: HookSite): Code {
+    return fence(this.services.options, this.library.releases, wave);
   }
 
-  readonly undefinedBranch = (wave: number, offset: number, origin: number, low: number, high: number): void => {
+  undefinedBranch(wave: number, offset: number, origin: number, low: number, high: number): void {
     for (let lane = 0; lane < 64; lane++) {
       if (((lane < 32 ? low : high) >>> lane) & 1) this.init.report(this.state, "branch", wave, offset, lane, origin);
     }
-  };
-
-  ldsStorage(launch: Launch): number {
-    return 2 * padded(launch.ldsBytes);
   }
 
-  privateStorage(launch: Launch, waveSize: 32 | 64): number {
-    return 2 * padded(launch.privateBytes) * waveSize;
+  ldsStorage({ ldsBytes }: Launch): number {
+    return inLines(ldsBytes) + this.ldsShadowBytes(ldsBytes) + 2 * this.ldsCellBytes(ldsBytes);
   }
 
-  groupStart(_fn: FunctionBuilder, _group: Code, lds: Code): Code {
-    return memory.fill(i64.add(lds, i64.load(ENTERED.ldsShadow)), i32.const(0), i64.load(ENTERED.ldsShadowBytes));
+  privateStorage({ privateBytes }: Launch, waveSize: 32 | 64): number {
+    const bytes = Math.ceil(privateBytes / 4) * 4 * waveSize;
+    return bytes + (this.services.options.init ? inLines(bytes / 4) : 0);
   }
 
-  waveStart(_fn: FunctionBuilder, wave: Code): Code {
-    const shadow = i64.add(i64.load(wave, WAVE.private), i64.load(ENTERED.privateShadow));
-    return memory.fill(shadow, i32.const(0), i64.load(ENTERED.privateShadowBytes));
+  groupStart(fn: FunctionBuilder, group: Code, lds: Code): Code {
+    return groupStart(this.services.options, fn, group, lds);
   }
 
-  barrierPassed(): Code {
-    return [];
+  waveStart(fn: FunctionBuilder, wave: Code): Code {
+    return waveStart(this.services.options, fn, wave);
+  }
+
+  barrierPassed(fn: FunctionBuilder, group: Code): Code {
+    return barrierPassed(this.services.options, fn, group);
   }
 
   enter(launch: Launch, waveSize: 32 | 64): void {
-    const { words } = this;
-    this.state = this.states.get(launch.id) ?? new LaunchState(this.services, launch, waveSize);
-    this.states.set(launch.id, this.state);
-    const [lds, own] = [padded(launch.ldsBytes), padded(launch.privateBytes) * waveSize];
-    setLong(words, ENTERED.ldsShadow, lds);
-    setLong(words, ENTERED.ldsShadowBytes, lds / 4);
-    setLong(words, ENTERED.privateShadow, own);
-    setLong(words, ENTERED.privateShadowBytes, own / 4);
-    words[ENTERED.launch / 4] = launch.id;
-    words[ENTERED.rawBufferBits / 4] = launch.image.target.startsWith("gfx9") ? 0 : 3 << 28;
+    let state = this.states.get(launch.id);
+    if (!state) {
+      state = new LaunchState(this.services, launch, waveSize);
+      this.states.set(launch.id, state);
+    }
+    if (state !== this.state) this.describe(state);
+    this.state = state;
+    this.windows.serve(state);
+    this.windows.noticeUnwriting();
+    // A missing barrier shows first as a read of unwritten LDS, but the race is the better account of it.
+    if (this.races?.holdsRaces === false) state.unwrittenUses.flush();
   }
 
   leave(): void {
+    if (!this.races) this.state.unwrittenUses.flush();
     this.state.endTurn();
     this.init.endTurn();
     this.slowPath.endTurn();
@@ -101,18 +112,57 @@ class Unit implements AccessUnit {
 
   finish(launch: Launch): void {
     const state = this.states.get(launch.id);
+    if (!state) return;
     this.states.delete(launch.id);
-    if (state && this.services.options.footprints) {
-      this.services.emit({ type: "footprints", launch: launch.id, footprints: state.recorders.take() });
-    }
+    this.windows.serve(undefined);
+    this.races?.finish(state);
+    state.unwrittenUses.flush();
+    if (!this.services.options.footprints) return;
+    this.services.emit({ type: "footprints", launch: launch.id, footprints: state.recorders.take() });
   }
 
   invalidate(): void {
+    this.windows.closeAll();
     for (const state of this.states.values()) state.forgetRegions();
   }
 
-  private readonly runSlowly = (site: number, wave: number, low: number, high: number): void =>
-    this.slowPath.run(this.state, this.sites[site], wave, low, high);
+  private ldsShadowBytes(ldsBytes: number): number {
+    return this.services.options.init && ldsBytes > 0 ? inLines(ldsBytes / 4 + 16) : 0;
+  }
+
+  private ldsCellBytes(ldsBytes: number): number {
+    return this.races ? (inLines(ldsBytes) / 4) * CELL.bytes : 0;
+  }
+
+  private describe(state: LaunchState): void {
+    const { words } = this;
+    const { ldsBytes, privateBytes, image } = state.launch;
+    const cells = inLines(ldsBytes) + this.ldsShadowBytes(ldsBytes);
+    const privateData = Math.ceil(privateBytes / 4) * 4 * state.waveSize;
+    const generation = targetNamed(image.target)?.generation ?? 9;
+    setLong(words, ENTERED.ldsShadow, inLines(ldsBytes));
+    setLong(words, ENTERED.ldsShadowBytes, this.ldsShadowBytes(ldsBytes));
+    setLong(words, ENTERED.ldsWriteCells, cells);
+    setLong(words, ENTERED.ldsReadCells, cells + this.ldsCellBytes(ldsBytes));
+    setLong(words, ENTERED.privateShadow, privateData);
+    setLong(words, ENTERED.privateShadowBytes, this.privateStorage(state.launch, state.waveSize) - privateData);
+    words[ENTERED.rawBufferBits / 4] = generation >= 10 ? RANGE.raw << DESCRIPTOR.rangeShift : 0;
+    words[ENTERED.swizzleBits / 4] = generation >= 11 ? DESCRIPTOR.swizzleBit >> 1 : DESCRIPTOR.swizzleBit;
+    this.races?.enter(state);
+  }
+
+  private helpers(): Helpers {
+    const { all } = this.sites;
+    return {
+      slow: (site, wave, low, high) => {
+        this.slowPath.run(this.state, all[site], wave, low, high);
+        this.windows.noticeUnwriting();
+        return this.words[(wave + WAVE.tracking) / 4];
+      },
+      aim: (site, low, high) => Number(this.windows.aim(all[site], high * 2 ** 32 + (low >>> 0))),
+      scanShadow: (site) => this.windows.scanShadow(all[site]),
+    };
+  }
 }
 
 export const createAccessUnit = (services: AccessServices): AccessUnit => new Unit(services);

@@ -79,7 +79,7 @@ export class LaneAddress {
       this.address = (Math.floor(((words[at] + scalar) | 0) / waveSize) + offset) >>> 0;
       return undefined;
     }
-    if (words[at + 1] & DESCRIPTOR.swizzleBit) return "a swizzled buffer that is not private memory";
+    if (words[at + 1] & words[ENTERED.swizzleBits / 4]) return "a swizzled buffer that is not private memory";
 
     const stride = (words[at + 1] >>> DESCRIPTOR.strideShift) & DESCRIPTOR.strideMask;
     const records = words[at + 2] >>> 0;

@@ -5,24 +5,22 @@ import type { Code } from "../../wasm/code.ts";
 import type { FunctionBuilder } from "../../wasm/module.ts";
 import type { Arena } from "../arena.ts";
 import type { DevicePlace, EngineEvent, EngineOptions, Launch, Region } from "../launch.ts";
+import type { Stepper } from "../survey/stepper.ts";
 
 export interface AccessServices {
   arena: Arena;
   options: EngineOptions;
-  /** 0 on the main thread. */
-  thread: number;
   /** For the launch that has been entered. On a worker this waits for the main thread, so keep the answers. */
   resolve(address: number): Region | undefined;
   /** Calls `EngineHost.adoptHostWrites`, and on a worker waits for it. */
   adoptHostWrites(address: number): void;
-  /** Shared heap memory; on a worker both wait for the main thread. */
-  allocate(bytes: number): number | undefined;
-  free(offset: number, bytes: number): void;
   /** Reaches `EngineHost.onEvent`, in order, before the launch ends. */
   emit(event: EngineEvent): void;
   placeOf(wave: number, offset: number, lane: number): DevicePlace;
   /** Gives a wave register shadow, all written, unless it has that already. */
   startTracking(wave: number): void;
+  /** The means to run a wave of the entered launch step by step, and the size of its state. */
+  singleStepping(): { stepper: Stepper; waveBytes: number };
 }
 
 export interface AccessUnit extends JitHooks {

@@ -1,58 +1,83 @@
 // Collects the bytes that one launch touches on one thread.
 import type { Arena } from "../arena.ts";
-import type { Footprint, Region, TouchKind } from "../launch.ts";
-import { type ByteSet, setBits, setOfBits, setOfRuns } from "./byte-set.ts";
+import type { Footprint, Region, Source, TouchKind } from "../launch.ts";
+import { setBits, setOfBits, setOfRuns } from "./byte-set.ts";
 
 /** A bitmap must be cleared and scanned whole, which pays once there is a run for about this many bytes. */
 const BYTES_FOR_EACH_RUN = 4096;
 const MIN_RUNS = 32;
 const RUNS_BEFORE_MERGING = 2 ** 16;
+const MAX_SOURCES = 64;
+/** Generated code may rewrite the byte after its last bit. */
+const BITMAP_SLACK = 8;
 
 /** One block's bytes of one kind: a list of runs at first, and a bitmap once they are many. */
 export class Recorder {
-  /** Where the bitmap lies in the arena, for generated code to set bits in; 0 while there is none. */
-  bitmap = 0;
   private bits: Int32Array | undefined;
   private runs: number[] = [];
   private runLimit: number;
+  private readonly sources: Source[] = [];
 
   constructor(
     private readonly arena: Arena,
-    readonly block: number,
+    readonly region: Region,
     readonly kind: TouchKind,
-    /** 0 for remote memory. */
-    private readonly blockSize: number,
   ) {
-    this.runLimit = MIN_RUNS + blockSize / BYTES_FOR_EACH_RUN;
+    this.runLimit = MIN_RUNS + this.blockSize / BYTES_FOR_EACH_RUN;
   }
 
-  add(low: number, high: number): void {
+  /** Takes arena offsets, or for remote memory, addresses. */
+  add(from: number, to: number, instruction: number): void {
     const { runs } = this;
+    const low = from - this.region.blockOffset;
+    const high = to - this.region.blockOffset;
     const last = runs.length - 2;
+    this.credit(instruction, low, high);
     if (this.bits) setBits(this.bits, low, high);
     else if (last >= 0 && low >= runs[last] && low <= runs[last + 1]) runs[last + 1] = Math.max(runs[last + 1], high);
     else if (runs.push(low, high) > 2 * this.runLimit) this.condense();
   }
 
+  /** Lets generated code set the bit of arena offset `n` in the byte at this plus `n / 8`. 0 while there is no bitmap. */
+  bitmapFor(instruction: number): number {
+    if (!this.bits) return 0;
+    this.credit(instruction, 0, this.blockSize);
+    return this.bits.byteOffset - this.region.blockOffset / 8;
+  }
+
   /** Ends the recording. */
-  take(): ByteSet | undefined {
-    if (!this.bits) return this.runs.length > 0 ? setOfRuns(this.runs) : undefined;
-    const set = setOfBits(this.bits, 0);
-    this.arena.freeLocal(this.bitmap, this.bits.byteLength);
-    return set;
+  take(): Footprint | undefined {
+    const { bits, runs, kind, sources } = this;
+    const bytes = bits ? setOfBits(bits, 0) : runs.length > 0 ? setOfRuns(runs) : undefined;
+    if (bits) this.arena.freeLocal(bits.byteOffset, bits.byteLength);
+    return bytes && { block: this.region.block, kind, bytes, sources };
+  }
+
+  private get blockSize(): number {
+    return this.region.remotePid === undefined ? this.region.blockSize : 0;
+  }
+
+  private credit(instruction: number, low: number, high: number): void {
+    for (let index = this.sources.length - 1; index >= 0; index--) {
+      const source = this.sources[index];
+      if (source.instruction !== instruction) continue;
+      source.low = Math.min(source.low, low);
+      source.high = Math.max(source.high, high);
+      return;
+    }
+    if (this.sources.length < MAX_SOURCES) this.sources.push({ instruction, low, high });
   }
 
   private condense(): void {
-    const bytes = 8 * Math.ceil(this.blockSize / 64);
-    this.bitmap = (bytes > 0 && this.arena.allocateLocal(bytes)) || 0;
-    if (this.bitmap === 0) {
+    const bytes = 8 * Math.ceil(this.blockSize / 64) + BITMAP_SLACK;
+    const address = this.blockSize > 0 && this.region.blockOffset % 8 === 0 && this.arena.allocateLocal(bytes);
+    if (!address) {
       this.runs = [...setOfRuns(this.runs).runs];
       this.runLimit = this.runs.length + RUNS_BEFORE_MERGING;
       return;
     }
-    const bits = this.arena.i32.subarray(this.bitmap / 4, (this.bitmap + bytes) / 4).fill(0);
-    for (let i = 0; i < this.runs.length; i += 2) setBits(bits, this.runs[i], this.runs[i + 1]);
-    this.bits = bits;
+    this.bits = this.arena.i32.subarray(address / 4, (address + bytes) / 4).fill(0);
+    for (let i = 0; i < this.runs.length; i += 2) setBits(this.bits, this.runs[i], this.runs[i + 1]);
     this.runs = [];
   }
 }
@@ -62,14 +87,14 @@ export class Recorders {
 
   constructor(private readonly arena: Arena) {}
 
-  of({ block, blockSize, remotePid }: Region, kind: TouchKind): Recorder {
-    let recorders = this.byBlock.get(block);
+  of(region: Region, kind: TouchKind): Recorder {
+    let recorders = this.byBlock.get(region.block);
     if (!recorders) {
       recorders = [];
-      this.byBlock.set(block, recorders);
+      this.byBlock.set(region.block, recorders);
     }
     for (const recorder of recorders) if (recorder.kind === kind) return recorder;
-    const recorder = new Recorder(this.arena, block, kind, remotePid === undefined ? blockSize : 0);
+    const recorder = new Recorder(this.arena, region, kind);
     recorders.push(recorder);
     return recorder;
   }
@@ -78,10 +103,16 @@ export class Recorders {
     const footprints: Footprint[] = [];
     for (const recorders of this.byBlock.values()) {
       for (const recorder of recorders) {
-        const bytes = recorder.take();
-        if (bytes) footprints.push({ block: recorder.block, kind: recorder.kind, bytes });
+        const footprint = recorder.take();
+        if (footprint) footprints.push(footprint);
       }
     }
     return footprints;
   }
+}
+
+/** The instruction that most likely touched a byte: of those whose range holds it, the one with the narrowest. */
+export function instructionAt(sources: readonly Source[], offset: number): number | undefined {
+  const holding = sources.filter(({ low, high }) => offset >= low && offset < high);
+  return (holding.sort((a, b) => a.high - a.low - (b.high - b.low))[0] ?? sources[0])?.instruction;
 }

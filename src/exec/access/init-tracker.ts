@@ -1,10 +1,9 @@
 // The slow path's side of the `init` check: origins of unwritten bits, and reports of their use.
-import type { MemoryStep } from "../../isa/step.ts";
-import { COMPUTED, sgprOffset, vgprOffset, WAVE } from "../../jit/layout.ts";
+import { COMPUTED, WAVE } from "../../jit/layout.ts";
 import { HOST_WRITE_WINDOW, type UnwrittenLoad, type UnwrittenUse } from "../launch.ts";
 import type { AccessServices } from "./contract.ts";
 import type { LaunchState } from "./launch-state.ts";
-import { type Site, wordsOf } from "./site.ts";
+import { addressRegisters, type Site, wordsOf } from "./site.ts";
 import { SHARED_WORD } from "./tables.ts";
 
 /** How many executions of a load, in one launch and block, get an origin for each word. Later ones share one. */
@@ -13,17 +12,6 @@ const EXACT_EXECUTIONS = 8;
 interface LoadHistory {
   executions: number;
   sharedOrigin: number;
-}
-
-/** The offsets in a wave of the registers that decide a step's address: scalar ones, then vector ones. */
-export function addressRegisters(step: MemoryStep): [scalars: number[], vectors: number[]] {
-  const run = (first: number | undefined, count: number): number[] =>
-    first === undefined ? [] : Array.from({ length: count }, (_, i) => first + i);
-  const { scalarBase, scalarOffset, descriptor, vectorAddress } = step;
-  return [
-    [...run(scalarBase, 2), ...run(scalarOffset, 1), ...run(descriptor?.index, 4)].map(sgprOffset),
-    [...run(vectorAddress?.index, vectorAddress?.wide ? 2 : 1), ...run(descriptor?.recordIndex, 1)].map(vgprOffset),
-  ];
 }
 
 export class InitTracker {
@@ -111,7 +99,7 @@ export class InitTracker {
     lane: number,
     origin: number,
   ): void {
-    state.tallies.add(use, wave, offset, lane, () => ({
+    state.unwrittenUses.add(use, wave, offset, lane, () => ({
       type: "unwritten-use",
       place: this.services.placeOf(wave, offset, lane),
       use,

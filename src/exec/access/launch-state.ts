@@ -12,7 +12,8 @@ const holds = (region: Region, address: number): boolean => address >= region.lo
 /** What one thread's access unit keeps for a launch, from its first turn to its end. */
 export class LaunchState {
   readonly recorders: Recorders;
-  readonly tallies: Tallies;
+  readonly badAccesses: Tallies;
+  readonly unwrittenUses: Tallies;
   refusedSite: Site | undefined;
   private first: Region[] = [];
   private others: Map<number, Region[]> | undefined;
@@ -25,7 +26,8 @@ export class LaunchState {
     readonly waveSize: 32 | 64,
   ) {
     this.recorders = new Recorders(services.arena);
-    this.tallies = new Tallies(services);
+    this.badAccesses = new Tallies(services);
+    this.unwrittenUses = new Tallies(services);
   }
 
   regionAt(address: number): Region | undefined {
@@ -48,15 +50,9 @@ export class LaunchState {
     return region;
   }
 
-  /** The runtime's own memory is exempt from the checks for races. */
-  isInternal(region: Region): boolean {
-    const { kernargAddress, dispatchPacketAddress } = this.launch;
-    return region.internal === true || holds(region, kernargAddress) || holds(region, dispatchPacketAddress);
-  }
-
   endTurn(): void {
     this.misses = undefined;
-    this.tallies.flush();
+    this.badAccesses.flush();
   }
 
   forgetRegions(): void {

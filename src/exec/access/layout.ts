@@ -1,23 +1,31 @@
-// What the access routines and their TypeScript side share in the executing thread's own memory.
-import { FIXED } from "../../jit/layout.ts";
-import type { TouchKind } from "../launch.ts";
+// What the access routines and their TypeScript side share in the executing thread's own memory. Fields are i64
+// values unless marked.
+import { FIXED, GROUP, WAVE } from "../../jit/layout.ts";
 
 /** Facts about the launch that has been entered. */
 export const ENTERED = {
-  /** i64: how far the shadow lies after a group's LDS and after a wave's private memory, and its size. */
+  /** How far the shadow lies after a group's LDS and after a wave's private memory, and its size. */
   ldsShadow: FIXED.access,
   ldsShadowBytes: FIXED.access + 8,
   privateShadow: FIXED.access + 16,
   privateShadowBytes: FIXED.access + 24,
-  /** i32: the address after the last slot in use. */
-  slotsEnd: FIXED.access + 32,
-  /** i32: the launch's id. */
-  launch: FIXED.access + 36,
+  /** How far the cells for writes, and those for reads, lie after a group's LDS. */
+  ldsWriteCells: FIXED.access + 32,
+  ldsReadCells: FIXED.access + 40,
+  /** The race clock at its start. */
+  startTime: FIXED.access + 48,
+  /** i32: the serial number of its first group. */
+  firstSerial: FIXED.access + 56,
   /** i32: the bits that must be set in a buffer descriptor's last word if its range counts bytes. */
-  rawBufferBits: FIXED.access + 40,
+  rawBufferBits: FIXED.access + 60,
+  /** i32: the bits of its second word that ask for a swizzle. */
+  swizzleBits: FIXED.access + 64,
 } as const;
 
-/** The slow path's copy of one lane's data, and of an atomic's second operand and old value. */
+/** Counts the memory steps that the `races` check has seen. */
+export const RACE_CLOCK = FIXED.access + 128;
+
+/** The slow path's copy of one lane's data, and of an atomic's second operand, old value and remote word. */
 export const STAGED = {
   data: FIXED.access + 256,
   compare: FIXED.access + 320,
@@ -25,50 +33,80 @@ export const STAGED = {
   remote: FIXED.access + 352,
 } as const;
 
-/**
- * A slot describes a region, so that one range test both translates an address and checks its bounds.
- * A free slot's sizes are 0. The fields are i64 values unless marked.
- */
-export const SLOT = {
-  low: 0,
-  size: 8,
-  /** 0 if the region is read-only. */
-  writableSize: 16,
-  /** Where `low` and the start of its block lie in the arena. */
-  offset: 24,
-  blockOffset: 32,
-  /** i32: stores must update the shadow; loads must test it. */
-  updatesShadow: 40,
-  testsShadow: 44,
-  /** i32: how many more loads test the shadow before it is worth asking whether the whole region is written. */
-  patience: 48,
-  /** One recorder for each of `TOUCH_KINDS`. */
-  recorders: 64,
-  bytes: 256,
+/** Stands in for the address register of a step that has none. */
+export const ZERO_REGISTER = FIXED.access + 512;
+
+/** What a routine knows of the instruction that calls it. */
+export const SITE = {
+  /** i32: the offsets of its registers in a wave. */
+  addresses: 0,
+  data: 4,
+  compare: 8,
+  result: 12,
+  id: 16,
+  /** i32: how many more steps test the shadow before it is worth looking whether more is `written`. */
+  patience: 20,
+  /**
+   * The window of device addresses that it last used, and where that starts in the arena, so that one range test both
+   * translates an address and checks its bounds. The size is 0 until the site is aimed.
+   */
+  low: 24,
+  size: 32,
+  start: 40,
+  /** This much of the window needs no look at the shadow. */
+  written: 48,
+  /** The arena offsets that it has touched since TypeScript last looked, or if this is not 0, a bitmap of them. */
+  runLow: 56,
+  runHigh: 64,
+  bitmap: 72,
+  /** From `quietLow`, this many addresses may be read with no check at all, at `quietDelta` from them in the arena. */
+  quietLow: 80,
+  quietCount: 88,
+  quietDelta: 96,
+  /** Add the offset of a dword's cell to get its address; 0 where there are no such cells. */
+  writeCells: 104,
+  readCells: 112,
+  /** i32: for a buffer, the offset of its descriptor in a wave, and the instruction's own offset. */
+  descriptor: 120,
+  offset: 124,
+  bytes: 128,
 } as const;
-/** Always free. The usable slots follow it. */
-export const NO_SLOT = FIXED.access + 1024;
-export const FIRST_SLOT = NO_SLOT + SLOT.bytes;
-export const SLOT_COUNT = 48;
 
-/** Bytes touched since TypeScript last looked: one run of block offsets, and maybe a bit for each byte. All i64. */
-export const RECORDER = { low: 0, high: 8, bitmap: 16, bytes: 32 } as const;
-export const TOUCH_KINDS: readonly TouchKind[] = ["read", "write", "flag", "atomic", "exchange"];
-export const recorderOffset = (kind: TouchKind): number => SLOT.recorders + RECORDER.bytes * TOUCH_KINDS.indexOf(kind);
+export const GROUP_STATE = {
+  /** This much of its LDS is known to be written. */
+  ldsWritten: GROUP.access,
+  /** The race clock at its start or latest barrier. */
+  barrierTime: GROUP.access + 8,
+  /** The latest flag of another group that one of its waves had read by that barrier, and has read by now. */
+  horizon: GROUP.access + 16,
+  nextHorizon: GROUP.access + 24,
+} as const;
+
+export const WAVE_STATE = {
+  /** i32: its group's serial number, then `WAVE_BITS` bits for its place in the group. */
+  actor: WAVE.access,
+  /** The time of the latest flag in global memory that it has read, and of the latest flag anywhere. */
+  horizon: WAVE.access + 8,
+  groupHorizon: WAVE.access + 16,
+} as const;
+export const WAVE_BITS = 5;
+
+/** The latest write to a dword, or a read of it that later accesses have not been ordered after. */
+export const CELL = { time: 0, actor: 8, info: 12, bytes: 16 } as const;
+/** A cell's i32 `info` has a bit for each byte that was touched, then these, then the site's id. */
+export const CELL_INFO = { bytes: 0xf, atomic: 0x10, flag: 0x20, siteShift: 6 } as const;
 
 /**
- * For each memory instruction, two i32 values: the slot that it last used, and the launch in which it looked that up.
- * Instructions may share an entry and slots may be reused, since the range test decides.
+ * Times, in tables that are indexed by the low bits of an actor or of a serial number: up to when a wave's accesses,
+ * and all of a group's, can have been passed on by a flag, and a group's latest fence. Sharing an entry can only hide
+ * a race.
  */
-export const SITE_CACHE = { start: FIXED.access + 16384, entries: 4096, entryBytes: 8 } as const;
-export const siteEntry = (site: number): number =>
-  SITE_CACHE.start + SITE_CACHE.entryBytes * (site % SITE_CACHE.entries);
+export const RELEASES = { wave: 0, group: 8, fence: 16, bytes: 32, entries: 2 ** 18 } as const;
 
-/** Writes an integer below 2^53 as an i64. */
 export function setLong(words: Int32Array, address: number, value: number): void {
-  words[address / 4] = value;
-  words[address / 4 + 1] = value / 2 ** 32;
+  words[address >> 2] = value;
+  words[(address >> 2) + 1] = Math.floor(value / 2 ** 32);
 }
 
 export const getLong = (words: Int32Array, address: number): number =>
-  words[address / 4 + 1] * 2 ** 32 + (words[address / 4] >>> 0);
+  words[(address >> 2) + 1] * 2 ** 32 + (words[address >> 2] >>> 0);

@@ -56,14 +56,19 @@ export class Shadow {
   }
 
   isWritten(offset: number, bytes: number): boolean {
+    return this.writtenFrom(offset, bytes) === bytes;
+  }
+
+  /** How many of these bytes precede the first dword with an unwritten one. */
+  writtenFrom(offset: number, bytes: number): number {
     const end = offset + bytes;
     const last = Math.ceil(end / 4);
     for (let index = Math.floor(offset / 4); bytes > 0; index++) {
       index = this.endOfRun(index, last, WRITTEN);
       if (index === last) break;
-      if (this.words.read(index) & bitsWithin(index, offset, end)) return false;
+      if (this.words.read(index) & bitsWithin(index, offset, end)) return Math.max(4 * index - offset, 0);
     }
-    return true;
+    return bytes;
   }
 
   /** Costs nothing until some kernel has stored such a value. */

@@ -1,12 +1,22 @@
 import type { MemoryStep } from "../../isa/step.ts";
-import type { TouchKind } from "../launch.ts";
+import { sgprOffset, vgprOffset } from "../../jit/layout.ts";
+import type { Arena } from "../arena.ts";
+import type { Region, TouchKind } from "../launch.ts";
+import type { Recorder } from "./footprints.ts";
+import { SITE } from "./layout.ts";
 
 /** A memory step in compiled code. Generated code names it by `id`. */
 export interface Site {
-  id: number;
-  step: MemoryStep;
-  /** The instruction's offset in its code object. */
-  offset: number;
+  readonly id: number;
+  /** The address of its `SITE` fields. */
+  readonly entry: number;
+  readonly step: MemoryStep;
+  /** The instruction's offset in its code object, and the position of the step that follows. */
+  readonly offset: number;
+  readonly after: number;
+  /** What its window lies in, and what collects the bytes that it touches there. */
+  region: Region | undefined;
+  recorder: Recorder | undefined;
 }
 
 type Access = Pick<MemoryStep, "operation" | "coherent" | "result">;
@@ -21,3 +31,44 @@ export function touchKindOf({ operation, coherent, result }: Access): TouchKind 
 
 /** How many registers hold each lane's data. */
 export const wordsOf = ({ bytes }: Pick<MemoryStep, "bytes">): number => Math.ceil(bytes / 4);
+
+export const registerRun = (first: number | undefined, count: number): number[] =>
+  first === undefined ? [] : Array.from({ length: count }, (_, index) => first + index);
+
+/** The offsets in a wave of the registers that decide a step's address. */
+export function addressRegisters(step: MemoryStep): [scalars: number[], vectors: number[]] {
+  const { scalarBase, scalarOffset, descriptor, vectorAddress } = step;
+  const scalars = [registerRun(scalarBase, 2), registerRun(scalarOffset, 1), registerRun(descriptor?.index, 4)];
+  const vectors = [
+    registerRun(vectorAddress?.index, vectorAddress?.wide ? 2 : 1),
+    registerRun(descriptor?.recordIndex, 1),
+  ];
+  return [scalars.flat().map(sgprOffset), vectors.flat().map(vgprOffset)];
+}
+
+const ENTRIES_IN_A_CHUNK = 512;
+
+export class Sites {
+  readonly all: Site[] = [];
+  private chunk = 0;
+
+  constructor(private readonly arena: Arena) {}
+
+  add(step: MemoryStep, offset: number, after: number): Site {
+    const id = this.all.length;
+    if (id % ENTRIES_IN_A_CHUNK === 0) this.chunk = this.arena.requireLocal(ENTRIES_IN_A_CHUNK * SITE.bytes);
+    const entry = this.chunk + SITE.bytes * (id % ENTRIES_IN_A_CHUNK);
+    const words = this.arena.i32.fill(0, entry / 4, (entry + SITE.bytes) / 4);
+    const offsetOf = step.space === "scalar" ? sgprOffset : vgprOffset;
+    words[(entry + SITE.id) / 4] = id;
+    words[(entry + SITE.addresses) / 4] = vgprOffset(step.vectorAddress?.index ?? 0);
+    words[(entry + SITE.descriptor) / 4] = sgprOffset(step.descriptor?.index ?? 0);
+    words[(entry + SITE.offset) / 4] = step.offset;
+    for (const field of ["data", "compare", "result"] as const) {
+      words[(entry + SITE[field]) / 4] = offsetOf(step[field] ?? 0);
+    }
+    const site = { id, entry, step, offset, after, region: undefined, recorder: undefined };
+    this.all.push(site);
+    return site;
+  }
+}

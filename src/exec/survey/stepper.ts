@@ -20,6 +20,8 @@ const LEAVING_STEPS = new Set(["end", "trap", "unsupported", "interrupt", "whole
 export interface SingleStep {
   instruction: Instruction;
   offset: number;
+  /** The position of the step that follows, unless this one branches. */
+  after: number;
   /** Absent for an instruction that does nothing. */
   step: Step | undefined;
   flow: Dataflow;
@@ -64,7 +66,8 @@ export class Stepper {
     const { target, waveSize, code } = variant;
     const offset = position - (position % 4);
     const instruction = offset + 4 <= code.byteLength ? decode(target, waveSize, code, offset) : undefined;
-    const step = instruction && lift(instruction, { target, waveSize, mode, offset }).at(position % 4);
+    const steps = instruction ? lift(instruction, { target, waveSize, mode, offset }) : [];
+    const step = steps.at(position % 4);
     if (!instruction || LEAVING_STEPS.has(step?.kind ?? "")) return undefined;
     const flow = new Dataflow(waveSize);
     if (step?.kind === "compute") step.run(flow);
@@ -73,6 +76,7 @@ export class Stepper {
     const place = placeAt(position, mode);
     const blocks = discoverRegion(variant, place, (other) => other !== place);
     const unit = buildUnit(blocks, 0, variant, this.environment).instantiate(this.arena.memory) as SingleStep["unit"];
-    return { instruction, offset, step, flow, unit };
+    const after = (position % 4) + 1 < steps.length ? position + 1 : offset + instruction.size;
+    return { instruction, offset, after, step, flow, unit };
   }
 }

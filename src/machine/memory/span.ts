@@ -71,6 +71,10 @@ export function nameSpan(span: Span): string {
   return `${/^(8|1[18](,|$))/.test(size) ? "an" : "a"} ${noun}`;
 }
 
+/** "offset 16 of a 4000-byte allocation", or the bare address if it lies in none. */
+export const nameByte = (span: Span | undefined, address: number): string =>
+  span ? `offset ${address - span.low} of ${nameSpan(span)}` : hex(address);
+
 export type SiteMaker<C> = (cause: C, role: string, label: string, detail: string) => Site;
 
 /** The rows that tell where a span was made and, if it has been, ended. */

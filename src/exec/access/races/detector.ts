@@ -1,0 +1,246 @@
+// The rules of the `races` check. Two accesses conflict if one writes and they are not both atomic. A word that is
+// read as a flag never races, and since its reader may come last, races are held until their launch ends.
+import type { MemoryStep } from "../../../isa/step.ts";
+import { WAVE } from "../../../jit/layout.ts";
+import type { DataRace, RacingAccess } from "../../launch.ts";
+import type { AccessServices } from "../contract.ts";
+import type { LaneTarget } from "../lane-target.ts";
+import type { LaunchState } from "../launch-state.ts";
+import { CELL, CELL_INFO, ENTERED, getLong, setLong, WAVE_BITS } from "../layout.ts";
+import { isAtomic, type Site } from "../site.ts";
+import { Tally, waveNumber } from "../tallies.ts";
+import type { CellStore } from "./cell-store.ts";
+import { Epoch, Order, SERIALS, type Verdict } from "./order.ts";
+import type { PollingProbe, Watched } from "./polling.ts";
+
+/** No wave has this number in practice, so generated code never replaces a flag's mark. */
+const NOBODY = -1;
+
+interface Held {
+  tally: Tally<DataRace>;
+  earlier: Site;
+}
+
+interface LaunchRaces {
+  epoch: Epoch;
+  /** By the two instructions. */
+  held: Map<number, Held>;
+}
+
+/** One dword of one lane's access. Either cell is 0 if there is none. */
+interface Touch extends Watched {
+  address: number;
+  bytes: number;
+  writes: number;
+  reads: number;
+}
+
+const accessOf = (step: MemoryStep): RacingAccess =>
+  step.operation === "load" ? "read" : step.operation === "store" ? "write" : "atomic";
+
+export class RaceDetector {
+  private readonly words: Int32Array;
+  private readonly order: Order;
+  private readonly launches = new Map<LaunchState, LaunchRaces>();
+  /** Starts far from the small numbers that garbage in LDS cells tends to hold. */
+  private nextSerial = 0x2545f49;
+
+  // The step under way.
+  private state!: LaunchState;
+  private launch!: LaunchRaces;
+  private site!: Site;
+  private wave = 0;
+  /** Its reads of what another wave has written, which race unless it turns out to poll. */
+  private readonly suspects: Touch[] = [];
+
+  constructor(
+    private readonly services: AccessServices,
+    private readonly sites: readonly Site[],
+    private readonly cells: CellStore,
+    private readonly probe: PollingProbe,
+    releases: number,
+  ) {
+    this.words = services.arena.i32;
+    this.order = new Order(services.arena, releases);
+  }
+
+  enter(state: LaunchState): void {
+    let launch = this.launches.get(state);
+    if (!launch) {
+      launch = { epoch: new Epoch(state.launch, this.order.tick(), this.nextSerial), held: new Map() };
+      this.nextSerial = (this.nextSerial + launch.epoch.groups) % SERIALS;
+      this.launches.set(state, launch);
+    }
+    this.launch = launch;
+    setLong(this.words, ENTERED.startTime, launch.epoch.startTime);
+    this.words[ENTERED.firstSerial / 4] = launch.epoch.firstSerial;
+  }
+
+  /** For the launch that has been entered. */
+  get holdsRaces(): boolean {
+    return this.launch.held.size > 0;
+  }
+
+  finish(state: LaunchState): void {
+    for (const { tally, earlier } of this.launches.get(state)?.held.values() ?? []) {
+      if (!this.probe.isKnownToPoll(state, earlier)) this.services.emit(tally.event);
+    }
+    this.launches.delete(state);
+  }
+
+  beginStep(state: LaunchState, site: Site, wave: number): void {
+    this.state = state;
+    this.site = site;
+    this.wave = wave;
+    this.order.beginStep(this.launch.epoch, wave);
+    if (site.step.coherent && site.step.operation !== "load") this.order.release();
+  }
+
+  /** Takes `length` bytes from byte `start` of the lane's access on. A write changes nothing if memory holds `staged`. */
+  access(target: LaneTarget, lane: number, start: number, length: number, staged: number): void {
+    const { step } = this.site;
+    const { region, skew } = target;
+    const acquires = step.coherent === true && step.result !== undefined;
+    const isRemote = region?.remotePid !== undefined;
+    if (acquires && (region?.internal || region?.hostVisible || isRemote)) this.order.acquireUnknown(isRemote);
+    if (region?.internal || isRemote) return;
+
+    const changes = step.operation !== "load" && !target.holds(staged, length);
+    const readsFlag = acquires && (!changes || step.operation === "swap" || step.operation === "cmpswap");
+    for (let at = 0; at < skew + length; at += 4) {
+      const bytes = (0xf << Math.max(skew - at, 0)) & (0xf >> Math.max(at + 4 - skew - length, 0));
+      const touch = this.locate(target, lane, at, bytes, readsFlag);
+      touch.address += start + Math.max(at - skew, 0);
+      if (readsFlag) this.markFlag(touch);
+      const isFlag = this.isFlag(touch);
+      if (step.operation !== "load" && !isFlag) this.checkWrite(touch, changes);
+      if (acquires || (isFlag && step.operation === "load")) this.acquire(touch);
+      if (step.operation !== "load") this.stamp(touch.writes, touch.bytes);
+      else if (!isFlag) this.checkRead(touch);
+    }
+  }
+
+  endStep(): void {
+    if (this.suspects.length === 0) return;
+    const suspects = this.suspects.splice(0);
+    const polls = this.probe.polls(this.state, this.site, this.wave, suspects);
+    for (const touch of suspects) {
+      if (!polls) this.hold(touch, touch.writes, this.conflict(touch, touch.writes));
+      else {
+        this.markFlag(touch);
+        this.acquire(touch);
+      }
+    }
+  }
+
+  private locate(target: LaneTarget, lane: number, at: number, bytes: number, readsFlag: boolean): Touch {
+    const { words, cells } = this;
+    const { space, address } = target;
+    const touch = { lane, space, address, start: address, bytes, writes: 0, reads: 0 };
+    if (space === "lds") {
+      const lds = words[(this.wave + WAVE.lds) / 4];
+      const cell = lds + ((target.dword + at - lds) / 4) * CELL.bytes;
+      touch.writes = cell + words[ENTERED.ldsWriteCells / 4];
+      touch.reads = cell + words[ENTERED.ldsReadCells / 4];
+      return touch;
+    }
+    const offset = target.dword + at;
+    const writes = this.site.step.operation !== "load";
+    if (writes && readsFlag) cells.planesFor(offset, false);
+    const planes = cells.planesFor(offset, writes);
+    touch.writes = planes.writes && planes.writes + (offset / 4) * CELL.bytes;
+    touch.reads = planes.reads && planes.reads + (offset / 4) * CELL.bytes;
+    return touch;
+  }
+
+  private info(cell: number): number {
+    return this.words[(cell + CELL.info) >> 2];
+  }
+
+  private isCurrent({ space }: Touch, cell: number): boolean {
+    return cell !== 0 && this.order.isCurrent(cell, space === "lds");
+  }
+
+  private isFlag(touch: Touch): boolean {
+    return this.isCurrent(touch, touch.reads) && (this.info(touch.reads) & CELL_INFO.flag) !== 0;
+  }
+
+  private markFlag(touch: Touch): void {
+    const { held } = this.launch;
+    if (this.isFlag(touch)) return;
+    this.stamp(touch.reads, CELL_INFO.bytes | CELL_INFO.flag);
+    this.words[(touch.reads + CELL.actor) >> 2] = NOBODY;
+    for (const [key, { tally }] of held) {
+      const { space, address } = tally.event;
+      if (space === touch.space && Math.floor(address / 4) === Math.floor(touch.address / 4)) held.delete(key);
+    }
+  }
+
+  private acquire(touch: Touch): void {
+    if (this.isCurrent(touch, touch.writes)) this.order.acquire(touch.writes, touch.bytes, touch.space === "lds");
+    else if (this.cells.lostAt >= this.launch.epoch.startTime) this.order.acquireUnknown(true);
+  }
+
+  private conflict(touch: Touch, cell: number): Verdict {
+    return cell !== 0 && this.info(cell) & touch.bytes ? this.order.judge(cell, touch.space === "lds") : "ordered";
+  }
+
+  private checkRead(touch: Touch): void {
+    if (this.conflict(touch, touch.writes) !== "ordered") this.suspects.push(touch);
+    // Of two unordered reads the older one stays, as the less likely to be ordered before a later write.
+    if (this.order.judge(touch.reads, touch.space === "lds") === "ordered") this.stamp(touch.reads, touch.bytes);
+  }
+
+  private checkWrite(touch: Touch, changes: boolean): void {
+    const { step } = this.site;
+    const withWrite = this.conflict(touch, touch.writes);
+    if (withWrite !== "ordered") {
+      // Waves that all store the same value, as in `found = true`, may be using atomic stores.
+      if (!changes && !isAtomic(step) && !isAtomic(this.siteOf(touch.writes).step)) return;
+      if (!step.coherent || !(this.info(touch.writes) & CELL_INFO.atomic)) this.hold(touch, touch.writes, withWrite);
+    }
+    this.hold(touch, touch.reads, this.conflict(touch, touch.reads));
+  }
+
+  private stamp(cell: number, bits: number): void {
+    const { words, order, site } = this;
+    const sameStep = getLong(words, cell + CELL.time) === order.now ? this.info(cell) & CELL_INFO.bytes : 0;
+    const atomic = site.step.coherent ? CELL_INFO.atomic : 0;
+    setLong(words, cell + CELL.time, order.now);
+    words[(cell + CELL.actor) >> 2] = order.actor;
+    words[(cell + CELL.info) >> 2] = (site.id << CELL_INFO.siteShift) | atomic | sameStep | bits;
+  }
+
+  private siteOf(cell: number): Site {
+    return this.sites[this.info(cell) >>> CELL_INFO.siteShift];
+  }
+
+  private hold(touch: Touch, cell: number, verdict: Verdict): void {
+    if (verdict === "ordered") return;
+    const { site, wave, launch, services } = this;
+    const earlier = this.siteOf(cell);
+    const key = site.id * 2 ** 26 + earlier.id;
+    let held = launch.held.get(key);
+    if (!held) {
+      const actor = this.words[(cell + CELL.actor) >> 2];
+      const tally = new Tally<DataRace>({
+        type: "data-race",
+        place: services.placeOf(wave, site.offset, touch.lane),
+        space: touch.space === "lds" ? "lds" : "global",
+        address: touch.address,
+        access: accessOf(site.step),
+        threads: 0,
+        earlier: {
+          offset: earlier.offset,
+          access: accessOf(earlier.step),
+          group: launch.epoch.groupOf(actor),
+          wave: actor & (2 ** WAVE_BITS - 1),
+        },
+        unfenced: verdict === "unfenced",
+      });
+      held = { tally, earlier };
+      launch.held.set(key, held);
+    }
+    held.tally.count(waveNumber(services, wave), touch.lane);
+  }
+}

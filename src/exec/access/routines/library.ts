@@ -1,0 +1,133 @@
+// Compiles each routine when a step first needs it, and writes the code that calls it.
+import { EXEC } from "../../../isa/registers.ts";
+import type { MemoryStep } from "../../../isa/step.ts";
+import type { HookSite } from "../../../jit/hooks.ts";
+import { FIXED, sgprOffset, WAVE } from "../../../jit/layout.ts";
+import { type Code, I32, I64, when } from "../../../wasm/code.ts";
+import { type Callee, type FunctionBuilder, type Local, ModuleBuilder } from "../../../wasm/module.ts";
+import { i32, i64 } from "../../../wasm/ops.ts";
+import type { EngineOptions } from "../../launch.ts";
+import { SITE } from "../layout.ts";
+import { addressRegisters, isAtomic, registerRun, type Site, wordsOf } from "../site.ts";
+import { bufferRoutine, flatRoutine, slowRoutine, trackingRoutine } from "./dispatch.ts";
+import { copyScalars, linearRoutine, scalarRoutine } from "./linear.ts";
+import { privateRoutine } from "./private.ts";
+import { callSlowPath, type Helpers, long, plus, ROUTINE, RoutineBuilder, type Shape, type Toolkit } from "./shape.ts";
+
+/** Steps that are too rare to earn a routine. */
+const isRare = (step: MemoryStep): boolean =>
+  step.bytesIn !== undefined ||
+  step.descriptor?.recordIndex !== undefined ||
+  (step.space === "scalar" && (step.operation !== "load" || step.bytes < 4));
+
+function baseOf({ space, scalarBase, scalarOffset, offset }: MemoryStep, wave: Code): Code {
+  const parts: Code[] = [];
+  if (scalarBase !== undefined) parts.push(i64.load(wave, sgprOffset(scalarBase)));
+  if (scalarOffset !== undefined) parts.push(i64.load32U(wave, sgprOffset(scalarOffset)));
+  const constant = space === "buffer" ? 0 : offset;
+  return parts.length === 0
+    ? long(constant)
+    : plus(
+        parts.reduce((a, b) => i64.add(a, b)),
+        constant,
+      );
+}
+
+export class Library implements Toolkit {
+  private readonly routines = new Map<string, Callee>();
+  private readonly temporaries = new WeakMap<FunctionBuilder, Local>();
+
+  constructor(
+    private readonly memory: WebAssembly.Memory,
+    readonly options: EngineOptions,
+    readonly helpers: Helpers,
+    readonly releases: number,
+  ) {}
+
+  routine(shape: Shape): Callee {
+    const name = Object.values(shape).join("_");
+    let routine = this.routines.get(name);
+    if (!routine) {
+      const build = (fn: FunctionBuilder): Code => this.writerOf(shape)(new RoutineBuilder(fn, shape, this));
+      routine = new ModuleBuilder(name, ROUTINE, build).instantiate(this.memory);
+      this.routines.set(name, routine);
+    }
+    return routine;
+  }
+
+  /** As `JitHooks.access`. */
+  emit(site: Site, hook: HookSite): Code {
+    const { step } = site;
+    const { fn, wave, waveSize } = hook;
+    const exec = (waveSize === 64 ? i64.load : i64.load32U)(wave, sgprOffset(EXEC));
+    const lanes = step.space === "scalar" ? long(1) : exec;
+    const slow = (): Code => callSlowPath(fn, this.helpers, i32.const(site.id), wave, lanes);
+    const count = step.coherent ? i32.store(FIXED.polls, 0, i32.add(i32.load(FIXED.polls), i32.const(1))) : [];
+    if (isRare(step)) return [count, slow()];
+    const fast =
+      step.space === "scalar" ? this.scalarLoad(site, hook) : this.call(site, hook, lanes, baseOf(step, wave));
+    if (!hook.tracking) return [count, fast];
+
+    const results = registerRun(step.space === "scalar" ? step.result : undefined, wordsOf(step)).map(sgprOffset);
+    const shadows = [...addressRegisters(step)[0], ...results].map((at) =>
+      i32.load(i64.load(wave, WAVE.shadowBits), at),
+    );
+    return [
+      count,
+      shadows.length === 0
+        ? fast
+        : when(
+            shadows.reduce((a, b) => i32.or(a, b)),
+            slow(),
+            fast,
+            I32,
+          ),
+    ];
+  }
+
+  private writerOf(shape: Shape): (routine: RoutineBuilder) => Code {
+    if (shape.tracking) return trackingRoutine;
+    if (shape.space === "flat") return flatRoutine;
+    if (shape.space === "buffer") return bufferRoutine;
+    if (shape.space === "private") return isAtomic(shape) ? slowRoutine : privateRoutine;
+    // Only TypeScript follows what a wave learns from flags.
+    if (this.options.races && shape.coherent && shape.returns) return slowRoutine;
+    return shape.space === "scalar" ? scalarRoutine : linearRoutine;
+  }
+
+  private call({ step, entry }: Site, { fn, wave, waveSize, tracking }: HookSite, lanes: Code, base: Code): Code {
+    const { space, operation, bytes, vectorAddress } = step;
+    const routine = this.routine({
+      space,
+      operation,
+      bytes,
+      signExtend: step.signExtend === true,
+      half: step.half,
+      coherent: step.coherent === true,
+      addressWords: vectorAddress ? (vectorAddress.wide ? 2 : 1) : 0,
+      returns: step.result !== undefined,
+      waveSize,
+      tracking: tracking && space !== "scalar",
+    });
+    return fn.module.call(routine, ROUTINE, wave, lanes, base, long(entry));
+  }
+
+  private scalarLoad(site: Site, hook: HookSite): Code {
+    const { step, entry } = site;
+    const { fn, wave } = hook;
+    const address = this.temporaries.get(fn) ?? fn.local(I64);
+    this.temporaries.set(fn, address);
+    const quiet = [
+      address.set(i64.add(address.get, i64.load(entry + SITE.quietDelta))),
+      copyScalars(wave, sgprOffset(step.result as number), address.get, step.bytes),
+      i32.const(0),
+    ];
+    const distance = i64.sub(address.tee(i64.and(baseOf(step, wave), long(-4))), i64.load(entry + SITE.quietLow));
+    return when(
+      i64.ltU(distance, i64.load(entry + SITE.quietCount)),
+      quiet,
+      this.call(site, hook, long(1), address.get),
+      I32,
+    );
+  }
+}
