@@ -28,7 +28,10 @@ export function example(name: string, ...args: string[]) {
 /** Returns what it printed. Each example compares its own results with the host's, and exits with 1 if they differ. */
 export function expectClean(name: string, ...options: string[]): string {
   const { status, stdout, stderr, findings } = example(name, ...options);
-  expect(findings, stderr).toEqual([]);
+  expect(
+    findings.map(({ kind }) => kind),
+    stderr,
+  ).toEqual([]);
   expect(status, stderr).toBe(0);
   return stdout;
 }
