@@ -44,6 +44,8 @@ export interface Wave {
   /** The i32 numbers of the compute unit that holds the wave, and of the wave within its workgroup. */
   computeUnit(): Value;
   waveInGroup(): Value;
+  /** True only if the two are known to be the same expression, which lets a step recognise what led up to it. */
+  isSame(a: Value, b: Value): boolean;
 }
 
 /** Arithmetic. `run` may be called more than once, and must have no effect beyond `wave`. */

@@ -3,10 +3,16 @@ import { type Leaf, Node } from "./node.ts";
 import { simplify } from "./simplify.ts";
 import { splitWide } from "./wide.ts";
 
-const COMMUTATIVE = new Set(["add", "mul", "and", "or", "xor", "eq", "ne", "minS", "minU", "maxS", "maxU"]);
+const COMMUTATIVE = new Set(["add", "mul", "fma", "and", "or", "xor", "eq", "ne", "minS", "minU", "maxS", "maxU"]);
 
 /** Constants go last, then uniform values, so that rules look in one place. */
 const rank = (node: Node): number => (node.operator === "const" ? 2 : node.varying ? 0 : 1);
+
+/** Float operands of one rank have an order too, so that a product is the same node whichever way it was written. */
+function isOutOfOrder({ operator, type }: Value, a: Node, b: Node): boolean {
+  const gap = rank(a) - rank(b) || (type === "f32" || type === "f64" ? a.id - b.id : 0);
+  return gap > 0 && COMMUTATIVE.has(operator);
+}
 
 /** A node as it was asked for, its simplest form, and the next entry with the same hash. */
 interface Entry {
@@ -54,7 +60,7 @@ export class Graph {
   }
 
   private intern(value: Value, args: Node[]): Node {
-    if (args.length === 2 && rank(args[0]) > rank(args[1]) && COMMUTATIVE.has(value.operator)) args.reverse();
+    if (args.length >= 2 && isOutOfOrder(value, args[0], args[1])) [args[0], args[1]] = [args[1], args[0]];
     const hash = hashOf(value, args);
     for (let entry = this.entries.get(hash); entry; entry = entry.next) {
       if (isSame(entry.asked, value, args)) return entry.simplest;

@@ -216,6 +216,10 @@ class Trial implements Wave {
     return leaf("waveInGroup", "i32");
   }
 
+  isSame(a: Value, b: Value): boolean {
+    return this.run.graph.add(a) === this.run.graph.add(b);
+  }
+
   private hasLaneWrite(index: number): boolean {
     return this.run.laneWrites.some((write) => write.index === index);
   }

@@ -40,7 +40,6 @@ const RENAMED: Record<string, string | undefined> = {
   v_subrev_co_ci_u32: "v_subbrev_co_u32",
   v_cvt_floor_i32_f32: "v_cvt_flr_i32_f32",
   v_cvt_nearest_i32_f32: "v_cvt_rpi_i32_f32",
-  v_rcp_iflag_f32: "v_rcp_f32",
   v_exp_legacy_f32: "v_exp_f32",
   v_log_legacy_f32: "v_log_f32",
   v_accvgpr_read_b32: "v_mov_b32",

@@ -3,8 +3,8 @@ import { definedName } from "./aliases.ts";
 
 const APPROXIMATIONS: [RegExp, string][] = [
   [
-    /^v_(rcp|rsq|sqrt|exp|log|sin|cos)_f/,
-    "within the documented error, but the last bits may differ from the hardware's; f32 denormals follow the mode",
+    /^v_(rcp|rcp_iflag|rsq|sqrt|exp|log|sin|cos)_f/,
+    "within the documented error, but the last bits may differ from the hardware's",
   ],
   [/^v_(pk_)?(min|max|min3|max3|med3|minmax|maxmin)_f/, "a signalling NaN is treated as a quiet one"],
   [/^v_cvt_(scalef32_)?sr_/, "rounds up with the right probability, but may use other bits of the seed"],

@@ -3,7 +3,7 @@ import { EXEC, SCC } from "../registers.ts";
 import { bool, i32, type Value } from "../value.ts";
 import { signExtend, toBit } from "./bits.ts";
 import { computes, type Lifter } from "./definition.ts";
-import { classBit, type FloatFormat, isUnordered } from "./floats.ts";
+import { type FloatFormat, isOfClass, isUnordered } from "./floats.ts";
 import { decodeExactly, type Format, isFloat } from "./formats.ts";
 import type { Operands } from "./operands.ts";
 
@@ -36,8 +36,7 @@ function findTest(name: string, kind: string): Test | undefined {
 
 function classTest(operands: Operands, format: FloatFormat): Value {
   const value = decodeExactly(operands.readBits(0, format), format);
-  const mask = operands.read(1, format === "f16" ? "b16" : "b32");
-  return classBit(value, format).and(mask).ne(0);
+  return isOfClass(value, format, operands.read(1, format === "f16" ? "b16" : "b32"));
 }
 
 function findCondition(name: string, type: string): ((operands: Operands) => Value) | undefined {

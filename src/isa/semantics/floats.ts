@@ -10,7 +10,6 @@ export const PRECISION: Record<FloatFormat, number> = { f16: 11, f32: 24, f64: 5
 
 const isDouble = (value: Value): boolean => value.type === "f64";
 const bitsOf = (value: Value): Value => value.as(isDouble(value) ? "i64" : "i32");
-const signMask = (value: Value): bigint => (isDouble(value) ? 1n << 63n : 1n << 31n);
 
 /** The word that holds the sign and the exponent. */
 export const topWord = (value: Value): Value => (isDouble(value) ? value.high() : value.as("i32"));
@@ -36,8 +35,17 @@ export const powerOfTwo = (type: "f32" | "f64", exponent: Value): Value =>
   type === "f64" ? pack(i32(0), exponent.add(1023).shl(20)).as("f64") : exponent.add(127).shl(23).as("f32");
 
 export function flushDenormal(value: Value, format: FloatFormat): Value {
-  const zero = bitsOf(value).and(signMask(value)).as(value.type);
-  return value.abs().lt(SMALLEST_NORMAL[format]).select(zero, value);
+  const magnitude = value.abs();
+  if (isDouble(value))
+    return magnitude.lt(SMALLEST_NORMAL[format]).select(
+      bitsOf(value)
+        .and(1n << 63n)
+        .as("f64"),
+      value,
+    );
+  return bitsOf(value)
+    .xor(magnitude.lt(SMALLEST_NORMAL[format]).select(bitsOf(magnitude), 0))
+    .as("f32");
 }
 
 export const quieten = (value: Value): Value => value.isNaN().select(value.add(value), value);
@@ -77,8 +85,11 @@ export function splitExponent(value: Value): { mantissa: Value; exponent: Value 
   };
 }
 
-/** The one bit of a v_cmp_class mask that describes the value. */
-export function classBit(value: Value, format: FloatFormat): Value {
+/** Whether the i32 mask of a v_cmp_class has the bit that describes the value. */
+export const isOfClass = (value: Value, format: FloatFormat, mask: Value): Value =>
+  classBit(value, format).and(mask).ne(0);
+
+function classBit(value: Value, format: FloatFormat): Value {
   const magnitude = value.abs();
   const signed = (step: number): Value => isNegative(value).select(0x20 >> step, 0x40 << step);
   const quiet = topWord(value).and(isDouble(value) ? 1 << 19 : 1 << 22);

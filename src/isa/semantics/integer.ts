@@ -30,6 +30,7 @@ import {
   uniform,
 } from "./definition.ts";
 import type { Format } from "./formats.ts";
+import { selectOrSquareRoot } from "./square-root.ts";
 
 const u24 = (value: Value): Value => value.and(0xffffff);
 const i24 = (value: Value): Value => signExtend(value, 24);
@@ -186,7 +187,9 @@ function bitwise(): Operations {
     table[`v_and_${format}`] = uniform(format, 2, ([a, b]) => a.and(b));
     table[`v_or_${format}`] = uniform(format, 2, ([a, b]) => a.or(b));
     table[`v_xor_${format}`] = uniform(format, 2, ([a, b]) => a.xor(b));
-    table[`v_cndmask_${format}`] = uniform(format, 2, ([a, b], _, operands) => operands.readMask(2).select(b, a));
+    table[`v_cndmask_${format}`] = uniform(format, 2, ([a, b], _, operands) =>
+      selectOrSquareRoot(operands.wave, operands.readMask(2), b, a),
+    );
     table[`v_bitop3_${format}`] = uniform(
       format,
       3,

@@ -57,19 +57,43 @@ PAIRS(floatBuiltins, PAIR(__builtin_amdgcn_fractf(x), fraction(x)); PAIR(__built
       PAIR(__builtin_amdgcn_cubeid(u, v, w), f32(alongZ ? 4 + (w < 0) : alongY ? 2 + (v < 0) : u < 0));
       PAIR(__builtin_amdgcn_cubema(u, v, w), 2 * (alongZ ? w : alongY ? v : u));)
 
+#ifdef __HIP__
+// The compiler's own steps, with a zero mixed in that hipsan cannot see, so that it takes them one by one.
+#define STEPWISE(T, Bits, suffix, refinements, corrections) \
+  INLINE T stepwise(T n, T d, u32 zero) { \
+    bool rescales; \
+    const T divisor = __builtin_amdgcn_div_scale##suffix(n, d, false, &rescales); \
+    const T dividend = __builtin_amdgcn_div_scale##suffix(n, d, true, &rescales); \
+    const auto fma = [](T a, T b, T c) { return __builtin_elementwise_fma(a, b, c); }; \
+    T inverse = as<T>(as<Bits>(__builtin_amdgcn_rcp##suffix(divisor)) ^ zero); \
+    for (u32 i = 0; i < refinements; i++) inverse = fma(fma(-divisor, inverse, 1), inverse, inverse); \
+    T quotient = dividend * inverse; \
+    if (corrections) quotient = fma(fma(-divisor, quotient, dividend), inverse, quotient); \
+    quotient = __builtin_amdgcn_div_fmas##suffix(fma(-divisor, quotient, dividend), inverse, quotient, rescales); \
+    return __builtin_amdgcn_div_fixup##suffix(quotient, d, n); \
+  }
+STEPWISE(f32, u32, f, 1, 1)
+STEPWISE(f64, u64, , 2, 0)
+INLINE f16 stepwise(f16 n, f16 d, u32) { return n / d; }
+#endif
+
 // Every input over every other, and quotients that lie next to a tie between two denormals.
-template <class T> INLINE u64 divideAll(const T *inputs, T value, T tiniest, u32 odd) {
+template <class T> INLINE u64 divideAll(const T *inputs, T value, T tiniest, u32 odd, u32 zero) {
   u64 hash = 0;
   for (u32 i = 0; i < INPUTS; i++) {
-    hash = hash * 0x9e3779b1 + bits(T(value / inputs[i]));
-    hash = hash * 0x9e3779b1 + bits(T(T(inputs[i] * tiniest * T(odd >> i % 32 | 1) / 2) / inputs[i]));
+    const T numerators[] = {value, T(inputs[i] * tiniest * T(odd >> i % 32 | 1) / 2)};
+    for (const T numerator : numerators) {
+      hash = hash * 0x9e3779b1 + bits(T(numerator / inputs[i]));
+      hash = hash * 0x9e3779b1 + bits(ON(stepwise(numerator, inputs[i], zero), T(numerator / inputs[i])));
+    }
     hash = hash * 0x9e3779b1 + bits(__builtin_elementwise_sqrt(T(value * inputs[i])));
   }
   return hash;
 }
 
-PAIRS(division, RESULT(0) = divideAll(in.singles, x, 0x1p-149f, a); RESULT(1) = divideAll(in.doubles, p, 0x1p-1074, a);
-      RESULT(2) = divideAll(in.halves, g, f16(0x1p-24), a % 1024);)
+PAIRS(division, const u32 zero = device.waveSize % 2;
+      RESULT(0) = divideAll(in.singles, x, 0x1p-149f, a, zero); RESULT(1) = divideAll(in.doubles, p, 0x1p-1074, a, zero);
+      RESULT(2) = divideAll(in.halves, g, f16(0x1p-24), a % 1024, zero);)
 
 // The mode is a run-time value, and holds for the one instruction.
 #define UNDER(offset, usual, old, text, first, second, third) \

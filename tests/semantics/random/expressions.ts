@@ -24,7 +24,15 @@ export const TYPES = [...SCALARS, ...FLOATS, "u16x2", "i16x2", "f16x2", "f32x2"]
 const builtin = (names: string, args: string) =>
   names.split(" ").map((name) => `__builtin_elementwise_${name}(${args})`);
 const ANY = ["$ + $", "$ - $", "$ * $", "-$", "@bool ? $ : $"];
-const ANY_INTEGER = [...ANY, "$ & $", "$ | $", "$ ^ $", "~$", "$ * $ + $", ...builtin("min max add_sat sub_sat", "$, $")];
+const ANY_INTEGER = [
+  ...ANY,
+  "$ & $",
+  "$ | $",
+  "$ ^ $",
+  "~$",
+  "$ * $ + $",
+  ...builtin("min max add_sat sub_sat", "$, $"),
+];
 const ANY_FLOAT = [...ANY, "fused($, $, $)", "smaller($, $)", "larger($, $)", ...builtin("abs", "$")];
 const SWIZZLES = ["$.yx", "$.xx", "$.yy", "T{@element, @element}", "T{$.y, $.x}"];
 const FORMS = {
@@ -34,7 +42,14 @@ const FORMS = {
     ...["$ / divisor($)", "$ % divisor(@constant)", "highProduct($, $)", "low24($) * low24($) + $", "$ + $ + $"],
     ...["shiftLeft($, $)", "shiftRight($, $)", "shiftLeft($, @constant) + $", "shiftLeft($, @constant) | $"],
     ...["shiftRight($, @constant) & 255", "shiftRight($, $) & 31", "funnel($, $, $)", "swapBytes($)"],
-    ...["magnitude($)", "leadingZeros($)", "trailingZeros($)", "($ & 0xff00ff) | ($ & ~0xff00ff)", "($ & ~$) ^ $", "$ + @bool"],
+    ...[
+      "magnitude($)",
+      "leadingZeros($)",
+      "trailingZeros($)",
+      "($ & 0xff00ff) | ($ & ~0xff00ff)",
+      "($ & ~$) ^ $",
+      "$ + @bool",
+    ],
     ...["smaller(larger($, $), $)", "smaller(smaller($, $), $)", "smaller(larger($, T(3)), T(90))", "$ - @bool"],
     ...["@integer", "@integer", "T(@integer) * T(@integer) + $", "truncated<T>(@float)", "bits(@float)", "@part"],
   ],
@@ -52,9 +67,30 @@ const FORMS = {
 const COMPARISONS = ["$ < $", "$ <= $", "$ > $", "$ >= $", "$ == $", "$ != $", "!($ < $)", "!($ >= $)"];
 const CONDITIONS = {
   integer: [...COMPARISONS, "$ & 4", "sumOverflows($, $)", "productOverflows($, $)"],
-  float: [...COMPARISONS, "__builtin_isunordered($, $)", "__builtin_islessgreater($, $)", "__builtin_isfpclass($, @class)"],
+  float: [
+    ...COMPARISONS,
+    "__builtin_isunordered($, $)",
+    "__builtin_islessgreater($, $)",
+    "__builtin_isfpclass($, @class)",
+  ],
 };
-const INTEGER_CONSTANTS = ["0", "1", "2", "3", "8", "16", "24", "31", "64", "-1", "-16", "255", "1000", "-30000", "65535"];
+const INTEGER_CONSTANTS = [
+  "0",
+  "1",
+  "2",
+  "3",
+  "8",
+  "16",
+  "24",
+  "31",
+  "64",
+  "-1",
+  "-16",
+  "255",
+  "1000",
+  "-30000",
+  "65535",
+];
 const WIDE_CONSTANTS = ["0x80000000ll", "-0x7654321ll", "0xfedcba98ll", "0x123456789abcdefll"];
 const FLOAT_CONSTANTS = ["0.0", "-0.0", "0.5", "1", "-1", "2", "-4", "0.15915494309189532", "3.25", "-0.1", "1000"];
 
@@ -117,7 +153,8 @@ export class Expressions {
       "@integer": () => inner(random.pick(INTEGERS)),
       "@float": () => inner(random.pick(FLOATS)),
       "@element": () => inner(type.slice(0, 3)),
-      "@part": () => `${inner(random.pick(isFloat(type) ? ["f16x2", "f32x2"] : ["u16x2", "i16x2"]))}.${random.pick(["x", "y"])}`,
+      "@part": () =>
+        `${inner(random.pick(isFloat(type) ? ["f16x2", "f32x2"] : ["u16x2", "i16x2"]))}.${random.pick(["x", "y"])}`,
       // Both kinds of NaN or neither.
       "@class": () => String(random.below(256) * 4 + random.pick([0, 3])),
     };

@@ -64,7 +64,17 @@ BARRIER;
 EACH_THREAD { ${this.observe(`tile[${varying.of("u32", 1)} % THREADS]`)} }
 }`;
     };
-    return random.pick([plain, plain, plain, plain, loop, branch, shared, () => this.shuffle(), () => this.atomics()])();
+    return random.pick([
+      plain,
+      plain,
+      plain,
+      plain,
+      loop,
+      branch,
+      shared,
+      () => this.shuffle(),
+      () => this.atomics(),
+    ])();
   }
 
   private shuffle(): string {
@@ -110,7 +120,8 @@ EACH_THREAD { ${this.observe("bins[thread]")} }
 if (${varying.condition(1)}) ${random.pick(["break", "continue"])};
 ${inner()}
 }`,
-      () => `switch (${varying.of("u32", 0)} % 5) {\ncase 0: { ${inner()} }\ncase 3: { ${inner()} break; }\ncase 4: MINE(hash)++;\n}`,
+      () =>
+        `switch (${varying.of("u32", 0)} % 5) {\ncase 0: { ${inner()} }\ncase 3: { ${inner()} break; }\ncase 4: MINE(hash)++;\n}`,
       () => this.call(),
       () => this.privateArray(),
     ];

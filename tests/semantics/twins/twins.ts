@@ -36,7 +36,16 @@ export const OTHER_MODES = [
 ];
 
 const here = join(root, "tests", "semantics", "twins");
-const COMMON = ["-std=c++20", "-w", "-fwrapv", "-ffp-contract=off", "-fno-math-errno", "-fno-crash-diagnostics", `-I${here}`, `-I${here}/..`];
+const COMMON = [
+  "-std=c++20",
+  "-w",
+  "-fwrapv",
+  "-ffp-contract=off",
+  "-fno-math-errno",
+  "-fno-crash-diagnostics",
+  `-I${here}`,
+  `-I${here}/..`,
+];
 const execute = promisify(execFile);
 
 export async function buildHost(source: string, folder: string): Promise<string> {

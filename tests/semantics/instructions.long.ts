@@ -1,0 +1,7 @@
+// `npm run test:instructions`.
+import { OTHER_MODES, TARGETS, testTwins } from "./twins/twins.ts";
+
+const ALL = [...TARGETS, ...OTHER_MODES];
+testTwins("builtins/builtins.hip", 20, ALL, ["-O1", "-O3"]);
+testTwins("memory/memory.hip", 15, ALL, ["-O0", "-O2"]);
+testTwins("maths/maths.hip", 147, ALL, ["-O0", "-O2"]);
