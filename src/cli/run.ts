@@ -16,6 +16,7 @@ export function addRunCommand(program: Command): void {
     .argument("<program>")
     .argument("[arguments...]")
     .passThroughOptions()
+    .addHelpText("after", "\nTimes that the program measures are those of the emulation, not of a GPU.")
     .option("--gpus <n>", "1 to 16 devices (default: 2)", decimal)
     .option(
       "--gpu <model>",

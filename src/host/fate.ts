@@ -5,6 +5,7 @@ import type { Process } from "../machine/process.ts";
 import { system } from "./system.ts";
 
 const PF_EXITING = 4;
+const MAX_COMMAND_LENGTH = 300;
 
 export const signalOf = (waitStatus: number): number => waitStatus & 0x7f;
 
@@ -16,7 +17,8 @@ export const signalName = (signal: number): string =>
   Object.entries(constants.signals).find(([, number]) => number === signal)?.[0] ?? `signal ${signal}`;
 
 export function describeProcess({ pid, command, rank }: Process): string {
-  return rank === undefined ? `process ${pid} (${command})` : `rank ${rank} (process ${pid}, ${command})`;
+  const brief = command.length > MAX_COMMAND_LENGTH ? `${command.slice(0, MAX_COMMAND_LENGTH)}...` : command;
+  return rank === undefined ? `process ${pid} (${brief})` : `rank ${rank} (process ${pid}, ${brief})`;
 }
 
 export class Fate {

@@ -50,7 +50,8 @@ function placeOf({ kind, severity, sites, message }: Finding): string {
   ]);
   // One place can have several findings of these kinds, told apart only by what they say.
   const bySubject = frames.length === 0 || ["unavailable", "advisory", "unsupported", "no-code-object"].includes(kind);
-  return JSON.stringify([kind, severity, frames, bySubject && message]);
+  const callName = sites[0]?.role === "call" && sites[0].detail;
+  return JSON.stringify([kind, severity, frames, callName, bySubject && message]);
 }
 
 function combine([first, ...rest]: Finding[]): Finding {

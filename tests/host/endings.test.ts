@@ -41,7 +41,7 @@ test("a truncated bundle is named, and its kernels do not run", async () => {
   const sizeOfCode = bytes.indexOf("hipv4-amdgcn", bytes.indexOf("__CLANG_OFFLOAD_BUNDLE__")) - 16;
   bytes.writeBigUInt64LE(1000n, sizeOfCode);
   writeFileSync(join(folder, "truncated.so"), bytes);
-  const ran = await run([cc("launcher.c", join(folder, "truncated"), join(folder, "truncated.so")), "clean"]);
+  const ran = await run([cc("project/launcher.c", join(folder, "truncated"), join(folder, "truncated.so")), "clean"]);
   expect(ran.errors).toMatchObject([
     { kind: "unsupported", message: expect.stringMatching(/GPU code in \S+truncated.so: .*truncated/) },
   ]);
@@ -104,7 +104,7 @@ test("spaces and accents in the paths of the program and its report change nothi
   const odd = join(folder, "dossier d'été 日本");
   mkdirSync(odd);
   copyFileSync(join(folder, "libscenarios.so"), join(odd, "scénarios 1.so"));
-  cc("launcher.c", join(odd, "à lancer"), join(odd, "scénarios 1.so"));
+  cc("project/launcher.c", join(odd, "à lancer"), join(odd, "scénarios 1.so"));
   const ended = await hipsan(["run", "--json", "résultat 1.json", "./à lancer", "overrun"], { cwd: odd });
   const [finding] = JSON.parse(readFileSync(join(odd, "résultat 1.json"), "utf8")).findings;
   expect(ended.status).toBe(66);

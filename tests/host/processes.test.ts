@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { run } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
-import { lineOf, MPI_ENVIRONMENT, MPIRUN, ranksProgram, scenarioProgram } from "./programs.ts";
+import { lineOf, MPI_ENVIRONMENT, ranksProgram, scenarioProgram } from "./programs.ts";
 
 const folder = scratchFolder();
 let program: string;
@@ -28,6 +28,13 @@ test("one command's failure does not spoil a script's next", async () => {
   const ran = await run(["sh", "-c", script, program]);
   expect(ran.stdout).toBe("right\nright\n");
   expect(ran.stderr).toMatch(/process \d+ \(\S+ clean crash\) was killed by SIGSEGV/);
+});
+
+test("a command that deadlocks is killed alone, while another is at work", async () => {
+  const script = '"$0" deadlock & "$0" threads clean; wait; "$0" clean';
+  const ran = await run(["sh", "-c", script, program]);
+  expect(ran).toMatchObject({ stdout: "right\nright\n", findings: [{ kind: "deadlock" }] });
+  expect(ran.findings[0].process?.command).toBe(`${program} deadlock`);
 });
 
 test("children that are given an environment of their own stay in the run", async () => {
@@ -75,10 +82,13 @@ test.each([
 
 describe.each([
   ["fork", []],
-  ["mpirun", MPIRUN],
+  ["mpirun", ["mpirun", "-n", "2"]],
 ])("ranks started by %s", (name, launcher) => {
   const ranks = async (fault: string) =>
-    run([...launcher, await ranksProgram(), join(folder, name + fault), fault], { env: MPI_ENVIRONMENT });
+    run([...launcher, await ranksProgram(), join(folder, name + fault), fault], {
+      env: MPI_ENVIRONMENT,
+      options: ["--deadlock-grace", fault === "die" ? "5" : "30"],
+    });
 
   test("share memory through descriptors, and their kernels run together", async () => {
     const ran = await ranks("none");

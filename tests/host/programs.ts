@@ -6,8 +6,11 @@ import { compile, root } from "../support/compile.ts";
 
 export const here = (name: string) => join(import.meta.dirname, name);
 
-export const MPI_ENVIRONMENT = { OMPI_ALLOW_RUN_AS_ROOT: "1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: "1" };
-export const MPIRUN = ["mpirun", "--oversubscribe", "-n", "2"];
+export const MPI_ENVIRONMENT = {
+  OMPI_ALLOW_RUN_AS_ROOT: "1",
+  OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: "1",
+  OMPI_MCA_rmaps_base_oversubscribe: "1",
+};
 
 /** `runtime` is what to link for HIP. */
 export async function scenarioLibrary(folder: string, runtime = ["-lamdhip64"]) {
@@ -30,7 +33,12 @@ export function cc(source: string, output: string, ...flags: string[]) {
 
 /** A program that runs the scenarios that its arguments name. */
 export const scenarioProgram = async (folder: string, runtime?: string[]) =>
-  cc("launcher.c", join(folder, "scenarios"), await scenarioLibrary(folder, runtime), "-Wl,--allow-shlib-undefined");
+  cc(
+    "project/launcher.c",
+    join(folder, "scenarios"),
+    await scenarioLibrary(folder, runtime),
+    "-Wl,--allow-shlib-undefined",
+  );
 
 /** Functions, such as "hipMalloc@@hip_4.2". */
 export function exportsOf(library: string): string[] {

@@ -1,4 +1,4 @@
-// A shared library of small programs. launcher.c and Python call `scenario` with the name of one.
+// A shared library of small programs. project/launcher.c and Python call `scenario` with the name of one.
 #include <linux/mempolicy.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -150,6 +150,7 @@ static const std::map<std::string, void (*)()> kScenarios = {
     {"underrun", [] { run_once(underrun); }},
     {"trap", [] { run_once(trap); }},
     {"unknown-instruction", [] { run_once(unknown_instruction); }},
+    {"deadlock", [] { run_once(await_flag); }},
     {"leak", [] { zeros(); }},
     {"crash", [] { raise(SIGSEGV); }},
     {"exit-7", [] { std::exit(7); }},
