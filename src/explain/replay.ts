@@ -31,7 +31,8 @@ export const MOST_FINDINGS = 1000;
 const ANSWERS = /NotReady|AlreadyEnabled|^hip(?:PointerGet|DrvPointerGet|ModuleGet|Get(?:Last|Proc)|PeekAt|ExtGetLast)/;
 
 const HANDS_OUT = /[Aa]lloc|Ipc|Import|Register|GraphLaunch/;
-const ORDERS_NOTHING = /^__hip|^hip(?:[GS]etDevice|GetLastError|PeekAt|(?:Module)?LaunchKernel|MallocAsync|FreeAsync)/;
+const ORDERS_NOTHING =
+  /^__hip|^hip(?:[GS]etDevice|GetLastError|PeekAt|(?:Module)?LaunchKernel|MallocAsync|FreeAsync|EventRecord)/;
 
 export interface ReplayListener {
   /** Returns whether the failure is reported as a part of something else. */
