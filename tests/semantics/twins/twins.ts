@@ -46,6 +46,7 @@ const COMMON = [
   `-I${here}`,
   `-I${here}/..`,
 ];
+export const DEVICE_ONLY = ["--offload-device-only", "--no-gpu-bundle-output", "-nogpuinc"];
 const execute = promisify(execFile);
 
 export async function buildHost(source: string, folder: string): Promise<string> {
@@ -57,8 +58,17 @@ export async function buildHost(source: string, folder: string): Promise<string>
 
 async function buildDevice(source: string, folder: string, { name, arch, waveSize, flags }: Variant, level: string) {
   const built = join(folder, `${basename(source)}.${name}${level}.co`);
-  const deviceOnly = ["--offload-device-only", "--no-gpu-bundle-output", "-nogpuinc", `-DWAVE64=${waveSize === 64}`];
-  await execute(join(root, "tools", "hipcc"), [arch, ...COMMON, ...deviceOnly, ...flags, level, source, "-o", built]);
+  await execute(join(root, "tools", "hipcc"), [
+    arch,
+    ...COMMON,
+    ...DEVICE_ONLY,
+    `-DWAVE64=${waveSize === 64}`,
+    ...flags,
+    level,
+    source,
+    "-o",
+    built,
+  ]);
   return built;
 }
 
