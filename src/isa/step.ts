@@ -45,7 +45,7 @@ export interface Wave {
   computeUnit(): Value;
   waveInGroup(): Value;
   /** True only if the two are known to be the same expression, which lets a step recognise what led up to it. */
-  isSame(a: Value, b: Value): boolean;
+  isSame?(a: Value, b: Value): boolean;
 }
 
 /** Arithmetic. `run` may be called more than once, and must have no effect beyond `wave`. */

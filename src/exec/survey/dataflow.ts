@@ -77,6 +77,5 @@ export class Dataflow implements Wave {
   readonly laneId = (): Value => unknown("i32");
   readonly computeUnit = this.laneId;
   readonly waveInGroup = this.laneId;
-  readonly isSame = (): boolean => false;
   readonly codeBase = (): Value => unknown("i64");
 }

@@ -90,7 +90,7 @@ const fixup = (format: FloatFormat, keepsOtherHalf = true): Operation =>
     format,
     3,
     ([quotient, denominator, numerator], _, { wave }) => {
-      if (format !== "f16" && wave.isSame(quotient, compiledQuotient(format, numerator, denominator)))
+      if (format !== "f16" && wave.isSame?.(quotient, compiledQuotient(format, numerator, denominator)))
         return numerator.div(denominator);
       const infinite = denominator.eq(0).or(isInfinite(numerator));
       const zero = numerator.eq(0).or(isInfinite(denominator));

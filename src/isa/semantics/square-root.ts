@@ -36,7 +36,7 @@ export function selectOrSquareRoot(wave: Wave, condition: Value, ifTrue: Value, 
       .as("i32"),
     root,
   );
-  if (!wave.isSame(selected, isOfClass(scaled.as("f32"), "f32", mask).select(scaled, unscaled))) return selected;
+  if (!wave.isSame?.(selected, isOfClass(scaled.as("f32"), "f32", mask).select(scaled, unscaled))) return selected;
   const isStandard = limit.as("i32").eq(f32(TINY).as("i32")).and(mask.eq(ZEROS_AND_INFINITY));
   return isStandard.usually(x.sqrt().as("i32"), selected);
 }
