@@ -9,7 +9,7 @@ import { root } from "../support/compile.ts";
 const GAPS: [RegExp, string][] = [
   [/Graphics|^hipGL/, "graphics"],
   [/External/, "external memory or semaphores"],
-  [/Tex|Surface|ChannelDesc/, "textures"],
+  [/Tex|Surface|GetChannelDesc/, "textures"],
   [/Array|Memcpy(Ato|.toA)/, "arrays"],
 ];
 

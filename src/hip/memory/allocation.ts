@@ -5,8 +5,9 @@ import { findFreeable, freeAfterDevice } from "../../machine/memory/free.ts";
 import { alignUp } from "../../machine/memory/placement.ts";
 import { registerHostMemory } from "../../machine/memory/registered.ts";
 import type { AllocationRequest } from "../../machine/memory/space.ts";
-import { type Call, type CallTable, define, type Out } from "../call.ts";
+import { type Call, type CallTable, define, defineValue, type Out } from "../call.ts";
 import { expect } from "../handles.ts";
+import { writeArray } from "../struct.ts";
 import { extent, pitchedPointer } from "./layouts.ts";
 
 export const DEVICE_FLAGS = { default: 0, fineGrained: 1, signal: 2, uncached: 3, contiguous: 4 };
@@ -106,6 +107,11 @@ export const allocationCalls: CallTable = {
     return freeAfterDevice(call, findFreeable(call, address));
   }),
 
+  // Programs fill one in even where they then use no array. The struct is returned through a hidden first argument.
+  hipCreateChannelDesc: defineValue("ptr int int int int int", (call, out, ...fields) => {
+    writeArray(call.memory, out, "int", fields);
+    return out;
+  }),
   hipMemGetInfo: define("&size? &size?", ({ machine, thread: { context } }, available, total) => {
     available(machine.memory.freeOn(context.device));
     total(context.device.model.memoryBytes);
