@@ -82,7 +82,8 @@ SCENARIO(host_memory) {
   CHECK(hipHostMalloc(&pinned, sizeof(int)));
   CHECK(hipMallocManaged(&managed, sizeof(int)));
   CHECK(hipHostRegister(on_stack, sizeof(on_stack), 0));
-  EXPECT(hipHostRegister(on_stack + 1, sizeof(int), 0) == hipErrorHostMemoryAlreadyRegistered);
+  CHECK(hipHostRegister(on_stack + 1, sizeof(int), 0));
+  CHECK(hipHostUnregister(on_stack));
   *pinned = 10, *managed = 20;
   CHECK(hipSetDevice(1));
   for (int* values : {pinned, managed, on_stack + 1}) add_one<<<1, 1>>>(values);
@@ -92,7 +93,7 @@ SCENARIO(host_memory) {
   if (fork() == 0) _exit(on_stack[1] = 0);
   wait(nullptr);
   EXPECT(on_stack[1] == 41);
-  CHECK(hipHostUnregister(on_stack));
+  CHECK(hipHostUnregister(on_stack + 1));
 }
 
 SCENARIO(pageable) {

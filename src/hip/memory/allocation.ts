@@ -3,7 +3,7 @@ import { refuseDuringCapture } from "../../machine/capture.ts";
 import type { Shape } from "../../machine/memory/box.ts";
 import { findFreeable, freeAfterDevice } from "../../machine/memory/free.ts";
 import { alignUp } from "../../machine/memory/placement.ts";
-import { registerHostMemory } from "../../machine/memory/registered.ts";
+import { registerHostMemory, unregisterHostMemory } from "../../machine/memory/registered.ts";
 import type { AllocationRequest } from "../../machine/memory/space.ts";
 import { type Call, type CallTable, define, defineValue, type Out } from "../call.ts";
 import { expect } from "../handles.ts";
@@ -104,7 +104,7 @@ export const allocationCalls: CallTable = {
   hipHostUnregister: define("ptr", (call, address) => {
     refuseDuringCapture(call);
     expect(address !== 0, "the pointer is null");
-    return freeAfterDevice(call, findFreeable(call, address));
+    return unregisterHostMemory(call, address);
   }),
 
   // Programs fill one in even where they then use no array. The struct is returned through a hidden first argument.

@@ -10,6 +10,9 @@ import { streamOf } from "../streams.ts";
 
 export const KINDS = { hostToHost: 0, hostToDevice: 1, deviceToHost: 2, deviceToDevice: 3, default: 4, noCu: 1024 };
 
+/** The real runtime never waits for an asynchronous pitched upload. Beyond this size, waiting is cheaper than a copy. */
+const STAGED_PITCHED_BYTES = 2 ** 26;
+
 export interface Copy {
   to: Box;
   from: Box;
@@ -61,7 +64,8 @@ export function runCopy(call: Call, copy: Copy, mode: CopyMode, streamHandle = 0
   const [to, from] = [deviceSide(target), deviceSide(source)];
   let waits = mode === "blocking" ? !to || to !== from : !target || !source;
   const sourceBytes = extentOf(copy.from, copy.shape);
-  if (mode === "async" && to && !source && !stream.capture && sourceBytes <= call.release.asyncPageableUploadBytes) {
+  const stagedBytes = copy.from.pitch ? STAGED_PITCHED_BYTES : call.release.asyncPageableUploadBytes;
+  if (mode === "async" && to && !source && !stream.capture && sourceBytes <= stagedBytes) {
     const staged = { ...copy.from, address: 0, data: call.memory.read(copy.from.address, sourceBytes) };
     task = copyTask(call, copy.to, staged, copy.shape);
     waits = false;
