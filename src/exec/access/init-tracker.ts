@@ -16,7 +16,7 @@ interface LoadHistory {
 
 export class InitTracker {
   private readonly words: Int32Array;
-  private readonly histories = new WeakMap<LaunchState, Map<string, LoadHistory>>();
+  private readonly histories = new WeakMap<LaunchState, Map<number, LoadHistory>>();
   private readonly askedWindows = new Set<number>();
   private readonly registersBySite = new Map<Site, [number[], number[]]>();
   /** The load under way, and the history that it last used. */
@@ -53,7 +53,7 @@ export class InitTracker {
   ): number {
     if (!this.history || block !== this.historyBlock) {
       this.endLoad();
-      this.history = this.historyOf(state, `${site.offset} ${block}`);
+      this.history = this.historyOf(state, block * 2 ** 26 + site.offset);
       this.historyBlock = block;
       if (this.history.executions++ < EXACT_EXECUTIONS) {
         const count = 1 + 64 * wordsOf(site.step);
@@ -99,17 +99,18 @@ export class InitTracker {
     lane: number,
     origin: number,
   ): void {
-    state.unwrittenUses.add(use, wave, offset, lane, () => ({
+    const tally = state.unwrittenUses.at(wave, offset, use === "host-visible" ? 1 : 0, () => ({
       type: "unwritten-use",
       place: this.services.placeOf(wave, offset, lane),
       use,
       origin: origin & ~COMPUTED,
       threads: 0,
     }));
+    tally.count(wave, lane);
   }
 
-  private historyOf(state: LaunchState, key: string): LoadHistory {
-    const histories = this.histories.get(state) ?? new Map<string, LoadHistory>();
+  private historyOf(state: LaunchState, key: number): LoadHistory {
+    const histories = this.histories.get(state) ?? new Map<number, LoadHistory>();
     const history = histories.get(key) ?? { executions: 0, sharedOrigin: 0 };
     this.histories.set(state, histories.set(key, history));
     return history;

@@ -230,7 +230,7 @@ export class SlowPath {
   private reportBadAccess(): void {
     const { wave, lane, target, services } = this;
     const { step, offset, region } = this.site;
-    this.state.badAccesses.add(target.space, wave, offset, lane, () => {
+    const tally = this.state.badAccesses.at(wave, offset, -LOCAL_BLOCK[target.space], () => {
       const hints: bigint[] = [];
       if (step.scalarBase !== undefined) {
         hints.push(services.arena.view.getBigUint64(wave + sgprOffset(step.scalarBase), true));
@@ -247,6 +247,7 @@ export class SlowPath {
         hints,
       };
     });
+    tally.count(wave, lane);
   }
 
   private refuse(what: string): void {

@@ -1,5 +1,6 @@
 // Turns a fault that many threads repeat into one event a turn.
 import { CALL_STACK_DEPTH, GROUP, WAVE } from "../../jit/layout.ts";
+import type { Arena } from "../arena.ts";
 import type { BadAccess, UnwrittenUse } from "../launch.ts";
 import type { AccessServices } from "./contract.ts";
 
@@ -8,48 +9,54 @@ type Counted = BadAccess | UnwrittenUse;
 /** How many waves a tally remembers, so that a thread that repeats the fault in a loop counts once. */
 const REMEMBERED_WAVES = 4096;
 
-export class Tally<Event extends { threads: number }> {
-  private readonly lanesByWave = new Map<number, Uint8Array>();
-  private wave = -1;
-  private lanes: Uint8Array = new Uint8Array(0);
+/** Tells the waves of one launch apart. */
+function waveNumber({ i32: words, view }: Arena, wave: number): number {
+  const group = words[(wave + WAVE.group) / 4];
+  return 32 * view.getFloat64(group + GROUP.number, true) + words[(wave + WAVE.indexInGroup) / 4];
+}
 
-  constructor(readonly event: Event) {}
+export class Tally<Event extends { threads: number }> {
+  private readonly lanesByWave = new Map<number, [low: number, high: number]>();
+  private number = -1;
+  private lanes = [0, 0];
+
+  constructor(
+    private readonly arena: Arena,
+    readonly event: Event,
+  ) {}
 
   count(wave: number, lane: number): void {
-    if (wave !== this.wave) {
+    const number = waveNumber(this.arena, wave);
+    if (number !== this.number) {
       if (this.lanesByWave.size >= REMEMBERED_WAVES) this.lanesByWave.clear();
-      this.wave = wave;
-      this.lanes = this.lanesByWave.get(wave) ?? new Uint8Array(64);
-      this.lanesByWave.set(wave, this.lanes);
+      const lanes = this.lanesByWave.get(number) ?? [0, 0];
+      this.lanesByWave.set(number, lanes);
+      this.lanes = lanes;
+      this.number = number;
     }
-    this.event.threads += 1 - this.lanes[lane];
-    this.lanes[lane] = 1;
+    this.event.threads += ((this.lanes[lane >> 5] >>> lane) & 1) ^ 1;
+    this.lanes[lane >> 5] |= 1 << lane;
   }
 }
 
-/** Tells the waves of one launch apart. */
-export function waveNumber({ arena }: AccessServices, wave: number): number {
-  const group = arena.i32[(wave + WAVE.group) / 4];
-  return 32 * arena.view.getFloat64(group + GROUP.number, true) + arena.i32[(wave + WAVE.indexInGroup) / 4];
-}
-
 export class Tallies {
-  private byPlace: Map<string, Tally<Counted>> | undefined;
+  private byPlace: Map<number, Tally<Counted>> | undefined;
 
   constructor(private readonly services: AccessServices) {}
 
-  /** Counts a thread. `describe` is called for the first one of this `kind` at this instruction and caller. */
-  add(kind: string, wave: number, offset: number, lane: number, describe: () => Counted): void {
+  /** The tally for this instruction and caller. `describe` is called if it is new. `variety` is from 0 to 3. */
+  at(wave: number, offset: number, variety: number, describe: () => Counted): Tally<Counted> {
     const words = this.services.arena.i32;
     const depth = Math.min(words[(wave + WAVE.callDepth) / 4], CALL_STACK_DEPTH);
-    const place = `${kind} ${offset} ${depth > 0 ? words[(wave + WAVE.callStack) / 4 + depth - 1] : 0}`;
+    const caller = depth > 0 ? words[(wave + WAVE.callStack) / 4 + depth - 1] : 0;
+    const place = caller * 2 ** 26 + offset + variety;
     this.byPlace ??= new Map();
     let tally = this.byPlace.get(place);
     if (!tally) {
-      tally = new Tally(describe());
+      tally = new Tally(this.services.arena, describe());
       this.byPlace.set(place, tally);
     }
-    tally.count(waveNumber(this.services, wave), lane);
+    return tally;
   }
 
   flush(): void {

@@ -8,7 +8,7 @@ import type { LaneTarget } from "../lane-target.ts";
 import type { LaunchState } from "../launch-state.ts";
 import { CELL, CELL_INFO, ENTERED, getLong, setLong, WAVE_BITS } from "../layout.ts";
 import { isAtomic, type Site } from "../site.ts";
-import { Tally, waveNumber } from "../tallies.ts";
+import { Tally } from "../tallies.ts";
 import type { CellStore } from "./cell-store.ts";
 import { Epoch, Order, SERIALS, type Verdict } from "./order.ts";
 import type { PollingProbe, Watched } from "./polling.ts";
@@ -223,7 +223,7 @@ export class RaceDetector {
     let held = launch.held.get(key);
     if (!held) {
       const actor = this.words[(cell + CELL.actor) >> 2];
-      const tally = new Tally<DataRace>({
+      const tally = new Tally<DataRace>(services.arena, {
         type: "data-race",
         place: services.placeOf(wave, site.offset, touch.lane),
         space: touch.space === "lds" ? "lds" : "global",
@@ -241,6 +241,6 @@ export class RaceDetector {
       held = { tally, earlier };
       launch.held.set(key, held);
     }
-    held.tally.count(waveNumber(services, wave), touch.lane);
+    held.tally.count(wave, touch.lane);
   }
 }
