@@ -1,5 +1,5 @@
 // Starts the program and outlives hipsan just long enough to leave no process behind, even after a SIGKILL.
-// Usage: supervisor AUDIT-SETTING PROGRAM [ARG...], with a socket to hipsan as descriptor 3.
+// Usage: supervisor SOCKET AUDIT-SETTING PROGRAM [ARG...], where SOCKET is a descriptor that leads to hipsan.
 // It reads signal numbers there, a byte each, and writes lines: "started PID", "failed ERRNO", "ended STATUS",
 // and "killed COUNT" for what the program left running.
 #include <dirent.h>
@@ -17,7 +17,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { HOST = 3, STRAGGLER_GRACE_MS = 2000, SAME_SIGNAL_MS = 500 };
+enum { STRAGGLER_GRACE_MS = 2000, SAME_SIGNAL_MS = 500 };
+
+static int host;
 
 static long now_ms(void) {
   struct timespec now;
@@ -56,25 +58,26 @@ static _Noreturn void become_program(char **arguments, const sigset_t *mask, pid
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != supervisor) _exit(125);
   sigprocmask(SIG_SETMASK, mask, NULL);
-  putenv(arguments[1]);
-  execvp(arguments[2], arguments + 2);
-  dprintf(HOST, "failed %d\n", errno);
+  putenv(arguments[0]);
+  execvp(arguments[1], arguments + 1);
+  dprintf(host, "failed %d\n", errno);
   _exit(127);
 }
 
 int main(int count, char **arguments) {
-  if (count < 3) return 125;
+  if (count < 4) return 125;
+  host = atoi(arguments[1]);
   sigset_t held, original;
   sigfillset(&held);
   sigprocmask(SIG_BLOCK, &held, &original);
-  fcntl(HOST, F_SETFD, FD_CLOEXEC);
+  fcntl(host, F_SETFD, FD_CLOEXEC);
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   pid_t supervisor = getpid(), program = fork();
-  if (program == 0) become_program(arguments, &original, supervisor);
-  if (program < 0) return dprintf(HOST, "failed %d\n", errno), 0;
-  dprintf(HOST, "started %d\n", program);
+  if (program == 0) become_program(arguments + 2, &original, supervisor);
+  if (program < 0) return dprintf(host, "failed %d\n", errno), 0;
+  dprintf(host, "started %d\n", program);
 
-  struct pollfd watched[] = {{signalfd(-1, &held, SFD_NONBLOCK), POLLIN, 0}, {HOST, POLLIN, 0}};
+  struct pollfd watched[] = {{signalfd(-1, &held, SFD_NONBLOCK), POLLIN, 0}, {host, POLLIN, 0}};
   long received_at[NSIG] = {0}, deadline = 0;
   while (!deadline || now_ms() < deadline) {
     poll(watched, 2, deadline ? 50 : -1);
@@ -85,18 +88,18 @@ int main(int count, char **arguments) {
     pid_t ended;
     while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
       if (ended != program) continue;
-      dprintf(HOST, "ended %d\n", status);
+      dprintf(host, "ended %d\n", status);
       deadline = now_ms() + STRAGGLER_GRACE_MS;
     }
     if (ended < 0) return 0;
     if (!watched[1].revents) continue;
     unsigned char wanted;
-    if (read(HOST, &wanted, 1) != 1 || wanted == SIGKILL || wanted >= NSIG || deadline) break;
+    if (read(host, &wanted, 1) != 1 || wanted == SIGKILL || wanted >= NSIG || deadline) break;
     // A terminal sends Ctrl-C to the whole group, and the program must not get it twice.
     if (now_ms() - received_at[wanted] > SAME_SIGNAL_MS || getpgid(program) != getpgrp()) kill(program, wanted);
   }
   int killed = kill_descendants();
-  if (deadline) dprintf(HOST, "killed %d\n", killed);
-  else dprintf(HOST, "ended %d\n", SIGKILL);
+  if (deadline) dprintf(host, "killed %d\n", killed);
+  else dprintf(host, "ended %d\n", SIGKILL);
   return 0;
 }

@@ -19,6 +19,9 @@ addCompatCommand(program);
 addRunCommand(program);
 addReportCommand(program);
 
+// A reader that has had enough, such as `head`, must not cost the report files or the exit status.
+process.stderr.on("error", () => {});
+
 program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : EXIT_CANNOT_RUN;

@@ -34,12 +34,11 @@ export function addRunCommand(program: Command): void {
     .option("--deadlock-grace <seconds>", "how long kernels may spin while the host is busy (default: 30)", decimal)
     .option("--time-limit <seconds>", "kill the program after this long, and say where it stood", decimal);
   addReportOptions(command).action(async (path: string, args: string[], options: RunOptions) => {
-    const [{ runWithSignals }, { dropRedundantWasmChecks }] = await Promise.all([
+    const [{ runAsCommand }, { dropRedundantWasmChecks }] = await Promise.all([
       import("../host/run.ts"),
       import("../wasm/features.ts"),
     ]);
     dropRedundantWasmChecks();
-    const { status } = await runWithSignals([path, ...args], options, ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"]);
-    process.exitCode = status;
+    process.exitCode = await runAsCommand([path, ...args], options);
   });
 }

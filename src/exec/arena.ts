@@ -6,6 +6,7 @@
 // The shared part is one file, at the same offsets.
 import { closeSync, fchmodSync, ftruncateSync } from "node:fs";
 import { FIXED_BYTES } from "../jit/layout.ts";
+import { UserError } from "../report/exit-status.ts";
 import { enableWasmFeatures } from "../wasm/features.ts";
 import { createMemory, MEMORY_BYTES } from "../wasm/module.ts";
 import { addressOf, createMemoryFile, discardPages, mapFileAt, mapZerosAt, punchHole } from "./libc.ts";
@@ -38,7 +39,7 @@ export class Arena {
   /** A worker passes the main thread's `fd`, and leaves the heap's allocation to that thread. */
   constructor(fd?: number) {
     enableWasmFeatures();
-    this.memory = createMemory();
+    this.memory = reserveMemory();
     this.buffer = this.memory.buffer;
     this.fd = fd ?? createSharedFile();
     this.address = addressOf(this.buffer);
@@ -96,6 +97,15 @@ export class Arena {
   close(): void {
     mapZerosAt(this.address, MEMORY_BYTES);
     closeSync(this.fd);
+  }
+}
+
+function reserveMemory(): WebAssembly.Memory {
+  try {
+    return createMemory();
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    throw new UserError("cannot reserve 16 GiB of addresses, which take no memory until used; lift `ulimit -v`");
   }
 }
 

@@ -134,6 +134,9 @@ export class WorkerPool {
     const signals = new Int32Array(new SharedArrayBuffer(4 * Signal.count));
     const setup: WorkerSetup = { fd, options, signals, port: reports.port2, answerPort: answers.port2 };
     const worker = new Worker(new URL("./worker.js", import.meta.url), {
+      // Otherwise Node opens this process's streams, which makes a pipe that the program shares non-blocking.
+      stdout: true,
+      stderr: true,
       workerData: setup,
       transferList: [reports.port2, answers.port2],
     });

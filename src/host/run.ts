@@ -1,6 +1,7 @@
 import { UserError } from "../report/exit-status.ts";
 import type { Report } from "../report/finding.ts";
 import { Reporter, type TextOutput } from "../report/reporter.ts";
+import { inheritedDescriptors } from "./inherited.ts";
 import { RepeatedInput } from "./input.ts";
 import { type RunOptions, type Settings, settingsOf } from "./options.ts";
 import { Session } from "./session.ts";
@@ -37,6 +38,7 @@ class Search {
   ) {}
 
   readonly interrupt = (signal: NodeJS.Signals): void => this.session?.interrupt(signal);
+  readonly passOn = (signal: NodeJS.Signals): void => this.session?.passOn(signal);
 
   /** Returns the status of the last schedule that ran. */
   async run(): Promise<number> {
@@ -67,11 +69,10 @@ class Search {
   }
 }
 
-/** `signals` are those of this process that end the run. */
-export async function runWithSignals(
+async function runSearch(
   command: readonly string[],
   options: RunOptions & RunControls,
-  signals: readonly NodeJS.Signals[],
+  onStart: (search: Search) => void,
 ): Promise<RunResult> {
   if (!command[0]) throw new UserError("name a program to run");
   options.signal?.throwIfAborted();
@@ -79,24 +80,29 @@ export async function runWithSignals(
   const reporter = new Reporter(options, options.output);
   const search = new Search(command, options, settings, reporter);
   const abort = (): void => search.interrupt("SIGINT");
-  for (const signal of signals) process.on(signal, search.interrupt);
+  onStart(search);
   options.signal?.addEventListener("abort", abort);
   let status: number;
   let report: RunReport;
   try {
     status = await search.run();
   } finally {
-    try {
-      report = reporter.finish({ waveInstructions: search.waveInstructions });
-    } finally {
-      for (const signal of signals) process.off(signal, search.interrupt);
-      options.signal?.removeEventListener("abort", abort);
-    }
+    options.signal?.removeEventListener("abort", abort);
+    report = reporter.finish({ waveInstructions: search.waveInstructions });
   }
   return { status: reporter.exitStatus(status), report };
 }
 
 /** Runs a program, given with its arguments, and its child processes on virtual GPUs. Rejects on a bad option. */
 export function run(command: readonly string[], options: RunOptions & RunControls = {}): Promise<RunResult> {
-  return runWithSignals(command, options, []);
+  return runSearch(command, options, () => {});
+}
+
+/** This process stands for the program, which gets its signals and descriptors. Returns the exit status. */
+export async function runAsCommand(command: readonly string[], options: RunOptions): Promise<number> {
+  const { status } = await runSearch(command, { ...options, descriptors: inheritedDescriptors() }, (search) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"]) process.on(signal, search.interrupt);
+    for (const signal of ["SIGUSR1", "SIGUSR2"]) process.on(signal, search.passOn);
+  });
+  return status;
 }

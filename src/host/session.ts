@@ -96,6 +96,10 @@ export class Session {
     return status;
   }
 
+  passOn(signal: NodeJS.Signals): void {
+    this.program?.signal(signal);
+  }
+
   /** Passes a signal on. A program that is still there after a while, or after a second one, is killed. */
   interrupt(signal: NodeJS.Signals): void {
     const kill = (): void => this.stop(128 + constants.signals[signal]);
@@ -105,7 +109,7 @@ export class Session {
     }
     this.interruptedBy = signal;
     this.expectDeaths();
-    this.program?.signal(signal);
+    this.passOn(signal);
     this.timers.push(setTimeout(kill, INTERRUPT_GRACE_MS).unref());
   }
 

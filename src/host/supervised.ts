@@ -12,6 +12,8 @@ export interface Placement {
   env?: Record<string, string | undefined>;
   /** Descriptors for the program's three standard streams. By default it has this process's. */
   stdio?: [stdin: number | "ignore", stdout: number | "ignore", stderr: number | "ignore"];
+  /** Further descriptors of this process that the program gets, under the same numbers. */
+  descriptors?: readonly number[];
 }
 
 export interface Ending {
@@ -33,7 +35,7 @@ export interface Supervised {
 export function startSupervised(
   command: readonly string[],
   socketName: string,
-  { cwd, env = process.env, stdio }: Placement,
+  { cwd, env = process.env, stdio, descriptors = [] }: Placement,
   input: RepeatedInput | undefined,
   onStarted: (pid: number) => void,
 ): Supervised {
@@ -42,14 +44,22 @@ export function startSupervised(
   }
   const audits = [nativeFile("libhipsan-audit.so"), ...(env.LD_AUDIT?.split(":") ?? [])];
   const [stdin, stdout, stderr] = stdio ?? [0, 1, 2];
+  const others = Array.from({ length: Math.max(2, ...descriptors) - 2 }, (_, at) =>
+    descriptors.includes(at + 3) ? at + 3 : "ignore",
+  );
+  const controlAt = 3 + others.length;
   const start = (source: number | "ignore" | "pipe"): ChildProcess =>
-    spawn(nativeFile("hipsan-supervisor"), [`LD_AUDIT=${[...new Set(audits)].join(":")}`, ...command], {
-      cwd,
-      env: { ...env, HIPSAN_SOCKET: socketName, HIPSAN_LIBRARIES: NATIVE_FOLDER },
-      stdio: [source, stdout, stderr, "pipe"],
-    });
+    spawn(
+      nativeFile("hipsan-supervisor"),
+      [String(controlAt), `LD_AUDIT=${[...new Set(audits)].join(":")}`, ...command],
+      {
+        cwd,
+        env: { ...env, HIPSAN_SOCKET: socketName, HIPSAN_LIBRARIES: NATIVE_FOLDER },
+        stdio: [source, stdout, stderr, ...others, "pipe"],
+      },
+    );
   const supervisor = input ? input.feed(start) : start(stdin);
-  const control = supervisor.stdio[3] as Duplex;
+  const control = supervisor.stdio[controlAt] as Duplex;
   const ending: Ending = { stragglers: 0 };
   let unread = "";
   control.on("error", () => {});

@@ -1,7 +1,8 @@
 // However a run ends: a clear message, the documented status, the findings so far, and nothing left behind.
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { constants, copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { runScript } from "../support/docs.ts";
 import { hipsan, run, start } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { cc, lineOf, processesWith, scenarioProgram } from "./programs.ts";
@@ -30,6 +31,38 @@ test("a program that never calls HIP keeps its streams and status, with a note",
     stdout: "in",
     stderr: "err\nhipsan: sh never called HIP, so nothing was checked\n",
   });
+});
+
+test("a pipe that the program writes to stays blocking when workers start", async () => {
+  const script = '"$0" large-launch; grep -h flags /proc/self/fdinfo/[12]';
+  const { stdout } = await run(["sh", "-c", script, program], { options: ["--threads", "2"] });
+  const flags = stdout.match(/\d+/g)?.map((octal) => Number.parseInt(octal, 8) & constants.O_NONBLOCK);
+  expect(flags).toEqual([0, 0]);
+});
+
+test("the program gets hipsan's other descriptors, and no more", async () => {
+  const command = "sh -c 'cat <&3; cat <&5; ls /proc/$$/fd' 3<3.txt 5< <(echo five)";
+  const direct = await runScript(`echo three > 3.txt; ${command}`, folder);
+  expect(direct.output).toContain("three\nfive\n");
+  expect(await runScript(`hipsan run ${command} 2>/dev/null`, folder)).toEqual(direct);
+});
+
+test("SIGUSR1 is passed on, and does not end the run", async () => {
+  const running = start(["run", "sh", "-c", "trap 'exit 4' USR1; echo started; while :; do sleep 0.1; done"]);
+  await running.printed("started");
+  running.child.kill("SIGUSR1");
+  expect(await running.ended).toMatchObject({ status: 4, stderr: expect.not.stringContaining("interrupted") });
+});
+
+test("a reader that stops early costs neither the report nor the status", async () => {
+  const script = "set -o pipefail; hipsan run --json cut.json ./scenarios overrun underrun 2>&1 | true";
+  expect((await runScript(script, folder)).status).toBe(66);
+  expect(JSON.parse(readFileSync(join(folder, "cut.json"), "utf8")).findings).toHaveLength(2);
+});
+
+test("a limit on addresses is named", async () => {
+  const ended = await runScript("ulimit -v 4000000; hipsan run ./scenarios clean", folder);
+  expect(ended).toEqual({ status: 125, output: expect.stringMatching(/^hipsan: cannot reserve .*ulimit -v`\n$/) });
 });
 
 test("a clean run is silent, and keeps the program's status", async () => {

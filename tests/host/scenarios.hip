@@ -22,6 +22,11 @@ __global__ void unknown_instruction(int* values) { asm volatile(".long 0xbfff123
 __global__ void count_forever(volatile unsigned* counter) {
   for (;;) *counter = *counter + 1;  // forever
 }
+__global__ void sum_up(float* values, int terms) {
+  float sum = threadIdx.x;
+  for (int term = 0; term < terms; term++) sum += term;
+  values[blockIdx.x * kCount + threadIdx.x] = sum;
+}
 __global__ void await_flag(int* flag) {
   while (__hip_atomic_load(flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM) == 0) {}
 }
@@ -151,6 +156,13 @@ static const std::map<std::string, void (*)()> kScenarios = {
     {"trap", [] { run_once(trap); }},
     {"unknown-instruction", [] { run_once(unknown_instruction); }},
     {"deadlock", [] { run_once(await_flag); }},
+    {"large-launch",
+     [] {
+       float* values;
+       CHECK(hipMalloc(&values, 4096 * kCount * sizeof(float)));
+       sum_up<<<4096, kCount>>>(values, 1000);
+       CHECK(hipFree(values));
+     }},
     {"leak", [] { zeros(); }},
     {"crash", [] { raise(SIGSEGV); }},
     {"exit-7", [] { std::exit(7); }},
