@@ -4,6 +4,9 @@ import type { Instruction, Operand, Target } from "../../src/isa/instruction.ts"
 import { type Listed, type Printed, parseOperation } from "../../src/isa/opcodes/llvm.ts";
 import { AGPR_BASE, EXEC, FLAT_SCRATCH, M0, TTMP0, VCC, XNACK_MASK } from "../../src/isa/registers.ts";
 
+/** Instructions that are decoded only as far as their name. */
+export const GRAPHICS = /^(image_|exp(ort)?$|v_interp|l?ds_(param|direct)_load)/;
+
 const PAIRS = { [VCC]: "vcc", [EXEC]: "exec", [FLAT_SCRATCH]: "flat_scratch", [XNACK_MASK]: "xnack_mask" };
 
 function registerName({ kind, index, count, half }) {
@@ -112,7 +115,7 @@ function modifierDifference(instruction: Instruction, printed: Printed) {
 function difference(instruction: Instruction, printed: Printed) {
   const { mnemonic, encoding, modifiers } = instruction;
   if (mnemonic !== printed.mnemonic) return `mnemonic is ${mnemonic}`;
-  if (mnemonic.startsWith("image_")) return undefined;
+  if (GRAPHICS.test(mnemonic)) return undefined;
   if (encoding === "sopp" && !/^(0x)?[\da-f]+$/.test(printed.operands[0] ?? "")) return undefined;
   let { operands } = instruction;
   if (mnemonic.includes("_mix")) {

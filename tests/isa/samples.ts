@@ -1,7 +1,8 @@
 // Seeded random instructions: a real opcode, with each other field random or left at a value that LLVM accepts.
-import { patternOf, read, write } from "../../src/isa/encodings/encoding.ts";
+import { read, write } from "../../src/isa/encodings/encoding.ts";
 import { encodingsOf } from "../../src/isa/encodings/index.ts";
 import type { Target } from "../../src/isa/instruction.ts";
+import { encodeOpcode } from "../../src/isa/opcodes/encode.ts";
 import { assemble, disassemble } from "../../src/isa/opcodes/llvm.ts";
 import { listOpcodes } from "../../src/isa/opcodes/table.ts";
 import { opcodeSetOf } from "../../src/isa/targets.ts";
@@ -46,12 +47,8 @@ export function randomInstructions(target: Target, seed: number, perOpcode: numb
     const opcodes = listOpcodes(opcodeSetOf(target), encoding.name);
     for (const opcode of opcodes) {
       for (let turn = 0; turn < perOpcode; turn++) {
-        const words = Uint32Array.from({ length: 4 }, (_, at) => (at < encoding.dwords ? 0 : random()));
-        words[0] = patternOf(encoding).match;
-        for (const [name, value] of Object.entries(pick(encoding.probes ?? [{}]))) {
-          const field = encoding.operands[name] ?? encoding.modifiers[name];
-          if (field) write(words, field, value);
-        }
+        const base = encodeOpcode(encoding, opcode.number, pick(encoding.probes ?? [{}]));
+        const words = Uint32Array.from({ length: 4 }, (_, at) => (at < encoding.dwords ? base[at] : random()));
         const { partner } = encoding;
         for (const [part, { number, slots }] of [[encoding, opcode], ...(partner ? [[partner, pick(opcodes)]] : [])]) {
           const [low, high] = part.opcode;
@@ -73,8 +70,8 @@ export function randomInstructions(target: Target, seed: number, perOpcode: numb
   return samples;
 }
 
-/** Graphics instructions, and bits that LLVM prints for gfx12 although only later processors have them. */
-const NOT_DECODED = /^(exp|v_interp|l?ds_(param|direct)_load)|\b(nv|scale_offset)\b|^s_\w*prefetch.* -0x/;
+/** Bits that LLVM prints for gfx12 although only later processors have them. */
+const NOT_DECODED = /\b(nv|scale_offset)\b|^s_\w*prefetch.* -0x/;
 
 /** Random instructions as LLVM lists them, kept where its assembler gives back the same bits. */
 export function validInstructions(target: Target, waveSize: 32 | 64, seed: number, perOpcode: number) {

@@ -1,6 +1,6 @@
 import type { Target } from "../instruction.ts";
 import type { Encoding } from "./encoding.ts";
-import { imageEncodings } from "./image.ts";
+import { graphicsEncodings } from "./graphics.ts";
 import { memoryEncodings } from "./memory.ts";
 import { scalarEncodings } from "./scalar.ts";
 import { vectorEncodings } from "./vector.ts";
@@ -10,5 +10,5 @@ export const encodingsOf = (target: Target): Encoding[] => [
   ...vectorEncodings(target),
   ...scalarEncodings(),
   ...memoryEncodings(target),
-  ...imageEncodings(target),
+  ...graphicsEncodings(target),
 ];

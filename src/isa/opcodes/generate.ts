@@ -1,13 +1,12 @@
 // Writes opcodes.generated.ts: `npm run generate:opcodes`. For each opcode number it finds bits that LLVM accepts,
 // then changes one field at a time to see which operand moves, and how wide it is.
 import { writeFileSync } from "node:fs";
-import { type Encoding, patternOf, write } from "../encodings/encoding.ts";
+import { type Encoding, patternOf } from "../encodings/encoding.ts";
 import { encodingsOf } from "../encodings/index.ts";
 import type { Target } from "../instruction.ts";
 import { representativeTargets } from "../targets.ts";
+import { encodeOpcode, type Setting } from "./encode.ts";
 import { disassemble, type Listed, type Printed, parseOperation } from "./llvm.ts";
-
-type Setting = Readonly<Record<string, number>>;
 
 interface Probe {
   encoding: Encoding;
@@ -19,18 +18,7 @@ interface Probe {
 const STEP = 8;
 const SIGNED_IMMEDIATES = /branch|call|loop|k_\w*i32$/;
 
-function encode({ encoding, number, setting }: Probe): Uint32Array {
-  const words = new Uint32Array(encoding.dwords + 1);
-  words[0] = patternOf(encoding).match;
-  const [low, high] = encoding.opcode;
-  write(words, low, number);
-  if (high) write(words, high, number >> low[1]);
-  for (const [name, value] of Object.entries(setting)) {
-    const field = encoding.operands[name] ?? encoding.modifiers?.[name];
-    if (field) write(words, field, value);
-  }
-  return words;
-}
+const encode = ({ encoding, number, setting }: Probe): Uint32Array => encodeOpcode(encoding, number, setting);
 
 const printed = (listed: Listed | undefined): Printed | undefined =>
   listed && parseOperation(listed.text.split(" :: ").at(-1) ?? "");
@@ -55,7 +43,7 @@ function findOpcodes(target: Target): { probe: Probe; shown: Printed }[] {
   });
   const owned = probes.filter((probe) => {
     const [word] = encode(probe);
-    return encodings[patterns.findIndex(({ mask, match }) => (word & mask) === match)].prefix === probe.encoding.prefix;
+    return encodings[patterns.findIndex(({ mask, match }) => (word & mask) === match)]?.prefix === probe.encoding.prefix;
   });
   const best = new Map<string, { probe: Probe; shown: Printed; score: number }>();
   for (const [at, listed] of run(target, usualWaveSize(target), owned).entries()) {

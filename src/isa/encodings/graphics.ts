@@ -1,8 +1,24 @@
 import type { Target } from "../instruction.ts";
 import { type Encoding, type Field, read } from "./encoding.ts";
 
-/** Image instructions never run. They are decoded as far as their name and size, for the finding that says so. */
-export function imageEncodings({ generation }: Target): Encoding[] {
+/** These instructions never run. They are decoded as far as their name and size, for the finding that says so. */
+export const graphicsEncodings = (target: Target): Encoding[] => [...imageEncodings(target), ...pixelEncodings(target)];
+
+function pixelEncodings({ generation }: Target): Encoding[] {
+  const named = (name: string, prefix: string, dwords: number, opcode: Field): Encoding => ({
+    name,
+    prefix,
+    dwords,
+    opcode: [opcode],
+    operands: {},
+  });
+  // An export has no opcode; a bit of its prefix stands in.
+  const exports = named("exp", generation === 9 ? "110001" : "111110", 2, [26, 1]);
+  if (generation < 11) return [exports, named("vintrp", generation === 9 ? "110101" : "110010", 1, [16, 2])];
+  return [exports, named("vinterp", "11001101", 2, [16, 7]), named("ldsdir", "11001110", 1, [20, 2])];
+}
+
+function imageEncodings({ generation }: Target): Encoding[] {
   const common = { operands: {}, probes: [{ dmask: 1 }, { dmask: 15 }, { dmask: 3 }] };
   if (generation === 12) {
     const wide: Omit<Encoding, "name" | "prefix"> = {

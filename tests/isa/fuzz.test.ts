@@ -1,0 +1,45 @@
+// Whatever the bytes of a kernel, they are decoded or refused, and become valid WebAssembly.
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { decode } from "../../src/isa/decode.ts";
+import { STATIC_MODE_MASK } from "../../src/isa/registers.ts";
+import { representativeTargets } from "../../src/isa/targets.ts";
+import { placeAt } from "../../src/jit/region.ts";
+import { fuzzRuns } from "../support/fuzz.ts";
+import { decodeWords } from "./agreement.ts";
+import { randomInstructions } from "./samples.ts";
+import { translate, withJit } from "./translate.ts";
+
+const TARGETS = representativeTargets();
+const dword = fc.noBias(fc.integer());
+
+test("any bytes decode within their bounds, or not at all", () => {
+  const property = fc.property(fc.constantFrom(...TARGETS), fc.array(dword, { maxLength: 5 }), fc.nat(3), (target, words, cut) => {
+    const code = new DataView(Int32Array.from(words).buffer, 0, Math.max(4 * words.length - cut, 0));
+    expect(decode(target, 64, code, 0)?.size ?? 0).toBeLessThanOrEqual(code.byteLength);
+  });
+  fc.assert(property, fuzzRuns(5000));
+});
+
+test.for(TARGETS)("any $name code becomes valid WebAssembly", (target) => {
+  const parameters = fuzzRuns(60);
+  // Real opcodes with random fields, many of them in combinations that no assembler accepts.
+  const pool = randomInstructions(target, parameters.seed, Math.ceil(parameters.numRuns / 200));
+  const kernel = fc.record({
+    instructions: fc.array(fc.noBias(fc.nat(pool.length - 1)).map((at) => [...pool[at]]), { minLength: 1, maxLength: 8 }),
+    waveSize: fc.constantFrom(64, target.generation >= 10 ? 32 : 64),
+    mode: fc.oneof(fc.constant(0x3f0), dword.map((bits) => bits & STATIC_MODE_MASK)),
+    tracking: fc.boolean(),
+  });
+  let translated = 0;
+  withJit((freshEnvironment) => {
+    const environment = freshEnvironment();
+    const property = fc.property(kernel, ({ instructions, waveSize, mode, tracking }) => {
+      const words = instructions.flatMap((all) => all.slice(0, (decodeWords(target, waveSize, all)?.size ?? 0) / 4));
+      const code = new DataView(Uint32Array.from(words).buffer);
+      translated += translate({ code, target, waveSize, tracking }, placeAt(0, mode), environment).instructions;
+    });
+    fc.assert(property, parameters);
+  });
+  expect(translated).toBeGreaterThan(2 * parameters.numRuns);
+});
