@@ -4091,6 +4091,16 @@ export const OPCODES: Readonly<Record<string, string>> = {
 238 20 image_sample_c_cd_o_g16
 239 20 image_sample_c_cd_cl_o_g16
 `,
+  exp: `
+0 e0 exp
+0 100 export
+1 3 exp
+`,
+  vintrp: `
+0 23 v_interp_p1_f32
+1 23 v_interp_p2_f32
+2 23 v_interp_mov_f32
+`,
   mfma: `
 45 10 v_mfma_f32_16x16x128_f8f6f4 vdst:v4 src0:c8 src1:c8 src2:c4
 46 10 v_mfma_f32_32x32x64_f8f6f4 vdst:v16 src0:c8 src1:c8 src2:c16
@@ -4208,6 +4218,38 @@ export const OPCODES: Readonly<Record<string, string>> = {
 16 1c0 v_dual_add_nc_u32 vdst:v1 src0:c1 src1:v1
 17 1c0 v_dual_lshlrev_b32 vdst:v1 src0:c1 src1:v1
 18 1c0 v_dual_and_b32 vdst:v1 src0:c1 src1:v1
+`,
+  vinterp: `
+0 1c0 v_interp_p10_f32
+1 1c0 v_interp_p2_f32
+2 1c0 v_interp_p10_f16_f32
+3 1c0 v_interp_p2_f16_f32
+4 1c0 v_interp_p10_rtz_f16_f32
+5 1c0 v_interp_p2_rtz_f16_f32
+32 100 v_interp_p10_f32
+33 100 v_interp_p2_f32
+34 100 v_interp_p10_f16_f32
+35 100 v_interp_p2_f16_f32
+36 100 v_interp_p10_rtz_f16_f32
+37 100 v_interp_p2_rtz_f16_f32
+64 100 v_interp_p10_f32
+65 100 v_interp_p2_f32
+66 100 v_interp_p10_f16_f32
+67 100 v_interp_p2_f16_f32
+68 100 v_interp_p10_rtz_f16_f32
+69 100 v_interp_p2_rtz_f16_f32
+96 100 v_interp_p10_f32
+97 100 v_interp_p2_f32
+98 100 v_interp_p10_f16_f32
+99 100 v_interp_p2_f16_f32
+100 100 v_interp_p10_rtz_f16_f32
+101 100 v_interp_p2_rtz_f16_f32
+`,
+  ldsdir: `
+0 c0 lds_param_load
+0 100 ds_param_load
+1 c0 lds_direct_load
+1 100 ds_direct_load
 `,
   vimage: `
 0 100 image_load
