@@ -2,6 +2,7 @@
 import type { Instruction } from "./instruction.ts";
 import { liftMatrix } from "./matrix/index.ts";
 import { liftMemory } from "./memory/index.ts";
+import { operandRuleOf } from "./operand-rules.ts";
 import { unsupported } from "./semantics/definition.ts";
 import { dppPattern } from "./semantics/dpp.ts";
 import { SPECIAL_OPERANDS } from "./semantics/operands.ts";
@@ -29,7 +30,8 @@ function findObstacle({ mnemonic, operands, modifiers }: Instruction): string | 
   const { dppCtrl, src0Sel, src1Sel, dstSel, dstUnused } = modifiers;
   if (dppCtrl !== undefined && !dppPattern(dppCtrl)) return `DPP control 0x${dppCtrl.toString(16)}`;
   if ([src0Sel, src1Sel, dstSel].includes(7) || dstUnused === 3) return "a reserved SDWA selector";
-  return /^s_(set|swap)pc/.test(mnemonic) && operands.at(-1)?.kind !== "sgpr" ? "a constant address" : undefined;
+  const fits = operandRuleOf(mnemonic);
+  return !fits || fits(operands) ? undefined : "an operand of the wrong kind";
 }
 
 /** Both halves of a dual-issue instruction read before either writes, as the parts of one step do. */

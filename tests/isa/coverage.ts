@@ -14,14 +14,18 @@ const TARGETS = [...new Set(GPU_MODELS.map(({ target }) => target))]
   .map(targetNamed)
   .sort((a, b) => opcodeSetOf(a) - opcodeSetOf(b));
 
+/** Some opcodes run only with the right buffer format, hardware register, message or barrier, or with scalar sources. */
+const SELECTORS = [{ format: 22 }, { simm16: 1, ssrc0: 131 }, { simm16: 0xffff, ssrc0: 193 }, { src0: 0, src1: 0 }, { src1: 0 }];
+
 /** Whether each of the target's mnemonics runs, in its plainest form. */
 function survey(target: Target): Map<string, boolean> {
   const waveSize = target.generation >= 10 ? 32 : 64;
   const runs = new Map<string, boolean>();
   for (const encoding of encodingsOf(target).map((outer) => outer.partner ?? outer)) {
     for (const { number, mnemonic } of listOpcodes(opcodeSetOf(target), encoding.name)) {
-      const lifts = (encoding.probes ?? [{}]).some((setting) => {
-        const instruction = decodeWords(target, waveSize, encodeOpcode(encoding, number, { format: 22, ...setting }));
+      const settings = (encoding.probes ?? [{}]).flatMap((probe) => SELECTORS.map((more) => ({ ...probe, ...more })));
+      const lifts = settings.some((setting) => {
+        const instruction = decodeWords(target, waveSize, encodeOpcode(encoding, number, setting));
         const steps = instruction && lift(instruction, { target, waveSize, mode: 0, offset: 0 });
         return steps?.every(({ kind }) => kind !== "unsupported");
       });
