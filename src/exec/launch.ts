@@ -37,6 +37,8 @@ export interface Launch {
   kernargOffset: number;
   dispatchPacketAddress: number;
   queueAddress: number;
+  /** The zeroed counters of the 64 global wave sync barriers, which only a cooperative launch has; otherwise 0. */
+  waveSyncAddress: number;
   computeUnits: number;
   /** How many workgroups the device holds at once. Later ones wait for earlier ones to end. */
   residentGroups: number;

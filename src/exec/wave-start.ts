@@ -1,5 +1,5 @@
 // Tells the runner and generated code how a launch's waves start.
-import { MODE, TEMP_SGPR } from "../isa/registers.ts";
+import { MODE, TEMP_SGPR, WAVE_SYNC } from "../isa/registers.ts";
 import { FIXED, sgprOffset, VGPR_BYTES } from "../jit/layout.ts";
 import type { Arena } from "./arena.ts";
 import type { KernelDescriptor } from "./kernel-descriptor.ts";
@@ -43,6 +43,7 @@ export class WaveStarter {
     for (let axis = 0; axis < 3; axis++)
       words[START.groupIdOffsets / 4 + axis] = sgprOffset(kernel.groupIdRegisters[axis] ?? TEMP_SGPR);
     words[START.highRegisters / 4 + MODE - HIGH_REGISTERS] = kernel.mode;
+    this.setWide(START.highRegisters + 4 * (WAVE_SYNC - HIGH_REGISTERS), launch.waveSyncAddress);
     this.setUserRegisters(launch, kernel);
   }
 

@@ -9,6 +9,8 @@ export const SCC = 128;
 export const MODE = 129;
 export const FLAT_SCRATCH = 130;
 export const XNACK_MASK = 132;
+/** Ours, not the hardware's: a pair with the address of the launch's barrier counters. */
+export const WAVE_SYNC = 134;
 /** Eight registers that carry values between the steps of one instruction. */
 export const TEMP_SGPR = 136;
 export const SGPR_COUNT = 144;

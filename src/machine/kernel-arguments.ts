@@ -7,7 +7,8 @@ import { LDS_APERTURE, PRIVATE_APERTURE } from "../isa/registers.ts";
 export const PACKET_AT = 0;
 export const QUEUE_AT = 64;
 export const GRID_INFO_AT = 384;
-export const ARGUMENTS_AT = 512;
+export const WAVE_SYNC_AT = 512;
+export const ARGUMENTS_AT = 768;
 
 /** A kernel dispatch packet with a barrier and system-wide fences, in three dimensions. */
 const PACKET_HEADER = 0x0003_1502;

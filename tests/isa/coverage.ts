@@ -15,7 +15,13 @@ const TARGETS = [...new Set(GPU_MODELS.map(({ target }) => target))]
   .sort((a, b) => opcodeSetOf(a) - opcodeSetOf(b));
 
 /** Some opcodes run only with the right buffer format, hardware register, message or barrier, or with scalar sources. */
-const SELECTORS = [{ format: 22 }, { simm16: 1, ssrc0: 131 }, { simm16: 0xffff, ssrc0: 193 }, { src0: 0, src1: 0 }, { src1: 0 }];
+const SELECTORS = [
+  { format: 22 },
+  { simm16: 1, ssrc0: 131 },
+  { simm16: 0xffff, ssrc0: 193 },
+  { src0: 0, src1: 0 },
+  { src1: 0 },
+];
 
 /** Whether each of the target's mnemonics runs, in its plainest form. */
 function survey(target: Target): Map<string, boolean> {
@@ -36,7 +42,10 @@ function survey(target: Target): Map<string, boolean> {
 }
 
 function wrapped(names: string[]) {
-  const lines = names.toSorted(order).join(" ").match(/\S.{0,118}(?= |$)/g);
+  const lines = names
+    .toSorted(order)
+    .join(" ")
+    .match(/\S.{0,118}(?= |$)/g);
   return ["```text", ...lines, "```"].join("\n");
 }
 
@@ -56,7 +65,9 @@ export function coveragePage(): string {
   const names = [...new Set(surveys.flatMap((runs) => [...runs.keys()]))];
   const where = (wanted: boolean) => (name: string) => {
     const targets = TARGETS.filter((_, at) => surveys[at].get(name) === wanted).map((target) => target.name);
-    return targets.length === 0 ? undefined : `On ${targets.length === TARGETS.length ? "all targets" : targets.join(", ")}`;
+    return targets.length === 0
+      ? undefined
+      : `On ${targets.length === TARGETS.length ? "all targets" : targets.join(", ")}`;
   };
   const rows = surveys.map((runs, at) => {
     const running = [...runs.keys()].filter((name) => runs.get(name));
@@ -84,11 +95,17 @@ ${sections(names, howApproximated)}
 
 ## Not run
 
-${sections(names.filter((name) => !GRAPHICS.test(name)), where(false))}
+${sections(
+  names.filter((name) => !GRAPHICS.test(name)),
+  where(false),
+)}
 
 ## Image and graphics instructions, not run
 
-${sections(names.filter((name) => GRAPHICS.test(name)), where(false))}
+${sections(
+  names.filter((name) => GRAPHICS.test(name)),
+  where(false),
+)}
 
 ## Run
 

@@ -14,10 +14,15 @@ const TARGETS = representativeTargets();
 const dword = fc.noBias(fc.integer());
 
 test("any bytes decode within their bounds, or not at all", () => {
-  const property = fc.property(fc.constantFrom(...TARGETS), fc.array(dword, { maxLength: 5 }), fc.nat(3), (target, words, cut) => {
-    const code = new DataView(Int32Array.from(words).buffer, 0, Math.max(4 * words.length - cut, 0));
-    expect(decode(target, 64, code, 0)?.size ?? 0).toBeLessThanOrEqual(code.byteLength);
-  });
+  const property = fc.property(
+    fc.constantFrom(...TARGETS),
+    fc.array(dword, { maxLength: 5 }),
+    fc.nat(3),
+    (target, words, cut) => {
+      const code = new DataView(Int32Array.from(words).buffer, 0, Math.max(4 * words.length - cut, 0));
+      expect(decode(target, 64, code, 0)?.size ?? 0).toBeLessThanOrEqual(code.byteLength);
+    },
+  );
   fc.assert(property, fuzzRuns(5000));
 });
 
@@ -26,9 +31,15 @@ test.for(TARGETS)("any $name code becomes valid WebAssembly", (target) => {
   // Real opcodes with random fields, many of them in combinations that no assembler accepts.
   const pool = randomInstructions(target, parameters.seed, Math.ceil(parameters.numRuns / 200));
   const kernel = fc.record({
-    instructions: fc.array(fc.noBias(fc.nat(pool.length - 1)).map((at) => [...pool[at]]), { minLength: 1, maxLength: 8 }),
+    instructions: fc.array(
+      fc.noBias(fc.nat(pool.length - 1)).map((at) => [...pool[at]]),
+      { minLength: 1, maxLength: 8 },
+    ),
     waveSize: fc.constantFrom(64, target.generation >= 10 ? 32 : 64),
-    mode: fc.oneof(fc.constant(0x3f0), dword.map((bits) => bits & STATIC_MODE_MASK)),
+    mode: fc.oneof(
+      fc.constant(0x3f0),
+      dword.map((bits) => bits & STATIC_MODE_MASK),
+    ),
     tracking: fc.boolean(),
   });
   let translated = 0;

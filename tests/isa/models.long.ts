@@ -1,5 +1,14 @@
 // The targets and wave sizes that models.test.ts leaves out.
 import { testMemoryAndDots, testProducts } from "./models/suite.ts";
+import { testTour } from "./tour.ts";
 
 testMemoryAndDots(["gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1030/64", "gfx1100", "gfx1100/64", "gfx1201/64"]);
 testProducts({ gfx942: 46, "gfx1100/64": 6, "gfx1201/64": 22 });
+testTour([
+  ...["gfx906", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"].flatMap((arch) =>
+    ["-O0", "-O3"].map((level) => [arch, arch, level]),
+  ),
+  ["gfx9-generic", "gfx906", "-O2"],
+  ["gfx10-3-generic", "gfx1030", "-O2"],
+  ["gfx12-generic", "gfx1201", "-O2"],
+]);

@@ -1,6 +1,7 @@
 import type { Instruction, Operand, Target } from "../instruction.ts";
-import { M0, TEMP_VGPR } from "../registers.ts";
-import type { ComputeStep, MemoryStep, Step, Wave } from "../step.ts";
+import { EXEC, M0, TEMP_VGPR } from "../registers.ts";
+import type { ComputeStep, LiftContext, MemoryStep, Step, Wave } from "../step.ts";
+import { pack, type Value } from "../value.ts";
 import type { Access } from "./mnemonics.ts";
 
 export const compute = (run: (wave: Wave) => void): ComputeStep => ({ kind: "compute", run });
@@ -11,6 +12,12 @@ export const registerOf = (operand: Operand | undefined): number | undefined =>
 
 /** For operands whose field can hold nothing but a register. */
 export const indexOf = (operand: Operand): number => registerOf(operand) ?? 0;
+
+/** A vector register's value in the lowest active lane. */
+export function ofFirstLane(wave: Wave, register: number, { waveSize }: LiftContext): Value {
+  const exec = waveSize === 32 ? wave.sgpr(EXEC) : pack(wave.sgpr(EXEC), wave.sgpr(EXEC + 1));
+  return wave.vgprOfLane(register, exec.ctz());
+}
 
 export const isAtomic = ({ operation }: Access): boolean => operation !== "load" && operation !== "store";
 

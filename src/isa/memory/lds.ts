@@ -1,11 +1,12 @@
 import type { Instruction } from "../instruction.ts";
-import { EXEC, M0, TEMP_VGPR } from "../registers.ts";
+import { M0, TEMP_VGPR } from "../registers.ts";
 import type { LiftContext, MemoryStep, Step } from "../step.ts";
-import { i32, pack } from "../value.ts";
-import { compute, indexOf, isAtomic } from "./common.ts";
+import { i32 } from "../value.ts";
+import { compute, indexOf, isAtomic, ofFirstLane } from "./common.ts";
 import { type Access, atomicNamed, transferNamed } from "./mnemonics.ts";
 import { liftPermute } from "./permute.ts";
 import { transposed } from "./transpose.ts";
+import { liftGridBarrier } from "./wave-sync.ts";
 
 const at = (access: Access, address: number, offset: number): MemoryStep => ({
   kind: "memory",
@@ -24,6 +25,7 @@ function accessOf(name: string): Access | undefined {
 
 export function liftLds(instruction: Instruction, context: LiftContext): Step[] | undefined {
   const { mnemonic, modifiers } = instruction;
+  if (mnemonic === "ds_gws_barrier") return liftGridBarrier(instruction, context);
   if (modifiers.gds) return undefined;
   if (mnemonic === "ds_nop") return [];
   if (/swizzle|permute/.test(mnemonic)) return liftPermute(instruction, context);
@@ -76,7 +78,7 @@ function twoPlaces(access: Access, address: number, offsets: number[], data: num
 }
 
 /** Counts the active lanes into or out of one word. Lanes take turns in order, so the first sees the old value. */
-function count(mnemonic: string, result: number, offset: number, { waveSize }: LiftContext): Step[] {
+function count(mnemonic: string, result: number, offset: number, context: LiftContext): Step[] {
   const [address, one, old] = [TEMP_VGPR, TEMP_VGPR + 1, TEMP_VGPR + 2];
   const operation = mnemonic === "ds_append" ? "add" : "sub";
   return [
@@ -85,9 +87,6 @@ function count(mnemonic: string, result: number, offset: number, { waveSize }: L
       wave.setVgpr(one, i32(1));
     }),
     { ...at({ operation, bytes: 4 }, address, offset), data: one, result: old },
-    compute((wave) => {
-      const exec = waveSize === 32 ? wave.sgpr(EXEC) : pack(wave.sgpr(EXEC), wave.sgpr(EXEC + 1));
-      wave.setVgpr(result, wave.vgprOfLane(old, exec.ctz()));
-    }),
+    compute((wave) => wave.setVgpr(result, ofFirstLane(wave, old, context))),
   ];
 }

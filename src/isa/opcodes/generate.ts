@@ -43,7 +43,9 @@ function findOpcodes(target: Target): { probe: Probe; shown: Printed }[] {
   });
   const owned = probes.filter((probe) => {
     const [word] = encode(probe);
-    return encodings[patterns.findIndex(({ mask, match }) => (word & mask) === match)]?.prefix === probe.encoding.prefix;
+    return (
+      encodings[patterns.findIndex(({ mask, match }) => (word & mask) === match)]?.prefix === probe.encoding.prefix
+    );
   });
   const best = new Map<string, { probe: Probe; shown: Printed; score: number }>();
   for (const [at, listed] of run(target, usualWaveSize(target), owned).entries()) {

@@ -16,6 +16,7 @@ const APPROXIMATIONS: [RegExp, string][] = [
   ],
   [/^v_(dual_)?dot\w*_b?f(16|p?8)$/, "sums in double precision and rounds once; only gfx90a flushes denormal inputs"],
   [/^buffer_store\w*format/, "channels are stored in order, whatever the descriptor's selectors say"],
+  [/^ds_gws_barrier$/, "every use of one barrier in a launch must name the same number of waves"],
   [/^s_barrier_(signal|wait)/, "a wave arrives at the wait instead of the signal, and wave 0 counts as the first"],
   [/^s_(memtime|memrealtime|sendmsg_rtn)/, "the clock is virtual"],
   [/^s_getreg_b32$/, "identities and cycle counts are those of the virtual machine"],
