@@ -7,6 +7,7 @@ import type { Machine } from "../machine/machine.ts";
 import { type Block, isHostMemory } from "../machine/memory/allocation.ts";
 import type { Operation, Touch } from "../machine/operation.ts";
 import type { Stream } from "../machine/stream.ts";
+import { nothingCanJoin } from "./streams/alone.ts";
 import { conflict, isFlag, signals } from "./streams/conflicts.ts";
 import { History } from "./streams/history.ts";
 import { Lane, Step, type Use } from "./streams/order.ts";
@@ -38,6 +39,7 @@ class StreamsCheck {
   /** The blocks of the backlog's uses, which may be freed before their turn. */
   private readonly blocks = new Map<number, Block | undefined>();
   private readonly recent: Step[] = [];
+  private judged: { operation: Operation; wait: object } | undefined;
   private latestId = 0;
   private horizon = 0;
   private moments = 0;
@@ -59,6 +61,20 @@ class StreamsCheck {
     const step = this.stepOf(operation);
     step.started = ++this.moments;
     if (operation.task.kind === "launch") this.running.add(step);
+  }
+
+  /** Recording what a kernel reads is costly, and of no use once nothing unordered can come to write it. */
+  continued(operation: Operation): void {
+    const { blocked } = operation.call.thread;
+    if (!blocked || (this.judged?.operation === operation && this.judged.wait === blocked)) return;
+    this.judged = { operation, wait: blocked };
+    const { lane } = this.stepOf(operation);
+    const isAlone =
+      this.machine.scheduler.busy.size === 1 &&
+      this.backlog.length === 0 &&
+      !this.history.hasUsesBeside(lane) &&
+      nothingCanJoin(operation);
+    if (isAlone) operation.execution?.stopRecordingReads?.();
   }
 
   touchedByKernel(operation: Operation, footprints: Footprint[]): void {
@@ -225,6 +241,7 @@ export function checkStreams(machine: Machine): void {
   machine.events
     .on("submitted", (operation) => check.submitted(operation))
     .on("started", (operation) => check.started(operation))
+    .on("continued", (operation) => check.continued(operation))
     .on("finished", (operation) => check.finished(operation))
     .on("observed", (operations) => check.observed(operations))
     .on("hostTouched", (call, what, touches) => check.touchedByHost(call, what, touches))

@@ -51,7 +51,9 @@ export function createEnvironment(arena: Arena, hooks: JitHooks): Environment {
 }
 
 /** Compiling a unit again for speed costs about as much as running each of its instructions this often. */
-const HOT_RUNS = 2000;
+const HOT_RUNS = 1000;
+/** For tests, whose kernels seldom run long enough. */
+const ALL_HOT = process.env.HIPSAN_ALL_CODE_HOT === "1";
 /** Lifted code is large, so only this many instructions are kept; other regions are found again when needed. */
 const KEPT_INSTRUCTIONS = 100_000;
 
@@ -100,7 +102,7 @@ export class CodeCache {
     const entries = program.entries[Number(tracking)];
     if (!entries.has(place)) this.addRegion(program, variantOf(this.arena, image, waveSize, tracking), place);
     const entry = entries.get(place) as number;
-    if (!this.table.get(entry >>> BLOCK_BITS)) this.compile(image, entry >>> BLOCK_BITS, false);
+    if (!this.table.get(entry >>> BLOCK_BITS)) this.compile(image, entry >>> BLOCK_BITS, ALL_HOT);
     return entry;
   }
 

@@ -59,6 +59,7 @@ export class Engine {
         return this.advance(running, fuel);
       },
       cancel: () => queue.stop(),
+      stopRecordingReads: () => queue.stopRecordingReads(),
       mayBeWaiting: () => running.share.mayBeWaiting,
       shareStarted: () => queue.next / queue.total,
     };

@@ -3,7 +3,9 @@ import type { Dim3, Launch } from "./launch.ts";
 const NEXT_CHUNK = 0;
 /** Counts the workers that have joined; negative once no more may. */
 const MEMBERS = 1;
-const STOPPED = 2;
+const FLAGS = 2;
+const STOPPED = 1;
+const READS_UNRECORDED = 2;
 const CLOSED = -(2 ** 30);
 
 /** Enough chunks for threads to end together, each large enough to be worth claiming. */
@@ -20,7 +22,7 @@ export class GroupQueue {
   end = 0;
   private readonly chunk: number;
   private nextChunk = 0;
-  private stoppedHere = false;
+  private flags = 0;
 
   /** A worker passes what `share` gave. */
   constructor(
@@ -51,6 +53,7 @@ export class GroupQueue {
   share(): Int32Array {
     this.shared = new Int32Array(new SharedArrayBuffer(12));
     this.shared[NEXT_CHUNK] = this.nextChunk;
+    this.shared[FLAGS] = this.flags;
     return this.shared;
   }
 
@@ -65,11 +68,27 @@ export class GroupQueue {
   }
 
   stop(): void {
-    this.stoppedHere = true;
-    if (this.shared) Atomics.store(this.shared, STOPPED, 1);
+    this.raise(STOPPED);
   }
 
   get stopped(): boolean {
-    return this.stoppedHere || (this.shared !== undefined && Atomics.load(this.shared, STOPPED) === 1);
+    return this.isRaised(STOPPED);
+  }
+
+  stopRecordingReads(): void {
+    this.raise(READS_UNRECORDED);
+  }
+
+  get recordsReads(): boolean {
+    return !this.isRaised(READS_UNRECORDED);
+  }
+
+  private raise(flag: number): void {
+    this.flags |= flag;
+    if (this.shared) Atomics.or(this.shared, FLAGS, flag);
+  }
+
+  private isRaised(flag: number): boolean {
+    return ((this.shared ? Atomics.load(this.shared, FLAGS) : this.flags) & flag) !== 0;
   }
 }

@@ -62,6 +62,7 @@ export class LaunchShare {
     const { executor, queue, residents } = this;
     const words = executor.arena.i32;
     this.enter();
+    if (!queue.recordsReads) executor.access.stopRecordingReads();
     executor.flagWrites.allow(this.spent === 0);
     this.holds?.releaseDue();
     if (this.holds) executor.starter.advanceClock(fuel);

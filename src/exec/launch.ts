@@ -214,6 +214,8 @@ export interface Execution {
   advance(fuel: number): Progress;
   /** Abandons the launch; keep advancing until it is "stopped" before releasing its memory. */
   cancel(): void;
+  /** For a launch: its footprints need not hold what plain loads read from now on. */
+  stopRecordingReads?(): void;
   /** For a launch: roughly what part of its groups have started. */
   shareStarted?(): number;
   /** For a launch: whether in its last turn it polled or was held back, and so may be waiting for other work. */

@@ -17,6 +17,8 @@ export interface HookSite {
   tracking: boolean;
   /** The code has run so often that speed matters more than size. It was compiled once before, without this. */
   hot: boolean;
+  /** A step that always runs shortly before this one, in the same space, with the same lanes and vector addresses. */
+  sameAddressesAs: MemoryStep | undefined;
 }
 
 export interface JitHooks {

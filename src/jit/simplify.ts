@@ -63,6 +63,14 @@ function shift(a: Node, count: Node): Value | undefined {
   return undefined;
 }
 
+/** The high word of a sign-extended index that has been scaled. */
+function signedShift(signs: Node, rest: Node): Value | undefined {
+  if (signs.operator !== "shl" || rest.operator !== "shrU" || signs.args[0].operator !== "shrS") return undefined;
+  const [[sign, scale], [index, count]] = [signs.args, rest.args];
+  const isSign = sign.args[0] === index && sign.args[1].bits === 31;
+  return isSign && scale.bits !== undefined && count.bits === 32 - scale.bits ? index.shrS(count) : undefined;
+}
+
 /** For operands that are i32 values or bools. */
 const INTEGER_RULES: Rules<(a: Node, b: Node) => Value | undefined> = {
   add(a, b) {
@@ -89,7 +97,7 @@ const INTEGER_RULES: Rules<(a: Node, b: Node) => Value | undefined> = {
     const unseen = a.operator === "or" ? a.args.findIndex((arg) => (possibleBits(arg) & (b.bits as number)) === 0) : -1;
     return unseen < 0 ? undefined : a.args[1 - unseen].and(b);
   },
-  or: (a, b) => (a === b || b.bits === 0 ? a : b.bits === allOnes(a) ? b : undefined),
+  or: (a, b) => (a === b || b.bits === 0 ? a : b.bits === allOnes(a) ? b : signedShift(a, b)),
   xor: (a, b) => (b.bits === 0 ? a : b.bits === allOnes(a) ? a.not() : a === b ? constant(a.type, 0) : undefined),
   not: (a) =>
     a.operator === "not" ? a.args[0] : a.bits === undefined ? undefined : constant(a.type, a.bits ^ allOnes(a)),

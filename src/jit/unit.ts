@@ -1,5 +1,7 @@
 // A unit is one WebAssembly function that holds neighbouring blocks. No local lives from one block to the next, so a
 // wave can leave and come back at any of them.
+
+import type { MemoryStep } from "../isa/step.ts";
 import {
   block,
   br,
@@ -17,6 +19,7 @@ import {
 } from "../wasm/code.ts";
 import { type FunctionBuilder, ModuleBuilder } from "../wasm/module.ts";
 import { i32, i64 } from "../wasm/ops.ts";
+import { AddressReuse } from "./address-reuse.ts";
 import { emitRun } from "./emit-run.ts";
 import type { Environment } from "./environment.ts";
 import { Frame, UNIT_SIGNATURE } from "./frame.ts";
@@ -113,8 +116,10 @@ class UnitEmitter {
         i32.store(counter, 0, i32.sub(i32.load(counter), i32.const(block.instructions)));
       const code: Code[] = [spend(FIXED.fuel), this.probation ? spend(this.probation.counter) : []];
       let condition: Code | undefined;
+      const reuse = this.frame.hot ? new AddressReuse() : undefined;
       for (const item of block.items) {
-        const emitted = item instanceof Run ? emitRun(item, this.frame) : { code: this.emitStep(item) };
+        const earlier = reuse?.pass(item);
+        const emitted = item instanceof Run ? emitRun(item, this.frame) : { code: this.emitStep(item, earlier) };
         code.push(emitted.code);
         condition = emitted.condition;
       }
@@ -123,10 +128,10 @@ class UnitEmitter {
     return block.taken === block.place ? loop(body) : body();
   }
 
-  private emitStep({ step, offset, after }: Exclude<Item, Run>): Code {
+  private emitStep({ step, offset, after }: Exclude<Item, Run>, sameAddressesAs: MemoryStep | undefined): Code {
     const { fn, wave, variant, environment, hot } = this.frame;
     const { waveSize, tracking } = variant;
-    const site = { fn, wave, waveSize, offset, after: positionOf(after), tracking, hot };
+    const site = { fn, wave, waveSize, offset, after: positionOf(after), tracking, hot, sameAddressesAs };
     if (step.kind === "fence") return environment.fence(site);
     if (step.kind === "whole-wave") {
       return fn.module.call(wholeWaveFunction(step, environment.words, tracking), { params: [I32] }, i32.wrap(wave));

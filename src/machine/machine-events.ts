@@ -19,6 +19,8 @@ export interface MachineEvents {
   computedReachedHost: [call: Call, address: number, computed: ComputedBytes];
   submitted: [operation: Operation];
   started: [operation: Operation];
+  /** It has had a turn and needs more. */
+  continued: [operation: Operation];
   /** Comes while `touches`, `execution` and `after` are still set. */
   finished: [operation: Operation];
   /** A host thread has learnt that these, and so all that precedes them, are done. */

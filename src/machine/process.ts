@@ -37,6 +37,8 @@ export class Process {
   fault: string | undefined;
   /** What the program's runtime does when a kernel traps. */
   trapSignal: NodeJS.Signals | undefined;
+  /** Other processes may come to use its memory. */
+  hasExportedMemory = false;
   ended = false;
   streamsCreated = 0;
 

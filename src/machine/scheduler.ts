@@ -123,6 +123,7 @@ export class Scheduler {
     const progress = operation.execution?.advance(fuel) ?? "done";
     const ended = progress === "done" || progress === "stopped";
     if (ended) this.finish(operation);
+    else this.events.emit("continued", operation);
     const activity = ended ? "running" : progress;
     if (URGENCY[activity] > URGENCY[this.activity]) this.activity = activity;
     return progress;

@@ -50,6 +50,12 @@ export class History {
     return this.blocks.get(block);
   }
 
+  hasUsesBeside(lane: Lane): boolean {
+    for (const other of this.unseen.keys()) if (other !== lane) return true;
+    for (const track of this.seen) if (track.lane !== lane) return true;
+    return false;
+  }
+
   add(use: Use, block: Block | undefined): void {
     const track = this.trackFor(use, block);
     const { uses } = track;

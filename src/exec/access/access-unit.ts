@@ -51,7 +51,7 @@ class Unit implements AccessUnit {
     this.races =
       cells && new RaceDetector(services, this.sites.all, cells, new PollingProbe(services, primitives), releases);
     this.slowPath = new SlowPath(services, shadow, primitives, this.init, this.races);
-    this.library = new Library(arena.memory, options, this.helpers(), releases);
+    this.library = new Library(arena, options, this.helpers(), releases);
   }
 
   access(step: MemoryStep, hook: HookSite): Code {
@@ -108,6 +108,11 @@ class Unit implements AccessUnit {
     this.state.endTurn();
     this.init.endTurn();
     this.slowPath.endTurn();
+  }
+
+  stopRecordingReads(): void {
+    if (this.state.recordsReads) this.windows.closeAll();
+    this.state.recordsReads = false;
   }
 
   finish(launch: Launch): void {

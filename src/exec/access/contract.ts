@@ -39,6 +39,8 @@ export interface AccessUnit extends JitHooks {
   /** Brackets each turn of a launch on this thread. Turns of different launches alternate. */
   enter(launch: Launch, waveSize: 32 | 64): void;
   leave(): void;
+  /** For the launch that has been entered. */
+  stopRecordingReads(): void;
   /** This thread will run no more of the launch. Whatever it emits now, such as footprints, precedes the launch's end. */
   finish(launch: Launch): void;
   /** Regions resolved so far may no longer hold. Called between turns. */

@@ -14,6 +14,7 @@ export class LaunchState {
   readonly recorders: Recorders;
   readonly badAccesses: Tallies;
   readonly unwrittenUses: Tallies;
+  recordsReads = true;
   refusedSite: Site | undefined;
   private first: Region[] = [];
   private others: Map<number, Region[]> | undefined;

@@ -69,7 +69,12 @@ export const SITE = {
   /** i32: for a buffer, the offset of its descriptor in a wave, and the instruction's own offset. */
   descriptor: 120,
   offset: 124,
-  bytes: 128,
+  /** What it found of its addresses' regularity: a mask of lanes, and an i32. */
+  rows: 128,
+  stride: 136,
+  /** i32: the site that has just found the same for the same addresses and lanes, or 0. */
+  leader: 140,
+  bytes: 144,
 } as const;
 
 export const GROUP_STATE = {

@@ -73,8 +73,9 @@ export class Windows {
     if (site.region) this.saveRun(site);
     else this.aimed.push(site);
     if (region !== site.region) {
-      const records = this.services.options.footprints && !region.internal;
-      site.recorder = records ? state.recorders.of(region, touchKindOf(step)) : undefined;
+      const kind = touchKindOf(step);
+      const records = this.services.options.footprints && !region.internal && (kind !== "read" || state.recordsReads);
+      site.recorder = records ? state.recorders.of(region, kind) : undefined;
       site.region = region;
       words[(entry + SITE.patience) >> 2] = PATIENCE;
     }

@@ -28,6 +28,7 @@ export function exportPointer(call: Call, out: number, address: number): void {
   const { id } = allocation.block;
   const known = exported.get(call.machine) ?? new Map<number, BackedAllocation>();
   exported.set(call.machine, known.set(id, allocation));
+  call.process.hasExportedMemory = true;
   ipcHandle.write(call.memory, out, { magic: MAGIC, block: id, offset: address - allocation.low });
 }
 

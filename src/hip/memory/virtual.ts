@@ -171,6 +171,7 @@ export const virtualCalls: CallTable = {
     const { block } = handle;
     const requested = propertiesOfHandle.get(handle)?.handleTypes ?? HANDLE_TYPES.none;
     expect(type !== 0 && (requested & type) === type, "this type of handle was not requested from hipMemCreate");
+    call.process.hasExportedMemory = true;
     if (type === HANDLE_TYPES.fabric)
       return fabricHandle.write(call.memory, out, { magic: FABRIC_MAGIC, block: block.id });
     const { memory } = call.machine;

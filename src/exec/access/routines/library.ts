@@ -6,12 +6,14 @@ import { FIXED, sgprOffset, WAVE } from "../../../jit/layout.ts";
 import { type Code, I32, I64, when } from "../../../wasm/code.ts";
 import { type Callee, type FunctionBuilder, type Local, ModuleBuilder } from "../../../wasm/module.ts";
 import { i32, i64 } from "../../../wasm/ops.ts";
+import type { Arena } from "../../arena.ts";
 import type { EngineOptions } from "../../launch.ts";
 import { SITE } from "../layout.ts";
 import { addressRegisters, isAtomic, registerRun, type Site, wordsOf } from "../site.ts";
 import { bufferRoutine, flatRoutine, slowRoutine, trackingRoutine } from "./dispatch.ts";
-import { copyScalars, linearRoutine, scalarRoutine } from "./linear.ts";
+import { linearRoutine } from "./linear.ts";
 import { privateRoutine } from "./private.ts";
+import { copyScalars, scalarRoutine } from "./scalar.ts";
 import { callSlowPath, type Helpers, long, plus, ROUTINE, RoutineBuilder, type Shape, type Toolkit } from "./shape.ts";
 
 /** Steps that are too rare to earn a routine. */
@@ -35,10 +37,11 @@ function baseOf({ space, scalarBase, scalarOffset, offset }: MemoryStep, wave: C
 
 export class Library implements Toolkit {
   private readonly routines = new Map<string, Callee>();
+  private readonly rowFinders = new WeakMap<MemoryStep, number>();
   private readonly temporaries = new WeakMap<FunctionBuilder, Local>();
 
   constructor(
-    private readonly memory: WebAssembly.Memory,
+    private readonly arena: Arena,
     readonly options: EngineOptions,
     readonly helpers: Helpers,
     readonly releases: number,
@@ -49,7 +52,7 @@ export class Library implements Toolkit {
     let routine = this.routines.get(name);
     if (!routine) {
       const build = (fn: FunctionBuilder): Code => this.writerOf(shape)(new RoutineBuilder(fn, shape, this));
-      routine = new ModuleBuilder(name, ROUTINE, build).instantiate(this.memory);
+      routine = new ModuleBuilder(name, ROUTINE, build).instantiate(this.arena.memory);
       this.routines.set(name, routine);
     }
     return routine;
@@ -64,6 +67,7 @@ export class Library implements Toolkit {
     const slow = (): Code => callSlowPath(fn, this.helpers, i32.const(site.id), wave, lanes);
     const count = step.coherent ? i32.store(FIXED.polls, 0, i32.add(i32.load(FIXED.polls), i32.const(1))) : [];
     if (isRare(step)) return [count, slow()];
+    if (hook.hot && !hook.tracking) this.shareRegularity(site, hook.sameAddressesAs);
     const fast =
       step.space === "scalar" ? this.scalarLoad(site, hook) : this.call(site, hook, lanes, baseOf(step, wave));
     if (!hook.tracking) return [count, fast];
@@ -85,6 +89,14 @@ export class Library implements Toolkit {
     ];
   }
 
+  /** Lets a step use what an earlier one has found out about their addresses. */
+  private shareRegularity({ step, entry }: Site, earlier: MemoryStep | undefined): void {
+    const looksForRows = (step.space === "lds" || step.space === "global") && !step.coherent && !isAtomic(step);
+    if (!looksForRows) return;
+    this.rowFinders.set(step, entry);
+    this.arena.i32[(entry + SITE.leader) / 4] = (earlier && this.rowFinders.get(earlier)) ?? 0;
+  }
+
   private writerOf(shape: Shape): (routine: RoutineBuilder) => Code {
     if (shape.tracking) return trackingRoutine;
     if (shape.space === "flat") return flatRoutine;
@@ -95,7 +107,7 @@ export class Library implements Toolkit {
     return shape.space === "scalar" ? scalarRoutine : linearRoutine;
   }
 
-  private call({ step, entry }: Site, { fn, wave, waveSize, tracking }: HookSite, lanes: Code, base: Code): Code {
+  private call({ step, entry }: Site, { fn, wave, waveSize, tracking, hot }: HookSite, lanes: Code, base: Code): Code {
     const { space, operation, bytes, vectorAddress } = step;
     const routine = this.routine({
       space,
@@ -108,6 +120,7 @@ export class Library implements Toolkit {
       returns: step.result !== undefined,
       waveSize,
       tracking: tracking && space !== "scalar",
+      hot: hot && space !== "scalar" && space !== "private",
     });
     return fn.module.call(routine, ROUTINE, wave, lanes, base, long(entry));
   }

@@ -13,6 +13,8 @@ export interface Shape extends Pick<MemoryStep, "space" | "operation" | "bytes" 
   waveSize: 32 | 64;
   /** For a wave that keeps register shadow. */
   tracking: boolean;
+  /** For code that runs often enough to repay a large routine. */
+  hot: boolean;
 }
 
 /**

@@ -1,6 +1,6 @@
 // The memory that a routine may touch, which is its site's window or its group's LDS, and the checks on the way in.
 import { FIXED, WAVE } from "../../../jit/layout.ts";
-import { br, brIf, type Code, I32, I64, type Label, when } from "../../../wasm/code.ts";
+import { br, brIf, type Code, I32, I64, type Label, select, when } from "../../../wasm/code.ts";
 import type { Local } from "../../../wasm/module.ts";
 import { i32, i64 } from "../../../wasm/ops.ts";
 import { SHADOW_BIAS } from "../../arena.ts";
@@ -40,9 +40,19 @@ export class Window {
     this.cells = routine.kit.options.races ? new CellChecks(routine) : undefined;
   }
 
-  /** Whether `admit` is little code. */
-  get isLight(): boolean {
-    return !this.cells && !this.records;
+  /** How much of the window's start has no shadow to test or mark and no footprint to record. */
+  get freeBytes(): Code {
+    const { written, routine } = this;
+    return this.records ? select(isNonzero(i64.load(routine.site, SITE.runLow)), long(0), written.get) : written.get;
+  }
+
+  /** How far the base plus a global address lies into the window. */
+  positionOf(address: Code): Code {
+    return i64.add(address, this.origin.get);
+  }
+
+  pointerTo(position: Code): Code {
+    return i64.add(this.start.get, position);
   }
 
   private get records(): boolean {
@@ -95,8 +105,8 @@ export class Window {
     return [
       this.inLds
         ? position.set(i64.extendU(i32.add(i32.wrap(address), i32.wrap(routine.base))))
-        : brIf(miss, i64.ltS(position.tee(i64.add(address, this.origin.get)), long(0))),
-      this.found.set(i64.add(this.start.get, position.get)),
+        : brIf(miss, i64.ltS(position.tee(this.positionOf(address)), long(0))),
+      this.found.set(this.pointerTo(position.get)),
       routine.kit.options.init ? when(i64.gtU(end, this.written.get), [inside, this.shadow(length, doubt)]) : inside,
       this.records && routine.shape.space !== "scalar"
         ? marks.record(routine.site, this.bitmap.get, pointer, length, miss)

@@ -1,0 +1,10 @@
+import { threadsOf } from "../../machine/host-activity.ts";
+import type { Operation } from "../../machine/operation.ts";
+
+/** Whether all work that may yet be submitted, and that can reach the operation's memory, will be ordered after it. */
+export function nothingCanJoin({ id, stream, call }: Operation): boolean {
+  const { process } = stream;
+  const isAwaited = call.thread.blocked?.operations.some((awaited) => awaited.stream === stream && awaited.id >= id);
+  if (!isAwaited || !process.space.host || process.hasExportedMemory) return false;
+  return process.machine.processes.size === 1 && threadsOf(process.pid).length === 1;
+}
