@@ -6,5 +6,6 @@ export function nothingCanJoin({ id, stream, call }: Operation): boolean {
   const { process } = stream;
   const isAwaited = call.thread.blocked?.operations.some((awaited) => awaited.stream === stream && awaited.id >= id);
   if (!isAwaited || !process.space.host || process.hasExportedMemory) return false;
-  return process.machine.processes.size === 1 && threadsOf(process.pid).length === 1;
+  if (process.machine.processes.size > 1) return false;
+  return threadsOf(process.pid).every((tid) => tid === call.thread.tid || process.isIdleHelper(tid));
 }

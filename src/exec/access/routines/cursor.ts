@@ -15,7 +15,7 @@ const pairAt = (register: Code, offset: number): Code =>
 
 export class Cursor {
   readonly window: Window;
-  readonly transfers: Transfers;
+  private readonly transfers: Transfers;
   /** Addresses take two registers. */
   readonly isWide: boolean;
   /** The address register and the register that is loaded or stored; and the same at the lane being served. */

@@ -7,6 +7,7 @@ import { i32, i32x4, i64, v128 } from "../../../wasm/ops.ts";
 import { SITE } from "../layout.ts";
 import type { Cursor } from "./cursor.ts";
 import { isNonzero, long, times } from "./shape.ts";
+import { Transfers } from "./transfers.ts";
 
 const ROW = 16;
 const QUAD = 4;
@@ -45,7 +46,11 @@ export class Pieces {
   /** Branches to `done` if no lane is left. */
   serve(done: Label): Code {
     const { shape } = this.cursor.routine;
-    const strides = shape.operation === "load" ? [shape.bytes, 0] : [shape.bytes];
+    // Compilers merge the loads of neighbouring elements, so that the lanes' bytes overlap.
+    const overlapping = [4, 8].filter(
+      (stride) => !shape.coherent && stride < shape.bytes && shape.bytes % stride === 0,
+    );
+    const strides = shape.operation === "load" ? [shape.bytes, 0, ...overlapping] : [shape.bytes];
     return strides.map((stride) =>
       when(i32.eq(this.stride.get, i32.const(stride)), [this.serveRows(stride, done), this.serveQuads(stride, done)]),
     );
@@ -94,24 +99,26 @@ export class Pieces {
 
   /** Serves `count` regular lanes from the cursor on. */
   private move(count: number, stride: number, no: Label): Code {
-    const { window, transfers, value, routine } = this.cursor;
-    const admit = window.admit(this.cursor.addressAt(), stride === 0 ? routine.shape.bytes : count * stride, {
-      miss: no,
-      doubt: no,
-    });
+    const { window, value, routine } = this.cursor;
+    const { shape, fn } = routine;
+    const admit = window.admit(this.cursor.addressAt(), (count - 1) * stride + shape.bytes, { miss: no, doubt: no });
+    const transfers = new Transfers(fn, { ...shape, bytes: stride || shape.bytes });
+    const forQuads = (make: (quad: number) => Code): Code => times(count / QUAD, make);
     if (stride === 0) {
       return [
         admit,
         transfers.fetch([window.pointer, 0]),
-        times(count / QUAD, (quad) => transfers.spread([value.get, 16 * quad])),
+        forQuads((quad) => transfers.spread([value.get, 16 * quad])),
       ];
     }
-    return [
-      admit,
-      times(count / QUAD, (quad) =>
-        transfers.contiguous([value.get, 16 * quad], [window.pointer, QUAD * stride * quad]),
-      ),
-    ];
+    const element = (skip: number): Code =>
+      forQuads((quad) =>
+        transfers.contiguous(
+          [value.get, 16 * quad + (VGPR_BYTES * skip) / 4],
+          [window.pointer, QUAD * stride * quad + skip],
+        ),
+      );
+    return [admit, times(shape.bytes / stride, (index) => element(stride * index))];
   }
 
   private serveRows(stride: number, done: Label): Code {
@@ -127,7 +134,7 @@ export class Pieces {
     return block((no) => [
       // After a restart, some lanes of a row may have been served already.
       rows.set(i64.and(rows.get, lanes.get)),
-      when(i64.eq(rows.get, allLanes), [unrolled(no), br(done)]),
+      shape.bytes <= 4 ? when(i64.eq(rows.get, allLanes), [unrolled(no), br(done)]) : [],
       loop((next) => [
         brIf(no, i64.eqz(rows.get)),
         mask.set(maskOf(ROW, i64.and(i64.ctz(rows.get), long(-ROW)))),
