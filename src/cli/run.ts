@@ -34,11 +34,11 @@ export function addRunCommand(program: Command): void {
     .option("--deadlock-grace <seconds>", "how long kernels may spin while the host is busy (default: 30)", decimal)
     .option("--time-limit <seconds>", "kill the program after this long, and say where it stood", decimal);
   addReportOptions(command).action(async (path: string, args: string[], options: RunOptions) => {
-    const [{ runAsCommand }, { dropRedundantWasmChecks }] = await Promise.all([
+    const [{ runAsCommand }, { tuneWasmCompiler }] = await Promise.all([
       import("../host/run.ts"),
       import("../wasm/features.ts"),
     ]);
-    dropRedundantWasmChecks();
+    tuneWasmCompiler();
     process.exitCode = await runAsCommand([path, ...args], options);
   });
 }

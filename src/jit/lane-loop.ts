@@ -1,7 +1,7 @@
 // The loop of a run: it takes four lanes at a time through all of the run's vector work, in WebAssembly locals.
 import { brIf, type Code, I64, loop, V128, when } from "../wasm/code.ts";
 import type { Local } from "../wasm/module.ts";
-import { i8x16, i16x8, i32, i32x4, i64, v128 } from "../wasm/ops.ts";
+import { i32, i32x4, i64, v128 } from "../wasm/ops.ts";
 import type { Frame } from "./frame.ts";
 import { FIXED, VGPR_BYTES, vgprOffset } from "./layout.ts";
 import {
@@ -13,14 +13,21 @@ import {
   uniformLeaf,
   varyingLeaf,
 } from "./leaves.ts";
-import { type Node, type Plane, reachable } from "./node.ts";
+import { eagerArguments, type Node, type Plane, reachable } from "./node.ts";
+import { maskOfSixteen } from "./pins.ts";
 import type { Write } from "./run.ts";
-import { constantWords, eagerArguments, Scope } from "./scope.ts";
+import { Scope } from "./scope.ts";
 
 /** Up to this many operations, the loop's own bookkeeping matters, and a full mask gets an unrolled loop of its own. */
 const SHORT_LOOP = 28;
-const GROUPS_UNROLLED = 4;
+/** Up to this many, it gets no loop at all. */
+const TINY_LOOP = 5;
+const ROW = 16;
 const SHIFTS = new Set(["shl", "shrU", "shrS"]);
+
+/** A ballot's "not" is cheaper on the gathered bits. */
+const isInverted = ({ kind, args }: Node): boolean => kind === "ballot" && args[0].operator === "not";
+const gathered = (reduction: Node): Node => (isInverted(reduction) ? reduction.args[0] : reduction).args[0];
 
 export class LaneLoop {
   private readonly roots: Node[];
@@ -36,7 +43,7 @@ export class LaneLoop {
     private readonly writes: Write[],
     reductions: Node[],
   ) {
-    this.roots = [...writes.map(({ value }) => value), ...reductions.map(({ args }) => args[0])];
+    this.roots = [...writes.map(({ value }) => value), ...reductions.map(gathered)];
     this.results = new Map(reductions.map((node) => [node, frame.temporary(node.kind === "ballot" ? I64 : V128)]));
     this.lane = frame.temporary(I64);
   }
@@ -49,7 +56,11 @@ export class LaneLoop {
     this.takeSnapshots();
     let body = this.maskedLoop(exec);
     if (frame.hot && operations <= SHORT_LOOP) {
-      body = when(i64.eq(exec, i64.const(frame.variant.waveSize === 64 ? -1 : 2 ** 32 - 1)), this.fullLoop(), body);
+      body = when(
+        i64.eq(exec, i64.const(frame.variant.waveSize === 64 ? -1 : 2 ** 32 - 1)),
+        this.fullLoop(operations),
+        body,
+      );
     }
     outer.statements.push(
       this.lane.set(i64.const(0)),
@@ -57,8 +68,10 @@ export class LaneLoop {
       [...this.results].map(([{ kind }, local]) => local.set(kind === "ballot" ? i64.const(0) : v128.const(0))),
       body,
     );
-    for (const [node, local] of this.results)
-      outer.define(node, node.kind === "ballot" ? i64.and(local.get, exec) : this.largest(local.get));
+    for (const [node, local] of this.results) {
+      const bits = isInverted(node) ? i64.xor(local.get, i64.const(-1)) : local.get;
+      outer.define(node, node.kind === "ballot" ? i64.and(bits, exec) : this.largest(local.get));
+    }
   }
 
   /** Returns a measure of the vector work that is left. */
@@ -75,7 +88,7 @@ export class LaneLoop {
       });
     }
     this.outer.evaluate([...asScalars, ...asVectors]);
-    for (const node of asVectors) if (!constantWords(node)) this.outer.kept(node);
+    for (const node of asVectors) this.outer.kept(node);
     const cost = ({ operator, kind }: Node) =>
       operator === "usually" || operator === "call" ? SHORT_LOOP : kind === "lane" ? 8 : operator === "bitcast" ? 0 : 1;
     return varying.reduce((sum, node) => sum + cost(node), this.writes.length);
@@ -114,7 +127,14 @@ export class LaneLoop {
     const leaf = (node: Node, scope: Scope) =>
       node.varying ? varyingLeaf(node, scope, frame, group, this.snapshots) : uniformLeaf(node, scope, frame);
     const scope = new Scope(
-      { fn: frame.fn, environment: frame.environment, temporary: frame.temporary, leaf, activeLanes },
+      {
+        fn: frame.fn,
+        environment: frame.environment,
+        temporary: frame.temporary,
+        leaf,
+        activeLanes,
+        limitsPressure: frame.hot,
+      },
       this.outer,
     );
     scope.evaluate(this.roots);
@@ -141,9 +161,12 @@ export class LaneLoop {
     });
   }
 
-  private gatherBallots(bitsOf: (bool: Node) => Code): Code {
-    return [...this.results].map(([{ kind, args }, local]) =>
-      kind === "ballot" ? local.set(i64.or(local.get, i64.shl(i64.extendU(bitsOf(args[0])), this.lane.get))) : [],
+  /** `bitsOf` gives the bits of the lanes from `firstLane` on. */
+  private gatherBallots(bitsOf: (bool: Node) => Code, firstLane: Code): Code {
+    return [...this.results].map(([node, local]) =>
+      node.kind === "ballot"
+        ? local.set(i64.or(local.get, i64.shl(i64.extendU(bitsOf(gathered(node))), firstLane)))
+        : [],
     );
   }
 
@@ -155,7 +178,7 @@ export class LaneLoop {
       this.writes.length > 0
         ? when(i64.eq(four.get, i64.const(15)), this.stores(scope, 0), this.stores(scope, 0, active.get))
         : [];
-    const ballots = this.gatherBallots((bool) => i32x4.bitmask(scope.kept(bool)));
+    const ballots = this.gatherBallots((bool) => i32x4.bitmask(scope.kept(bool)), this.lane.get);
     const work = [active.set(laneMask(four.get)), scope.statements, ballots, stores];
     return [
       rest.set(exec),
@@ -167,15 +190,21 @@ export class LaneLoop {
     ];
   }
 
-  private fullLoop(): Code {
-    const scopes = Array.from({ length: GROUPS_UNROLLED }, (_, index) => this.evaluateGroup(4 * index));
-    const groups = scopes.map((scope, index) => [scope.statements, this.stores(scope, 4 * index)]);
-    const ballots = this.gatherBallots((bool) => {
-      const [a, b, c, d] = scopes.map((scope) => scope.kept(bool));
-      return i8x16.bitmask(i8x16.narrowS(i16x8.narrowS(a, b), i16x8.narrowS(c, d)));
-    });
-    const more = i64.ne(this.lane.get, i64.const(this.frame.variant.waveSize));
-    return loop((again) => [groups, ballots, this.advance(4 * GROUPS_UNROLLED), brIf(again, more)]);
+  private row(extraLanes: number): Code {
+    const scopes = Array.from({ length: ROW / 4 }, (_, index) => this.evaluateGroup(extraLanes + 4 * index));
+    const groups = scopes.map((scope, index) => [scope.statements, this.stores(scope, extraLanes + 4 * index)]);
+    const bitsOf = (bool: Node): Code =>
+      maskOfSixteen(
+        scopes.map((scope) => scope.kept(bool)),
+        this.frame.temporary(V128),
+      );
+    return [groups, this.gatherBallots(bitsOf, i64.add(this.lane.get, i64.const(extraLanes)))];
+  }
+
+  private fullLoop(operations: number): Code {
+    const { waveSize } = this.frame.variant;
+    if (operations <= TINY_LOOP) return Array.from({ length: waveSize / ROW }, (_, index) => this.row(ROW * index));
+    return loop((again) => [this.row(0), this.advance(ROW), brIf(again, i64.ne(this.lane.get, i64.const(waveSize)))]);
   }
 
   private largest(lanes: Code): Code {

@@ -20,6 +20,8 @@ export const FIXED = {
   jumpTarget: 120,
   /** Two i32 values: how many more stores, and atomics, to tell of as flag writes. */
   flagAllowances: 248,
+  /** A v128 that nothing reads. */
+  discarded: 128,
   /** Entry `m` of sixteen is a v128 whose lane `l` is all ones if bit `l` of `m` is set. */
   laneMasks: 256,
   /** The i32 values 0 to 63. */

@@ -75,6 +75,10 @@ export class Node extends Value {
   }
 }
 
+/** The arguments that are worked out whatever the values. */
+export const eagerArguments = (node: Node): readonly Node[] =>
+  node.operator === "usually" ? node.args.slice(0, 2) : node.args;
+
 let walks = 0;
 const byId = (a: Node, b: Node): number => a.id - b.id;
 

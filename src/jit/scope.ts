@@ -3,7 +3,8 @@ import { type Code, V128, type WasmType, when } from "../wasm/code.ts";
 import type { FunctionBuilder, Local } from "../wasm/module.ts";
 import { i32, i32x4, v128 } from "../wasm/ops.ts";
 import type { Environment } from "./environment.ts";
-import { type Node, reachable } from "./node.ts";
+import { eagerArguments, type Node, reachable } from "./node.ts";
+import { pin, planPins } from "./pins.ts";
 import { repeatsScalarOperands, SCALAR_TYPE, scalarOperation } from "./scalar-ops.ts";
 import {
   extractLane,
@@ -26,6 +27,7 @@ export interface ScopeContext {
   leaf(node: Node, scope: Scope): Code;
   /** The mask of the active lanes among the four, unless all are. */
   activeLanes?: Code;
+  limitsPressure?: boolean;
 }
 
 interface Emitted {
@@ -33,10 +35,6 @@ interface Emitted {
   /** How deeply its expression nests; 0 once it is in locals. */
   depth: number;
 }
-
-/** The arguments that are worked out whatever the values. */
-export const eagerArguments = (node: Node): readonly Node[] =>
-  node.operator === "usually" ? node.args.slice(0, 2) : node.args;
 
 /** The words of a constant, low first. */
 export function constantWords(node: Node): number[] | undefined {
@@ -67,7 +65,9 @@ export class Scope implements VectorOperands {
       (node) => !this.find(node),
     );
     for (const node of nodes) for (const arg of eagerArguments(node)) uses.set(arg, (uses.get(arg) ?? 0) + 1);
+    const pins = this.context.limitsPressure ? planPins(nodes, roots) : undefined;
     for (const node of nodes) {
+      for (const pinned of pins?.get(node) ?? []) this.statements.push(this.inLocals(pinned).map(pin));
       const parts =
         node.operator === "usually"
           ? this.guarded(node)
@@ -131,13 +131,14 @@ export class Scope implements VectorOperands {
   }
 
   private splatOf(node: Node): Code {
-    const words = constantWords(node);
-    if (words) return vectorConstant(this.environment, words[0], words.at(-1), words[0], words.at(-1));
     for (let scope: Scope | undefined = this; scope; scope = scope.parent) {
       const known = scope.splats.get(node);
       if (known) return known;
     }
-    const vector = this.keep(splat(node.type, this.scalar(node)));
+    const words = constantWords(node);
+    const constant = words && vectorConstant(this.environment, words[0], words.at(-1), words[0], words.at(-1));
+    if (constant && this.parent) return constant;
+    const vector = this.keep(constant ?? splat(node.type, this.scalar(node)));
     this.splats.set(node, vector);
     return vector;
   }

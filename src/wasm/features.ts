@@ -11,11 +11,12 @@ export function enableWasmFeatures(): void {
   if (v8Major < 12) setFlagsFromString("--experimental-wasm-relaxed-simd");
 }
 
-/**
- * Generated code checks every address that a kernel makes, so V8's own checks only repeat that work. The setting holds
- * for the whole process, so it is for processes that run nobody else's WebAssembly.
- */
-export function dropRedundantWasmChecks(): void {
+/** These settings hold for the whole process, so they are for processes that run nobody else's WebAssembly. */
+export function tuneWasmCompiler(): void {
+  // Generated code checks every address that a kernel makes, so V8's own checks only repeat that work.
   setFlagsFromString("--no-wasm-bounds-checks");
   setFlagsFromString("--no-wasm-stack-checks");
+  // The JIT unrolls what gains from it, and V8's own copies only take time to compile.
+  setFlagsFromString("--no-wasm-loop-unrolling");
+  setFlagsFromString("--no-wasm-loop-peeling");
 }

@@ -18,7 +18,7 @@ export function flatRoutine(routine: RoutineBuilder): Code {
   const [addresses, chosen, result] = [fn.local(I64), fn.local(I64), fn.local(I32)];
   const highs = (at: number): Code => v128.load(addresses.get, VGPR_BYTES + at);
   const serve = (space: "lds" | "private", aperture: number): Code => {
-    const inside = lanesWhere(shape.waveSize, (at) => i32x4.eq(highs(at), v128.const(aperture / 2 ** 32)));
+    const inside = lanesWhere(routine, (at) => i32x4.eq(highs(at), v128.const(aperture / 2 ** 32)));
     return when(isNonzero(chosen.tee(i64.and(inside, lanes.get))), [
       // The load may overwrite the address, but only in the lanes that are done with.
       result.set(i32.or(result.get, routine.delegate({ space }, chosen.get))),
@@ -54,7 +54,7 @@ export function bufferRoutine(routine: RoutineBuilder): Code {
   // The scratch descriptor's base and the scalar offset count the bytes of all lanes.
   const frame = i32.shrS(i32.add(word(0), i32.wrap(base)), i32.const(Math.log2(shape.waveSize)));
   const start = i64.and(i64.load(descriptor.get), long(2 ** 48 - 1));
-  const inRange = lanesWhere(shape.waveSize, (at) => i32x4.leU(v128.load(addresses.get, at), limit.get));
+  const inRange = lanesWhere(routine, (at) => i32x4.leU(v128.load(addresses.get, at), limit.get));
   return [
     descriptor.set(i64.add(wave, i64.load32U(site, SITE.descriptor))),
     when(
@@ -89,7 +89,7 @@ export function trackingRoutine(routine: RoutineBuilder): Code {
     used
       .flatMap((field, index) => times(counts[field], (word) => v128.load(pointers[index].get, VGPR_BYTES * word + at)))
       .reduce((a, b) => v128.or(a, b));
-  const unwritten = lanesWhere(shape.waveSize, (at) => i32x4.ne(bits(at), v128.const(0)));
+  const unwritten = lanesWhere(routine, (at) => i32x4.ne(bits(at), v128.const(0)));
   return [
     used.map((field, index) => pointers[index].set(routine.register(field, i64.load(wave, WAVE.shadowBits)))),
     refused.set(i64.and(lanes.get, unwritten)),

@@ -70,7 +70,7 @@ class PrivateRoutine {
   private wholeRows(no: Label): Code {
     const { lanes, shape, fn, kit, allLanes, firstLane } = this.routine;
     const first = fn.local(V128);
-    const agreeing = lanesWhere(shape.waveSize, (at) => i32x4.eq(v128.load(this.addresses.get, at), first.get));
+    const agreeing = lanesWhere(this.routine, (at) => i32x4.eq(v128.load(this.addresses.get, at), first.get));
     const agreement = [
       first.set(v128.load32Splat(i64.add(this.addresses.get, firstLane))),
       brIf(no, i64.ne(i64.and(agreeing, lanes.get), lanes.get)),

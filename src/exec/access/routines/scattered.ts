@@ -55,7 +55,7 @@ export function serveScattered(cursor: Cursor, done: Label): Code {
     limits.set(i32x4.splat(i32.wrap(limit.get))),
     isWide ? highs.set(v128.load32Splat(address.get, VGPR_BYTES)) : [],
     // Lanes are served in order, so all must be free.
-    brIf(no, i64.ne(i64.and(lanesWhere(shape.waveSize, isFree), lanes.get), lanes.get)),
+    brIf(no, i64.ne(i64.and(lanesWhere(routine, isFree), lanes.get), lanes.get)),
     when(
       i64.eq(lanes.get, allLanes),
       loop((next) => [

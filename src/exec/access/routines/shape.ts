@@ -1,8 +1,9 @@
 // A routine carries out one kind of memory step for a whole wave, and serves all instructions of that kind.
 import type { MemoryStep } from "../../../isa/step.ts";
-import { type Code, I32, I64, select, when } from "../../../wasm/code.ts";
+import { maskOfSixteen } from "../../../jit/pins.ts";
+import { type Code, I32, I64, select, V128, when } from "../../../wasm/code.ts";
 import type { Callee, FunctionBuilder, Local, Signature } from "../../../wasm/module.ts";
-import { i8x16, i16x8, i32, i64 } from "../../../wasm/ops.ts";
+import { i32, i64 } from "../../../wasm/ops.ts";
 import type { EngineOptions } from "../../launch.ts";
 import { SITE, ZERO_REGISTER } from "../layout.ts";
 
@@ -50,10 +51,13 @@ export const times = <T>(count: number, make: (index: number) => T): T[] =>
   Array.from({ length: count }, (_, index) => make(index));
 
 /** The mask of the lanes for which `test`, given the byte offset of four of them in a register, is all ones. */
-export function lanesWhere(waveSize: number, test: (at: number) => Code): Code {
+export function lanesWhere({ fn, shape: { waveSize } }: RoutineBuilder, test: (at: number) => Code): Code {
+  const bytes = fn.local(V128);
   const sixteen = (part: number): Code => {
-    const [a, b, c, d] = times(4, (quad) => test(64 * part + 16 * quad));
-    const bits = i8x16.bitmask(i8x16.narrowS(i16x8.narrowS(a, b), i16x8.narrowS(c, d)));
+    const bits = maskOfSixteen(
+      times(4, (quad) => test(64 * part + 16 * quad)),
+      bytes,
+    );
     return i64.shl(i64.extendU(bits), long(16 * part));
   };
   return times(waveSize / 16, sixteen).reduce((a, b) => i64.or(a, b));
