@@ -1,6 +1,7 @@
 import { returnsOldValue } from "../encodings/memory.ts";
 import type { Instruction } from "../instruction.ts";
 import { TEMP_SGPR } from "../registers.ts";
+import { cycleCount } from "../semantics/hardware-registers.ts";
 import type { LiftContext, MemoryStep, Step } from "../step.ts";
 import { i32, pack } from "../value.ts";
 import { compute, dataRegisters, isAtomic, isCoherent, registerOf } from "./common.ts";
@@ -14,7 +15,7 @@ export function liftScalarMemory(instruction: Instruction, { target, offset }: L
   if (mnemonic === "s_memtime" || mnemonic === "s_memrealtime") {
     return [
       compute((wave) => {
-        const time = wave.clock();
+        const time = mnemonic === "s_memtime" ? cycleCount(wave) : wave.clock();
         wave.setSgpr(data, time.low());
         wave.setSgpr(data + 1, time.high());
       }),

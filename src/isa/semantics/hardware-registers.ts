@@ -28,6 +28,9 @@ const identity = (wave: Wave, unitOffset: number, engineOffset: number): Value =
     .or(field(wave.computeUnit(), 0, 4).shl(unitOffset))
     .or(field(wave.computeUnit(), 4, 2).shl(engineOffset));
 
+/** The shader's clock runs at 2 GHz, which is near the rate that every model reports. */
+export const cycleCount = (wave: Wave): Value => wave.clock().mul(20);
+
 function reader(id: number, target: Target): ((wave: Wave) => Value) | undefined {
   const { generation, family } = target;
   const register = backingRegister(id, target);
@@ -37,8 +40,8 @@ function reader(id: number, target: Target): ((wave: Wave) => Value) | undefined
   if (id === 23 && generation >= 10) return (wave) => identity(wave, 10, 18);
   if (id === 20 && family === "gfx940") return (wave) => field(wave.computeUnit(), 6, 3);
   if (id === 15 && generation <= 11) return () => i32(((LDS_APERTURE / 2 ** 48) << 16) | (PRIVATE_APERTURE / 2 ** 48));
-  if (id === 29 && generation >= 10) return (wave) => field(wave.clock().low(), 0, generation >= 12 ? 32 : 20);
-  if (id === 30 && generation >= 12) return (wave) => wave.clock().high();
+  if (id === 29 && generation >= 10) return (wave) => field(cycleCount(wave).low(), 0, generation >= 12 ? 32 : 20);
+  if (id === 30 && generation >= 12) return (wave) => cycleCount(wave).high();
   return undefined;
 }
 

@@ -65,7 +65,12 @@ PAIRS(hardwareRegisters,
       PAIR(u32(__builtin_amdgcn_wavefrontsize()), device.waveSize);
       PAIR(u32(__builtin_amdgcn_s_getreg(1 | 7 << 11)), 0xf0u);
       PAIR(({ const u64 before = __builtin_readsteadycounter(); __builtin_amdgcn_s_sleep(1); __builtin_readsteadycounter() > before; }), true);
-      PAIR(({ const u64 before = __builtin_readcyclecounter(); __builtin_amdgcn_s_sleep(1); __builtin_readcyclecounter() != before; }), true);
+      // Cycles pass at least ten times as fast as ticks. Some targets count them in 20 bits.
+      PAIR(({
+             const u64 before = __builtin_readcyclecounter(), first = __builtin_readsteadycounter();
+             const u64 ticks = __builtin_readsteadycounter() - first;
+             (__builtin_readcyclecounter() - before) % (1 << 20) >= 10 * ticks;
+           }), true);
       PAIR(u32(__builtin_amdgcn_workgroup_size_x() + __builtin_amdgcn_grid_size_x()), THREADS + BLOCKS * THREADS);
       if (thread % 32 % 5 == 0) PAIR(u32(__builtin_amdgcn_read_exec_lo()), 0x42108421u);)
 

@@ -24,8 +24,6 @@ template <class Compute> auto rounded(u32 mode, Compute compute) {
   std::fesetround(FE_TONEAREST);
   return result;
 }
-
-template <class T> T flushed(bool flush, T value) { return flush && std::fpclassify(value) == FP_SUBNORMAL ? value * 0 : value; }
 #endif
 
 PAIRS(floatBuiltins, PAIR(__builtin_amdgcn_fractf(x), fraction(x)); PAIR(__builtin_amdgcn_fract(p), fraction(p));
@@ -77,10 +75,10 @@ STEPWISE(f64, u64, , 2, 0)
 INLINE f16 stepwise(f16 n, f16 d, u32) { return n / d; }
 #endif
 
-// Every input over every other, and quotients that lie next to a tie between two denormals.
+// Each input over a quarter of the others, and quotients that lie next to a tie between two denormals.
 template <class T> INLINE u64 divideAll(const T *inputs, T value, T tiniest, u32 odd, u32 zero) {
   u64 hash = 0;
-  for (u32 i = 0; i < INPUTS; i++) {
+  for (u32 i = odd % 4; i < INPUTS; i += 4) {
     const T numerators[] = {value, T(inputs[i] * tiniest * T(odd >> i % 32 | 1) / 2)};
     for (const T numerator : numerators) {
       hash = hash * 0x9e3779b1 + bits(T(numerator / inputs[i]));

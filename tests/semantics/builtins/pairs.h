@@ -47,6 +47,8 @@ using Mask = u32;
 #ifndef __HIP__
 using Exact = long double;
 
+template <class T> T flushed(bool flush, T value) { return flush && std::fpclassify(value) == FP_SUBNORMAL ? value * 0 : value; }
+
 // The GPU's bits if they lie within `ulps` units in the last place of the exact result, else that result's own.
 template <class T> u64 within(u64 seen, Exact exact, f64 ulps) {
   constexpr int precision = sizeof(T) == 2 ? 11 : sizeof(T) == 4 ? 24 : 53;

@@ -11,6 +11,8 @@ import { scratchFolder } from "../../support/scratch.ts";
 export interface Variant {
   name: string;
   arch: string;
+  /** The device that runs it. */
+  gpu: string;
   waveSize: 32 | 64;
   flags: string[];
 }
@@ -18,6 +20,7 @@ export interface Variant {
 const variant = (arch: string, waveSize: 32 | 64, suffix = "", flags: string[] = []): Variant => ({
   name: arch + suffix,
   arch,
+  gpu: arch,
   waveSize,
   flags,
 });
@@ -33,6 +36,14 @@ export const OTHER_MODES = [
   variant("gfx1030", 64, "-wave64", ["-mwavefrontsize64"]),
   variant("gfx1100", 64, "-wave64-whole-registers", ["-mwavefrontsize64", ...feature("-real-true16")]),
   variant("gfx1201", 64, "-wave64-halves", ["-mwavefrontsize64", ...feature("+real-true16")]),
+];
+
+export const GENERIC_TARGETS = [
+  { ...variant("gfx9-generic", 64), gpu: "gfx906" },
+  { ...variant("gfx9-4-generic", 64), gpu: "gfx950" },
+  { ...variant("gfx10-3-generic", 32), gpu: "gfx1030" },
+  { ...variant("gfx11-generic", 32), gpu: "gfx1100" },
+  { ...variant("gfx12-generic", 32), gpu: "gfx1201" },
 ];
 
 const here = join(root, "tests", "semantics", "twins");
@@ -88,8 +99,8 @@ export async function compareTwins(source: string, host: string, folder: string,
     expected.push(...(await kernelsIn(object)).map((kernel) => `same ${kernel} (${object})`));
   }
   const { stdout, stderr, status, errors } = await run(
-    [driver, host, target.arch.slice(3), String(target.waveSize), ...objects],
-    { options: ["--gpu", target.arch, "--gpus", "1", "--threads", "1"], timeout: 3_600_000 },
+    [driver, host, target.gpu.slice(3), String(target.waveSize), ...objects],
+    { options: ["--gpu", target.gpu, "--gpus", "1", "--threads", "1"], timeout: 3_600_000 },
   );
   const lines = new Set(stdout.split("\n").filter(Boolean));
   const problems = expected.filter((line) => !lines.delete(line)).map((line) => `not ${line}`);
