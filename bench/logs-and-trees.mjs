@@ -2,7 +2,7 @@
 //   node bench/logs-and-trees.mjs [MEGABYTES...]
 // It needs GNU time, and as much room in the temporary folder as the largest trace takes.
 import { spawnSync } from "node:child_process";
-import { appendFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -16,7 +16,9 @@ const folder = mkdtempSync(join(tmpdir(), "hipsan-bench-"));
 function measure(label, args, isRight) {
   const [times, json] = [join(folder, "times"), join(folder, "report.json")];
   const command = [process.execPath, hipsan, ...args, "--json", json];
-  spawnSync("/usr/bin/time", ["-q", "-o", times, "-f", "%U %S %M", ...command], { stdio: "ignore" });
+  rmSync(json, { force: true });
+  const { stderr } = spawnSync("/usr/bin/time", ["-q", "-o", times, "-f", "%U %S %M", ...command]);
+  if (!existsSync(json)) throw new Error(`${label}: there is no report: ${stderr}`);
   if (!isRight(JSON.parse(readFileSync(json, "utf8")))) throw new Error(`${label}: the report is wrong`);
   const [user, system, kibibytes] = readFileSync(times, "utf8").split(" ").map(Number);
   console.log(

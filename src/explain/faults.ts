@@ -95,7 +95,13 @@ export class FaultLog {
 
   addNeighbour(low: number, size: number, memory: string, at: LogLine): void {
     const record = this.recent(at);
-    if (!record || size === 0 || (record.nearby?.memory.live.size ?? 0) > MOST_LINES) return;
+    if (
+      !record ||
+      size === 0 ||
+      !Number.isSafeInteger(low + size) ||
+      (record.nearby?.memory.live.size ?? 0) > MOST_LINES
+    )
+      return;
     record.nearby ??= new AddressMap();
     const made = { name: `${memory} in the nearby memory map`, ...at };
     record.nearby.add({ kind: memory === "System" ? "pinned" : "device", low, high: low + size, made, inferred: true });

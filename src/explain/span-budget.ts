@@ -11,7 +11,7 @@ export class SpanBudget {
   private readonly history: { process: TracedProcess; span: LoggedSpan }[] = [];
 
   add({ map }: TracedProcess, span: LoggedSpan): void {
-    if (!(span.high > span.low)) return;
+    if (!(span.high > span.low && Number.isSafeInteger(span.high))) return;
     const { live } = span.kind === "reservation" ? map.reservations : map.memory;
     const before = live.size;
     map.add(span);

@@ -121,6 +121,11 @@ describe("the runtime's lines", () => {
     expect((await explainText(`(Worker_TP1 pid=99) ${fault}`)).faults[0].pid).toBeUndefined();
   });
 
+  test("give no pid that is too long to be one", async () => {
+    const { faults } = await explainText(queueAbort("EXCEPTION", "0x1016").replace("4242", "9".repeat(30)));
+    expect(faults.map(({ pid, code }) => [pid, code])).toEqual([[undefined, "0x1016"]]);
+  });
+
   test("do not take a queue's address for a fault's", async () => {
     const error = "MEMORY_APERTURE_VIOLATION";
     const { faults } = await explainText(queueAbort(error, "0x29"), queueAbort(error, "0x29", "0x7f6600200000"));

@@ -111,7 +111,7 @@ function readFrame(stop: Stop, body: string): boolean {
 }
 
 function frameOf(text: string): Frame {
-  const place = /\)\s+at (\S[^()]*?):(\d+)/.exec(text.slice(-1000));
+  const place = /\)\s+at (\S[^()]*?):([1-9]\d{0,8})\b/.exec(text.slice(-1000));
   const args = text.search(/ ?\((?:[\w@]+=|\.\.\.\)|\)(?: at | from |$))/);
   const name = (args < 0 ? text : text.slice(0, args)).slice(0, 1000).trim();
   return {

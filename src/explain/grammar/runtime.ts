@@ -166,7 +166,7 @@ const RULES: Rule[] = [
   { start: /continue parsing remaining modules/, read: () => ({ type: "code-skipped" }) },
   {
     start:
-      /:\d{1,8}\] (?:\*\*\* Process received signal|Signal: Abort)|[Pp]rocess \d+ \([^)]{1,20}\) of user \d+ terminated abnormally with signal 6/,
+      /:\d{1,8}\] (?:\*\*\* Process received signal|Signal: Abort)|[Pp]rocess \d{1,10} \([^)]{1,20}\) of user \d+ terminated abnormally with signal 6/,
     read: (text) => ({ type: "aborted", pid: Number(field(text, /(\d+)/)) }),
   },
   { start: /\bsrun: |\bslurmstepd: /, read: () => ({ type: "launcher", name: "srun" }) },

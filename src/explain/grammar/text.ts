@@ -37,7 +37,7 @@ const RANK = /\[(?:rank ?|\d+,)(\d+)\]|\brank (\d+): *$/i;
 const TAG = /^(?:[> ]*|\S*\d\d:\d\d:\d\d\S* +(?:std(?:err|out) [FP] +)?)(\d{1,7}): /;
 /** vLLM prefixes only what Python prints, so a runtime message after its prefix may be another process's. */
 const PREFIX_PID =
-  /\((?!Worker|VllmWorker|EngineCore|APIServer)[^()]{0,80}pid=(\d+)[^()]{0,40}\) *$|\[[\w.-]{1,80}:(\d{3,8})\] *$/;
+  /\((?!Worker|VllmWorker|EngineCore|APIServer)[^()]{0,80}pid=(\d{1,10})\b[^()]{0,40}\) *$|\[[\w.-]{1,80}:(\d{3,8})\] *$/;
 
 /** Reads whatever stands before a message on its line. */
 export function speakerOf(prefix: string): Speaker {

@@ -5,7 +5,7 @@ import { dispatchOf, numberOf, speakerOf } from "./text.ts";
 /** `:LEVEL:FILE:LINE: TIME us: IDS`, in every spelling from ROCm 4 to 7. */
 const HEAD = new RegExp(
   String.raw`:[0-5]:[\w.\\/:-]{0,60}?\.[ch](?:pp)?\s*:\s*\d{1,6}\s*:\s*(?:[\d,]{1,26}d? us:\s*)?` +
-    String.raw`(?:\[pid:\s*(\d+)\s*tid:\s*(\w+)\]|(\d+)\s*:\s*\[(?:tid:\s*)?(\w+)\]|\[([0-9a-f]{4,16})\]!?)?\s*`,
+    String.raw`(?:\[pid:\s*(\d{1,10})\s*tid:\s*(\w+)\]|(\d{1,10})\s*:\s*\[(?:tid:\s*)?(\w+)\]|\[([0-9a-f]{4,16})\]!?)?\s*`,
 );
 
 export interface TraceLine {
