@@ -30,7 +30,7 @@ static void wait_for_room(uint32_t end) {
   while (end - channel->ring_read > RING_BYTES) {
     ring_doorbell();
     check_host_lives();
-    nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
+    nanosleep(&(struct timespec){.tv_nsec = 500000}, NULL);
   }
 }
 

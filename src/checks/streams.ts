@@ -28,7 +28,6 @@ function useOf(step: Step, touch: Touch, kind: Use["kind"], seenAt: number): Use
 }
 
 class StreamsCheck {
-  private readonly steps = new WeakMap<Operation, Step>();
   private readonly lanes = new WeakMap<Stream, Lane>();
   private readonly hostLane = new Lane(undefined);
   private readonly history = new History();
@@ -53,7 +52,7 @@ class StreamsCheck {
     step.waits = after.length === 0 ? NO_STEPS : this.stepsOf(after);
     if (after.length > 0) step.waitIds = after.map((earlier) => earlier.id);
     this.latestId = id;
-    this.steps.set(operation, step);
+    operation.step = step;
     this.unchecked.add(step);
   }
 
@@ -228,7 +227,7 @@ class StreamsCheck {
   }
 
   private stepOf(operation: Operation): Step {
-    return this.steps.get(operation) as Step;
+    return operation.step as Step;
   }
 
   private stepsOf(operations: readonly Operation[]): Step[] {

@@ -7,6 +7,7 @@ import { parseTargetId, type TargetId, targetOfElfFlags } from "./target-id.ts";
 
 const PLAIN_MAGIC = "__CLANG_OFFLOAD_BUNDLE__";
 const MAX_ENTRIES = 4096;
+const USUAL_LIST_BYTES = 2048;
 const MAX_NAME_BYTES = 1024;
 const GPU_ENTRY = /^(?:hip|hipv4|hcc)-amdgcn-amd-amdhsa-[^-]*?-?(gfx.*)$/;
 
@@ -30,19 +31,29 @@ function entry(target: TargetId, source: ByteSource, offset: number, size: numbe
   return { target, load: () => new CodeObject(readExactly(source, offset, size, what)) };
 }
 
+/** Each read of a program's memory is a system call, and a library can have hundreds of bundles. */
+function withStartRead(source: ByteSource): ByteSource {
+  const start = source.read(0, USUAL_LIST_BYTES);
+  return {
+    size: source.size,
+    read: (at, length) => (at + length <= start.length ? start.subarray(at, at + length) : source.read(at, length)),
+  };
+}
+
 function readPlainBundle(source: ByteSource): Bundle {
   const what = "the bundle's list of targets";
-  const count = readU64(readExactly(source, PLAIN_MAGIC.length, 8, what), 0);
+  const list = withStartRead(source);
+  const count = readU64(readExactly(list, PLAIN_MAGIC.length, 8, what), 0);
   if (count > MAX_ENTRIES) throw new FormatError(`the bundle lists ${count} targets; the limit is ${MAX_ENTRIES}`);
   const entries: BundleEntry[] = [];
   let at = PLAIN_MAGIC.length + 8;
   let end = at;
   let portable = false;
   for (let index = 0; index < count; index++) {
-    const fields = readExactly(source, at, 24, what);
+    const fields = readExactly(list, at, 24, what);
     const [offset, size, nameSize] = [readU64(fields, 0), readU64(fields, 8), readU64(fields, 16)];
     if (nameSize > MAX_NAME_BYTES) throw new FormatError(`the bundle is damaged: a name in it has ${nameSize} bytes`);
-    const name = readExactly(source, at + 24, nameSize, what).toString("latin1");
+    const name = readExactly(list, at + 24, nameSize, what).toString("latin1");
     const target = GPU_ENTRY.exec(name)?.[1];
     portable ||= name.endsWith("amdgcnspirv");
     if (target && size > 0) entries.push(entry(parseTargetId(target), source, offset, size));

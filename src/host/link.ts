@@ -174,7 +174,7 @@ export class Link {
     caller.thread ??= process.addThread(halves[at + Field.tid]);
     const call = new LinkedCall(entry, caller.thread, this.stacks.inSlot(stackSlot), this.release, program, caller);
     if (flags & Flag.queued) {
-      call.packed = bytes.slice(payload, payloadEnd);
+      call.packed = bytes.subarray(payload, payloadEnd);
       // The program has been told of success. Its last error tells the truth, and so will its next launch.
       if (this.dispatch(call, entry, halves, at + Field.words) !== 0) program.revokeQueuing();
       return;

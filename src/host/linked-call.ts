@@ -20,7 +20,7 @@ export class LinkedCall implements Call {
   readonly machine: Machine;
   readonly process: Process;
   readonly memory: ProgramMemory;
-  /** The kernel arguments that came with a queued launch. */
+  /** The kernel arguments that came with a queued launch. They lie in the ring, so handlers must copy them at once. */
   packed: Uint8Array | undefined;
   /** Set by `allowQueuing`. */
   queueableLayout = 0;

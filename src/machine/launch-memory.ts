@@ -1,7 +1,7 @@
+import { PAGE_BYTES } from "../exec/arena.ts";
 import type { Call } from "./call.ts";
+import { alignUp } from "./memory/placement.ts";
 import type { Process } from "./process.ts";
-
-const SMALLEST_SLOT = 4096;
 
 export interface Slot {
   readonly address: number;
@@ -19,15 +19,22 @@ export class LaunchMemory {
 
   /** Zeroed, and open to all of the process's devices. */
   take(call: Call, size: number): Slot {
-    const index = this.idle.findLastIndex(({ bytes }) => bytes.length >= size);
-    const slot = index < 0 ? this.create(call, Math.max(size, SMALLEST_SLOT)) : this.idle.splice(index, 1)[0];
-    slot.bytes.fill(0, 0, slot.used);
+    const slot = this.takeIdle(size) ?? this.create(call, alignUp(size, PAGE_BYTES));
+    // On shared memory, `fill` goes a byte at a time.
+    for (let at = 0; at < slot.used; at += 8) slot.view.setFloat64(at, 0);
     slot.used = size;
     return slot;
   }
 
   give(slot: Slot): void {
     this.idle.push(slot);
+  }
+
+  private takeIdle(size: number): Slot | undefined {
+    const { idle } = this;
+    let index = idle.length - 1;
+    while (index >= 0 && idle[index].bytes.length < size) index--;
+    return index < 0 ? undefined : index === idle.length - 1 ? idle.pop() : idle.splice(index, 1)[0];
   }
 
   private create(call: Call, size: number): Slot {

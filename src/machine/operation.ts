@@ -41,6 +41,8 @@ export class Operation {
   next: Operation | undefined;
   /** Milliseconds on the machine's clock, for markers that are done. */
   time = 0;
+  /** The streams check's record of it. In a WeakMap, these cost a tenth of a launch. */
+  step: object | undefined;
   private listeners: (() => void)[] | undefined;
 
   constructor(
