@@ -55,7 +55,7 @@ const HOT_RUNS = 1000;
 /** For tests, whose kernels seldom run long enough. */
 const ALL_HOT = process.env.HIPSAN_ALL_CODE_HOT === "1";
 /** Lifted code is large, so only this many instructions are kept; other regions are found again when needed. */
-const KEPT_INSTRUCTIONS = 100_000;
+const KEPT_INSTRUCTIONS = 20_000;
 
 interface Region {
   program: Program;

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compile, root } from "../support/compile.ts";
-import { run } from "../support/run.ts";
+import { HOT, run } from "../support/run.ts";
 
 const source = join(root, "tests", "access", "patterns.hip");
 const unwrittenLine =
@@ -14,6 +14,7 @@ describe.each(["gfx942", "gfx1030"])("on %s", (arch) => {
   const patterns = async (mode: string, checks: string) =>
     run([await compile(source, { arch, flags: ["-O2", "-gline-tables-only"] }), mode], {
       options: ["--check", checks],
+      env: HOT,
     });
 
   test.each(["none", "all"])("every size, pattern and mask moves the right bytes with --check %s", async (checks) => {

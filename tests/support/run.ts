@@ -16,6 +16,9 @@ export interface Settings {
   timeout?: number;
 }
 
+/** An environment in which even short kernels get the code that is compiled for speed. */
+export const HOT = { HIPSAN_ALL_CODE_HOT: "1" };
+
 export interface Ended {
   status: number | null;
   signal: string | null;
