@@ -39,6 +39,18 @@ function safeForLlvm(target: Target, samples: Uint32Array[]) {
   return padded.filter((words) => !words.some((_, at) => crashesLlvm(target, words.subarray(at))));
 }
 
+/** Finds the rarer samples that crash LLVM by halving, and leaves them out. */
+function disassembleAroundCrashes(target: Target, waveSize: 32 | 64, samples: Uint32Array[]) {
+  try {
+    return disassemble(target, waveSize, samples);
+  } catch (error) {
+    if (!error.signal) throw error;
+    const half = samples.length >> 1;
+    const parts = half === 0 ? [] : [samples.slice(0, half), samples.slice(half)];
+    return parts.flatMap((part) => disassembleAroundCrashes(target, waveSize, part));
+  }
+}
+
 export function randomInstructions(target: Target, seed: number, perOpcode: number): Uint32Array[] {
   const random = randomWords(seed);
   const pick = (list) => list[random() % list.length];
@@ -76,7 +88,7 @@ const NOT_DECODED = /\b(nv|scale_offset)\b|^s_\w*prefetch.* -0x/;
 /** Random instructions as LLVM lists them, kept where its assembler gives back the same bits. */
 export function validInstructions(target: Target, waveSize: 32 | 64, seed: number, perOpcode: number) {
   const samples = safeForLlvm(target, randomInstructions(target, seed, perOpcode));
-  const listed = disassemble(target, waveSize, samples).filter(
+  const listed = disassembleAroundCrashes(target, waveSize, samples).filter(
     (line) => line && !line.text.includes("/*") && !NOT_DECODED.test(line.text),
   );
   const again = assemble(

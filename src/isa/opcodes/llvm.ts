@@ -43,7 +43,7 @@ export function disassemble(target: Target, waveSize: 32 | 64, samples: Uint32Ar
     const input = samples.map((words, at) => `p${at}: .long ${words.join(",")}\n`).join("");
     const args = ["-triple=amdgcn-amd-amdhsa", `-mcpu=${target.name}`, "-filetype=obj", "-o", object];
     execFileSync("llvm-mc-22", args, { input });
-    const options = { encoding: "utf8", maxBuffer: 2 ** 29 } as const;
+    const options = { encoding: "utf8", maxBuffer: 2 ** 29, stdio: "pipe" } as const;
     const listing = execFileSync("llvm-objdump-22", ["-d", "-z", ...targetOptions(target, waveSize), object], options);
     const results = new Array<Listed | undefined>(samples.length).fill(undefined);
     for (const [, at, line] of listing.matchAll(/<p(\d+)>:\n(.*)/g)) results[Number(at)] = parseListingLine(line);
