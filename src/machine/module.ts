@@ -16,10 +16,17 @@ import type { Context } from "./process.ts";
 import { Refusal, UnsupportedCall } from "./refusal.ts";
 
 /** Demangled, without its return type and parameters. */
-export const plainName = (mangled: string): string =>
-  demangle(mangled)
-    .replace(/^void /, "")
-    .replace(/(?!^)(?<!::)\((?!anonymous namespace).*\)$/, "");
+export function plainName(mangled: string): string {
+  const name = demangle(mangled).replace(/^void /, "");
+  // From the end, since template arguments can hold parentheses too.
+  for (let at = name.length - 1, depth = 0; at > 0 && name.endsWith(")"); at--) {
+    if (name[at] === ")") depth++;
+    else if (name[at] === "(" && --depth === 0) return name.slice(0, at);
+  }
+  return name;
+}
+
+const LONGEST_SHORT_NAME = 48;
 
 /** A kernel that is loaded on one device. */
 export class DeviceKernel {
@@ -47,7 +54,8 @@ export class DeviceKernel {
   }
 
   get shortName(): string {
-    return plainName(this.metadata.name);
+    const name = plainName(this.metadata.name);
+    return name.length > LONGEST_SHORT_NAME ? name.replace(/<.*>$/, "<...>") : name;
   }
 }
 

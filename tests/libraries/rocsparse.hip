@@ -229,10 +229,10 @@ void toHyb(const Matrix& matrix, const DeviceMatrix<T>& a) {
   CALL(rocsparse_destroy_hyb_mat(hybrid));
 }
 
-template <class T>
+template <class T, int... sides>
 void throughBsr(const Matrix& matrix, const DeviceMatrix<T>& a) {
   constexpr auto byRow = rocsparse_direction_row;
-  for (int side : {2, 3, 5, 18}) {
+  for (int side : {sides...}) {
     const int height = a.height / side, width = a.width / side;
     const DeviceArray<int> starts(height + 1);
     int blocks;
@@ -281,7 +281,8 @@ void addScenarios(Scenarios& scenarios, const std::string& type) {
   addConversion("convert-dense", throughDense<T>);
   addConversion("convert-ell", throughEll<T>);
   addConversion("convert-hyb", toHyb<T>);
-  addConversion("convert-bsr", throughBsr<T>);
+  addConversion("convert-bsr", throughBsr<T, 2, 3, 18>);
+  addConversion("convert-bsr-5", throughBsr<T, 5>);
 }
 
 int main(int argc, char** argv) {

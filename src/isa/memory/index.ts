@@ -1,4 +1,5 @@
 import type { Instruction } from "../instruction.ts";
+import { unsupported } from "../semantics/definition.ts";
 import type { LiftContext, Step } from "../step.ts";
 import { liftBuffer } from "./buffer.ts";
 import { clearsOtherHalf, compute } from "./common.ts";
@@ -18,13 +19,17 @@ const LIFTERS: Readonly<Record<string, (instruction: Instruction, context: LiftC
 
 const CACHE_CONTROL = /^(s_dcache|s_gl1|buffer|global)_(gl[01]_)?(inv|wb)/;
 
-/** Undefined for other instructions, and for memory instructions that are not implemented. */
+/** Undefined for instructions that are not of a memory encoding. */
 export function liftMemory(instruction: Instruction, context: LiftContext): Step[] | undefined {
   const lift = LIFTERS[instruction.encoding];
   if (!lift) return undefined;
   if (CACHE_CONTROL.test(instruction.mnemonic)) return [{ kind: "fence" }];
   const steps = lift(instruction, context);
-  return clearsOtherHalf(context.target) ? steps?.flatMap(withOtherHalfCleared) : steps;
+  if (!steps) {
+    const flags = ["gds", "lds", "tfe"].filter((flag) => instruction.modifiers[flag]);
+    return unsupported([instruction.mnemonic, ...flags].join(" "));
+  }
+  return clearsOtherHalf(context.target) ? steps.flatMap(withOtherHalfCleared) : steps;
 }
 
 function withOtherHalfCleared(step: Step): Step[] {
