@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect } from "vitest";
 import { compile, root } from "../support/compile.ts";
-import { run } from "../support/run.ts";
+import { HOT, run } from "../support/run.ts";
 
 const folder = join(root, "tests", "cases");
 
@@ -23,8 +23,10 @@ export async function checkCase(name: string, arch: string, level: string) {
   const source = sourceOf(name);
   const kinds = /^\/\/ expect: (\S+)/m.exec(source)?.[1].split("|") ?? [];
   const options = ["--check", "all", ...optionsOf(name)];
+  // Cases are too short for their code to become hot by itself.
+  const env = arch === "gfx950" ? HOT : undefined;
   const runWith = async (defines: string[]) =>
-    run([await compile(join(folder, `${name}.hip`), { arch, flags: [level, "-g", ...defines] })], { options });
+    run([await compile(join(folder, `${name}.hip`), { arch, flags: [level, "-g", ...defines] })], { options, env });
 
   if (kinds[0] !== "clean") {
     const { status, errors, stderr } = await runWith([]);

@@ -95,6 +95,7 @@ function advise(call: Call, address: number, bytes: number, advice: number, devi
   if (meaning?.[0] !== "readMostly") checkedDevice(call, device);
   const pages = new Pages(call, address, bytes);
   expect(meaning, `${advice} is not a hipMemoryAdvise`);
+  expect(!pages.allocation || isHostMemory(pages.allocation), "the memory is not managed");
   pages.set(meaning[0], advice in ADVICE ? meaning[1] : undefined);
 }
 
