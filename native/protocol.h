@@ -42,7 +42,8 @@ struct sample {
 
 enum { REPLY_AWAITED, REPLY_AWAITED_ASLEEP, REPLY_RETURN, REPLY_CALL_BACK };
 
-// With REPLY_RETURN, args[0] is the kernel's layout if later launches may be queued, and args[1] the epoch.
+// With REPLY_RETURN, args[0] is the kernel's layout if later launches may be queued, args[1] the epoch, and
+// args[2] the thread's last error.
 struct reply {
   _Atomic uint32_t state;
   uint64_t value, args[3];

@@ -68,6 +68,7 @@ function callNumbers({ EXPORTS }) {
   return `#include "${join(native, "client", "client.h")}"
 const char *const export_names[] = {${EXPORTS.map(({ name }) => `"${name}"`)}};
 const uint16_t kernel_launch_calls[] = {${number("hipLaunchKernel")}, ${number("hipLaunchKernel_spt")}},
+  last_error_calls[] = {${number("hipGetLastError")}, ${number("hipPeekAtLastError")}},
   module_launch_call = ${number("hipModuleLaunchKernel")}, unregister_call = ${number("__hipUnregisterFatBinary")};\n`;
 }
 

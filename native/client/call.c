@@ -21,6 +21,9 @@ static _Atomic int idle_service_threads;
 static __thread struct {
   uint32_t slot, tid;
   bool serves;
+  // As of the last reply, and for as long as its epoch lasts.
+  bool has_no_error;
+  uint32_t epoch;
 } self;
 
 void lock_ring(void) { pthread_mutex_lock(&ring_lock); }
@@ -111,6 +114,24 @@ static void post_from_new_stack(uint32_t call, const uint64_t *words, const stru
   post(call, words, MESSAGE_NEW_STACK, remember_stack(origin, &stack), frames, stack.depth * sizeof *frames);
 }
 
+// Only a call from a stack that hipsan knows is queued. Needs the ring's lock.
+static bool queue(uint32_t call, const uint64_t *words, const struct origin *origin, const void *payload, uint32_t bytes) {
+  int stack = find_stack(origin);
+  if (stack >= 0) post(call, words, MESSAGE_QUEUED, stack, payload, bytes);
+  return stack >= 0;
+}
+
+// Programs ask after every launch, and waiting for the answer would undo the queuing of those.
+static bool queue_error_check(uint32_t call, const uint64_t *words, const struct origin *origin) {
+  uint16_t number = call;
+  if (number != last_error_calls[0] && number != last_error_calls[1]) return false;
+  if (!self.tid || !self.has_no_error || self.epoch != channel->queue_epoch) return false;
+  lock_ring();
+  bool queued = queue(call, words, origin, NULL, 0);
+  unlock_ring();
+  return queued;
+}
+
 static bool queue_launch(uint32_t call, const uint64_t *words, const struct origin *origin, struct launch *launch) {
   char packed[MAX_QUEUED_ARGUMENT_BYTES];
   lock_ring();
@@ -120,16 +141,15 @@ static bool queue_launch(uint32_t call, const uint64_t *words, const struct orig
   // Outside the lock, because the arguments may lie in device memory and fault.
   uint32_t bytes = pack_arguments(launch, layout, packed);
   lock_ring();
-  int stack = find_stack(origin);
-  if (stack >= 0) post(call, words, MESSAGE_QUEUED, stack, packed, bytes);
+  bool queued = queue(call, words, origin, packed, bytes);
   unlock_ring();
-  return stack >= 0;
+  return queued;
 }
 
 uint64_t call_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct origin *origin) {
   struct launch launch;
   bool is_launch = read_launch(call & 0xffff, words, &launch);
-  if (is_launch && queue_launch(call, words, origin, &launch)) return 0;
+  if (is_launch ? queue_launch(call, words, origin, &launch) : queue_error_check(call, words, origin)) return 0;
 
   lock_ring();
   if (!self.tid) take_slot();
@@ -140,9 +160,11 @@ uint64_t call_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const st
 
   struct reply *reply = &channel->replies[self.slot];
   while (await_reply(reply) == REPLY_CALL_BACK) call_back(reply);
+  self.epoch = reply->args[1];
+  self.has_no_error = reply->args[2] == 0;
   if (is_launch && reply->args[0]) {
     lock_ring();
-    allow_queuing(&launch, (const struct layout *)reply->args[0], reply->args[1]);
+    allow_queuing(&launch, (const struct layout *)reply->args[0], self.epoch);
     unlock_ring();
   }
   return reply->value;

@@ -72,4 +72,4 @@ extern void *const services[];
 
 // Generated from the table of exports.
 extern const char *const export_names[];
-extern const uint16_t kernel_launch_calls[2], module_launch_call, unregister_call;
+extern const uint16_t kernel_launch_calls[2], last_error_calls[2], module_launch_call, unregister_call;

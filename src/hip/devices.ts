@@ -29,8 +29,6 @@ export function contextAt({ process }: Call, ordinal: number): Context {
 }
 
 export function selectDevice(call: Call, { ordinal }: Context): void {
-  // A launch on a default stream now means another device.
-  if (ordinal !== call.thread.ordinal) call.program.revokeQueuing();
   call.thread.ordinal = ordinal;
   call.thread.selection = call;
 }

@@ -33,7 +33,8 @@ export class Caller {
   }
 
   return(value: number, layoutAddress: number, epoch: number): void {
-    if (!this.gone) this.channel.reply(this.slot, Reply.return, value, layoutAddress, epoch);
+    if (this.gone) return;
+    this.channel.reply(this.slot, Reply.return, value, layoutAddress, epoch, this.thread?.lastError);
   }
 
   abandon(reason: Error): void {

@@ -11,7 +11,8 @@ import { processesWith, scenarioProgram } from "./programs.ts";
 const VICTIMS = ["hipsan", "supervisor", "program", "rank"] as const;
 
 /** Ends when either of its two ranks does, as mpirun would. */
-const LAUNCHER = '"$0" keep-busy & first=$!; "$0" keep-busy & second=$!; wait -n; kill $first $second; exit 1';
+const LAUNCHER = `"$0" keep-busy & first=$!; "$0" keep-busy & second=$!
+while kill -0 $first && kill -0 $second; do sleep 0.05; done; kill $first $second; exit 1`;
 
 function childOf(pid: number | undefined): number | undefined {
   try {
@@ -30,10 +31,10 @@ async function killOnce(folder: string, program: string, depth: number, signal: 
   await sleep(moment);
   const find = () => Array.from({ length: depth }).reduce<number | undefined>(childOf, child.pid);
   process.kill(await vi.waitUntil(find, { timeout: 30_000, interval: 5 }), signal);
-  const { status, stderr } = await ended;
+  const { status, stderr, ...ending } = await ended;
 
-  const hipsanWasKilled = depth === 0 && status === null;
-  if (!hipsanWasKilled) expect(status).toBeGreaterThan(0);
+  const hipsanWasKilled = depth === 0 && ending.signal === signal;
+  if (!hipsanWasKilled) expect(status ?? 0, stderr).toBeGreaterThan(0);
   expect(stderr).not.toContain("internal error");
   await vi.waitFor(() => expect(processesWith(program)).toEqual([]), { timeout: 10_000 });
   const report = join(folder, "report.json");

@@ -111,8 +111,17 @@ static void queue_launches() {
     if (turn == 4) CHECK(hipStreamDestroy(stream));
     hipError_t status = hipLaunchKernel((void*)add, dim3(turn == 3 ? 0 : 1), dim3(kCount), arguments, 0, stream);
     EXPECT((status == hipSuccess) == (turn < 3));
+    for (int ask = 0; ask < 2; ask++) EXPECT(hipGetLastError() == (ask == 0 ? status : hipSuccess));
   }
   expect_all(values, 3 * kCount);
+  // A queued launch on the null stream goes to the device that is current by then.
+  int* on[2];
+  for (int turn = 0; turn < 8; turn++) {
+    CHECK(hipSetDevice(turn % 2));
+    if (turn < 2) on[turn] = zeros();
+    add<<<1, kCount>>>(on[turn % 2], 1);
+  }
+  for (int* each : on) expect_all(each, 4);
 }
 
 static void describe_devices() {
