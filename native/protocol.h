@@ -56,7 +56,7 @@ struct layout {
   } arguments[];
 };
 
-enum { ORDER_MAP, ORDER_PROTECT, ORDER_UNMAP, ORDER_CATCH_FAULTS };
+enum { ORDER_MAP, ORDER_UNMAP, ORDER_CATCH_FAULTS };
 
 struct order {
   uint32_t kind, protection;

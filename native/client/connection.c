@@ -36,7 +36,7 @@ void check_host_lives(void) {
   struct pollfd watch = {.fd = socket_fd, .events = POLLRDHUP};
   if (poll(&watch, 1, 0) <= 0) return;
   errno = 0;
-  fail("has lost its connection to hipsan");
+  fail(watch.revents & POLLNVAL ? "has closed the descriptor through which it calls hipsan" : "has lost its connection to hipsan");
 }
 
 // hipsan greets with the arena's descriptor, and where in it this process's channel lies.
@@ -74,7 +74,7 @@ static void connect_to_host(void) {
   check_window_is_free();
   socket_fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
   while (connect(socket_fd, (struct sockaddr *)&host_address, sizeof host_address) < 0) {
-    if (errno != EINTR) fail("cannot reach hipsan");
+    if (errno != EINTR) fail("cannot reach hipsan, which has ended or is in another network namespace");
   }
   uint64_t offset = receive_arena();
   channel = mmap(NULL, sizeof *channel, PROT_READ | PROT_WRITE, MAP_SHARED, arena_fd, offset);

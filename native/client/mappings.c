@@ -51,8 +51,6 @@ static bool apply(const struct order *order) {
   switch (order->kind) {
     case ORDER_MAP:
       return mmap(address, order->bytes, order->protection, MAP_SHARED | MAP_FIXED, arena_fd, order->offset) == address;
-    case ORDER_PROTECT:
-      return mprotect(address, order->bytes, order->protection) == 0;
     case ORDER_UNMAP:
       return munmap(address, order->bytes) == 0;
     default:

@@ -31,6 +31,7 @@ function leaksOf({ space }: Process): Leak[] {
 
 export function checkLeaks({ events, findings }: Machine): void {
   events.on("processEnded", (process) => {
+    if (process.cutShort) return;
     const places = new Map<string, Leak & { count: number }>();
     for (const leak of leaksOf(process)) {
       const place = `${leak.made.stack.id} ${leak.made.name}`;

@@ -124,16 +124,6 @@ export function defineValue<const Signature extends string>(signature: Signature
   return { signature, returnsValue: true, handler } as unknown as CallDefinition;
 }
 
-/** Fails the call with a status. The message says why, for the `api-error` warning. */
-export class CallFailure extends Error {
-  constructor(
-    readonly status: number,
-    reason: string,
-  ) {
-    super(reason);
-  }
-}
-
 /** An `unsupported` finding at the call. Throwing `UnsupportedCall` does this, and fails the call too. */
 export function reportGap(call: Call, message: string): void {
   call.machine.findings.add({

@@ -1,6 +1,6 @@
 // Runs one call's handler, and turns whatever comes of it into the value that the program gets.
 import { type Parameter, parseSignature } from "./arguments.ts";
-import { type Call, type CallDefinition, CallFailure, reportGap, UnsupportedCall } from "./call.ts";
+import { type Call, type CallDefinition, reportGap, UnsupportedCall } from "./call.ts";
 import { EXPORTS, handlerName, isHsaExport } from "./exports.ts";
 import { HSA_ERROR, settleHsa } from "./hsa/status.ts";
 import { admit, settle, statusOf } from "./last-error.ts";
@@ -47,12 +47,7 @@ function failed(call: Call, entry: Entry, error: unknown): number {
   const hsaStatus = entry.isHsa ? settleHsa(call, error) : undefined;
   if (hsaStatus !== undefined) return hsaStatus;
   const { message, stack } = error as Error;
-  const status =
-    error instanceof CallFailure
-      ? error.status
-      : error instanceof BadAddress
-        ? statusCode("InvalidValue")
-        : statusOf(error);
+  const status = error instanceof BadAddress ? statusCode("InvalidValue") : statusOf(error);
   if (status !== undefined && !entry.returnsValue) return settle(call, status, message);
   if (error instanceof UnsupportedCall) {
     reportGap(call, message.includes(call.name) ? message : `${call.name}: ${message}`);

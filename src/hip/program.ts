@@ -59,10 +59,9 @@ export interface Program {
 
   /**
    * Shows arena bytes at `address`, replacing what was there. All three numbers are multiples of 4096.
-   * This and the next two take effect, in order, before any call of the process next returns.
+   * This and the next take effect, in order, before any call of the process next returns.
    */
   map(address: number, bytes: number, arenaOffset: number, protection: Protection): void;
-  protect(address: number, bytes: number, protection: Protection): void;
   unmap(address: number, bytes: number): void;
   /**
    * From now on, a host access that faults in the device window becomes the call `hipsanHostFault(ptr address, bool

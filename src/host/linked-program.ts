@@ -57,10 +57,6 @@ export class LinkedProgram implements Program {
     this.channel.order([Order.map, PROTECTIONS[protection], address, bytes, arenaOffset]);
   }
 
-  protect(address: number, bytes: number, protection: Protection): void {
-    this.channel.order([Order.protect, PROTECTIONS[protection], address, bytes, 0]);
-  }
-
   unmap(address: number, bytes: number): void {
     this.channel.order([Order.unmap, 0, address, bytes, 0]);
   }

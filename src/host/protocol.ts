@@ -41,7 +41,7 @@ export const MESSAGE_BYTES = 4 * Field.words + 8 * ARGUMENT_WORDS;
 export const Control = { padding: 0xff00, start: 0xff01, answer: 0xff02, serve: 0xff03, threadEnd: 0xff04 } as const;
 export const Flag = { queued: 1, newStack: 2 } as const;
 export const Reply = { awaitedAsleep: 1, return: 2, callBack: 3 } as const;
-export const Order = { map: 0, protect: 1, unmap: 2, catchFaults: 3 } as const;
+export const Order = { map: 0, unmap: 1, catchFaults: 2 } as const;
 
 export const RECORD_KINDS = ["binary", "kernel", "variable", "texture", "surface", "unregistered"] as const;
 

@@ -99,7 +99,10 @@ export class Server {
     this.sockets.set(link, socket);
     const ended: Promise<void> = new Promise((resolve) => socket.on("data", this.events.wake).on("close", resolve))
       .then(async () => {
-        this.tellFate(link, fate.learn());
+        const end = fate.learn();
+        this.tellFate(link, end);
+        const exited = link.saidGoodbye || (typeof end === "number" && !signalOf(end));
+        if (link.process) link.process.cutShort = !exited || this.expectsDeaths;
         this.sockets.delete(link);
         const released = link.end();
         this.events.wake();

@@ -108,7 +108,7 @@ export class Session {
       return;
     }
     this.interruptedBy = signal;
-    this.expectDeaths();
+    this.server.expectsDeaths = true;
     this.passOn(signal);
     this.timers.push(setTimeout(kill, INTERRUPT_GRACE_MS).unref());
   }
@@ -131,7 +131,7 @@ export class Session {
   }
 
   private async stopOvertime(seconds: number): Promise<void> {
-    this.expectDeaths();
+    this.server.expectsDeaths = true;
     this.show(await timeLimitFinding(this.machine, this.server.links, seconds));
     this.stop(EXIT_CANNOT_RUN);
   }
@@ -141,15 +141,9 @@ export class Session {
     this.plan.reporter.note(text);
   };
 
-  private expectDeaths(): void {
-    this.server.expectsDeaths = true;
-    // What a program had no chance to free is no leak.
-    this.machine.options.leakCheck = false;
-  }
-
   private stop(status: number): void {
     this.stoppedWith ??= status;
-    this.expectDeaths();
+    this.server.expectsDeaths = true;
     this.program?.signal("SIGKILL");
   }
 

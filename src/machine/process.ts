@@ -40,6 +40,8 @@ export class Process {
   /** Other processes may come to use its memory. */
   hasExportedMemory = false;
   ended = false;
+  /** It was killed or replaced, and so had no chance to free what it held. */
+  cutShort = false;
   streamsCreated = 0;
 
   constructor(

@@ -61,6 +61,10 @@ test("--check, --leak-check, --suppressions and --error-exitcode decide what fai
   expect(await run([program, "overrun"], { options })).toMatchObject({ status: 0, findings: [] });
 });
 
+test("what a crashed program held is no leak", async () => {
+  expect(await kinds(["leak", "crash"], "--leak-check")).toEqual([]);
+});
+
 test("kernel filters hide other kernels' findings, and say so", async () => {
   const filtered = (...options: string[]) => run([program, "overrun", "underrun"], { options });
   expect(await filtered("--kernel", "under*", "--kernel", "typo")).toMatchObject({

@@ -1,6 +1,9 @@
 import { spawnSync } from "node:child_process";
 import { readdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { Script } from "node:vm";
 import { expect, test } from "vitest";
+import { root } from "../support/compile.ts";
 import { start } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { killAtRandom } from "./kills.ts";
@@ -10,6 +13,16 @@ const folder = scratchFolder();
 const NOBODY = 65534;
 
 test("kills at random moments leave no orphan, hang or half-written report", () => killAtRandom(folder, 8));
+
+test("the bytecode that the build saved fits the command", () => {
+  const bundle = join(
+    root,
+    "dist",
+    readdirSync(join(root, "dist")).find((name) => /^command.*js$/.test(name)) as string,
+  );
+  const script = new Script(readFileSync(bundle, "utf8"), { cachedData: readFileSync(`${bundle}.cache`) });
+  expect(script.cachedDataRejected).toBe(false);
+});
 
 async function duringRun(look: (hipsan: number, socket: string) => void) {
   const program = await scenarioProgram(folder);
