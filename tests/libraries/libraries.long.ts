@@ -2,7 +2,7 @@
 import { basename, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { compile } from "../support/compile.ts";
-import { run } from "../support/run.ts";
+import { HOT, type Ran, run } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { checkRocrand } from "./rocrand.ts";
 
@@ -19,29 +19,48 @@ const BUILDS = {
   rocprim: (arch) => ({ arch }),
 };
 
-/** The library's own bugs: the kind of each finding, and the line in the library that it leads to. */
+/** rocSPARSE's own bugs: the lines that read the output vector although beta is 0. */
 const BUGS = {
-  "convert-bsr-5": [["uninitialized", "rocsparse_bsrxmv_spzl_5x5.cpp:97"]],
+  "convert-bsr-5": ["rocsparse_bsrxmv_spzl_5x5.cpp:97"],
+  "spmv-csr-adaptive": ["csrmv_device.h:419", "csrmv_device.h:457"],
+  "spmv-csr-transposed": ["csrmv_device.h:91"],
 };
 
-const linesOf = ({ sites }) => sites.flatMap(({ frames }) => frames.map(({ file, line }) => `${basename(file ?? "")}:${line}`));
+const operationOf = (scenario: string) => scenario.split("/")[0];
 
-describe.for(["gfx90a", "gfx1030"].flatMap((arch) => Object.keys(BUILDS).map((library) => [library, arch])))(
-  "%s on %s",
-  async ([library, arch]) => {
-    const program = await compile(join(import.meta.dirname, `${library}.hip`), BUILDS[library](arch));
-    const all = (await run([program])).stdout.trim().split("\n");
-    const operationOf = (scenario: string) => scenario.split("/")[0];
+/** Each finding, as the line that loaded an unwritten value, or else as its message. */
+const causesOf = ({ findings }: Ran) =>
+  findings.map(({ kind, message, sites }) => {
+    const load = kind === "uninitialized" && sites.find(({ role }) => role === "origin")?.frames[0];
+    return load ? `${basename(load.file)}:${load.line}` : message;
+  });
 
-    test.for([...new Set(all.map(operationOf))])("%s", async (operation) => {
-      const scenarios = all.filter((scenario) => operationOf(scenario) === operation);
-      const ran = await run([program, ...scenarios], { options: ["--gpu", arch], timeout: 900_000 });
-      const bugs = BUGS[operation] ?? [];
-      expect(ran.findings.map((finding) => [finding.kind, linesOf(finding)]), ran.stderr).toEqual(
-        bugs.map(([kind, line]) => [kind, expect.arrayContaining([line])]),
-      );
-      expect(ran.stdout, ran.stderr).toBe(scenarios.map((scenario) => `${scenario} agrees\n`).join(""));
-      expect(ran.status).toBe(bugs.length > 0 ? 66 : 0);
-    });
-  },
-);
+describe.for([
+  ["rocsparse", "gfx90a", {}],
+  ["rocsparse", "gfx1030", HOT],
+  ["rocprim", "gfx90a", HOT],
+  ["rocprim", "gfx1030", {}],
+])("%s on %s", async ([library, arch, env]) => {
+  const program = await compile(join(import.meta.dirname, `${library}.hip`), BUILDS[library](arch));
+  const all = (await run([program])).stdout.trim().split("\n");
+
+  async function check(scenarios: string[], options: string[] = []) {
+    const ran = await run([program, ...scenarios], { options: ["--gpu", arch, ...options], env, timeout: 1_800_000 });
+    expect(ran.stdout, ran.stderr).toBe(scenarios.map((scenario) => `${scenario} agrees\n`).join(""));
+    const bugs = new Set(scenarios.flatMap((scenario) => BUGS[operationOf(scenario)] ?? []));
+    expect(new Set(causesOf(ran)), ran.stderr).toEqual(bugs);
+    expect(ran.status).toBe(bugs.size > 0 ? 66 : 0);
+  }
+
+  test.for([...new Set(all.map(operationOf))])("%s", (operation) => check(all.filter((scenario) => operationOf(scenario) === operation)));
+
+  test("under --check all", () => check(all.filter((scenario) => !/double|complex/.test(scenario)), ["--check", "all"]));
+
+  test.for(Object.keys(BUGS).filter((operation) => all.includes(`${operation}/float`)))(
+    "the bug in %s is real: a NaN in the output survives",
+    async (operation) => {
+      const ran = await run([program, `${operation}/float`], { options: ["--gpu", arch], env: { NAN_OUTPUT: "1" } });
+      expect(ran).toMatchObject({ status: 1, errors: [], stderr: expect.stringMatching(/is -?nan/) });
+    },
+  );
+});

@@ -1,4 +1,6 @@
 // Debian's prebuilt rocSPARSE against results worked out on the host.
+#include <algorithm>
+
 #include "sparse.h"
 
 rocsparse_handle handle;
@@ -22,7 +24,7 @@ rocsparse_dnmat_descr describeDense(const DeviceArray<T>& values, int height, in
   return result;
 }
 
-// With beta 0 the output starts unwritten, as the documentation allows.
+// With beta 0 the output starts unwritten, as BLAS allows. NAN_OUTPUT=1 shows what a NaN left in that memory would do.
 template <class T, class Multiply>
 void checkProduct(const Matrix& matrix, int columns, Multiply multiply) {
   const Number alpha = randomNumber<T>();
@@ -30,6 +32,7 @@ void checkProduct(const Matrix& matrix, int columns, Multiply multiply) {
   for (Number beta : {randomNumber<T>(), Number(0)}) {
     const DeviceArray<T> input(narrow<T>(b));
     const auto output = beta == 0.0 ? DeviceArray<T>(c.size()) : DeviceArray<T>(narrow<T>(c));
+    if (beta == 0.0 && std::getenv("NAN_OUTPUT")) CHECK(hipMemset(output, 0xff, c.size() * sizeof(T)));
     multiply(narrow<T>(alpha), input, narrow<T>(beta), output);
     expectClose(output, matrix.times(b, alpha, beta, c));
   }
@@ -37,8 +40,7 @@ void checkProduct(const Matrix& matrix, int columns, Multiply multiply) {
 
 template <class T>
 void spmv(rocsparse_format format, rocsparse_spmv_alg algorithm, rocsparse_operation operation = plain) {
-  for (int usual : {5, 90}) {
-    const Matrix matrix = randomMatrix<T>(701, 4099, usual, 3500);
+  for (const Matrix& matrix : {randomMatrix<T>(3, 5, 2, 4), randomMatrix<T>(701, 4099, 5, 3500), randomMatrix<T>(701, 4099, 90, 3500)}) {
     const Matrix applied = operation == plain ? matrix : matrix.transposed();
     const DeviceMatrix<T> a(matrix);
     checkProduct<T>(applied, 1, [&](T alpha, auto& x, T beta, auto& y) {
@@ -165,6 +167,59 @@ void ilu0() {
 }
 
 template <class T>
+void sum() {
+  const Matrix left = randomMatrix<T>(333, 777, 30, 600), right = randomMatrix<T>(333, 777, 9, 300);
+  Matrix expected = left;
+  right.forEach([&](int row, int column, Number value) { expected.rows[row][column] += 2.0 * value; });
+  const DeviceMatrix<T> a(left), b(right), c(left.height, left.width, Entries(expected).values.size());
+  int count;
+  CALL(rocsparse_csrgeam_nnz(handle, a.height, a.width, general, a.count, a.starts, a.columns, general, b.count, b.starts,
+                             b.columns, general, c.starts, &count));
+  EXPECT(count == c.count);
+  const T alpha = narrow<T>(1), beta = narrow<T>(2);
+  CALL(TYPED(csrgeam)(handle, a.height, a.width, &alpha, general, a.count, a.values, a.starts, a.columns, &beta, general,
+                      b.count, b.values, b.starts, b.columns, general, c.values, c.starts, c.columns));
+  c.expectCsrOf(expected);
+}
+
+template <class T>
+void tridiagonalSolve() {
+  const int size = 777;
+  const Numbers below = randomNumbers<T>(size), above = randomNumbers<T>(size), expected = randomNumbers<T>(size);
+  Numbers diagonal = randomNumbers<T>(size), known(size);
+  for (int row = 0; row < size; row++) {
+    known[row] = (diagonal[row] += 6) * expected[row];
+    if (row > 0) known[row] += below[row] * expected[row - 1];
+    if (row < size - 1) known[row] += above[row] * expected[row + 1];
+  }
+  auto lower = narrow<T>(below), upper = narrow<T>(above);
+  lower.front() = upper.back() = narrow<T>(0);
+  const DeviceArray<T> dl(lower), d(narrow<T>(diagonal)), du(upper), b(narrow<T>(known));
+  size_t bytes;
+  CALL(TYPED(gtsv_buffer_size)(handle, size, 1, dl, d, du, b, size, &bytes));
+  CALL(TYPED(gtsv)(handle, size, 1, dl, d, du, b, size, DeviceArray<char>(bytes)));
+  expectClose(b, expected);
+}
+
+template <class T>
+void sortRows(const Matrix& matrix, const DeviceMatrix<T>& a) {
+  Entries mixed(matrix);
+  for (int row = 0; row < a.height; row++) {
+    std::reverse(&mixed.columns[mixed.starts[row]], &mixed.columns[mixed.starts[row + 1]]);
+    std::reverse(&mixed.values[mixed.starts[row]], &mixed.values[mixed.starts[row + 1]]);
+  }
+  const DeviceArray<int> columns(mixed.columns), order(a.count);
+  const DeviceArray<T> values(narrow<T>(mixed.values)), sorted(a.count);
+  size_t bytes;
+  CALL(rocsparse_create_identity_permutation(handle, a.count, order));
+  CALL(rocsparse_csrsort_buffer_size(handle, a.height, a.width, a.count, a.starts, columns, &bytes));
+  CALL(rocsparse_csrsort(handle, a.height, a.width, a.count, general, a.starts, columns, order, DeviceArray<char>(bytes)));
+  CALL(TYPED(gthr)(handle, a.count, values, sorted, order, zeroBased));
+  EXPECT(columns.read() == a.columns.read());
+  expectClose(sorted, Entries(matrix).values);
+}
+
+template <class T>
 void toCooAndCsc(const Matrix& matrix, const DeviceMatrix<T>& a) {
   const DeviceMatrix<T> back(a.height, a.width, a.count), csc(a.width, a.height, a.count);
   CALL(rocsparse_csr2coo(handle, a.starts, a.count, a.height, back.rows, zeroBased));
@@ -270,13 +325,16 @@ void addScenarios(Scenarios& scenarios, const std::string& type) {
   add("spgemm", spgemm<T>);
   add("solve-lower", [] { triangularSolve<T>(rocsparse_fill_mode_lower); });
   add("solve-upper", [] { triangularSolve<T>(rocsparse_fill_mode_upper); });
+  add("solve-tridiagonal", tridiagonalSolve<T>);
+  add("sum", sum<T>);
   add("ilu0", ilu0<T>);
   auto addConversion = [&](const char* name, auto convert) {
     add(name, [=] {
-      const Matrix matrix = randomMatrix<T>(270, 450, 16, 200);
-      convert(matrix, DeviceMatrix<T>(matrix));
+      for (const Matrix& matrix : {randomMatrix<T>(90, 90, 1, 5), randomMatrix<T>(270, 450, 16, 200)})
+        convert(matrix, DeviceMatrix<T>(matrix));
     });
   };
+  addConversion("sort-rows", sortRows<T>);
   addConversion("convert-coo-csc", toCooAndCsc<T>);
   addConversion("convert-dense", throughDense<T>);
   addConversion("convert-ell", throughEll<T>);
