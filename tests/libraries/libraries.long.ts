@@ -52,9 +52,15 @@ describe.for([
     expect(ran.status).toBe(bugs.size > 0 ? 66 : 0);
   }
 
-  test.for([...new Set(all.map(operationOf))])("%s", (operation) => check(all.filter((scenario) => operationOf(scenario) === operation)));
+  test.for([...new Set(all.map(operationOf))])("%s", (operation) =>
+    check(all.filter((scenario) => operationOf(scenario) === operation)),
+  );
 
-  test("under --check all", () => check(all.filter((scenario) => !/double|complex/.test(scenario)), ["--check", "all"]));
+  test("under --check all", () =>
+    check(
+      all.filter((scenario) => !/double|complex/.test(scenario)),
+      ["--check", "all"],
+    ));
 
   test.for(Object.keys(BUGS).filter((operation) => all.includes(`${operation}/float`)))(
     "the bug in %s is real: a NaN in the output survives",
