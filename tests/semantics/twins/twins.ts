@@ -5,7 +5,7 @@ import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { compile, root } from "../../support/compile.ts";
-import { run } from "../../support/run.ts";
+import { HOT, run } from "../../support/run.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 
 export interface Variant {
@@ -98,9 +98,11 @@ export async function compareTwins(source: string, host: string, folder: string,
     objects.push(object);
     expected.push(...(await kernelsIn(object)).map((kernel) => `same ${kernel} (${object})`));
   }
+  // Kernels this short would never reach the code that is compiled for speed.
+  const env = levels.includes("-O3") ? HOT : {};
   const { stdout, stderr, status, errors } = await run(
     [driver, host, target.gpu.slice(3), String(target.waveSize), ...objects],
-    { options: ["--gpu", target.gpu, "--gpus", "1", "--threads", "1"], timeout: 3_600_000 },
+    { options: ["--gpu", target.gpu, "--gpus", "1", "--threads", "1"], timeout: 3_600_000, env },
   );
   const lines = new Set(stdout.split("\n").filter(Boolean));
   const problems = expected.filter((line) => !lines.delete(line)).map((line) => `not ${line}`);
