@@ -1,7 +1,7 @@
 // The `init` check. Kernels and copies follow unwritten bits by themselves; this remembers which loads brought them
 // into registers, and turns their uses into findings.
 import type { ComputedBytes } from "../exec/access/shadow.ts";
-import type { UnwrittenLoad, UnwrittenUse } from "../exec/launch.ts";
+import { ORIGINS_FOR_EACH_LOAD, type UnwrittenLoad, type UnwrittenUse } from "../exec/launch.ts";
 import { type Call, callSite } from "../machine/call.ts";
 import type { RunningLaunch } from "../machine/launches.ts";
 import type { Machine } from "../machine/machine.ts";
@@ -81,18 +81,18 @@ class InitCheck {
     leading: Site[],
     user?: RunningLaunch,
   ): Pick<Finding, "message" | "sites" | "help"> {
-    const load = this.loads.find(
-      ({ firstOrigin: first, addresses }) => origin >= first && origin < first + addresses.length,
-    );
+    const load = this.loads.find((it) => origin <= it.origin && origin > it.origin - ORIGINS_FOR_EACH_LOAD);
     if (!load) return { message: `${what} memory that was never written`, sites: leading, help: HELP.global };
     const { launch, place, allocation, space } = load;
-    const source = nameSource(load, load.addresses[origin - load.firstOrigin]);
+    const exact = load.addresses.at(load.origin - origin);
+    const source =
+      exact === undefined ? `bytes such as ${nameSource(load, load.addresses[0])}` : nameSource(load, exact);
     const { frames } = launch.siteAt(place, "origin");
     return {
       message: `${what} ${source}, which was never written`,
       sites: [
         ...leading,
-        { role: "origin", label: "loaded", detail: source, frames },
+        { role: "origin", label: "loaded", frames },
         ...(launch === user
           ? []
           : [callSite(launch.operation.call, "launch", `${launch.task.kernel.shortName} launched`)]),

@@ -128,13 +128,18 @@ export interface Footprints {
   footprints: Footprint[];
 }
 
+export const ORIGINS_FOR_EACH_LOAD = 1 + 64 * 4;
+
 /** A load has brought bits that nobody wrote into registers, which is no error yet. */
 export interface UnwrittenLoad {
   type: "unwritten-load";
   place: DevicePlace;
   space: BadAccess["space"];
-  /** Origin `firstOrigin + n` names the byte at `addresses[n]`. Origin `firstOrigin` also stands for later loads here. */
-  firstOrigin: number;
+  /**
+   * `origin - n` names the byte at `addresses[n]`, so that where origins merge the lowest lane's wins. The last of its
+   * `ORIGINS_FOR_EACH_LOAD` stands for what the instruction loads from this block later on.
+   */
+  origin: number;
   addresses: number[];
 }
 

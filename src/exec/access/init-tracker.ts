@@ -1,13 +1,14 @@
 // The slow path's side of the `init` check: origins of unwritten bits, and reports of their use.
 import { COMPUTED, WAVE } from "../../jit/layout.ts";
-import { HOST_WRITE_WINDOW, type UnwrittenLoad, type UnwrittenUse } from "../launch.ts";
+import { HOST_WRITE_WINDOW, ORIGINS_FOR_EACH_LOAD, type UnwrittenLoad, type UnwrittenUse } from "../launch.ts";
 import type { AccessServices } from "./contract.ts";
 import type { LaunchState } from "./launch-state.ts";
-import { addressRegisters, type Site, wordsOf } from "./site.ts";
+import { addressRegisters, type Site } from "./site.ts";
 import { SHARED_WORD } from "./tables.ts";
 
 /** How many executions of a load, in one launch and block, get an origin for each word. Later ones share one. */
 const EXACT_EXECUTIONS = 8;
+const MAX_EXCUSED = 2 ** 16;
 
 interface LoadHistory {
   executions: number;
@@ -56,14 +57,21 @@ export class InitTracker {
       this.history = this.historyOf(state, block * 2 ** 26 + site.offset);
       this.historyBlock = block;
       if (this.history.executions++ < EXACT_EXECUTIONS) {
-        const count = 1 + 64 * wordsOf(site.step);
-        const firstOrigin = 1 + ((Atomics.add(this.words, SHARED_WORD.nextOrigin / 4, count) >>> 0) % 2 ** 30);
+        const count = ORIGINS_FOR_EACH_LOAD;
+        const origin = count + ((Atomics.add(this.words, SHARED_WORD.nextOrigin / 4, count) >>> 0) % 2 ** 30);
         const place = this.services.placeOf(wave, site.offset, lane);
-        this.event = { type: "unwritten-load", place, space, firstOrigin, addresses: [address] };
-        this.history.sharedOrigin = firstOrigin;
+        this.event = { type: "unwritten-load", place, space, origin, addresses: [] };
+        this.history.sharedOrigin = origin - count + 1;
       }
     }
-    return this.event ? this.event.firstOrigin + this.event.addresses.push(address) - 1 : this.history.sharedOrigin;
+    return this.event ? this.event.origin - this.event.addresses.push(address) + 1 : this.history.sharedOrigin;
+  }
+
+  /** For a compare-and-swap that expected the very bits that nobody wrote: its loop's branch tests only the hardware. */
+  excuse(state: LaunchState, origin: number): void {
+    state.excusedOrigins ??= new Set();
+    if (state.excusedOrigins.size >= MAX_EXCUSED) state.excusedOrigins.clear();
+    state.excusedOrigins.add(origin & ~COMPUTED);
   }
 
   endLoad(): void {
@@ -99,6 +107,7 @@ export class InitTracker {
     lane: number,
     origin: number,
   ): void {
+    if (use === "branch" && state.excusedOrigins?.has(origin & ~COMPUTED)) return;
     const tally = state.unwrittenUses.at(wave, offset, use === "host-visible" ? 1 : 0, () => ({
       type: "unwritten-use",
       place: this.services.placeOf(wave, offset, lane),

@@ -15,6 +15,7 @@ export class LaunchState {
   readonly badAccesses: Tallies;
   readonly unwrittenUses: Tallies;
   recordsReads = true;
+  excusedOrigins: Set<number> | undefined;
   refusedSite: Site | undefined;
   private first: Region[] = [];
   private others: Map<number, Region[]> | undefined;

@@ -143,9 +143,19 @@ export class SlowPath {
       apply(target.dword);
     }
     this.record(0, step.bytes, old.address);
+    if (operation === "cmpswap") this.excuseRetry();
     data.combineShadow(operation, wordsOf(step), old, this.compare);
     this.storeShadow(0, step.bytes);
     return true;
+  }
+
+  /** Compilers build atomics on floats, and on part of a word, from a loop that expects whatever it last read. */
+  private excuseRetry(): void {
+    const { old, compare } = this;
+    for (let word = 0; word < wordsOf(this.site.step); word++) {
+      if (old.unwritten[word] === 0 || compare.unwritten[word] === 0) continue;
+      for (const { origins } of [old, compare]) this.init.excuse(this.state, origins[word]);
+    }
   }
 
   /** Atomic among kernels. Nothing can make it so against the program's own threads. */

@@ -18,7 +18,7 @@ const NOBODY = -1;
 
 interface Held {
   tally: Tally<DataRace>;
-  earlier: Site;
+  sites: Site[];
 }
 
 interface LaunchRaces {
@@ -82,8 +82,8 @@ export class RaceDetector {
   }
 
   finish(state: LaunchState): void {
-    for (const { tally, earlier } of this.launches.get(state)?.held.values() ?? []) {
-      if (!this.probe.isKnownToPoll(state, earlier)) this.services.emit(tally.event);
+    for (const { tally, sites } of this.launches.get(state)?.held.values() ?? []) {
+      if (!sites.some((site) => this.probe.isKnownToPoll(state, site))) this.services.emit(tally.event);
     }
     this.launches.delete(state);
   }
@@ -238,7 +238,7 @@ export class RaceDetector {
         },
         unfenced: verdict === "unfenced",
       });
-      held = { tally, earlier };
+      held = { tally, sites: [site, earlier] };
       launch.held.set(key, held);
     }
     held.tally.count(wave, touch.lane);

@@ -24,13 +24,15 @@ export interface Watched {
 type Guess = (value: number) => number;
 
 /** What a flag may have held before it held `value`. */
-const GUESSES: Guess[] = [() => 0, (value) => value - 1, (value) => value + 1, () => -1, (value) => value];
+const GUESSES: Guess[] = [
+  () => 0,
+  () => -1,
+  ...[-1, 1, -(2 ** 20), 2 ** 20, 0].map((change) => (value: number) => value + change),
+];
 const READS_THAT_MAKE_A_POLL = 64;
 const MAX_STEPS_BETWEEN_READS = 400;
 /** A loop that walks through memory is a search or a sum. */
 const MAX_OTHER_ADDRESSES = 8;
-/** One instruction can poll for one caller and race for another, so it gets a few hearings. */
-const MAX_HEARINGS = 4;
 const POLLS = -1;
 
 const keyOf = ({ launch }: LaunchState, { offset }: Site): number => launch.image.codeId * 2 ** 32 + offset;
@@ -106,7 +108,7 @@ class Rehearsal {
 }
 
 export class PollingProbe {
-  /** By code and instruction: `POLLS`, or how often it was found not to. */
+  /** By code and instruction: `POLLS`, or how often it has been suspected. */
   private readonly verdicts = new Map<number, number>();
   private readonly target: LaneTarget;
   private readonly data: LaneData;
@@ -125,8 +127,11 @@ export class PollingProbe {
 
   /** For a load that the wave has just carried out. */
   polls(state: LaunchState, site: Site, wave: number, watched: readonly Watched[]): boolean {
-    const hearings = this.verdicts.get(keyOf(state, site)) ?? 0;
-    if (hearings === POLLS || hearings === MAX_HEARINGS) return hearings === POLLS;
+    const suspicions = this.verdicts.get(keyOf(state, site)) ?? 0;
+    if (suspicions === POLLS) return true;
+    this.verdicts.set(keyOf(state, site), suspicions + 1);
+    // One instruction can poll for one caller and race for another, so it is tried again, ever more seldom.
+    if (suspicions > 1 && Math.log2(suspicions) % 3 !== 0) return false;
     const { u8, i32: words } = this.services.arena;
     const { stepper, waveBytes } = this.services.singleStepping();
     const saved = [
@@ -142,7 +147,7 @@ export class PollingProbe {
       for (const { start, bytes } of saved) u8.set(bytes, start);
       return found;
     });
-    this.verdicts.set(keyOf(state, site), polls ? POLLS : hearings + 1);
+    if (polls) this.verdicts.set(keyOf(state, site), POLLS);
     return polls;
   }
 }
