@@ -4,7 +4,9 @@ import type { CodeObject, Kernel } from "../code/code-object.ts";
 import { demangle } from "../code/demangle.ts";
 import type { KernelArgument } from "../code/metadata.ts";
 import { bestMatch, formatTargetId } from "../code/target-id.ts";
+import { variantOf } from "../exec/code-cache.ts";
 import type { CodeImage } from "../exec/launch.ts";
+import { usesOfLoad } from "../exec/load-uses.ts";
 import type { Frame } from "../report/finding.ts";
 import { type Call, callSite } from "./call.ts";
 import { imageParts } from "./image-layout.ts";
@@ -109,10 +111,16 @@ export class LoadedCode {
   }
 
   /** Symbolises virtual addresses of the image, innermost first. */
-  framesAt(stack: number[]): Frame[] {
+  framesAt([offset, ...callers]: number[]): Frame[] {
+    const { symbolizer, arena } = this.context.process.machine;
     const module = this.module.findPath();
-    const addresses = stack.map((address) => ({ binary: this.object, address, module }));
-    return this.context.process.machine.symbolizer.symbolize([addresses])[0];
+    const place = (address: number) => ({ binary: this.object, address, module });
+    const [own, outer] = symbolizer.symbolize([[place(offset)], callers.map(place)]);
+    if (own[0]?.line || !this.object.elf.section(".debug_line")) return [...own, ...outer];
+    // A load that the compiler has hoisted has no line, but what uses its value has.
+    const { offsets } = usesOfLoad(variantOf(arena, this.image, 64, false), offset);
+    const uses = symbolizer.symbolize(offsets.map((use) => [place(use)]));
+    return [...(uses.find(([frame]) => frame?.line) ?? own), ...outer];
   }
 
   unload(call: Call): void {

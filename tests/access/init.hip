@@ -160,6 +160,7 @@ SCENARIO(one_word_of_many) {
 
 SCENARIO(through_a_peer) {
   int *source = zeros(70), *copy;
+  CHECK(hipDeviceSynchronize());
   CHECK(hipSetDevice(1));
   CHECK(hipMemcpyPeer(copy = zeros(), 1, source, 0, kThreads * sizeof(int)));
   count_positive<<<1, kThreads>>>(copy, zeros());

@@ -233,6 +233,12 @@ FAULTY(cleared_too_late, 1) {
   out[atomicAdd(&count, 1)] = threadIdx.x;  // cleared_too_late
 }
 
+FAULTY(last_block_is_not_last, kBlocks) {
+  if (threadIdx.x != 0) return;
+  atomicAdd(&out[1], 1);  // last_block_is_not_last
+  if (blockIdx.x == kBlocks - 1) out[0] = out[1];  // last_block_is_not_last
+}
+
 FAULTY(one_byte, 2) {
   if (threadIdx.x == 0) ((char*)out)[5] = blockIdx.x + 1;  // one_byte
 }

@@ -67,6 +67,7 @@ const RACING: [string, RegExp][] = [
   ["write_after_read", /writes shared memory that another wave of its block read/],
   ["loop_bound", /reads shared memory that another wave of its block wrote/],
   ["cleared_too_late", /atomically updates shared memory that another wave of its block/],
+  ["last_block_is_not_last", /reads memory that another block atomically updated/],
   ["one_byte", /writes memory that another block wrote/],
   ["in_place_stencil", /writes memory that another block read.*second buffer/],
   ["flag_before_data", /reads memory that another block wrote/],

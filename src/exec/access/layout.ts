@@ -96,7 +96,7 @@ export const WAVE_STATE = {
 } as const;
 export const WAVE_BITS = 5;
 
-/** The latest write to a dword, or a read of it that later accesses have not been ordered after. */
+/** A write to a dword, or a read of it or the plain write before an atomic, that later accesses may race with. */
 export const CELL = { time: 0, actor: 8, info: 12, bytes: 16 } as const;
 /** A cell's i32 `info` has a bit for each byte that was touched, then these, then the site's id. */
 export const CELL_INFO = { bytes: 0xf, atomic: 0x10, flag: 0x20, siteShift: 6 } as const;

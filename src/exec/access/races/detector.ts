@@ -2,7 +2,9 @@
 // read as a flag never races, and since its reader may come last, races are held until their launch ends.
 import type { MemoryStep } from "../../../isa/step.ts";
 import { WAVE } from "../../../jit/layout.ts";
+import { variantOf } from "../../code-cache.ts";
 import type { DataRace, RacingAccess } from "../../launch.ts";
+import { usesOfLoad } from "../../load-uses.ts";
 import type { AccessServices } from "../contract.ts";
 import type { LaneTarget } from "../lane-target.ts";
 import type { LaunchState } from "../launch-state.ts";
@@ -83,7 +85,7 @@ export class RaceDetector {
 
   finish(state: LaunchState): void {
     for (const { tally, sites } of this.launches.get(state)?.held.values() ?? []) {
-      if (!sites.some((site) => this.probe.isKnownToPoll(state, site))) this.services.emit(tally.event);
+      if (!sites.some((site) => this.isHarmless(state, site))) this.services.emit(tally.event);
     }
     this.launches.delete(state);
   }
@@ -109,13 +111,13 @@ export class RaceDetector {
     const readsFlag = acquires && (!changes || step.operation === "swap" || step.operation === "cmpswap");
     for (let at = 0; at < skew + length; at += 4) {
       const bytes = (0xf << Math.max(skew - at, 0)) & (0xf >> Math.max(at + 4 - skew - length, 0));
-      const touch = this.locate(target, lane, at, bytes, readsFlag);
+      const touch = this.locate(target, lane, at, bytes);
       touch.address += start + Math.max(at - skew, 0);
       if (readsFlag) this.markFlag(touch);
       const isFlag = this.isFlag(touch);
       if (step.operation !== "load" && !isFlag) this.checkWrite(touch, changes);
       if (acquires || (isFlag && step.operation === "load")) this.acquire(touch);
-      if (step.operation !== "load") this.stamp(touch.writes, touch.bytes);
+      if (step.operation !== "load") this.noteWrite(touch, isFlag);
       else if (!isFlag) this.checkRead(touch);
     }
   }
@@ -133,7 +135,14 @@ export class RaceDetector {
     }
   }
 
-  private locate(target: LaneTarget, lane: number, at: number, bytes: number, readsFlag: boolean): Touch {
+  /** Compilers move a load of a variable out of its `if`, so that waves read it which the source does not let. */
+  private isHarmless(state: LaunchState, site: Site): boolean {
+    if (site.step.operation !== "load") return false;
+    const variant = variantOf(this.services.arena, state.launch.image, state.waveSize, false);
+    return this.probe.isKnownToPoll(state, site) || usesOfLoad(variant, site.offset).onlySelected;
+  }
+
+  private locate(target: LaneTarget, lane: number, at: number, bytes: number): Touch {
     const { words, cells } = this;
     const { space, address } = target;
     const touch = { lane, space, address, start: address, bytes, writes: 0, reads: 0 };
@@ -146,7 +155,7 @@ export class RaceDetector {
     }
     const offset = target.dword + at;
     const writes = this.site.step.operation !== "load";
-    if (writes && readsFlag) cells.planesFor(offset, false);
+    if (writes && this.site.step.coherent) cells.planesFor(offset, false);
     const planes = cells.planesFor(offset, writes);
     touch.writes = planes.writes && planes.writes + (offset / 4) * CELL.bytes;
     touch.reads = planes.reads && planes.reads + (offset / 4) * CELL.bytes;
@@ -200,6 +209,18 @@ export class RaceDetector {
       if (!step.coherent || !(this.info(touch.writes) & CELL_INFO.atomic)) this.hold(touch, touch.writes, withWrite);
     }
     this.hold(touch, touch.reads, this.conflict(touch, touch.reads));
+  }
+
+  /** Atomics do not race with each other, so one must not wipe out what the next, or a plain access, would race with. */
+  private noteWrite(touch: Touch, isFlag: boolean): void {
+    const { words, order } = this;
+    const { writes, reads, space } = touch;
+    if (this.site.step.coherent && !isFlag && this.isCurrent(touch, writes)) {
+      if (!(this.info(writes) & CELL_INFO.atomic))
+        words.copyWithin(reads >> 2, writes >> 2, (writes + CELL.bytes) >> 2);
+      else if (order.judge(writes, space === "lds") !== "ordered") return;
+    }
+    this.stamp(writes, touch.bytes);
   }
 
   private stamp(cell: number, bits: number): void {

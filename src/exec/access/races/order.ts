@@ -112,10 +112,11 @@ export class Order {
 
   /** For a read of the `bytes` of a flag whose latest write is in the cell. */
   acquire(cell: number, bytes: number, inLds: boolean): void {
-    const time = this.time(cell + CELL.time);
-    if (time === this.now) return;
     const actor = this.words[(cell + CELL.actor) >> 2];
     const info = this.words[(cell + CELL.info) >> 2];
+    if (this.time(cell + CELL.time) === this.now) return;
+    // Of unordered atomics a cell keeps the first, and later ones have released what they pass on.
+    const time = info & CELL_INFO.atomic ? this.now : this.time(cell + CELL.time);
     // An atomic store can be a plain store instruction, and shows what it was only now.
     if (!(info & CELL_INFO.atomic)) {
       this.raise(this.entry(actor) + RELEASES.wave, time);

@@ -92,16 +92,19 @@ export class CellChecks {
     ];
   }
 
+  /** LDS cells start as garbage, which is as likely to lie in the future as in the past. */
+  private isCurrent(): Code {
+    const time = i64.load(this.cell.get, CELL.time);
+    if (!this.inLds) return i64.geU(time, this.oldest.get);
+    return i64.leU(i64.sub(time, this.oldest.get), i64.sub(this.now.get, this.oldest.get));
+  }
+
   /** Runs `then` if the cell holds an access by another wave that no barrier has put before this one. */
   private ifUnordered(then: Code): Code {
     const time = i64.load(this.cell.get, CELL.time);
     const stranger = i32.xor(i32.load(this.cell.get, CELL.actor), this.actor.get);
-    // LDS cells start as garbage, which is as likely to lie in the future as in the past.
-    const counts = this.inLds
-      ? i64.leU(i64.sub(time, this.oldest.get), i64.sub(this.now.get, this.oldest.get))
-      : i64.geU(time, this.oldest.get);
     const concurrent = i32.or(i32.geU(stranger, i32.const(2 ** WAVE_BITS)), i64.geU(time, this.barrierTime.get));
-    return when(counts, when(stranger, this.inLds ? then : when(concurrent, then)));
+    return when(this.isCurrent(), when(stranger, this.inLds ? then : when(concurrent, then)));
   }
 
   private checkDword(partly: boolean, doubt: Label): Code {
@@ -109,7 +112,8 @@ export class CellChecks {
     const info = i32.load(cell.get, CELL.info);
     const conflict = partly ? brIf(doubt, i32.and(info, this.touched.get)) : br(doubt);
     const against = [cell.set(i64.add(other.get, at.get)), this.ifUnordered(conflict)];
-    const plainWrite = when(i32.eqz(i32.and(info, i32.const(CELL_INFO.atomic))), conflict);
+    const afterPlainWrite = when(this.isCurrent(), brIf(doubt, i32.eqz(i32.and(info, i32.const(CELL_INFO.atomic)))));
+    const isAtomic = this.routine.shape.coherent;
     // The lanes of one step add their bytes to one cell.
     const sameStep = when(i64.eq(i64.load(cell.get, CELL.time), this.now.get), info, i32.const(0), I32);
     const bytes = i32.and(i32.or(sameStep, this.touched.get), i32.const(CELL_INFO.bytes));
@@ -118,7 +122,8 @@ export class CellChecks {
       this.inLds ? against : when(isNonzero(other.get), against),
       cell.set(i64.add(own.get, at.get)),
       block((kept) => [
-        this.ifUnordered(this.writes ? (this.routine.shape.coherent ? plainWrite : conflict) : br(kept)),
+        isAtomic ? afterPlainWrite : [],
+        this.ifUnordered(this.writes && !isAtomic ? conflict : br(kept)),
         v128.store(cell.get, 0, partly ? i32x4.replace(stamp.get, 3, partialInfo) : stamp.get),
       ]),
     ];
