@@ -187,6 +187,18 @@ static void hold(hipStream_t stream) {
   CHECK(hipStreamAddCallback(stream, [](hipStream_t, hipError_t, void*) { while (!gate_is_open) usleep(1000); }, nullptr, 0));
 }
 
+SCENARIO(free_during_peer_copy) {
+  int* remote = device_memory(1);
+  store<<<1, 1>>>(remote, 0, 8);
+  CHECK(hipDeviceSynchronize());
+  CHECK(hipSetDevice(1));
+  int* local = device_memory(1);
+  CHECK(hipStreamAddCallback(nullptr, [](hipStream_t, hipError_t, void*) { usleep(50000); }, nullptr, 0));
+  CHECK(hipMemcpyPeerAsync(local, 1, remote, 0, sizeof(int)));
+  CHECK(hipFree(remote));
+  EXPECT(fetch(local) == 8);
+}
+
 SCENARIO(pool_reuse) {
   hipMemPool_t pool;
   CHECK(hipDeviceGetDefaultMemPool(&pool, 0));

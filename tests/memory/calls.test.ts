@@ -56,6 +56,7 @@ describe("correct programs", () => {
     "pointer_attributes",
     "advice",
     "peers",
+    "free_during_peer_copy",
     "graph_nodes",
   ])("%s", (name) => expectClean("behaviour", name));
   test.each(["virtual_memory", "pool_reuse", "graph_memory"])("%s, with no leak", (name) =>

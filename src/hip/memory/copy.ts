@@ -26,7 +26,7 @@ export interface Copy {
  * - "async": waits only for pageable memory.
  * - "peer": as "async", and the null stream of the receiving device waits for the copy.
  */
-export type CopyMode = "blocking" | "async" | "peer";
+type CopyMode = "blocking" | "async" | "peer";
 
 export function checkKind(kind: number): void {
   if (kind > KINDS.default && kind !== KINDS.noCu) {

@@ -9,7 +9,7 @@ export const pitchedPointer = struct({ ptr: "ptr", pitch: "size", xsize: "size",
 export const extent = struct({ width: "size", height: "size", depth: "size" });
 export const position = struct({ x: "size", y: "size", z: "size" });
 export const location = struct({ type: "int", id: "int" });
-export const accessDescriptor = struct({ location, flags: "uint" });
+const accessDescriptor = struct({ location, flags: "uint" });
 
 export const poolProperties = struct({
   type: "uint",

@@ -13,7 +13,7 @@ const NO_ARRAYS = "copies to and from arrays are not implemented";
 
 const side3D = struct({ array: "ptr", position, pointer: pitchedPointer });
 export const copy3DParameters = struct({ from: side3D, to: side3D, extent, kind: "uint" });
-export type Copy3DParameters = StructValue<typeof copy3DParameters>;
+type Copy3DParameters = StructValue<typeof copy3DParameters>;
 
 const peerSide = struct({ side: side3D, device: "int" });
 const peerParameters = struct({ from: peerSide, to: peerSide, extent });
@@ -33,7 +33,6 @@ function driver3DWith(number: "uint" | "size") {
 }
 const [OLD_DRIVER_3D, DRIVER_3D] = [driver3DWith("uint"), driver3DWith("size")];
 export const driver3DLayout = ({ program }: Call) => (program.abi >= 6 ? DRIVER_3D : OLD_DRIVER_3D);
-export type Driver3DParameters = StructValue<typeof DRIVER_3D>;
 
 /** A pitch or a height of 0 means that of the shape. */
 export function boxAt(base: number, pitch: number, height: number, shape: Shape, { x = 0, y = 0, z = 0 } = {}): Box {

@@ -2,7 +2,7 @@ import { RangeIndex } from "./range-index.ts";
 import type { Span } from "./span.ts";
 
 /** How many ended spans a layer remembers. */
-export const REMEMBERED_SPANS = 32_768;
+const REMEMBERED_SPANS = 32_768;
 
 /** Spans that cannot overlap, and the most recently ended ones whose addresses have not been used again. */
 export class Layer<S extends Span> {

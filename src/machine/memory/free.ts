@@ -2,6 +2,7 @@ import type { Call } from "../call.ts";
 import type { Operation, Touch } from "../operation.ts";
 import { type Allocation, isBacked } from "./allocation.ts";
 import { refuseMisuse, reportMisuse } from "./misuse.ts";
+import { transfersElsewhere } from "./queue.ts";
 import { alreadyEnded, type Breach, checkFree, wrongCall } from "./rules.ts";
 import { type SpanKind, sizeOf } from "./span.ts";
 
@@ -41,7 +42,11 @@ export function findFreeable(call: Call, address: number, rule = call.name): All
 export async function freeAfterDevice(call: Call, allocation: Allocation, others: Operation[] = []): Promise<void> {
   const { process } = call.thread;
   const { space, machine } = process;
-  await machine.scheduler.wait(call, [...allocation.context.outstanding(), ...others]);
+  await machine.scheduler.wait(call, [
+    ...allocation.context.outstanding(),
+    ...transfersElsewhere(allocation),
+    ...others,
+  ]);
   if (process.ended) return;
   // Another thread may have freed it meanwhile.
   if (allocation.ended) refuseMisuse(call, alreadyEnded(call.name, allocation));

@@ -56,10 +56,6 @@ export class Pools {
     this.chosen.set(pool.context, pool);
   }
 
-  poolOf(allocation: Allocation): Pool | undefined {
-    return this.slots.get(allocation)?.pool;
-  }
-
   allocate(call: Call, stream: Stream, pool: Pool, bytes: number): number {
     if (stream.capture) {
       const { allocation, task } = this.allocateForGraph(call, stream.capture.graph, pool.context, bytes);

@@ -24,8 +24,6 @@ const RELEASED_BY: Record<string, readonly SpanKind[]> = {
   hipIpcCloseMemHandle: ["ipc"],
 };
 
-export const isFreeCall = (name: string): boolean => Object.hasOwn(RELEASED_BY, name);
-
 export const alreadyEnded = <S extends Span>(call: string, span: S): Breach<S> => ({
   kind: "invalid-free",
   message: `${call} was given ${nameSpan(span)} that was already ${SPAN_WORDS[span.kind].ended}`,
@@ -43,7 +41,7 @@ export function wrongCall<S extends Span>(call: string, span: S): Breach<S> {
   };
 }
 
-/** For a call that `isFreeCall`, and an address other than null. With no breach, `map.at(address)` is what it frees. */
+/** For one of those calls, and an address other than null. With no breach, `map.at(address)` is what it frees. */
 export function checkFree<S extends Span>(map: AddressMap<S>, call: string, address: number): Breach<S> | undefined {
   const span = map.at(address) ?? map.reservations.live.containing(address) ?? map.memory.former.containing(address);
   const breach = (message: string, help: string): Breach<S> => ({

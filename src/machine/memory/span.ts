@@ -75,7 +75,7 @@ export function nameSpan(span: Span): string {
 export const nameByte = (span: Span | undefined, address: number): string =>
   span ? `offset ${address - span.low} of ${nameSpan(span)}` : hex(address);
 
-export type SiteMaker<C> = (cause: C, role: string, label: string, detail: string) => Site;
+type SiteMaker<C> = (cause: C, role: string, label: string, detail: string) => Site;
 
 /** The rows that tell where a span was made and, if it has been, ended. */
 export function spanSites<C extends Cause>(span: Span<C>, siteOf: SiteMaker<C>): Site[] {
