@@ -65,7 +65,7 @@ export function wrapStream(driver: Driver, device: Device, stream: MachineStream
     launch(kernel, { grid, block, sharedBytes = 0, args = [] }) {
       const { module, name } = driver.take<KernelInside>("kernel", kernel);
       const launching = call("hipModuleLaunchKernel");
-      const loaded = module().on(context, launching, name).kernel(name) as DeviceKernel;
+      const loaded = module().on(context, launching, { kind: "kernel", name }).kernel(name) as DeviceKernel;
       const group = dimensions("block", block);
       const items = dimensions("grid", grid).map((blocks, axis) => blocks * group[axis]) as Dim3;
       const lds = wholeNumber("sharedBytes", sharedBytes);

@@ -22,6 +22,8 @@ const NO_STEPS: readonly Step[] = [];
 /** A finished step, or the host's having seen some complete when `at` was the latest id submitted. */
 type Happening = Step | { seen: Step[]; at: number };
 
+const isChecked = ({ after }: Step): boolean => after === undefined;
+
 function useOf(step: Step, touch: Touch, kind: Use["kind"], seenAt: number): Use {
   const bytes = rangeSet(touch.offset, touch.bytes, touch.rows, touch.pitch);
   return { step, block: touch.block, kind, bytes, seenAt };
@@ -49,7 +51,7 @@ class StreamsCheck {
   submitted(operation: Operation): void {
     const { id, stream, call, after } = operation;
     const step = new Step(id, this.laneOf(stream), call, operation);
-    step.waits = after.length === 0 ? NO_STEPS : this.stepsOf(after);
+    step.after = this.stepsOf(stream.last ? [stream.last, ...after] : after);
     if (after.length > 0) step.waitIds = after.map((earlier) => earlier.id);
     this.latestId = id;
     operation.step = step;
@@ -93,7 +95,6 @@ class StreamsCheck {
       else this.addUse(useOf(step, touch, touch.write ? "write" : kind === "wait" ? "flag" : "read", Infinity));
     }
     if (kind === "signal" && step.uses.some(this.isOnHost)) this.signalledHost(operation);
-    for (const use of step.uses) use.seenAt = Math.min(use.seenAt, step.signalledAt);
     // The host may have set the flag after all that it has seen complete so far.
     if (step.uses.some((use) => isFlag(use) && this.isOnHost(use)))
       step.epoch = Math.max(step.epoch, this.latestId + 0.5);
@@ -105,8 +106,8 @@ class StreamsCheck {
   /** A host that polls for the flag needs no other wait, and nothing tells whether it does. */
   signalledHost(operation: Operation): void {
     const step = this.stepOf(operation);
-    if (step.signalledAt < Infinity) return;
-    step.signalledAt = this.latestId;
+    if (step.seenAt < Infinity) return;
+    step.seenAt = this.latestId;
     this.observed([operation]);
   }
 
@@ -147,9 +148,12 @@ class StreamsCheck {
   }
 
   private check(step: Step): void {
-    step.inherit(this.horizon);
-    if (step.uses.some(isFlag)) this.acquire(step, new Set([step]));
-    for (const use of step.uses) this.findRace(use);
+    this.order(step);
+    step.after = undefined;
+    for (const use of step.uses) {
+      use.seenAt = Math.min(use.seenAt, step.seenAt);
+      this.findRace(use);
+    }
     for (const use of step.uses) {
       const block = this.history.of(use.block)?.block ?? this.blocks.get(use.block);
       if (use.kind === "free") this.history.forgetFreed(use);
@@ -161,24 +165,37 @@ class StreamsCheck {
     if (this.checked % SWEEP_EVERY === 0) this.sweep();
   }
 
-  /** Orders a step after those that set the flags which it read, and after those that set theirs. */
-  private acquire(step: Step, visited: Set<Step>): void {
-    const sources = new Set(this.possibleSignallers(step));
+  /** Gives a step its clock. Those before it that are not checked yet have none, so it looks past them. */
+  private order(step: Step): void {
+    const { after = NO_STEPS } = step;
+    if (after.every(isChecked) && !step.uses.some(isFlag)) {
+      for (const earlier of after) step.follow(earlier, this.horizon);
+      return;
+    }
+    const reached = new Set([step]);
+    for (const next of reached) {
+      if (next !== step) step.follow(next, this.horizon);
+      if (isChecked(next)) continue;
+      for (const earlier of [...(next.after ?? []), ...this.signallers(next)]) {
+        if (earlier.lane !== step.lane || earlier.id < step.id) reached.add(earlier);
+      }
+    }
+  }
+
+  /** The steps that may have set the flags which a step read. */
+  private signallers(step: Step): Step[] {
+    const flags = step.uses.filter(isFlag);
+    if (flags.length === 0) return [];
+    const sources = [...this.possibleSignallers(step)];
     const beside = this.backlog.filter((it): it is Step => it instanceof Step && it.started < step.finished);
-    for (const flag of step.uses.filter(isFlag)) {
+    for (const flag of flags) {
       for (const { lane, uses } of this.history.of(flag.block)?.tracks.values() ?? []) {
         const source = lane !== step.lane && uses.findLast((use) => signals(use, flag));
-        if (source) sources.add(source.step);
+        if (source) sources.push(source.step);
       }
-      for (const other of beside) if (other.uses.some((use) => signals(use, flag))) sources.add(other);
+      for (const other of beside) if (other.uses.some((use) => signals(use, flag))) sources.push(other);
     }
-    for (const source of sources) {
-      if (visited.has(source)) continue;
-      visited.add(source);
-      source.inherit(this.horizon);
-      if (source.uses.some(isFlag)) this.acquire(source, visited);
-    }
-    for (const source of sources) step.follow(source, this.horizon);
+    return sources;
   }
 
   private findRace(use: Use): void {
@@ -201,9 +218,13 @@ class StreamsCheck {
 
   private markSeen(steps: Step[], at: number): void {
     for (const step of steps) {
-      step.inherit(this.horizon);
+      if (!isChecked(step)) this.order(step);
       this.history.markSeen(step.lane, step.id, at);
       for (const [lane, id] of step.clock) this.history.markSeen(lane, id, at);
+    }
+    // A flag can have ordered a step that has yet to be checked.
+    for (const step of [...this.running, ...this.backlog]) {
+      if (step instanceof Step && step.id <= step.lane.seenId) step.seenAt = Math.min(step.seenAt, at);
     }
     this.sweep();
   }

@@ -53,7 +53,7 @@ export const eventCalls: CallTable = {
   }),
   hipStreamWaitEvent: define("stream ptr uint", (call, streamHandle, handle, external) => {
     const event = events(call).get(handle);
-    const stream = streamOf(call, streamHandle);
+    const stream = streamOf(call, streamHandle, "InvalidHandle");
     if (external === 1 && stream.capture) return stream.capture.addNode(stream, call, { kind: "await", event });
     expect(external === 0, "the flags must be 0");
     event.makeWait(call, stream);

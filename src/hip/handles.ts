@@ -47,11 +47,11 @@ export class Handles<T extends object> {
     return this.objects.has(handle);
   }
 
-  get(handle: number): T {
+  get(handle: number, whenUnknown = this.whenUnknown): T {
     const object = this.objects.get(handle);
     if (object) return object;
     if (handle === 0) throw new Refusal(this.whenNull, `the ${this.noun} is null`);
-    throw new Refusal(this.whenUnknown, `the ${this.noun} 0x${handle.toString(16)} was destroyed, or never made`);
+    throw new Refusal(whenUnknown, `the ${this.noun} 0x${handle.toString(16)} was destroyed, or never made`);
   }
 
   delete(object: T): void {

@@ -73,7 +73,7 @@ function functionOn(call: Call, handle: number, { context }: Stream): DeviceKern
   const kernel = functions(call).get(handle);
   if (kernel.code.context === context) return kernel;
   const { name } = kernel.metadata;
-  return kernel.code.module.on(context, call, name).kernel(name) ?? kernel;
+  return kernel.code.module.on(context, call, { kind: "kernel", name }).kernel(name) ?? kernel;
 }
 
 /** The module API refuses with hipErrorInvalidValue what the runtime API calls a bad configuration. */

@@ -8,7 +8,7 @@ import type { Context, Process } from "../machine/process.ts";
 import { Refusal, UnsupportedCall } from "../machine/refusal.ts";
 import { type Call, type CallTable, define, defineValue } from "./call.ts";
 import { expect, Handles, perProcess } from "./handles.ts";
-import { BadAddress, type FatBinary, type ProgramMemory } from "./program.ts";
+import { BadAddress, type FatBinary, type ProgramMemory, type RegisteredSymbol } from "./program.ts";
 import { writeArray } from "./struct.ts";
 
 const registered = new WeakMap<FatBinary, Module>();
@@ -54,10 +54,10 @@ function moduleOf({ memory, process }: Call, binary: FatBinary): Module {
 }
 
 /** Unlike an image given to the module API, this is no argument that a program may expect to have refused. */
-function builtInCode(call: Call, binary: FatBinary, context: Context, kernel?: string): LoadedCode {
-  const module = moduleOf(call, binary);
+function builtInCode(call: Call, symbol: RegisteredSymbol, context: Context): LoadedCode {
+  const module = moduleOf(call, symbol.binary);
   try {
-    return module.on(context, call, kernel);
+    return module.on(context, call, symbol);
   } catch (error) {
     if (!(error instanceof FormatError)) throw error;
     throw new UnsupportedCall(`cannot read the GPU code in ${module.findPath() ?? "the program"}: ${error.message}`);
@@ -68,7 +68,7 @@ function builtInCode(call: Call, binary: FatBinary, context: Context, kernel?: s
 export function kernelOf(call: Call, hostAddress: number, context: Context = call.thread.context): DeviceKernel {
   const symbol = call.program.registry.symbol(hostAddress);
   if (symbol?.kind !== "kernel") throw new Refusal("InvalidDeviceFunction", "the address is not that of a kernel");
-  const kernel = builtInCode(call, symbol.binary, context, symbol.name).kernel(symbol.name);
+  const kernel = builtInCode(call, symbol, context).kernel(symbol.name);
   if (kernel) return kernel;
   throw new Refusal("InvalidDeviceFunction", `the code for this GPU has no kernel ${symbol.name}`);
 }
@@ -83,8 +83,7 @@ export function variableOf(call: Call, hostAddress: number): { address: number; 
   const managed = managedVariables(call).get(hostAddress);
   if (managed) return managed;
   const symbol = call.program.registry.symbol(hostAddress);
-  const code =
-    symbol?.kind === "variable" ? builtInCode(call, symbol.binary, call.thread.context, symbol.name) : undefined;
+  const code = symbol?.kind === "variable" ? builtInCode(call, symbol, call.thread.context) : undefined;
   const variable = symbol && code?.variable(symbol.name);
   if (variable) return variable;
   throw new Refusal("InvalidSymbol", "the address is not that of a device variable");

@@ -6,7 +6,7 @@ import type { Stream } from "../machine/stream.ts";
 import { WAIT_CONDITIONS, WaitValueTask, writeValueTask } from "../machine/value-tasks.ts";
 import { type Call, type CallTable, define, defineValue, STREAM_PER_THREAD } from "./call.ts";
 import { expect, Handles, perProcess } from "./handles.ts";
-import { NOT_READY, SUCCESS } from "./status.ts";
+import { NOT_READY, type StatusName, SUCCESS } from "./status.ts";
 import { readArray, writeArray } from "./struct.ts";
 
 const STREAM_LEGACY = 1;
@@ -16,13 +16,13 @@ const LOWEST_PRIORITY = 1;
 
 const streams = perProcess(() => new Handles<Stream>("stream", "InvalidHandle", "ContextIsDestroyed"));
 
-/** The stream that a hipStream_t names. Pass 0 for the calls that take none. */
-export function streamOf(call: Call, handle: number): Stream {
+/** The stream that a hipStream_t names. Pass 0 for the calls that take none. A few have their own status for a stale one. */
+export function streamOf(call: Call, handle: number, whenUnknown?: StatusName): Stream {
   if (handle === STREAM_PER_THREAD || (handle === 0 && call.perThread)) return call.thread.ownStream(call);
   if (handle === 0 || (handle === STREAM_LEGACY && call.release.legacyStreamHandle)) {
     return call.thread.context.nullStream;
   }
-  return streams(call).get(handle);
+  return streams(call).get(handle, whenUnknown);
 }
 
 export function destroyStream(call: Call, stream: Stream): void {

@@ -139,6 +139,12 @@ export class LoadedCode {
   }
 }
 
+/** What a module is loaded for, by its mangled name. */
+interface Wanted {
+  kind: string;
+  name: string;
+}
+
 /** One bundle of one process. Its code is read, and loaded on a device, only when that device first needs it. */
 export class Module {
   private bundle: Bundle | undefined;
@@ -152,8 +158,7 @@ export class Module {
     readonly findPath: () => string | undefined = () => undefined,
   ) {}
 
-  /** `wanted` is the mangled name of the kernel or variable that is asked for, if one is. */
-  on(context: Context, call: Call, wanted?: string): LoadedCode {
+  on(context: Context, call: Call, wanted?: Wanted): LoadedCode {
     let code = this.loaded.get(context);
     if (code) return code;
     this.object ??= this.choose(context, call, wanted).load();
@@ -177,7 +182,7 @@ export class Module {
     for (const code of loaded) code.unload(call);
   }
 
-  private choose({ process, ordinal }: Context, call: Call, wanted: string | undefined): BundleEntry {
+  private choose({ process, ordinal }: Context, call: Call, wanted: Wanted | undefined): BundleEntry {
     const { machine } = process;
     this.bundle ??= this.readBundle();
     const { entries } = this.bundle;
@@ -186,7 +191,9 @@ export class Module {
     const entry = bestMatch(entries, device);
     if (entry) return entry;
     const held = entries.map(({ target }) => formatTargetId(target)).join(", ") || "no GPU";
-    const what = wanted ? demangle(wanted) : "the module";
+    const named = wanted && demangle(wanted.name);
+    const kernel = wanted?.kind === "kernel" ? named : undefined;
+    const what = kernel ?? (named ? `the module that holds ${named}` : "the module");
     const file = this.findPath();
     const built = `${file ? basename(file) : "it"} was built for ${held}`;
     const message = `${what} has no code for GPU ${ordinal} (${formatTargetId(device)}); ${built}`;
@@ -198,7 +205,7 @@ export class Module {
       process,
       describe: () => ({
         message,
-        kernel: wanted && what,
+        kernel,
         sites: [callSite(call, "call")],
         help: bestMatch(entries, { ...device, xnack: !device.xnack })
           ? `the code needs the other XNACK setting. ${otherXnack}, or ${rebuild}.`

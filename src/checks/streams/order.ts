@@ -19,8 +19,6 @@ export interface Use {
 
 /** A stream as the check sees it. What the host does itself has one with no stream. */
 export class Lane {
-  /** The latest step whose order is known. */
-  last: Step | undefined;
   /** The host had seen all steps up to `seenId` complete by the time that it submitted `seenAt`. */
   seenId = 0;
   seenAt = 0;
@@ -39,14 +37,14 @@ export class Step {
   /** The latest submission among this step and all that precede it. */
   epoch: number;
   uses: Use[] = [];
-  /** What it waited for in other streams, until `inherit` has taken their clocks. */
-  waits: readonly Step[] | undefined;
+  /** Its predecessor in the stream and what it waited for in others, until it is checked and its clock is final. */
+  after: readonly Step[] | undefined;
   waitIds: readonly number[] = [];
   /** When it started and finished, on a count of such moments. */
   started = Infinity;
   finished = Infinity;
-  /** The latest id submitted when it first set a flag in host memory. */
-  signalledAt = Infinity;
+  /** The latest id submitted when the host learnt of it, if that was before it was checked. */
+  seenAt = Infinity;
 
   constructor(
     readonly id: number,
@@ -58,22 +56,13 @@ export class Step {
     this.epoch = id;
   }
 
-  /** Takes the order that streams and events give. All that it waited for must have done so already. */
-  inherit(horizon: number): void {
-    if (!this.waits) return;
-    const previous = this.lane.last;
-    if (previous) {
-      this.clock = previous.clock;
-      this.epoch = Math.max(this.epoch, previous.epoch);
-    }
-    for (const earlier of this.waits) this.follow(earlier, horizon);
-    this.waits = undefined;
-    this.lane.last = this;
-  }
-
   /** `horizon` is the oldest id that is still to be checked: lanes seen complete before it are left out. */
   follow(earlier: Step, horizon: number): void {
-    if (earlier.lane === this.lane) return;
+    this.epoch = Math.max(this.epoch, earlier.epoch);
+    if (earlier.lane === this.lane && this.clock === NOTHING_BEFORE) {
+      this.clock = earlier.clock;
+      return;
+    }
     const clock = new Map<Lane, number>();
     const raise = (id: number, lane: Lane): void => {
       const forgotten = id <= lane.seenId && lane.seenAt < horizon;
@@ -83,7 +72,6 @@ export class Step {
     earlier.clock.forEach(raise);
     raise(earlier.id, earlier.lane);
     this.clock = clock;
-    this.epoch = Math.max(this.epoch, earlier.epoch);
   }
 
   /** By streams, events and flags. */

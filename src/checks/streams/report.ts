@@ -43,10 +43,11 @@ function laneName({ lane, call }: Step, other: Step): string {
 }
 
 function sitesOf({ step, kind, sources }: Use, offset: number, role: string, other: Step): Site[] {
-  const label = `${kind === "free" ? "released" : VERBS[kind] === "reads" ? "read" : "written"} on ${laneName(step, other)}`;
+  const label = `${kind === "free" ? "released" : VERBS[kind] === "reads" ? "read" : "written"} on ${step.lane.stream ? `GPU ${step.lane.stream.context.ordinal}` : "the host"}`;
+  const lane = step.lane.stream && laneName(step, other);
   const launch = launchOf(step);
-  if (!launch) return [callSite(step.call, role, label)];
-  const launched = callSite(step.call, "launch", `${nameOf(step)} launched`);
+  if (!launch) return [callSite(step.call, role, label, lane ? `${step.call.name} on ${lane}` : step.call.name)];
+  const launched = callSite(step.call, "launch", "launched", `${nameOf(step)} on ${lane}`);
   const instruction = sources && instructionAt(sources, offset);
   if (instruction === undefined) return [{ ...launched, role, label }];
   return [{ role, label, frames: launch.kernel.code.framesAt([instruction]) }, launched];

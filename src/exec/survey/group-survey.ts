@@ -53,7 +53,7 @@ export class GroupSurvey {
       if (!round() || tracer.decided & EVOLVING) break;
       if (!tracer.marks.endRound()) continue;
       if (!(tracer.decided & VARYING)) return "stuck";
-      const isSimple = tracer.derivations <= MAX_DERIVATIONS * this.runnable().length;
+      const isSimple = tracer.derivations.size <= MAX_DERIVATIONS;
       return isSimple && tracer.reads.some(({ coherent }) => coherent) ? "counting" : "running";
     }
     return "running";

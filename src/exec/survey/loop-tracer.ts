@@ -31,9 +31,9 @@ export interface TracedRead extends Poll {
 
 export class LoopTracer {
   readonly marks = new Marks();
-  /** Of this round: the marks of all that decided a branch or an address, and how many steps made `DERIVED` values. */
+  /** Of this round: the marks of all that decided a branch or an address, and the instructions that made `DERIVED` values. */
   decided = 0;
-  derivations = 0;
+  readonly derivations = new Set<number>();
   reads: TracedRead[] = [];
   /** Of all rounds: what was stored in global memory, by address. Nothing where that varies. */
   readonly writes = new Map<number, number | undefined>();
@@ -45,6 +45,7 @@ export class LoopTracer {
   private comparedBefore = new Map<string, bigint[]>();
   private readonly stepsTaken = new Map<number, number>();
   private readonly lastRead = new Map<number, TracedRead>();
+  private readonly latestReads = new Map<string, TracedRead>();
   private wave = 0;
   private lanes: number[] = [];
 
@@ -58,7 +59,8 @@ export class LoopTracer {
   }
 
   startRound(): void {
-    this.decided = this.derivations = 0;
+    this.decided = 0;
+    this.derivations.clear();
     this.reads = [];
     this.comparedBefore = this.compared;
     this.compared = new Map();
@@ -99,7 +101,7 @@ export class LoopTracer {
   }
 
   /** Like `access`, it looks at the state before the step, and returns what to do after it. */
-  private compute({ flow, instruction }: SingleStep): () => void {
+  private compute({ flow, instruction, offset }: SingleStep): () => void {
     const { wave, lanes, marks, words } = this;
     let uniform = this.scalarMarks(flow.scalarReads) | (flow.readsClock ? EVOLVING : 0);
     for (const index of flow.crossLaneReads) {
@@ -111,7 +113,7 @@ export class LoopTracer {
     const comparison = comparisonOf(instruction);
     const sums = SUMS.test(instruction.mnemonic) && !instruction.partner && !instruction.modifiers.clamp;
     const keepsCounters = sums || (MOVES.test(instruction.mnemonic) && !instruction.partner);
-    if (all & (COUNTER | DERIVED) && !keepsCounters) this.derivations++;
+    if (all & (COUNTER | DERIVED) && !keepsCounters) this.derivations.add(offset);
     const result = (mark: number): number => (mark & COUNTER && !keepsCounters ? (mark & ~COUNTER) | DERIVED : mark);
     const outcome = comparison && this.compare(comparison, all);
 
@@ -157,7 +159,7 @@ export class LoopTracer {
       lasts &&= before !== undefined && lastsForever(comparison, before, values);
       const read = this.lastRead.get(wave + lane);
       const side = places.findIndex((it, at) => this.wordMarks(it) & POLLED && values[at] === read?.value);
-      if (read && side >= 0) read.comparison ??= { value: values[1 - side], exact };
+      if (read && side >= 0 && !read.comparison?.exact) read.comparison = { value: values[1 - side], exact };
     }
     if (!(mark & COUNTER) || mark & (DERIVED | EVOLVING)) return mark & (DERIVED | EVOLVING);
     return lasts ? 0 : EVOLVING;
@@ -193,6 +195,10 @@ export class LoopTracer {
         const place = this.placeOf(wave, offset, lane);
         const read: TracedRead = { space, address, bytes: step.bytes, value, coherent, wave, place };
         if (step.operation === "cmpswap") read.comparison = { value: expected, exact: true };
+        // A round may end between a load and its comparison.
+        const name = `${wave} ${lane} ${offset} ${address}`;
+        read.comparison ??= this.latestReads.get(name)?.comparison;
+        this.latestReads.set(name, read);
         this.reads.push(read);
         this.lastRead.set(wave + lane, read);
       }

@@ -1,4 +1,5 @@
 // Nodes that are neither kernels nor memory operations, and the calls that take a node of any type.
+import { existsSync, realpathSync } from "node:fs";
 import type { Graph, GraphEvent, GraphNode } from "../../machine/graph.ts";
 import { MARKER } from "../../machine/operation.ts";
 import type { StreamEvent } from "../../machine/stream-event.ts";
@@ -72,6 +73,15 @@ const OWN_MAKERS = [
   ...[childNodes, eventNodes("record"), eventNodes("await")].map(boxed),
 ];
 
+const DEBIAN_LIBRARY = "/usr/lib/x86_64-linux-gnu/libamdhip64.so.5";
+
+/** Debian's HIP 5.2 counts node types from 1. Only the installed library tells its programs from later ones. */
+function firstNodeType({ program }: Call): number {
+  return Number(
+    program.abi <= 5 && existsSync(DEBIAN_LIBRARY) && /\.so\.5\.[0-2]\./.test(realpathSync(DEBIAN_LIBRARY)),
+  );
+}
+
 function switchable(call: Call, instance: number, handle: number): GraphNode {
   const node = instanceNode(call, instance, nodes(call).get(handle));
   expect(["launch", "copy", "fill"].includes(node.type), "only kernels, copies and fills can be switched off");
@@ -121,7 +131,9 @@ export const nodeCalls: CallTable = {
   hipGraphAddEmptyNode: define("&ptr ptr ptr size", (call, out, graph, list, count) =>
     out(addNode(call, graph, list, count, () => emptyNodes.make(call, 0))),
   ),
-  hipGraphNodeGetType: define("ptr &int", (call, handle, out) => out(NODE_TYPES[nodes(call).get(handle).type])),
+  hipGraphNodeGetType: define("ptr &int", (call, handle, out) =>
+    out(NODE_TYPES[nodes(call).get(handle).type] + firstNodeType(call)),
+  ),
   hipGraphNodeSetEnabled: define("ptr ptr uint", (call, instance, handle, enabled) => {
     switchable(call, instance, handle).enabled = enabled !== 0;
   }),

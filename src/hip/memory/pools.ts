@@ -62,13 +62,7 @@ function setAttribute(call: Call, pool: Pool, attribute: number, source: number)
 }
 
 /** These calls have their own status for a stream that is gone. */
-function poolStream(call: Call, handle: number): Stream {
-  try {
-    return streamOf(call, handle);
-  } catch (error) {
-    throw error instanceof Refusal ? new Refusal("InvalidHandle", error.message) : error;
-  }
-}
+const poolStream = (call: Call, handle: number): Stream => streamOf(call, handle, "InvalidHandle");
 
 function allocate(call: Call, out: Out, bytes: number, stream: Stream, pool?: Pool): void {
   const { pools } = call.process.space;

@@ -1,0 +1,85 @@
+import { describe, expect, test } from "vitest";
+import { expectClean, scenariosOf } from "./scenarios.ts";
+
+const optimised = scenariosOf("waiting.hip");
+const unoptimised = scenariosOf("waiting.hip", "-O0");
+const SHORT_GRACE = ["--deadlock-grace", "0.2"];
+
+describe.each([
+  ["-O2", optimised, "10000000"],
+  ["-O0", unoptimised, "500000"],
+])("at %s", (_, scenario, tries) => {
+  test.each([
+    ["counting", /await_counting on GPU 0 waits for 0x\w+ to be 1; it is 0$/],
+    ["backoff", /await_with_backoff on GPU 0 waits for 0x\w+ to pass [01]; it is 0$/],
+    ["whole_block", /await_as_a_block on GPU 0 (polls|waits for) 0x/],
+    ["mutex", /lock on GPU 0 waits for 0x\w+ to be 1; it is 0$/],
+  ])("%s is certain", async (name, message) => {
+    const { status, errors, stderr } = await scenario(`${name} bug`);
+    expect([status, errors.length], stderr).toEqual([66, 1]);
+    expect(errors[0].message).toMatch(/^nothing can go on/);
+    expect(errors[0].message).toMatch(message);
+  });
+
+  test.each(["bounded_poll", "long_search"])("%s is no deadlock", async (name) =>
+    expectClean(await scenario(name, SHORT_GRACE, { env: { TRIES: tries } })),
+  );
+});
+
+test.each(["counting", "whole_block", "value_wait", "full_device", "timed_poll", "ping_pong", "sleeping_host"])(
+  "%s ends when it is right",
+  async (name) => expectClean(await optimised(name, SHORT_GRACE)),
+);
+
+test.each([
+  ["any_of_several", "polls 4 more words"],
+  ["value_wait", "equals 1; it is 0"],
+  ["callback_waits_for_itself", "its host function has not returned"],
+])("%s is certain, with no check on", async (name, words) => {
+  const { errors, stderr } = await optimised(`${name} bug`, ["--check", "none"]);
+  expect(errors, stderr).toMatchObject([{ kind: "deadlock", message: expect.stringMatching(/^nothing can go on/) }]);
+  expect(errors[0].message).toContain(words);
+});
+
+test.each(["1", "2"])("a grid too large for its barrier, on %s threads", async (threads) => {
+  const { errors, stderr } = await optimised("full_device bug", ["--threads", threads]);
+  expect(errors[0]?.help, stderr).toContain("the GPU is full");
+  expect(errors[0].sites.map(({ detail }) => detail).join()).toMatch(/to pass 230[34].*at a barrier/);
+});
+
+test.each([
+  ["joining_host", /thread \d+ of process \d+ is waiting outside HIP/],
+  ["polling_host", /thread \d+ of process \d+ is \w+ outside HIP/],
+  ["napping", /a counter decides a branch/],
+])("%s is probable", async (name, note) => {
+  const { errors, stderr } = await optimised(`${name} bug`, SHORT_GRACE);
+  expect(errors, stderr).toMatchObject([{ kind: "deadlock" }]);
+  expect(errors[0].notes?.join()).toMatch(note);
+});
+
+describe("schedules", () => {
+  const failingSeed = (stderr: string) => /replay it with --seed (\d+)/.exec(stderr)?.[1] ?? "none";
+
+  test("find the overrun barrier, tell its story, and replay it", async () => {
+    const found = await optimised("overrun bug", ["--schedules", "32"]);
+    expect(found.errors[0]?.message, found.stderr).toMatch(
+      /the value was 7, and launch 2 of barrier on GPU \d overwrote it with 8 before this wave read it$/,
+    );
+    const replayed = await optimised("overrun bug", ["--seed", failingSeed(found.stderr)]);
+    expect(replayed.errors[0].message).toBe(found.errors[0].message);
+    expect((await optimised("overrun", ["--schedules", "4"])).status).toBe(0);
+  });
+
+  test("hold back one wave of a block", async () => {
+    expectClean(await optimised("order_of_waves"));
+    const { status, stderr } = await optimised("order_of_waves", ["--schedules", "64"]);
+    expect([status, stderr]).toEqual([1, expect.stringContaining("replay it with --seed")]);
+  });
+
+  test("order streams by the seed alone", async () => {
+    const orders = async () => (await optimised("order_of_streams", ["--schedules", "4"])).stdout.match(/\d{8}/g);
+    const first = await orders();
+    expect(new Set(first).size).toBe(4);
+    expect(await orders()).toEqual(first);
+  });
+});

@@ -1,0 +1,179 @@
+// For the streams check. Each scenario is right as it stands, and races with the bug planted.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <thread>
+
+#include "scenarios.h"
+
+constexpr int kCount = 64;
+
+__global__ void produce(int* data) { data[threadIdx.x] = threadIdx.x; }
+__global__ void consume(const int* data, int* out) { out[threadIdx.x] = data[threadIdx.x] + 1; }
+__global__ void write_column(char* matrix, int column) { matrix[threadIdx.x * 3 + column] = column; }
+__global__ void count(int* total) { atomicAdd(total, 1); }
+
+__global__ void produce_and_signal(int* data, int* flag) {
+  data[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  if (flag && threadIdx.x == 0) release(flag, 1);
+}
+
+__global__ void await_and_consume(const int* data, int* out, int* flag, bool swaps) {
+  if (flag && threadIdx.x == 0) {
+    while (swaps ? atomicCAS(flag, 1, 0) != 1 : !acquire(flag)) {}
+    __threadfence();
+  }
+  __syncthreads();
+  out[threadIdx.x] = data[threadIdx.x] + 1;
+}
+
+struct Pair {
+  int *data = device_zeros(kCount), *out = device_zeros(kCount);
+  hipStream_t first = new_stream(), second = new_stream();
+  void write(hipStream_t stream) { produce<<<1, kCount, 0, stream>>>(data); }
+  void read(hipStream_t stream) { consume<<<1, kCount, 0, stream>>>(data, out); }
+};
+
+SCENARIO(event_recorded_too_early) {
+  Pair pair;
+  if (!bug) pair.write(pair.first);
+  CHECK(hipStreamWaitEvent(pair.second, recorded(pair.first), 0));
+  if (bug) pair.write(pair.first);
+  pair.read(pair.second);
+}
+
+SCENARIO(through_a_third_stream) {
+  Pair pair;
+  hipStream_t third = new_stream();
+  pair.read(pair.first);
+  if (!bug) CHECK(hipStreamWaitEvent(third, recorded(pair.first), 0));
+  CHECK(hipStreamWaitEvent(pair.second, recorded(third), 0));
+  pair.write(pair.second);
+}
+
+SCENARIO(null_stream) {
+  Pair pair;
+  pair.write(new_stream(bug ? hipStreamNonBlocking : hipStreamDefault));
+  pair.read(nullptr);
+}
+
+SCENARIO(fill_that_does_not_wait) {
+  Pair pair;
+  CHECK(hipMemset(pair.data, 1, kCount * sizeof(int)));
+  if (!bug) CHECK(hipStreamSynchronize(nullptr));
+  pair.read(pair.first);
+}
+
+SCENARIO(finished_but_never_waited_for) {
+  Pair pair;
+  pair.write(pair.first);
+  usleep(50000);
+  if (!bug) while (hipStreamQuery(pair.first) == hipErrorNotReady) {}
+  pair.read(pair.second);
+}
+
+SCENARIO(another_host_thread) {
+  Pair pair;
+  std::thread([&] {
+    pair.write(hipStreamPerThread);
+    if (!bug) CHECK(hipStreamSynchronize(hipStreamPerThread));
+  }).join();
+  pair.read(hipStreamPerThread);
+}
+
+SCENARIO(interleaved_columns) {
+  Pair pair;
+  write_column<<<1, kCount, 0, pair.first>>>((char*)pair.data, 0);
+  write_column<<<1, kCount, 0, pair.second>>>((char*)pair.data, 1);
+  CHECK(hipMemset2DAsync((char*)pair.data + (bug ? 1 : 2), 3, 0, 1, kCount - 1, new_stream()));
+}
+
+SCENARIO(atomics_and_their_reset) {
+  Pair pair;
+  CHECK(hipMemsetAsync(pair.data, 0, sizeof(int), pair.first));
+  if (!bug) CHECK(hipStreamWaitEvent(pair.second, recorded(pair.first), 0));
+  for (hipStream_t stream : {pair.first, pair.second}) count<<<1, kCount, 0, stream>>>(pair.data);
+}
+
+static void by_flag(bool swaps) {
+  Pair pair;
+  int* flag = device_zeros(1);
+  await_and_consume<<<1, kCount, 0, pair.second>>>(pair.data, pair.out, bug ? nullptr : flag, swaps);
+  produce_and_signal<<<1, kCount, 0, pair.first>>>(pair.data, flag);
+}
+
+SCENARIO(release_and_acquire) { by_flag(false); }
+SCENARIO(compare_and_swap) { by_flag(true); }
+
+SCENARIO(host_polls_a_flag) {
+  Pair pair;
+  int* flag = pinned_zeros(1);
+  produce_and_signal<<<1, kCount, 0, pair.first>>>(pair.data, bug ? nullptr : flag);
+  while (!bug && !__atomic_load_n(flag, __ATOMIC_ACQUIRE)) usleep(100);
+  pair.read(pair.second);
+}
+
+SCENARIO(host_sets_a_flag) {
+  Pair pair;
+  int* flag = pinned_zeros(1);
+  await_and_consume<<<1, kCount, 0, pair.second>>>(pair.data, pair.out, flag, false);
+  pair.write(pair.first);
+  if (!bug) CHECK(hipStreamSynchronize(pair.first));
+  __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+}
+
+SCENARIO(value_wait) {
+  Pair pair;
+  int* flag = device_zeros(1);
+  if (!bug) CHECK(hipStreamWaitValue32(pair.second, flag, 1, hipStreamWaitValueEq, ~0u));
+  pair.read(pair.second);
+  pair.write(pair.first);
+  CHECK(hipStreamWriteValue32(pair.first, flag, 1, 0));
+}
+
+SCENARIO(graph_edge) {
+  Pair pair;
+  hipGraph_t graph;
+  hipGraphExec_t instance;
+  CHECK(hipStreamBeginCapture(pair.first, hipStreamCaptureModeGlobal));
+  if (!bug) pair.write(pair.first);
+  CHECK(hipStreamWaitEvent(pair.second, recorded(pair.first), 0));
+  if (bug) pair.write(pair.first);
+  pair.read(pair.second);
+  CHECK(hipStreamWaitEvent(pair.first, recorded(pair.second), 0));
+  CHECK(hipStreamEndCapture(pair.first, &graph));
+  CHECK(hipGraphInstantiate(&instance, graph, nullptr, nullptr, 0));
+  for (hipStream_t stream : {pair.first, pair.second, pair.first}) CHECK(hipGraphLaunch(instance, stream));
+}
+
+SCENARIO(free_under_a_peer) {
+  int* data = device_zeros(kCount);
+  CHECK(hipSetDevice(1));
+  CHECK(hipDeviceEnablePeerAccess(0, 0));
+  produce<<<1, kCount>>>(data);
+  usleep(300000);
+  if (!bug) CHECK(hipDeviceSynchronize());
+  CHECK(hipFree(data));
+}
+
+SCENARIO(another_process) {
+  int channel[2], status;
+  hipIpcMemHandle_t handle;
+  EXPECT(pipe(channel) == 0);
+  if (fork() == 0) {
+    int* data;
+    EXPECT(read(channel[0], &handle, sizeof handle) == sizeof handle);
+    CHECK(hipIpcOpenMemHandle((void**)&data, handle, hipIpcMemLazyEnablePeerAccess));
+    consume<<<1, kCount>>>(data, device_zeros(kCount));
+    CHECK(hipDeviceSynchronize());
+    std::exit(0);
+  }
+  Pair pair;
+  CHECK(hipIpcGetMemHandle(&handle, pair.data));
+  pair.write(pair.first);
+  if (!bug) CHECK(hipStreamSynchronize(pair.first));
+  EXPECT(write(channel[1], &handle, sizeof handle) == sizeof handle);
+  EXPECT(wait(&status) > 0 && status == 0);
+}
