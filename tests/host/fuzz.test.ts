@@ -24,7 +24,7 @@ test.each(["calls", "bytes"])("random %s on the channel neither break hipsan nor
     const command = [fuzzer, mode, first, String(CASES_A_RUN), "libamdhip64.so.7", ...names];
     const env = { NODE_OPTIONS: `--max-old-space-size=${MAX_HEAP_MB}` };
     const ended = await start(["run", "--json", report, ...command], { env, cwd: folder }).ended;
-    expect(ended.stderr.match(/.*internal error.*/g), `from seed ${first}`).toBeNull();
+    expect(ended.stderr.match(/internal error.*/g), `from seed ${first}`).toBeNull();
     expect(ended, `from seed ${first}`).toMatchObject({ stdout: "2 devices\n", signal: null });
     const symptom = mode === "calls" ? "hipErrorInvalidValue" : "has overwritten the memory through which it calls";
     expect(readFileSync(report, "utf8")).toContain(symptom);

@@ -24,7 +24,7 @@ function childOf(pid: number | undefined): number | undefined {
 
 async function killOnce(folder: string, program: string, depth: number, signal: string, moment: number) {
   mkdirSync(folder);
-  const args = ["run", "--json", "report.json", "--html", "report.html", "bash", "-c", LAUNCHER, program];
+  const args = ["run", "--json", "report.json", "--html", "report.html", "sh", "-c", LAUNCHER, program];
   const { child, ended, printed } = start(args, { cwd: folder, env: { TMPDIR: folder }, timeout: 60_000 });
   // Half the kills fall in the start-up, and half among the calls.
   if (moment % 2) await printed("started");
