@@ -57,6 +57,8 @@ static int kill_descendants(void) {
 static _Noreturn void become_program(char **arguments, const sigset_t *mask, pid_t supervisor) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != supervisor) _exit(125);
+  // Said here, so that hipsan knows before the program's first call.
+  dprintf(host, "started %d\n", getpid());
   sigprocmask(SIG_SETMASK, mask, NULL);
   putenv(arguments[0]);
   execvp(arguments[1], arguments + 1);
@@ -75,7 +77,6 @@ int main(int count, char **arguments) {
   pid_t supervisor = getpid(), program = fork();
   if (program == 0) become_program(arguments + 2, &original, supervisor);
   if (program < 0) return dprintf(host, "failed %d\n", errno), 0;
-  dprintf(host, "started %d\n", program);
 
   struct pollfd watched[] = {{signalfd(-1, &held, SFD_NONBLOCK), POLLIN, 0}, {host, POLLIN, 0}};
   long received_at[NSIG] = {0}, deadline = 0;

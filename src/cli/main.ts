@@ -3,6 +3,7 @@ import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { EXIT_CANNOT_RUN, UserError } from "../report/exit-status.ts";
 import { addCompatCommand } from "./compat.ts";
+import { addDoctorCommand } from "./doctor.ts";
 import { addExplainCommand } from "./explain.ts";
 import { addReportCommand } from "./report.ts";
 import { addRunCommand } from "./run.ts";
@@ -18,6 +19,7 @@ addExplainCommand(program);
 addCompatCommand(program);
 addRunCommand(program);
 addReportCommand(program);
+addDoctorCommand(program);
 
 // A reader that has had enough, such as `head`, must not cost the report files or the exit status.
 process.stderr.on("error", () => {});

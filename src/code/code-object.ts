@@ -33,6 +33,7 @@ export class CodeObject {
   readonly imageSize: number;
   readonly #metadata: Metadata;
   readonly #kernels = new Map<string, Kernel>();
+  #printfFormats?: Map<bigint, Buffer>;
   #symbols?: Map<string, ElfSymbol>;
 
   constructor(bytes: Uint8Array) {
@@ -69,6 +70,11 @@ export class CodeObject {
     return this.elf.symbols
       .filter((symbol) => symbol.type === "object" && this.#inImage(symbol) && !symbol.name.endsWith(DESCRIPTOR_SUFFIX))
       .sort((a, b) => a.address - b.address);
+  }
+
+  get printfFormats(): Map<bigint, Buffer> {
+    this.#printfFormats ??= this.#metadata.printfFormats();
+    return this.#printfFormats;
   }
 
   /** An exported variable or function. */

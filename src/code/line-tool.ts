@@ -31,12 +31,11 @@ export function findLineTool(): string | undefined {
 
 function parseFrame(name: string, place: string): Frame {
   const frame: Frame = name === "??" ? {} : { function: name };
-  const [, file, line, column] = /^(.*?):(\d+)(?::(\d+))?(?: \(discriminator \d+\))?$/.exec(place) ?? [];
-  if (Number(line) > 0 && file !== "??") {
-    frame.file = normalize(file);
-    frame.line = Number(line);
-    if (Number(column) > 0) frame.column = Number(column);
-  }
+  const [, file, line, column] = /^(.+?):(\d+|\?)(?::(\d+))?(?: \(discriminator \d+\))?$/.exec(place) ?? [];
+  if (!file || file === "??") return frame;
+  frame.file = normalize(file);
+  if (Number(line) > 0) frame.line = Number(line);
+  if (Number(column) > 0) frame.column = Number(column);
   return frame;
 }
 

@@ -86,10 +86,11 @@ function decodeValue(bytes: Buffer): unknown {
   }
 }
 
-function* encodedKernels(note: Buffer): Generator<Buffer> {
+/** The elements of one of the note's lists. */
+function* encodedList(note: Buffer, key: string): Generator<Buffer> {
   const cursor = new Cursor(note);
   for (let fields = cursor.enter() / 2; fields > 0; fields--) {
-    if (decodeValue(cursor.take()) === "amdhsa.kernels") {
+    if (decodeValue(cursor.take()) === key) {
       for (let count = cursor.enter(); count > 0; count--) yield cursor.take();
       return;
     }
@@ -151,8 +152,19 @@ export class Metadata {
     this.#notes = notes;
   }
 
+  /** The formats of buffered printf by their hashes. Each is listed as "0:0:HASH,FORMAT". */
+  printfFormats(): Map<bigint, Buffer> {
+    const formats = new Map<bigint, Buffer>();
+    for (const bytes of this.#notes.flatMap((note) => [...encodedList(note, "amdhsa.printf")])) {
+      // Not decoded, because a format need not be UTF-8.
+      const [start, hash] = /0:0:([0-9a-f]{1,16}),/i.exec(bytes.toString("latin1")) ?? [];
+      if (start) formats.set(BigInt(`0x${hash}`), bytes.subarray(bytes.indexOf(start) + start.length));
+    }
+    return formats;
+  }
+
   find(name: string): KernelMetadata | undefined {
-    this.#kernels ??= this.#notes.flatMap((note) => [...encodedKernels(note)]);
+    this.#kernels ??= this.#notes.flatMap((note) => [...encodedList(note, "amdhsa.kernels")]);
     const needle = Buffer.from(name);
     for (const bytes of this.#kernels) {
       if (!bytes.includes(needle)) continue;

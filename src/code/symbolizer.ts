@@ -20,6 +20,9 @@ export interface CodeAddress {
 
 type Binary = CodeAddress["binary"];
 
+/** In bytes, nearest first. */
+const LOOK_BACK = Array.from({ length: 64 }, (_, index) => 4 * (index + 1));
+
 /** The file has lost its name before it has contents, so even a killed run leaves nothing behind. */
 function withNamelessFile<T>(bytes: Uint8Array, use: (fd: number) => T): T {
   const folder = mkdtempSync(join(tmpdir(), "hipsan-"));
@@ -66,14 +69,36 @@ export class Symbolizer {
     const known = this.#known.get(binary) ?? new Map<number, Frame[]>();
     this.#known.set(binary, known);
     const lines = this.#lookUp(binary, addresses);
+    this.#borrowLines(binary, addresses, lines);
     const hasLine = (index: number): boolean => lines[index]?.some((frame) => frame.line) ?? false;
     const symbols = addresses.every((_, index) => hasLine(index)) ? [] : functionsAt(binary, addresses);
     addresses.forEach((address, index) => {
       const symbol = symbols[index];
       const offset = `0x${(address - (symbol?.address ?? 0)).toString(16)}`;
-      if (hasLine(index)) known.set(address, lines[index]);
-      else known.set(address, [symbol ? { function: demangle(symbol.name), offset } : { offset }]);
+      const frame: Frame = symbol ? { function: demangle(symbol.name), offset } : { offset };
+      // A bare name is the symbol table's guess, which the tools make even without debug information.
+      const file = lines[index]?.at(-1)?.file;
+      if (file?.includes("/")) frame.file = file;
+      known.set(address, hasLine(index) ? lines[index] : [frame]);
     });
+  }
+
+  /** Where the compiler has merged the code of several lines, it records none. The code just before is the best guide. */
+  #borrowLines(binary: Binary, addresses: number[], lines: Frame[][]): void {
+    const lacking = lines.flatMap((frames, index) => (frames.some(({ file, line }) => file && !line) ? index : []));
+    if (lacking.length === 0) return;
+    const before = (index: number): number[] => LOOK_BACK.map((distance) => Math.max(0, addresses[index] - distance));
+    const earlier = this.#lookUp(binary, lacking.flatMap(before));
+    for (const index of lacking) {
+      const candidates = earlier.splice(0, LOOK_BACK.length);
+      lines[index] = lines[index].map((frame, depth, frames) => {
+        if (frame.line) return frame;
+        const near = candidates
+          .map((other) => other.at(depth - frames.length))
+          .find((other) => other?.line && other.function === frame.function);
+        return near ? { function: near.function, file: near.file, line: near.line, approximate: true } : frame;
+      });
+    }
   }
 
   #lookUp(binary: Binary, addresses: number[]): Frame[][] {

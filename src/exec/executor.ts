@@ -100,7 +100,7 @@ export class Executor {
     const position = words[(wave + WAVE.position) / 4];
     words[(wave + WAVE.status) / 4] = Status.ready;
     if (status === Status.needsCode) this.findCode(wave, position);
-    else if (status === Status.interrupt) this.emit({ type: "interrupt", launch: this.launch.id });
+    else if (status === Status.interrupt) this.interrupt();
     else this.reportStop(wave, status, position);
     return status === Status.needsCode || status === Status.interrupt;
   }
@@ -115,6 +115,12 @@ export class Executor {
     const group = [GROUP.x, GROUP.y, GROUP.z].map((axis) => field(field(wave + WAVE.group) + axis) >>> 0) as Dim3;
     const thread = threadIn(shapeOf(this.launch, group), field(wave + WAVE.indexInGroup) * this.kernel.waveSize + lane);
     return { launch: this.launch.id, stack, group, thread };
+  }
+
+  /** The host may be asked to free memory, so it first hears of the bad accesses made while that was live. */
+  private interrupt(): void {
+    this.access.reportBadAccesses();
+    this.emit({ type: "interrupt", launch: this.launch.id });
   }
 
   private firstActiveLane(wave: number): number {

@@ -1,7 +1,7 @@
 import type { DevicePlace, EngineEvent, EngineHost, Execution, Launch, Region, WaveStop } from "../exec/launch.ts";
 import type { Site } from "../report/finding.ts";
 import { type Call, callSite } from "./call.ts";
-import type { HostcallSession } from "./hostcall/hostcall.ts";
+import { HostcallSession } from "./hostcall/hostcall.ts";
 import {
   ARGUMENTS_AT,
   GEOMETRY_ARGUMENTS,
@@ -165,9 +165,9 @@ export class Launches implements EngineHost {
   private service(kind: string, running: RunningLaunch): number {
     const { task, slot, operation } = running;
     if (kind === "hidden_multigrid_sync_arg") return task.gridInfo ? slot.address + GRID_INFO_AT : 0;
-    if (kind !== "hidden_hostcall_buffer" && kind !== "hidden_heap_v1") return 0;
+    if (!HostcallSession.provides(kind)) return 0;
     running.hostcall ??= this.machine.hostcalls.open(operation.call, operation.stream.context, task.residentWaves);
-    return kind === "hidden_heap_v1" ? running.hostcall.heapAddress : running.hostcall.bufferAddress;
+    return running.hostcall.argument(kind, task.kernel.code.object);
   }
 
   private refuseUnloaded({ kernel }: LaunchTask, call: Call): undefined {

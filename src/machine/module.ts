@@ -43,11 +43,6 @@ export class DeviceKernel {
   ) {
     this.explicitArguments = metadata.args.filter(({ kind }) => !kind.startsWith("hidden_"));
     this.hiddenArguments = metadata.args.filter(({ kind }) => kind.startsWith("hidden_"));
-    if (this.hiddenArguments.some(({ kind }) => kind === "hidden_printf_buffer")) {
-      throw new UnsupportedCall(
-        `${this.name} uses buffered printf, which is not implemented; drop -mprintf-kind=buffered`,
-      );
-    }
     this.explicitBytes = this.explicitArguments.reduce((end, { offset, size }) => Math.max(end, offset + size), 0);
   }
 

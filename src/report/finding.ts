@@ -31,6 +31,8 @@ export interface Frame {
   file?: string;
   line?: number;
   column?: number;
+  /** The compiler recorded no line for this code, so `line` is that of the code just before it. */
+  approximate?: boolean;
   /** The binary that holds the code, and the offset into `function` (or the binary), in hexadecimal. */
   module?: string;
   offset?: string;

@@ -17,9 +17,37 @@ export function ownFrames({ frames }: Site): Frame[] {
   return [own, useful].find((each) => each.length > 0) ?? frames;
 }
 
+const MAX_SHOWN = 12;
+const ALWAYS_SHOWN = { inner: 5, outer: 3 };
+
+/**
+ * A stack cut down for the terminal, with a count in place of each run of frames that is left out. Where one binary
+ * calls another both sides stay, since that is the library's entry point and the user's call of it.
+ */
+export function abridge(frames: Frame[]): (Frame | number)[] {
+  const shown: (Frame | number)[] = [];
+  frames.forEach((frame, index) => {
+    const [inner, outer] = [frames[index - 1], frames[index + 1]];
+    const isAtEdge = frame.module !== inner?.module || frame.module !== outer?.module;
+    const isNearEnd = index < ALWAYS_SHOWN.inner || index >= frames.length - ALWAYS_SHOWN.outer;
+    const isNamed = frame.function !== undefined || frame.file !== undefined;
+    const last = shown.at(-1);
+    if (isAtEdge || (isNamed && (isNearEnd || frames.length <= MAX_SHOWN))) shown.push(frame);
+    else if (typeof last === "number") shown[shown.length - 1] = last + 1;
+    else shown.push(1);
+  });
+  return shown;
+}
+
 /** The frame that a site is reported at. */
 export function mainFrame(site: Site | undefined): Frame | undefined {
   return site && ownFrames(site)[0];
+}
+
+/** A path, and each of its ends that starts at a folder. */
+export function endings(path?: string): string[] {
+  const parts = path?.replace(/(?<!\/)\/+$/, "").split("/") ?? [];
+  return parts.map((_, index) => parts.slice(index).join("/"));
 }
 
 /** "void ns::f<int>(float*) const" is "ns::f". */

@@ -144,7 +144,7 @@ export class Reporter {
 
   #sumUp(report: Report): void {
     const frames = report.findings.map(({ sites }) => mainFrame(sites[0]));
-    if (frames.some((frame) => frame?.offset && !frame.line)) this.#say(NO_LINES_HINT);
+    if (frames.some((frame) => frame?.offset && !frame.file)) this.#say(NO_LINES_HINT);
     for (const [rule, matches] of this.#matches) if (matches === 0) this.#say(`warning: unused suppression: ${rule}`);
     if (report.findings.length > 0 || report.suppressed) this.#say(summary(report));
   }

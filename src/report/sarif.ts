@@ -1,14 +1,15 @@
 // SARIF 2.1.0, shaped for code-scanning services: paths are relative to the checkout, so results land on diff lines.
-import { existsSync } from "node:fs";
-import { dirname, join, relative, resolve } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { dirname, join, normalize, relative, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Finding, Frame, Report, Site } from "./finding.ts";
-import { ownFrames } from "./frames.ts";
+import { endings, ownFrames } from "./frames.ts";
 import { KIND_DESCRIPTIONS } from "./kinds.ts";
 import { location, printable, repeats, whose } from "./wording.ts";
 
 const SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const ROOT_ID = "SRCROOT";
+const WHOLE_CHECKOUT = { physicalLocation: { artifactLocation: { uri: ".", uriBaseId: ROOT_ID } } };
 
 /** The top of the checkout, since tests usually run in a build folder below it. */
 function sourceRoot(): string {
@@ -24,8 +25,12 @@ function message(text: string): { text: string } {
 }
 
 function pathInRoot(file: string, root: string): string | undefined {
-  const path = relative(root, resolve(file));
-  return path === ".." || path.startsWith("../") ? undefined : path;
+  const exists = existsSync(file);
+  const under = (path: string): string[] => (/^\.\.(\/|$)/.test(relative(root, path)) ? [] : [relative(root, path)]);
+  if (exists) return [...under(resolve(file)), ...under(realpathSync(file))][0];
+  // The program was built in another copy of the checkout: in a container, or by another job.
+  const moved = endings(normalize(file)).find((end) => !/^\.{0,2}(\/|$)/.test(end) && existsSync(join(root, end)));
+  return moved ?? under(resolve(file))[0];
 }
 
 function artifact(file: string, root: string): object {
@@ -70,7 +75,8 @@ function result(finding: Finding, root: string): object {
     level: finding.severity,
     message: message(story(finding)),
     occurrenceCount: Math.max(1, finding.count),
-    locations: frame ? [frameLocation(frame, root)] : [],
+    // Code-scanning services want a file for every result.
+    locations: [frame?.file || frame?.module ? frameLocation(frame, root) : WHOLE_CHECKOUT],
     relatedLocations: sites.slice(1).map((site, index) => ({
       id: index + 1,
       message: message(caption(site)),

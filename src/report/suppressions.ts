@@ -2,18 +2,12 @@
 import { basename } from "node:path";
 import { UserError } from "./exit-status.ts";
 import { FINDING_KINDS, type Finding } from "./finding.ts";
-import { mainFrame, shortName } from "./frames.ts";
+import { endings, mainFrame, shortName } from "./frames.ts";
 import { printable } from "./wording.ts";
 
 export const MAX_SUPPRESSION_BYTES = 2 ** 20;
 
 const spellings = (name?: string): string[] => (name ? [name, shortName(name)] : []);
-
-/** A path, and each of its ends that starts at a folder. */
-function endings(path?: string): string[] {
-  const parts = path?.replace(/(?<!\/)\/+$/, "").split("/") ?? [];
-  return parts.map((_, index) => parts.slice(index).join("/"));
-}
 
 /** The texts of a finding that each key is matched against. */
 const SUBJECTS = new Map<string, (finding: Finding) => string[]>([

@@ -1,10 +1,10 @@
 // A finding as the terminal shows it.
 import { basename } from "node:path";
 import type { Finding, Frame, Site } from "./finding.ts";
-import { mainFrame, ownFrames, shortName } from "./frames.ts";
-import { location, printable, repeats, whose } from "./wording.ts";
+import { abridge, mainFrame, ownFrames, shortName } from "./frames.ts";
+import { location, plural, printable, repeats, whose } from "./wording.ts";
 
-const MAX_CALLERS = 4;
+const MAX_CALLERS_IN_LINE = 1;
 const MAX_ALIGNED_WIDTH = 32;
 const STYLES = { error: "1;31", warning: "1;33", strong: "1", margin: "1;34", help: "1;36", faint: "2" };
 
@@ -22,11 +22,6 @@ function functionName(frame: Frame): string {
   return shortName(frame.function) + (frame.offset && !frame.line ? `+${frame.offset}` : "");
 }
 
-function callers(frames: Frame[]): string[] {
-  const names = frames.map((frame) => (!frame.file && functionName(frame)) || location(frame, basename));
-  return names.length > MAX_CALLERS ? [...names.slice(0, MAX_CALLERS - 1), "...", ...names.slice(-1)] : names;
-}
-
 function sourceLine(site: Site, paint: Paint): string[] {
   const line = mainFrame(site)?.line;
   const text = line && site.excerpt?.lines[line - site.excerpt.firstLine];
@@ -41,22 +36,39 @@ function headline(finding: Finding, site: Site, paint: Paint): string[] {
   return text ? [`  ${paint("margin", "-->")} ${printable(text)}`, ...sourceLine(site, paint)] : [];
 }
 
+/** The place and the function of each line that a stack takes: one line if it is short, or else one for each frame. */
+function stackCells(frames: Frame[]): [place: string, name: string][] {
+  const [frame = {}, ...outer] = frames;
+  if (outer.length > MAX_CALLERS_IN_LINE) {
+    return abridge(frames).map((each) =>
+      typeof each === "number" ? ["...", plural(each, "frame")] : [location(each, basename), functionName(each)],
+    );
+  }
+  const callers = outer.map((caller) => (!caller.file && functionName(caller)) || location(caller, basename));
+  return [[location(frame, basename), [functionName(frame), ...callers].filter(Boolean).join("  <  ")]];
+}
+
 function storyRows(sites: Site[], paint: Paint): string[] {
-  const rows = sites.map((site) => {
-    const [frame = {}, ...outer] = ownFrames(site);
-    const chain = [functionName(frame), ...callers(outer)].filter(Boolean).join("  <  ");
-    return { site, cells: [site.label ?? site.role, location(frame, basename), chain].map(printable) };
-  });
+  const stories = sites.map((site) => ({
+    site,
+    rows: stackCells(ownFrames(site)).map((cells, index) =>
+      [index === 0 ? (site.label ?? site.role) : "", ...cells].map(printable),
+    ),
+  }));
   const width = (column: number): number =>
-    rows.reduce((widest, { cells }) => Math.max(widest, Math.min(cells[column].length, MAX_ALIGNED_WIDTH)), 0);
+    stories
+      .flatMap(({ rows }) => rows)
+      .reduce((widest, cells) => Math.max(widest, Math.min(cells[column].length, MAX_ALIGNED_WIDTH)), 0);
   const [labelWidth, placeWidth] = [width(0), width(1)];
-  return rows.flatMap(({ site, cells: [label, place, chain] }) => {
-    const where = `${place.padEnd(placeWidth)}  ${chain}`.trimEnd();
-    const detail = printable(site.detail ?? "");
-    const rest = where && detail ? `${where}  ${paint("faint", `(${detail})`)}` : where || detail;
-    const row = `  ${label.padEnd(labelWidth)}  ${rest}`.trimEnd();
+  return stories.flatMap(({ site, rows }) => {
+    const lines = rows.map(([label, place, name], index) => {
+      const where = `${place.padEnd(placeWidth)}  ${name}`.trimEnd();
+      const detail = index === 0 ? printable(site.detail ?? "") : "";
+      const rest = where && detail ? `${where}  ${paint("faint", `(${detail})`)}` : where || detail;
+      return `  ${label.padEnd(labelWidth)}  ${rest}`.trimEnd();
+    });
     // The other side of a race is as much the bug as the first.
-    return site.role === "conflict" ? [row, ...sourceLine(site, paint)] : [row];
+    return site.role === "conflict" ? [...lines, ...sourceLine(site, paint)] : lines;
   });
 }
 

@@ -24,7 +24,8 @@ export function displayPath(file: string): string {
 
 /** "fft.hip:41", or the binary's name where there is no line. */
 export function location(frame: Frame, name: (path: string) => string = displayPath): string {
-  if (frame.file) return frame.line ? `${name(frame.file)}:${frame.line}` : name(frame.file);
+  if (frame.file && frame.line) return `${frame.approximate ? "near " : ""}${name(frame.file)}:${frame.line}`;
+  if (frame.file) return name(frame.file);
   const offset = frame.offset && !frame.function ? `+${frame.offset}` : "";
   return basename(frame.module ?? "") + offset;
 }

@@ -16,6 +16,7 @@ const MAX_PEAK_KIB = 2 ** 20;
 function useCode(code: CodeObject) {
   for (const name of code.kernelNames) code.kernel(name);
   for (const { name } of code.variables) code.symbol(name);
+  code.printfFormats.get(0n);
   if (code.imageSize < 2 ** 26) code.loadInto(new Uint8Array(code.imageSize), 2 ** 45);
 }
 

@@ -1,23 +1,15 @@
 // Against ROCm 6.3's real libraries, from conda-forge. ROCM6_PREFIX names an installation; otherwise micromamba makes one.
-import { execFileSync } from "node:child_process";
-import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
-import { beforeAll, expect, test } from "vitest";
+import { expect, test } from "vitest";
+import { condaPrefix } from "../support/conda.ts";
 import { run } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { cc, missingExports, scenarioProgram } from "./programs.ts";
 
 const folder = scratchFolder();
-const prefix =
-  process.env.ROCM6_PREFIX ?? join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "hipsan-rocm6");
+const prefix = condaPrefix("ROCM6_PREFIX", "hip-runtime-amd=6.3.3");
 const lib = join(prefix, "lib");
 const linked = (...libraries: string[]) => [`-L${lib}`, ...libraries, `-Wl,-rpath,${lib},--allow-shlib-undefined`];
-
-beforeAll(() => {
-  if (existsSync(join(lib, "libamdhip64.so.6"))) return;
-  execFileSync("micromamba", ["create", "--yes", "--prefix", prefix, "-c", "conda-forge", "hip-runtime-amd=6.3.3"]);
-});
 
 test.each(["libamdhip64.so.6", "libhsa-runtime64.so.1"])("%s has all of the real exports and versions", (soname) => {
   expect(missingExports(lib, soname)).toEqual([]);

@@ -2,14 +2,14 @@ import { callSite } from "../../machine/call.ts";
 import { type Allocation, allocationSites } from "../../machine/memory/allocation.ts";
 import { distance } from "../../machine/memory/diagnose.ts";
 import type { Misuse } from "../../machine/memory/misuse.ts";
-import { hex, sizeOf } from "../../machine/memory/span.ts";
+import { byteCount, hex, sizeOf } from "../../machine/memory/span.ts";
 import type { Process } from "../../machine/process.ts";
 import type { Finding, MemoryMap, Site } from "../../report/finding.ts";
 
 /** Allocations are placed far apart, so only the mappings of one reservation, or variables, are ever this near. */
 const NEIGHBOURHOOD = 2 ** 22;
 
-function pictureOf({ space }: Process, { access, spans: [blamed] }: Misuse, label: string): MemoryMap | undefined {
+function pictureOf({ space }: Process, { access, spans: [blamed] }: Misuse): MemoryMap | undefined {
   if (!access || !blamed) return undefined;
   const address = Number(access.address);
   const { live } = space.map.memory;
@@ -17,7 +17,7 @@ function pictureOf({ space }: Process, { access, spans: [blamed] }: Misuse, labe
     (span): span is Allocation => !!span && span.kind !== "runtime" && distance(span, address) < NEIGHBOURHOOD,
   );
   return {
-    access: { address: hex(access.address), bytes: access.bytes, label },
+    access: { address: hex(access.address), bytes: access.bytes, label: `access of ${byteCount(access.bytes)}` },
     allocations: [blamed, ...neighbours].map((span) => ({
       address: hex(span.low),
       bytes: sizeOf(span),
@@ -42,5 +42,5 @@ export function tellStory(
     ...told.flatMap(allocationSites),
     ...related.map(({ call, role, label }) => callSite(call, role, label)),
   ];
-  return { message, sites, notes, help, memory: pictureOf(process, misuse, "the access") };
+  return { message, sites, notes, help, memory: pictureOf(process, misuse) };
 }

@@ -110,6 +110,10 @@ class Unit implements AccessUnit {
     this.slowPath.endTurn();
   }
 
+  reportBadAccesses(): void {
+    this.state.badAccesses.flush();
+  }
+
   stopRecordingReads(): void {
     if (this.state.recordsReads) this.windows.closeAll();
     this.state.recordsReads = false;

@@ -36,6 +36,8 @@ export interface AccessUnit extends JitHooks {
   /** All of a group's waves have reached a barrier or ended, and `GROUP.barriers` has been counted up. */
   barrierPassed(fn: FunctionBuilder, group: Code): Code;
 
+  /** Without waiting for the end of the turn. */
+  reportBadAccesses(): void;
   /** Brackets each turn of a launch on this thread. Turns of different launches alternate. */
   enter(launch: Launch, waveSize: 32 | 64): void;
   leave(): void;

@@ -1,18 +1,26 @@
 // What a running kernel can ask of the host: printf, which assert uses too, and memory for its malloc.
+import type { CodeObject } from "../../code/code-object.ts";
 import { type Call, callSite } from "../call.ts";
 import type { Machine } from "../machine.ts";
 import type { Context } from "../process.ts";
 import { allocateForKernel, createHeapState, freeForKernel } from "./device-heap.ts";
 import { PacketBuffer } from "./packets.ts";
+import { PrintBuffer } from "./print-buffer.ts";
 import { Printer } from "./printer.ts";
 
 const SERVICE_PRINTF = 2;
 const SERVICE_DEVICE_MEMORY = 3;
+const OTHER_SERVICES: Record<number, string> = {
+  1: "calling a host function from a kernel",
+  4: "reporting from device AddressSanitizer",
+};
 const MIN_PACKETS = 16;
+const BUFFER_FULL = `a kernel filled its printf buffer of ${PrintBuffer.BYTES / 2 ** 20} MiB, so lines may be missing`;
 
 interface Resources {
   /** Any kernel with an assert needs a buffer, so they are kept between launches. */
   idle: PacketBuffer[];
+  idlePrintBuffers: PrintBuffer[];
   heap?: number;
 }
 
@@ -23,6 +31,7 @@ export class HostcallSession {
   readonly #resources: Resources;
   readonly #buffer: PacketBuffer;
   #printer?: Printer;
+  #buffered?: { buffer: PrintBuffer; code: CodeObject };
 
   constructor(call: Call, context: Context, resources: Resources, buffer: PacketBuffer) {
     this.#call = call;
@@ -31,15 +40,20 @@ export class HostcallSession {
     this.#buffer = buffer;
   }
 
-  /** For `hidden_hostcall_buffer`. */
-  get bufferAddress(): number {
-    return this.#buffer.address;
+  static provides(kind: string): boolean {
+    return ["hidden_hostcall_buffer", "hidden_heap_v1", "hidden_printf_buffer"].includes(kind);
   }
 
-  /** For `hidden_heap_v1`. */
-  get heapAddress(): number {
-    this.#resources.heap ??= createHeapState(this.#call, this.#context);
-    return this.#resources.heap;
+  /** The value of a hidden argument of a kernel in `code`. */
+  argument(kind: string, code: CodeObject): number {
+    if (kind === "hidden_hostcall_buffer") return this.#buffer.address;
+    if (kind === "hidden_heap_v1") {
+      this.#resources.heap ??= createHeapState(this.#call, this.#context);
+      return this.#resources.heap;
+    }
+    const buffer = this.#resources.idlePrintBuffers.pop() ?? createPrintBuffer(this.#call, this.#context);
+    this.#buffered = { buffer, code };
+    return buffer.address;
   }
 
   /** The kernel's latest message for standard error: the text of a failed assertion. */
@@ -57,6 +71,14 @@ export class HostcallSession {
   close(stopped: boolean): void {
     if (stopped) this.#buffer.reset();
     this.#resources.idle.push(this.#buffer);
+    if (!this.#buffered) return;
+    const { buffer, code } = this.#buffered;
+    const printer = new Printer();
+    const outcome = buffer.drain(code.printfFormats, (stream, message) => !stopped && printer.add(stream, message));
+    printer.flush((stream, bytes) => this.#context.process.print(stream, bytes));
+    this.#resources.idlePrintBuffers.push(buffer);
+    if (outcome === "full") this.#context.process.machine.options.onNote?.(BUFFER_FULL);
+    if (outcome === "unreadable" && !stopped) this.#refuse("OpenCL's printf");
   }
 
   #answer(service: number, slot: BigUint64Array): void {
@@ -64,7 +86,7 @@ export class HostcallSession {
       this.#printer ??= new Printer();
       this.#printer.accept(slot);
     } else if (service !== SERVICE_DEVICE_MEMORY) {
-      this.#refuse(service);
+      this.#refuse(OTHER_SERVICES[service] ?? `hostcall service ${service}`);
     } else if (slot[0] === 0n) {
       slot[0] = BigInt(allocateForKernel(this.#call, this.#context, Number(slot[1])));
     } else {
@@ -72,15 +94,14 @@ export class HostcallSession {
     }
   }
 
-  #refuse(service: number): void {
+  #refuse(what: string): void {
     const { process } = this.#context;
-    const purpose = { 1: " (calling a host function)", 4: " (reports of device AddressSanitizer)" }[service] ?? "";
     process.machine.findings.add({
       kind: "unsupported",
-      place: `hostcall ${service}`,
+      place: what,
       process,
       describe: () => ({
-        message: `hostcall service ${service}${purpose} is not implemented`,
+        message: `${what} is not implemented`,
         sites: [callSite(this.#call, "launch")],
       }),
     });
@@ -96,7 +117,7 @@ export class Hostcalls {
 
   /** `waves` is the most that the launch has under way at once. */
   open(call: Call, context: Context, waves: number): HostcallSession {
-    const resources = this.#resources.get(context) ?? { idle: [] };
+    const resources = this.#resources.get(context) ?? { idle: [], idlePrintBuffers: [] };
     this.#resources.set(context, resources);
     // One more than can be taken, since a wave that finds the free stack empty does not look again.
     const packets = Math.max(MIN_PACKETS, 2 ** Math.ceil(Math.log2(waves + 1)));
@@ -106,9 +127,16 @@ export class Hostcalls {
   }
 }
 
-function createBuffer(call: Call, context: Context, packets: number): PacketBuffer {
+function allocate(call: Call, context: Context, bytes: number, name: string): [bytes: Uint8Array, address: number] {
   const { space, machine } = context.process;
-  const bytes = PacketBuffer.bytesFor(packets);
-  const { low, block } = space.allocate(call, { kind: "runtime", context, bytes, name: "the hostcall buffer" });
-  return new PacketBuffer(machine.arena.bytes(block.offset, bytes), low, packets);
+  const { low, block } = space.allocate(call, { kind: "runtime", context, bytes, name });
+  return [machine.arena.bytes(block.offset, bytes), low];
+}
+
+function createBuffer(call: Call, context: Context, packets: number): PacketBuffer {
+  return new PacketBuffer(...allocate(call, context, PacketBuffer.bytesFor(packets), "the hostcall buffer"), packets);
+}
+
+function createPrintBuffer(call: Call, context: Context): PrintBuffer {
+  return new PrintBuffer(...allocate(call, context, PrintBuffer.BYTES, "the printf buffer"));
 }

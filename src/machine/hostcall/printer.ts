@@ -22,7 +22,9 @@ export class Printer {
     pieces.push(Buffer.from(new Uint8Array(slot.buffer, slot.byteOffset + 8, 8 * (flags >> 5))));
     if (flags & END) {
       this.#unfinished.delete(id);
-      slot[0] = BigInt(this.#finish(Buffer.concat(pieces)));
+      // The first word chooses the stream.
+      const message = Buffer.concat(pieces);
+      slot[0] = BigInt(this.add(message[0] & 1 ? "stderr" : "stdout", message.subarray(8)));
     } else {
       this.#unfinished.set(id, pieces);
       slot[0] = id << ID_SHIFT;
@@ -35,10 +37,9 @@ export class Printer {
     this.#finished = [];
   }
 
-  /** The first word chooses the stream. */
-  #finish(message: Buffer): number {
-    const stream = message[0] & 1 ? "stderr" : "stdout";
-    const text = formatMessage(message.subarray(8));
+  /** Takes a format with its arguments, and returns the length of the text. */
+  add(stream: OutputStream, message: Buffer): number {
+    const text = formatMessage(message);
     if (stream === "stderr") this.lastError = text.toString().trim();
     const last = this.#finished.at(-1);
     if (last?.stream === stream) last.texts.push(text);

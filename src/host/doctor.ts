@@ -1,0 +1,119 @@
+// What a run needs from the machine, and how to get what is lacking. The last word goes to a real run of the demo.
+import { spawnSync } from "node:child_process";
+import { accessSync, constants, existsSync, readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { delimiter, join } from "node:path";
+import { findLineTool } from "../code/line-tool.ts";
+import { EXIT_FINDINGS } from "../report/exit-status.ts";
+import { NATIVE_FOLDER } from "./system.ts";
+
+export interface Verdict {
+  /** Without something "optional", programs still run. */
+  state: "ok" | "missing" | "optional";
+  text: string;
+  remedy?: string;
+}
+
+const NATIVE_FILES = ["hipsan-supervisor", "libhipsan-audit.so", "libhipsan-client.so", "libhipsan-system.so"];
+const DEMO = join(NATIVE_FOLDER, "..", "..", "examples", "demo", "demo");
+const TRIAL_SECONDS = 120;
+
+const ok = (text: string): Verdict => ({ state: "ok", text });
+const missing = (text: string, remedy: string): Verdict => ({ state: "missing", text, remedy });
+const optional = (text: string, remedy: string): Verdict => ({ state: "optional", text, remedy });
+const setting = (path: string): string => (existsSync(path) ? readFileSync(path, "utf8").trim() : "");
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function platform(): Verdict {
+  const name = `Node ${process.versions.node} on ${process.platform} ${process.arch}`;
+  if (Number.parseInt(process.versions.node, 10) < 20) return missing(name, "Install Node 20 or later.");
+  if (process.platform !== "linux" || process.arch !== "x64") return missing(name, "Use Linux on x86-64.");
+  const { header } = process.report.getReport() as { header: { glibcVersionRuntime?: string } };
+  if (header.glibcVersionRuntime) return ok(`${name}, glibc ${header.glibcVersionRuntime}`);
+  return missing(`${name}, without glibc`, "Use a distribution with glibc, as ROCm's programs do.");
+}
+
+function nativeLibraries(): Verdict {
+  const absent = NATIVE_FILES.filter((name) => !existsSync(join(NATIVE_FOLDER, name)));
+  if (absent.length > 0) {
+    const remedy = "In a clone, install a C compiler and run `npm run build`. Otherwise install hipsan again.";
+    return missing(`${absent.join(", ")} in ${NATIVE_FOLDER}`, remedy);
+  }
+  if (!isExecutable(join(NATIVE_FOLDER, "hipsan-supervisor"))) {
+    const remedy = "Run `chmod +x` on it, or install hipsan on a file system that is not mounted noexec.";
+    return missing(`leave to run ${NATIVE_FOLDER}/hipsan-supervisor`, remedy);
+  }
+  try {
+    const koffi: typeof import("koffi") = createRequire(import.meta.url)("koffi");
+    koffi.load(join(NATIVE_FOLDER, "libhipsan-system.so"));
+    return ok(`native libraries in ${NATIVE_FOLDER}`);
+  } catch (error) {
+    const [reason] = (error as Error).message.split("\n");
+    const remedy = "Install hipsan again, with optional dependencies, from a package that was built on this system.";
+    return missing(`native libraries that load: ${reason}`, remedy);
+  }
+}
+
+function accessToPrograms(): Verdict {
+  const scope = Number(setting("/proc/sys/kernel/yama/ptrace_scope"));
+  if (scope < 2 || (scope === 2 && process.getuid?.() === 0)) return ok("leave to read a program's memory");
+  const remedy = "Run `sudo sysctl kernel.yama.ptrace_scope=1`. From 3, that takes a restart.";
+  return missing(`leave to read a program's memory: kernel.yama.ptrace_scope is ${scope}`, remedy);
+}
+
+function addressSpace(): Verdict {
+  const [, limit] = /^Max address space +(\d+)/m.exec(setting("/proc/self/limits")) ?? [];
+  const why = "hipsan reserves many gigabytes that it never touches.";
+  if (setting("/proc/sys/vm/overcommit_memory") === "2") {
+    return optional("overcommitted memory", `${why} If the trial fails, run \`sudo sysctl vm.overcommit_memory=0\`.`);
+  }
+  if (limit === undefined) return ok("no limit on address space");
+  const text = `unlimited address space: the limit is ${(Number(limit) / 2 ** 30).toFixed(1)} GiB`;
+  return optional(text, `${why} If the trial fails, run \`ulimit -v unlimited\`.`);
+}
+
+function lineTool(): Verdict {
+  const tool = findLineTool();
+  if (tool && spawnSync(tool, ["--version"]).status === 0) return ok(`source lines from ${tool}`);
+  return optional(
+    tool ? `source lines: ${tool} does not run` : "source lines: there is no llvm-symbolizer or addr2line",
+    "Findings will give functions and offsets. Install llvm or binutils, or name the tool in HIPSAN_SYMBOLIZER.",
+  );
+}
+
+function compiler(): Verdict {
+  const folders = [...(process.env.PATH ?? "").split(delimiter), join(process.env.ROCM_PATH ?? "/opt/rocm", "bin")];
+  const names = ["hipcc", "amdclang++"];
+  const found = names.flatMap((name) => folders.map((folder) => join(folder, name))).find(isExecutable);
+  if (found) return ok(`a HIP compiler: ${found}`);
+  return optional("a HIP compiler", "Programs built elsewhere run without one. ROCm and Debian both package hipcc.");
+}
+
+function trial(command: string): Verdict {
+  const { status, signal, stderr, error } = spawnSync(process.execPath, [command, "run", "--", DEMO, "--bug"], {
+    encoding: "utf8",
+    env: { ...process.env, NO_COLOR: "1", HIP_VISIBLE_DEVICES: "0,1", ROCR_VISIBLE_DEVICES: "0,1" },
+    timeout: TRIAL_SECONDS * 1000,
+    killSignal: "SIGKILL",
+  });
+  if (status === EXIT_FINDINGS && stderr.includes("error[wrong-device]")) {
+    return ok("a trial run on two virtual GPUs found the demo's bug");
+  }
+  const reason = error?.message ?? (stderr.trim().split("\n")[0] || `it ended with ${signal ?? `status ${status}`}`);
+  return missing(`a trial run: ${reason}`, `To see all of its output, run \`hipsan run -- ${DEMO} --bug\`.`);
+}
+
+/** `command` is the file that runs hipsan. The trial is left out when it is bound to fail. */
+export function* examine(command: string): Generator<Verdict> {
+  const verdicts = [platform, nativeLibraries, accessToPrograms, addressSpace, lineTool, compiler].map((ask) => ask());
+  yield* verdicts;
+  if (verdicts.every(({ state }) => state !== "missing")) yield trial(command);
+}
