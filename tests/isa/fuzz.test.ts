@@ -1,12 +1,15 @@
-// Whatever the bytes of a kernel, they are decoded or refused, and become valid WebAssembly.
+// Whatever the bytes of a kernel, they are decoded or refused, become valid WebAssembly, and run without harm.
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { decode } from "../../src/isa/decode.ts";
+import { lift } from "../../src/isa/lift.ts";
 import { STATIC_MODE_MASK } from "../../src/isa/registers.ts";
 import { representativeTargets } from "../../src/isa/targets.ts";
 import { placeAt } from "../../src/jit/region.ts";
 import { fuzzRuns } from "../support/fuzz.ts";
+import { HOT } from "../support/run.ts";
 import { decodeWords } from "./agreement.ts";
+import { gpuNamed, runSnippets } from "./models/snippets.ts";
 import { randomInstructions } from "./samples.ts";
 import { translate, withJit } from "./translate.ts";
 
@@ -41,16 +44,42 @@ test.for(TARGETS)("any $name code becomes valid WebAssembly", (target) => {
       dword.map((bits) => bits & STATIC_MODE_MASK),
     ),
     tracking: fc.boolean(),
+    hot: fc.boolean(),
   });
   let translated = 0;
   withJit((freshEnvironment) => {
     const environment = freshEnvironment();
-    const property = fc.property(kernel, ({ instructions, waveSize, mode, tracking }) => {
+    const property = fc.property(kernel, ({ instructions, waveSize, mode, tracking, hot }) => {
       const words = instructions.flatMap((all) => all.slice(0, (decodeWords(target, waveSize, all)?.size ?? 0) / 4));
       const code = new DataView(Uint32Array.from(words).buffer);
-      translated += translate({ code, target, waveSize, tracking }, placeAt(0, mode), environment).instructions;
+      translated += translate({ code, target, waveSize, tracking }, placeAt(0, mode), environment, hot).instructions;
     });
     fc.assert(property, parameters);
   });
   expect(translated).toBeGreaterThan(2 * parameters.numRuns);
+});
+
+/** Control steps could loop, and a random buffer descriptor or a misaligned atomic would be refused and end the run. */
+const goesOn = (step) =>
+  step.kind === "memory"
+    ? step.space !== "buffer" && ["load", "store"].includes(step.operation)
+    : ["compute", "whole-wave", "fence"].includes(step.kind);
+
+test.for([
+  ["gfx950", {}],
+  ["gfx1201", HOT],
+])("any straight %s code runs on random registers with no worse than findings", async ([name, env]) => {
+  const gpu = gpuNamed(name);
+  const { seed, numRuns } = fuzzRuns(40);
+  const context = { target: gpu, waveSize: gpu.waveSize, mode: 0x3f0, offset: 0 };
+  const lines = randomInstructions(gpu, seed, Math.ceil(numRuns / 100)).flatMap((words) => {
+    const instruction = decodeWords(gpu, gpu.waveSize, words);
+    const runs = instruction && lift(instruction, context).every(goesOn);
+    return runs ? [`.long ${words.subarray(0, instruction.size / 4)}`] : [];
+  });
+  const kernels = fc.sample(fc.array(fc.noBias(fc.constantFrom(...lines)), { minLength: 8 }), { seed, numRuns });
+  const snippets = kernels.map((kernel) => ({ code: [...kernel, "s_endpgm"].join("\n") }));
+  const { ran } = await runSnippets(gpu, snippets, 96, env);
+  expect(ran.stdout, ran.stderr).toBe(`${numRuns} snippets\n`);
+  expect([0, 66]).toContain(ran.status);
 });

@@ -1,8 +1,10 @@
 // The targets and wave sizes that models.test.ts leaves out.
+import { HOT } from "../support/run.ts";
 import { testMemoryAndDots, testProducts } from "./models/suite.ts";
 import { testTour } from "./tour.ts";
 
-testMemoryAndDots(["gfx906", "gfx90a", "gfx942", "gfx1030", "gfx1030/64", "gfx1100", "gfx1100/64", "gfx1201/64"]);
+testMemoryAndDots(["gfx906", "gfx942", "gfx1030/64", "gfx1100"]);
+testMemoryAndDots(["gfx90a", "gfx1030", "gfx1100/64", "gfx1201/64"], HOT);
 testProducts({ gfx942: 46, "gfx1100/64": 6, "gfx1201/64": 22 });
 testTour([
   ...["gfx906", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"].flatMap((arch) =>

@@ -14,7 +14,7 @@ describe.for(["gfx90a", "gfx1030"])("rocSPARSE for %s", (processor) => {
   });
 
   test("becomes valid WebAssembly, with no instruction unsupported", () => {
-    const totals = translateLibrary(LIBRARY, processor, (kernel) => kernel % 20 === 0);
+    const totals = translateLibrary(LIBRARY, processor);
     expect(totals).toMatchObject({ kernels: 12_591, unsupported: new Set() });
   });
 });

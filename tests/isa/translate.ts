@@ -23,12 +23,14 @@ export function withJit<Result>(use: (environment: () => Environment) => Result)
   }
 }
 
+const PROBATION = { counter: 0, onHot() {} };
+
 /** Translates all that `start` reaches without a call. Throws if V8 refuses any of it. */
-export function translate(variant: Variant, start: Place, environment: Environment) {
+export function translate(variant: Variant, start: Place, environment: Environment, hot: boolean) {
   const region = discoverRegion(variant, start, () => false);
   removeDeadWrites(region);
   for (const blocks of splitIntoUnits(region)) {
-    const bytes = buildUnit(blocks, 1, variant, environment).bytes();
+    const bytes = buildUnit(blocks, 1, variant, environment, hot ? undefined : PROBATION).bytes();
     // Compiling is slower, but says what is wrong.
     if (!WebAssembly.validate(bytes)) new WebAssembly.Module(bytes);
   }
@@ -38,8 +40,8 @@ export function translate(variant: Variant, start: Place, environment: Environme
   };
 }
 
-/** `tracks` says which kernels are also translated in the variant that follows unwritten bits. */
-export function translateLibrary(path: string, processor: string, tracks: (kernel: number) => boolean) {
+/** Each kernel as it first runs; one in twenty also as hot code, and another in the variant that follows unwritten bits. */
+export function translateLibrary(path: string, processor: string) {
   const target = targetNamed(processor);
   const totals = { kernels: 0, functions: 0, instructions: 0, unsupported: new Set<string>() };
   withJit((freshEnvironment) => {
@@ -48,9 +50,9 @@ export function translateLibrary(path: string, processor: string, tracks: (kerne
       object.loadInto(image, 0);
       const code = new DataView(image.buffer);
       const environment = freshEnvironment();
-      const add = ({ entry, mode, waveSize }, tracking: boolean) => {
+      const add = ({ entry, mode, waveSize }, { tracking = false, hot = false } = {}) => {
         const start = placeAt(entry, mode & STATIC_MODE_MASK);
-        const { instructions, unsupported } = translate({ code, target, waveSize, tracking }, start, environment);
+        const { instructions, unsupported } = translate({ code, target, waveSize, tracking }, start, environment, hot);
         totals.instructions += instructions;
         for (const what of unsupported) totals.unsupported.add(what);
       };
@@ -58,14 +60,15 @@ export function translateLibrary(path: string, processor: string, tracks: (kerne
         readKernelDescriptor(code, object.kernel(name).descriptor, target),
       );
       for (const kernel of kernels) {
-        add(kernel, false);
-        if (tracks(totals.kernels++)) add(kernel, true);
+        add(kernel);
+        if (totals.kernels % 10 === 0) add(kernel, totals.kernels % 20 === 0 ? { hot: true } : { tracking: true });
+        totals.kernels++;
       }
       const entries = new Set(kernels.map(({ entry }) => entry));
       for (const { type, address } of object.elf.symbols) {
         if (type !== "function" || entries.has(address)) continue;
         totals.functions++;
-        add({ ...kernels[0], entry: address }, false);
+        add({ ...kernels[0], entry: address });
       }
     }
   });

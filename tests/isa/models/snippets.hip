@@ -13,11 +13,13 @@ int main(int, char** argv) {
   std::vector<char> host(bytes);
   void* state;
   CHECK(hipMalloc(&state, bytes));
-  for (unsigned snippet = 0; std::fread(host.data(), bytes, 1, file) == 1; snippet++) {
+  unsigned snippet = 0;
+  for (; std::fread(host.data(), bytes, 1, file) == 1; snippet++) {
     void* arguments[] = {&state, &snippet};
     CHECK(hipMemcpy(state, host.data(), bytes, hipMemcpyHostToDevice));
     CHECK(hipModuleLaunchKernel(kernel, 1, 1, 1, std::atoi(argv[4]), 1, 1, 0, nullptr, arguments, nullptr));
     CHECK(hipMemcpy(host.data(), state, bytes, hipMemcpyDeviceToHost));
     EXPECT(std::fseek(file, -bytes, SEEK_CUR) == 0 && std::fwrite(host.data(), bytes, 1, file) == 1 && std::fflush(file) == 0);
   }
+  std::printf("%u snippets\n", snippet);
 }

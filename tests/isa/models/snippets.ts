@@ -112,7 +112,7 @@ const SNIPPET_BYTES = 1024;
 const repeat = (count: number, line: (at: number) => string) =>
   Array.from({ length: count }, (_, at) => line(at)).join("\n");
 
-function kernelSource({ name, family, generation, waveSize }: Gpu, registers: number, snippets: Snippet[]) {
+function kernelSource({ name, family, generation, waveSize }: Gpu, registers: number, snippets: { code: string }[]) {
   const setExec = (from: string, wide = from) =>
     waveSize === 32 ? `s_mov_b32 exec_lo, ${from}` : `s_mov_b64 exec, ${wide}`;
   const chunks = MEMORY_BYTES / 16 / waveSize;
@@ -195,7 +195,7 @@ function firstDifference(expected: State, actual: Buffer) {
 }
 
 /** The state has vector registers v0 up to `registers`. Of its scalar registers, snippets may write s24 to s39. */
-export async function checkSnippets(gpu: Gpu, snippets: Snippet[], registers = 16) {
+export async function runSnippets(gpu: Gpu, snippets: Omit<Snippet, "model">[], registers: number, env = {}) {
   const size = VGPRS_AT + 4 * registers * gpu.waveSize;
   const all = new Uint8Array(new Uint32Array((snippets.length * size) / 4).map(random).buffer);
   const states = snippets.map(({ prepare }, at) => {
@@ -210,16 +210,22 @@ export async function checkSnippets(gpu: Gpu, snippets: Snippet[], registers = 1
     const [code, file] = [join(folder, "code"), join(folder, "states")];
     assemble(gpu, kernelSource(gpu, registers, snippets), code);
     writeFileSync(file, all);
-    const ran = await run([driver, code, file, String(size), String(gpu.waveSize)], { options: ["--gpu", gpu.name] });
-    expect(ran).toMatchObject({ stderr: "", status: 0 });
-    const results = readFileSync(file);
-    const wrong = snippets.flatMap(({ code, model }, at) => {
-      model(states[at]);
-      const difference = firstDifference(states[at], results.subarray(at * size, (at + 1) * size));
-      return difference ? [`${code}: ${difference}`] : [];
-    });
-    expect(wrong).toEqual([]);
+    const settings = { options: ["--gpu", gpu.name], env, timeout: 1_800_000 };
+    const ran = await run([driver, code, file, String(size), String(gpu.waveSize)], settings);
+    const after = readFileSync(file);
+    return { ran, states, results: states.map((_, at) => after.subarray(at * size, (at + 1) * size)) };
   } finally {
     rmSync(folder, { recursive: true });
   }
+}
+
+export async function checkSnippets(gpu: Gpu, snippets: Snippet[], registers = 16, env = {}) {
+  const { ran, states, results } = await runSnippets(gpu, snippets, registers, env);
+  expect(ran).toMatchObject({ stderr: "", status: 0 });
+  const wrong = snippets.flatMap(({ code, model }, at) => {
+    model(states[at]);
+    const difference = firstDifference(states[at], results[at]);
+    return difference ? [`${code}: ${difference}`] : [];
+  });
+  expect(wrong).toEqual([]);
 }

@@ -6,7 +6,7 @@ import { MATRIX_REGISTERS, productSnippets } from "./products.ts";
 import { checkSnippets, gpuNamed } from "./snippets.ts";
 import { transferSnippets } from "./transfers.ts";
 
-export function testMemoryAndDots(names: string[]) {
+export function testMemoryAndDots(names: string[], env = {}) {
   describe.for(names)("%s", (name) => {
     test.for([
       ["loads and stores", transferSnippets, 150],
@@ -17,7 +17,7 @@ export function testMemoryAndDots(names: string[]) {
       const gpu = gpuNamed(name);
       const snippets = snippetsOf(gpu);
       expect(snippets.length).toBeGreaterThan(atLeast);
-      await checkSnippets(gpu, snippets);
+      await checkSnippets(gpu, snippets, 16, env);
     });
   });
 }
