@@ -54,7 +54,7 @@ const section = (items: readonly Code[]): ByteWriter => new ByteWriter().write(v
 export class ModuleBuilder {
   private readonly typeIndexes = new Map<string, number>();
   private readonly types: Code[] = [];
-  private readonly imports = new Map<Callee, { index: number; type: number }>();
+  private readonly imports: { callee: Callee; type: number }[] = [];
   private table?: WebAssembly.Table;
   private readonly body = new ByteWriter();
   private readonly type: number;
@@ -72,12 +72,10 @@ export class ModuleBuilder {
   }
 
   call(callee: Callee, signature: Signature, ...args: Code[]): Code {
-    let entry = this.imports.get(callee);
-    if (!entry) {
-      entry = { index: this.imports.size, type: this.typeOf(signature) };
-      this.imports.set(callee, entry);
-    }
-    return [args, 0x10, unsigned(entry.index)];
+    // One JavaScript function can serve under several signatures.
+    const type = this.typeOf(signature);
+    const index = this.imports.findIndex((entry) => entry.callee === callee && entry.type === type);
+    return [args, 0x10, unsigned(index < 0 ? this.imports.push({ callee, type }) - 1 : index)];
   }
 
   /** A module may use one table. */
@@ -87,15 +85,10 @@ export class ModuleBuilder {
   }
 
   bytes(): Uint8Array<ArrayBuffer> {
-    const imports: Code[] = [...this.imports.values()].map(({ index, type }) => [
-      name("f"),
-      name(`${index}`),
-      0,
-      unsigned(type),
-    ]);
+    const imports: Code[] = this.imports.map(({ type }, index) => [name("f"), name(`${index}`), 0, unsigned(type)]);
     imports.push([name("env"), name("memory"), 2, SHARED_MEMORY64]);
     if (this.table) imports.push([name("env"), name("table"), 1, 0x70, 0, 0]);
-    const own = unsigned(this.imports.size);
+    const own = unsigned(this.imports.length);
     const names = new ByteWriter().write([name("name"), 1]).writeSized(section([[own, name(this.label)]]));
     const out = new ByteWriter().write(HEADER);
     out.write(1).writeSized(section(this.types));
@@ -107,7 +100,7 @@ export class ModuleBuilder {
   }
 
   instantiate<F extends Callee>(memory: WebAssembly.Memory): F {
-    const imports = { f: { ...[...this.imports.keys()] }, env: { memory, table: this.table } };
+    const imports = { f: { ...this.imports.map(({ callee }) => callee) }, env: { memory, table: this.table } };
     const module = new WebAssembly.Module(this.bytes());
     return new WebAssembly.Instance(module, imports as unknown as WebAssembly.Imports).exports.run as F;
   }

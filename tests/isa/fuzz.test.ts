@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { decode } from "../../src/isa/decode.ts";
 import { lift } from "../../src/isa/lift.ts";
+import { assemble } from "../../src/isa/opcodes/llvm.ts";
 import { STATIC_MODE_MASK } from "../../src/isa/registers.ts";
 import { representativeTargets } from "../../src/isa/targets.ts";
 import { placeAt } from "../../src/jit/region.ts";
@@ -57,6 +58,18 @@ test.for(TARGETS)("any $name code becomes valid WebAssembly", (target) => {
     fc.assert(property, parameters);
   });
   expect(translated).toBeGreaterThan(2 * parameters.numRuns);
+});
+
+test("f32 and f64 operations that round upwards can share a unit", () => {
+  const target = gpuNamed("gfx942");
+  const lines = [
+    "v_fma_f32 v0, v1, v2, v3",
+    "v_fma_f64 v[4:5], v[6:7], v[8:9], v[0:1]",
+    "global_store_dwordx2 v0, v[4:5], s[0:1]",
+  ];
+  const code = new DataView(Uint32Array.from(assemble(target, 64, lines).flat()).buffer);
+  const variant = { code, target, waveSize: 64, tracking: false };
+  expect(withJit((environment) => translate(variant, placeAt(0, 0x3f5), environment(), false)).instructions).toBe(4);
 });
 
 /** Control steps could loop, and a random buffer descriptor or a misaligned atomic would be refused and end the run. */
