@@ -140,13 +140,13 @@ export const deviceCalls: CallTable = {
     expect(flags <= DEVICE_FLAGS && (schedule & (schedule - 1)) === 0, "the flags are unknown or exclude each other");
     call.thread.context.flags = schedule;
   }),
-  hipDeviceGetLimit: define("&size uint", ({ thread: { context } }, out, limit) => {
+  hipDeviceGetLimit: define("&size int", ({ thread: { context } }, out, limit) => {
     if (limit === LIMIT_STACK) out(context.limits.stackBytes);
     // The heap grows on demand, so its limit is the device's memory.
     else if (limit === LIMIT_HEAP) out(context.device.model.memoryBytes);
     else refuseOtherLimit(limit);
   }),
-  hipDeviceSetLimit: define("uint size", ({ thread: { context } }, limit, value) => {
+  hipDeviceSetLimit: define("int size", ({ thread: { context } }, limit, value) => {
     if (limit !== LIMIT_STACK && limit !== LIMIT_HEAP) refuseOtherLimit(limit);
     const most = limit === LIMIT_STACK ? MAX_STACK_BYTES : context.device.model.memoryBytes;
     expect(value <= most, `the limit can be at most ${most} bytes`);
@@ -155,7 +155,7 @@ export const deviceCalls: CallTable = {
 
   // AMD GPUs have neither a choice of cache split nor of bank size: the real runtime ignores these settings too.
   hipDeviceGetCacheConfig: define("&int", (_call, out) => out(0)),
-  hipDeviceSetCacheConfig: define("uint", (_call, config) => expect(config <= 3, "it is not a hipFuncCache_t")),
+  hipDeviceSetCacheConfig: define("", () => {}),
   hipDeviceGetSharedMemConfig: define("&int", (_call, out) => out(FOUR_BYTE_BANKS)),
   hipDeviceSetSharedMemConfig: define("uint", (_call, config) => expect(config <= 2, "it is not a hipSharedMemConfig")),
   hipProfilerStart: define("", () => {}),

@@ -9,7 +9,7 @@ import { recordEvent } from "./events.ts";
 import { expect } from "./handles.ts";
 import { functions, kernelOf, kernelOrFunctionOf } from "./modules.ts";
 import { streamOf } from "./streams.ts";
-import { array, readArray, struct } from "./struct.ts";
+import { array, bytes as opaque, readArray, struct } from "./struct.ts";
 
 const EXTRA_BUFFER_POINTER = 1;
 const EXTRA_BUFFER_SIZE = 2;
@@ -155,6 +155,31 @@ const multiDeviceLaunch = (layout: typeof deviceLaunch | typeof moduleDeviceLaun
     if (!(flags & NO_POST_SYNC)) await waitForAll();
   });
 
+const CONFIGURATION_TAIL = { stream: "ptr", attributes: "ptr", attributeCount: "uint" } as const;
+const runtimeConfiguration = struct({ gridDim: dim3, blockDim: dim3, sharedMemBytes: "size", ...CONFIGURATION_TAIL });
+const driverConfiguration = struct({ gridDim: dim3, blockDim: dim3, sharedMemBytes: "uint", ...CONFIGURATION_TAIL });
+const launchAttribute = struct({ id: "int", padding: "int", value: "int", rest: opaque(60) });
+export const COOPERATIVE_ATTRIBUTE = 2;
+const MAX_ATTRIBUTES = 64;
+
+/** Of the attributes, only "cooperative" changes what a launch does. */
+function launchConfigured(call: Call, address: number, func: number, list: number, extra?: number): void {
+  expect(address !== 0, "the configuration is null");
+  const given = (extra === undefined ? runtimeConfiguration : driverConfiguration).read(call.memory, address);
+  expect(given.attributeCount <= MAX_ATTRIBUTES, "there are too many attributes");
+  const attributes = given.attributeCount
+    ? readArray(call.memory, given.attributes, launchAttribute, given.attributeCount)
+    : [];
+  const stream = streamOf(call, given.stream);
+  const parameters = parametersOf(func, given.gridDim, given.blockDim, given.sharedMemBytes, list, extra);
+  const task =
+    extra === undefined
+      ? launchTask(call, kernelOrFunctionOf(call, func, stream.context), parameters)
+      : moduleTask(call, stream, parameters);
+  if (attributes.some(({ id, value }) => id === COOPERATIVE_ATTRIBUTE && value !== 0)) task.makeCooperative();
+  stream.enqueue(call, task);
+}
+
 /** The launch that hipConfigureCall began, for compilers older than hipLaunchKernel. */
 const configured = new WeakMap<HostThread, { grid: Dim3; block: Dim3; lds: number; stream: number; bytes: Buffer }>();
 const MAX_ARGUMENT_BYTES = 4096;
@@ -200,6 +225,8 @@ export const launchCalls: CallTable = {
       enqueueCooperative(call, stream, moduleTask(call, stream, parameters));
     },
   ),
+  hipLaunchKernelExC: define("ptr ptr ptr", (call, address, func, list) => launchConfigured(call, address, func, list)),
+  hipDrvLaunchKernelEx: define("ptr ptr ptr ptr", launchConfigured),
   hipExtModuleLaunchKernel: extModuleLaunch,
   hipHccModuleLaunchKernel: extModuleLaunch,
   hipLaunchCooperativeKernelMultiDevice: multiDeviceLaunch(deviceLaunch, true),

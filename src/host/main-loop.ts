@@ -11,6 +11,10 @@ const EVENT_INTERVAL_MS = 2;
 /** The longest sleep. A store by the host, which may end a kernel's spinning, rings no doorbell. */
 const NAP_MS: Partial<Record<Activity, number>> = { spinning: 1, waiting: 20 };
 
+/** A host that is this far ahead is slowed down, but never stopped: the work may be waiting for its next call. */
+const LONG_QUEUE = 4096;
+const FULL_QUEUE_POLL_MS = 50;
+
 export interface CallSource {
   poll(): boolean;
   setAsleep(asleep: boolean): boolean;
@@ -39,9 +43,13 @@ export class MainLoop {
     const { scheduler } = this.machine;
     let lastBusy = 0;
     let lastEvents = 0;
+    let lastPoll = 0;
+    let activity: Activity = "idle";
     while (!this.stopped) {
-      const called = calls.poll();
-      const activity = scheduler.turn();
+      const isFull = scheduler.unfinished > LONG_QUEUE && lastBusy - lastPoll < FULL_QUEUE_POLL_MS;
+      const called = !(isFull && activity === "running") && calls.poll();
+      if (called) lastPoll = lastBusy;
+      activity = scheduler.turn();
       // Handlers that waited go on through promises.
       await undefined;
       const now = performance.now();

@@ -49,6 +49,8 @@ export class Scheduler {
   readonly busy = new Set<Stream>();
   /** The id of the newest operation. */
   lastSubmitted = 0;
+  /** How many operations are not done. */
+  unfinished = 0;
   private activity: Activity = "idle";
 
   constructor(private readonly events: EventEmitter<MachineEvents>) {}
@@ -56,6 +58,7 @@ export class Scheduler {
   /** Use `Stream.enqueue`, which adds the null stream's rules. */
   submit(stream: Stream, call: Call, task: Task, after: readonly Operation[]): Operation {
     const operation = new Operation(++this.lastSubmitted, task, stream, call, after);
+    this.unfinished++;
     if (stream.head && stream.last) {
       stream.last.next = operation;
     } else {
@@ -131,6 +134,7 @@ export class Scheduler {
 
   private finish(operation: Operation): void {
     const { stream } = operation;
+    this.unfinished--;
     stream.head = operation.next;
     if (!stream.head) this.busy.delete(stream);
     if (operation.task.kind === "marker") operation.time = performance.now();

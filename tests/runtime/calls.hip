@@ -1,4 +1,5 @@
 // Devices, streams, events, launches and graphs, each checked against what the host computes.
+#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -191,6 +192,19 @@ SCENARIO(cooperative_launch) {
   CHECK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, geometry, 256, 20000));
   EXPECT(blocks == 3);
   FAILS(hipLaunchCooperativeKernel((void*)rotate, 1 << 16, 1, args, 0, nullptr), hipErrorCooperativeLaunchTooLarge);
+}
+
+SCENARIO(configured_launch) {
+  struct Attribute { int id, padding, value[16]; } cooperative{2, 0, {1}};
+  struct { dim3 grid, block; size_t shared; hipStream_t stream; Attribute* attributes; unsigned count; } shape{8, 1, 0, nullptr, &cooperative, 1};
+  // Debian's headers and library predate the call.
+  auto launch = (hipError_t(*)(void*, void*, void**))dlsym(dlopen("libamdhip64.so.7", RTLD_NOW), "hipLaunchKernelExC");
+  int *values = device_zeros(8), *out = device_zeros(8);
+  void* args[] = {&values, &out};
+  CHECK(launch(&shape, (void*)rotate, args));
+  EXPECT(fetch(out + 7) == 1);
+  shape.grid = 1 << 16;
+  FAILS(launch(&shape, (void*)rotate, args), hipErrorCooperativeLaunchTooLarge);
 }
 
 SCENARIO(modules) {

@@ -13,9 +13,10 @@ test.each([
   "variables_are_per_device",
   "launch_shapes",
   "cooperative_launch",
+  "configured_launch",
   "captured_graph",
   "built_graph",
-])("%s", async (name) => expectClean(await scenario(name)));
+])("%s", async (name) => expectClean(await scenario(name, ["--check", "all"])));
 
 test("modules", async () => expectClean(await scenario("modules", [], { env: { MODULE: await compileModule() } })));
 

@@ -177,3 +177,51 @@ SCENARIO(another_process) {
   EXPECT(write(channel[1], &handle, sizeof handle) == sizeof handle);
   EXPECT(wait(&status) > 0 && status == 0);
 }
+
+__global__ void step(int* data, int offset) {
+  if (blockIdx.x == 0) data[offset + threadIdx.x] += 1;
+  for (int turn = 0; turn < 32; ++turn) __builtin_amdgcn_s_sleep(0);
+}
+
+static int parent_of(int pid) {
+  std::ifstream stat("/proc/" + std::to_string(pid) + "/stat");
+  std::string word;
+  for (int field = 0; field < 4; ++field) stat >> word;
+  return std::stoi(word);
+}
+
+/** hipsan is the parent of the process that watches over this one. */
+static void print_peak_kilobytes() {
+  std::ifstream status("/proc/" + std::to_string(parent_of(getppid())) + "/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") {}
+  status >> word;
+  std::puts(word.c_str());
+}
+
+// Two streams hand a moving window back and forth. The host waits only to take the measure.
+SCENARIO(many_launches) {
+  int* data = device_zeros(4096);
+  hipStream_t streams[] = {new_stream(), new_stream()};
+  hipEvent_t event = recorded(streams[0]);
+  for (int count : {20'000, 100'000}) {
+    for (int launch = 0; launch < count; ++launch) {
+      if (launch % 50 == 0) {
+        CHECK(hipEventRecord(event, streams[(launch / 50 + 1) % 2]));
+        CHECK(hipStreamWaitEvent(streams[launch / 50 % 2], event, 0));
+      }
+      step<<<launch % 16 ? 1 : 256, 64, 0, streams[launch / 50 % 2]>>>(data, launch % 2048);
+    }
+    CHECK(hipDeviceSynchronize());
+    print_peak_kilobytes();
+  }
+}
+
+SCENARIO(queue_behind_a_gate) {
+  Pair pair;
+  int* flag = pinned_zeros(1);
+  await_and_consume<<<1, kCount, 0, pair.first>>>(pair.data, pair.out, flag, false);
+  for (int launch = 0; launch < 10'000; ++launch) pair.write(pair.first);
+  CHECK(hipGetLastError());
+  __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+}

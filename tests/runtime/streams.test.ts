@@ -3,6 +3,9 @@ import { expectClean, scenariosOf } from "./scenarios.ts";
 
 const scenario = scenariosOf("ordering.hip");
 
+test("a long queue behind a kernel that waits for the host", async () =>
+  expectClean(await scenario("queue_behind_a_gate")));
+
 test.each([
   ["event_recorded_too_early", "waited only for work that was queued before produce"],
   ["through_a_third_stream", "Call hipEventRecord on stream 1 of GPU 0 after consume"],

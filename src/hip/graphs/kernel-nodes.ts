@@ -3,12 +3,11 @@ import type { LaunchTask } from "../../machine/launch-task.ts";
 import type { Allocation } from "../../machine/memory/allocation.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { expect } from "../handles.ts";
-import { dim3, type LaunchParameters, launchTask } from "../launches.ts";
+import { COOPERATIVE_ATTRIBUTE, dim3, type LaunchParameters, launchTask } from "../launches.ts";
 import { kernelOrFunctionOf } from "../modules.ts";
 import { readArray, struct, writeArray } from "../struct.ts";
 import { familyCalls, type NodeFamily, nodeOf, parametersOf } from "./handles.ts";
 
-const COOPERATIVE_ATTRIBUTE = 2;
 /** The access policy window and the priority, which are kept and have no effect. Sizes are in 32-bit words. */
 const ATTRIBUTE_WORDS = new Map([
   [1, 8],

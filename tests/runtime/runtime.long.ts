@@ -1,0 +1,29 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { compile, root } from "../support/compile.ts";
+import { run } from "../support/run.ts";
+import { expectClean, scenariosOf } from "./scenarios.ts";
+
+const overrun = () => compile(join(root, "tests", "cases", "deadlock-barrier-overrun.hip"));
+
+test.each([1, 100, 200, 300, 400, 500, 600, 700, 800, 900])(
+  "from seed %i the overrun barrier is found within 32 schedules, and replays ten times",
+  async (first) => {
+    const program = await overrun();
+    const found = await run([program], { options: ["--seed", `${first}`, "--schedules", "32"] });
+    expect(found.errors[0]?.message, found.stderr).toContain("overwrote it");
+    const seed = /replay it with --seed (\d+)/.exec(found.stderr)?.[1] as string;
+    console.log(`from seed ${first}: schedule ${Number(seed) - first + 1}`);
+    for (let replay = 0; replay < 10; replay++) {
+      expect((await run([program], { options: ["--seed", seed] })).errors[0]?.message).toBe(found.errors[0].message);
+    }
+  },
+);
+
+test("100,000 launches take no more memory than 20,000", async () => {
+  const ran = await scenariosOf("ordering.hip")("many_launches", [], { timeout: 1_000_000 });
+  expectClean(ran);
+  const [before, after] = ran.stdout.split("\n").map(Number);
+  console.log(`peak: ${before} kB, then ${after} kB`);
+  expect(after).toBeLessThan(1.2 * before);
+});
