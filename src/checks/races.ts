@@ -44,7 +44,7 @@ function describe(race: DataRace, running: RunningLaunch): Omit<Finding, "kind" 
         role: "conflict",
         label: `${VERBS[earlier.access].done} earlier`,
         detail: `block (${block}) wave ${earlier.wave}`,
-        frames: running.task.kernel.code.framesAt([earlier.offset]),
+        frames: running.task.kernel.code.framesAt(earlier.stack),
       },
       running.launchSite(),
       ...(allocation && allocation.kind !== "variable" ? allocationSites(allocation).slice(0, 1) : []),

@@ -1,6 +1,6 @@
 // One thread's means of running waves: its compiled code, its access unit, and the runner that drives both.
 import { EXEC, MODE, STATIC_MODE_MASK } from "../isa/registers.ts";
-import { CALL_STACK_DEPTH, FIXED, GROUP, Status, sgprOffset, WAVE } from "../jit/layout.ts";
+import { CALL_BYTES, CALL_STACK_DEPTH, FIXED, GROUP, Status, sgprOffset, WAVE } from "../jit/layout.ts";
 import { placeAt } from "../jit/region.ts";
 import { createAccessUnit } from "./access/access-unit.ts";
 import type { AccessUnit } from "./access/contract.ts";
@@ -19,8 +19,6 @@ export interface CompiledKernel extends KernelDescriptor {
   program: Program;
   firstEntry: number;
 }
-
-const CALL_BYTES = 4;
 
 /** The last group along an axis may be smaller than the others. */
 export const shapeOf = ({ grid, group }: Launch, id: Dim3): Dim3 =>

@@ -161,8 +161,8 @@ export interface DataRace {
   address: number;
   access: RacingAccess;
   threads: number;
-  /** `offset` is the instruction's virtual address in the image, and `group` counts x fastest. */
-  earlier: { offset: number; access: RacingAccess; group: number; wave: number };
+  /** `stack` has at most one caller, and `group` counts x fastest. */
+  earlier: { stack: number[]; access: RacingAccess; group: number; wave: number };
   /** A flag leads from the earlier access to this one, but neither group has executed a fence in between. */
   unfenced: boolean;
 }

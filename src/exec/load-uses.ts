@@ -1,6 +1,7 @@
 // Follows a load's value through the code after it, as if no branch were taken.
 import { decode } from "../isa/decode.ts";
 import { lift } from "../isa/lift.ts";
+import { EXEC } from "../isa/registers.ts";
 import type { Step } from "../isa/step.ts";
 import { sgprOffset, vgprOffset } from "../jit/layout.ts";
 import type { Variant } from "../jit/region.ts";
@@ -42,7 +43,7 @@ export function usesOfLoad({ code, target, waveSize }: Variant, start: number): 
   const offsets: number[] = [];
   /** The registers that hold the value or depend on it, and whether each has been read. */
   const carriers = new Map<number, boolean>();
-  let [selected, escaped] = [false, false];
+  let [selected, escaped, lanesChanged] = [false, false, false];
   for (let count = 0, offset = start; count < MAX_INSTRUCTIONS && offset + 4 <= code.byteLength; count++) {
     const instruction = decode(target, waveSize, code, offset);
     const steps = instruction && lift(instruction, { target, waveSize, mode: 0, offset });
@@ -59,7 +60,12 @@ export function usesOfLoad({ code, target, waveSize }: Variant, start: number): 
         escaped ||= isMemory || /_cmp|_bitcmp/.test(instruction.mnemonic);
       }
       const carries = count === 0 ? isMemory : used.length > 0 && !selects;
-      for (const register of writes) carries ? carriers.set(register, false) : carriers.delete(register);
+      for (const register of writes) {
+        if (carries) carriers.set(register, false);
+        // The other arm of an `if` fills in other lanes of the same register.
+        else if (!lanesChanged || carriers.get(register)) carriers.delete(register);
+      }
+      lanesChanged ||= writes.includes(sgprOffset(EXEC));
     }
     if (carriers.size === 0) break;
     offset += instruction.size;

@@ -64,6 +64,8 @@ export const WAVE = {
   sgprs: 256,
 } as const;
 export const CALL_STACK_DEPTH = 32;
+/** A call instruction lies this far before the position that it returns to. */
+export const CALL_BYTES = 4;
 
 /** Each vector register holds 64 lanes in either wave size. */
 export const VGPR_BYTES = 256;

@@ -11,7 +11,7 @@ import { DESCRIPTOR, RANGE } from "./addresses.ts";
 import type { AccessServices, AccessUnit } from "./contract.ts";
 import { InitTracker } from "./init-tracker.ts";
 import { LaunchState } from "./launch-state.ts";
-import { CELL, ENTERED, RELEASES, setLong } from "./layout.ts";
+import { CALLERS, CELL, ENTERED, setLong } from "./layout.ts";
 import { CellStore } from "./races/cell-store.ts";
 import { RaceDetector } from "./races/detector.ts";
 import { PollingProbe } from "./races/polling.ts";
@@ -43,7 +43,7 @@ class Unit implements AccessUnit {
     const primitives = new Primitives(arena.memory);
     const cells = options.races ? new CellStore(arena, () => this.windows.closeAll()) : undefined;
     // Nothing has used this memory yet, so it holds zeros.
-    const releases = options.races ? arena.requireLocal(RELEASES.entries * RELEASES.bytes) : 0;
+    const releases = options.races ? arena.requireLocal(CALLERS.start + CALLERS.entries * CALLERS.bytes) : 0;
     this.words = arena.i32;
     this.sites = new Sites(arena);
     this.windows = new Windows(services, shadow, cells);

@@ -108,6 +108,18 @@ export const CELL_INFO = { bytes: 0xf, atomic: 0x10, flag: 0x20, siteShift: 6 } 
  */
 export const RELEASES = { wave: 0, group: 8, fence: 16, bytes: 32, entries: 2 ** 18 } as const;
 
+/**
+ * Follows the `RELEASES`. For the latest steps that were taken inside a call, by the low bits of their time: the low
+ * half of that time, and where the call returns. Both are i32 values.
+ */
+export const CALLERS = {
+  start: RELEASES.entries * RELEASES.bytes,
+  time: 0,
+  position: 4,
+  bytes: 8,
+  entries: 2 ** 20,
+} as const;
+
 export function setLong(words: Int32Array, address: number, value: number): void {
   words[address >> 2] = value;
   words[(address >> 2) + 1] = Math.floor(value / 2 ** 32);

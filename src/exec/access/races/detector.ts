@@ -1,7 +1,7 @@
 // The rules of the `races` check. Two accesses conflict if one writes and they are not both atomic. A word that is
 // read as a flag never races, and since its reader may come last, races are held until their launch ends.
 import type { MemoryStep } from "../../../isa/step.ts";
-import { WAVE } from "../../../jit/layout.ts";
+import { CALL_BYTES, WAVE } from "../../../jit/layout.ts";
 import { variantOf } from "../../code-cache.ts";
 import type { DataRace, RacingAccess } from "../../launch.ts";
 import { usesOfLoad } from "../../load-uses.ts";
@@ -244,6 +244,7 @@ export class RaceDetector {
     let held = launch.held.get(key);
     if (!held) {
       const actor = this.words[(cell + CELL.actor) >> 2];
+      const caller = this.order.callerOf(cell);
       const tally = new Tally<DataRace>(services.arena, {
         type: "data-race",
         place: services.placeOf(wave, site.offset, touch.lane),
@@ -252,7 +253,7 @@ export class RaceDetector {
         access: accessOf(site.step),
         threads: 0,
         earlier: {
-          offset: earlier.offset,
+          stack: caller === undefined ? [earlier.offset] : [earlier.offset, caller - CALL_BYTES],
           access: accessOf(earlier.step),
           group: launch.epoch.groupOf(actor),
           wave: actor & (2 ** WAVE_BITS - 1),

@@ -1,10 +1,11 @@
 // Happens-before between the waves of one launch. Every memory step has a time on one clock. A barrier orders what
 // its group did before it. A wave that reads a flag is ordered after whatever is both older than the flag's write and
 // has been released by some flag of its own wave or group. That is wider than the truth, so it never invents a race.
-import { WAVE } from "../../../jit/layout.ts";
+import { CALL_STACK_DEPTH, WAVE } from "../../../jit/layout.ts";
 import type { Arena } from "../../arena.ts";
 import type { Launch } from "../../launch.ts";
 import {
+  CALLERS,
   CELL,
   CELL_INFO,
   GROUP_STATE,
@@ -68,6 +69,20 @@ export class Order {
     this.wave = wave;
     this.group = this.words[(wave + WAVE.group) >> 2];
     this.actor = this.words[(wave + WAVE_STATE.actor) >> 2];
+    const depth = this.words[(wave + WAVE.callDepth) >> 2];
+    if (depth === 0 || depth > CALL_STACK_DEPTH) return;
+    const entry = this.callerEntry(this.now);
+    this.words[(entry + CALLERS.time) >> 2] = this.now;
+    this.words[(entry + CALLERS.position) >> 2] = this.words[((wave + WAVE.callStack) >> 2) + depth - 1];
+  }
+
+  /** Where the call returns in which a cell's access was made, if that is still known. */
+  callerOf(cell: number): number | undefined {
+    const time = this.time(cell + CELL.time);
+    const entry = this.callerEntry(time);
+    return this.words[(entry + CALLERS.time) >> 2] === (time | 0)
+      ? this.words[(entry + CALLERS.position) >> 2]
+      : undefined;
   }
 
   /** Whether the cell holds an access of this launch, or in LDS, one since the latest barrier. */
@@ -137,6 +152,10 @@ export class Order {
   private widenHorizon(time: number): void {
     this.raise(this.wave + WAVE_STATE.horizon, time);
     this.raise(this.group + GROUP_STATE.nextHorizon, time);
+  }
+
+  private callerEntry(time: number): number {
+    return this.releases + CALLERS.start + CALLERS.bytes * (time % CALLERS.entries);
   }
 
   private entry(key: number): number {

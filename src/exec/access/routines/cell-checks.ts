@@ -1,10 +1,21 @@
 // The common case of the `races` check: an access that needs no flag to be ordered after what its dwords' cells hold.
 // All others are left to races/detector.ts, which has the rules in full.
-import { WAVE } from "../../../jit/layout.ts";
+import { CALL_STACK_DEPTH, WAVE } from "../../../jit/layout.ts";
 import { block, br, brIf, type Code, I32, I64, type Label, loop, V128, when } from "../../../wasm/code.ts";
 import type { Local } from "../../../wasm/module.ts";
 import { i32, i32x4, i64, i64x2, v128 } from "../../../wasm/ops.ts";
-import { CELL, CELL_INFO, ENTERED, GROUP_STATE, RACE_CLOCK, RELEASES, SITE, WAVE_BITS, WAVE_STATE } from "../layout.ts";
+import {
+  CALLERS,
+  CELL,
+  CELL_INFO,
+  ENTERED,
+  GROUP_STATE,
+  RACE_CLOCK,
+  RELEASES,
+  SITE,
+  WAVE_BITS,
+  WAVE_STATE,
+} from "../layout.ts";
 import { bytesInDword, isMisaligned } from "./marks.ts";
 import { isNonzero, larger, long, plus, type RoutineBuilder, times } from "./shape.ts";
 
@@ -49,6 +60,7 @@ export class CellChecks {
       barrierTime.set(i64.load(i64.load(wave, WAVE.group), GROUP_STATE.barrierTime)),
       this.oldest.set(this.inLds ? barrierTime.get : i64.load(ENTERED.startTime)),
       this.stamp.set(i32x4.replace(i32x4.replace(i64x2.splat(now.get), 2, actor.get), 3, info)),
+      this.noteCaller(),
       shape.coherent ? this.release() : [],
     ];
   }
@@ -79,6 +91,17 @@ export class CellChecks {
           ],
     ];
     return this.inLds ? code : when(isNonzero(this.own.get), code);
+  }
+
+  private noteCaller(): Code {
+    const { wave, kit } = this.routine;
+    const innermost = plus(i64.load32U(wave, WAVE.callDepth), -1);
+    const entry = i64.mul(i64.and(this.now.get, long(CALLERS.entries - 1)), long(CALLERS.bytes));
+    const table = kit.releases + CALLERS.start;
+    return when(i64.ltU(innermost, long(CALL_STACK_DEPTH)), [
+      i64.store32(entry, table + CALLERS.time, this.now.get),
+      i32.store(entry, table + CALLERS.position, i32.load(i64.add(wave, i64.shl(innermost, long(2))), WAVE.callStack)),
+    ]);
   }
 
   /** An atomic write may be a flag, which passes on what this wave has done and what it has been ordered after. */
