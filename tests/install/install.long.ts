@@ -13,7 +13,7 @@ const scratch = scratchFolder();
 afterAll(() => void execFileSync("chmod", ["-R", "u+w", scratch]));
 const [repository, clone, program] = ["repository", "clone", "program"].map((name) => join(scratch, name));
 const git = (cwd: string, ...args: string[]) => execFileSync("git", args, { cwd, encoding: "utf8" });
-const inReadme = (words: string) => scriptsOn("README.md").find((script) => script.includes(words)) as string;
+const shown = (words: string) => [...scriptsOn("README.md"), ...scriptsOn("docs/install.md")].find((script) => script.includes(words)) as string;
 type User = ReturnType<typeof newUser>;
 
 function succeed({ shell }: User, script: string, cwd?: string): string {
@@ -48,13 +48,13 @@ describe("a fresh clone, with only Node 20 and a C compiler", () => {
   const user = newUser(scratch, "newcomer", 20, BARE_TOOLS);
 
   test("npm start sets itself up and runs the demo twice", () => {
-    const output = succeed(user, "npm start", clone);
+    const output = succeed(user, shown("npm start"), clone);
     expect(output).toMatch(/error\[wrong-device\].*\n +--> examples\/demo\/demo\.hip:33 /);
     expect(output).toMatch(/exit status 66\n.*GPU 1: 16 of 16 values are right\nexit status 0/s);
   });
 
   test("the README's commands pack and install it", () => {
-    expect(succeed(user, inReadme("npm pack"), clone)).toContain("hipsan can run HIP programs here");
+    expect(succeed(user, shown("npm pack"), clone)).toContain("hipsan can run HIP programs here");
   });
 });
 
@@ -62,14 +62,14 @@ describe.each([20, 24])("on Node %i", (node) => {
   test("from the tarball, with install scripts off and no compiler", () => {
     const user = newUser(scratch, `tarball é ${node}`, node, ["sh", "env", "addr2line"]);
     const tarball = readdirSync(clone).find((name) => name.endsWith(".tgz"));
-    succeed(user, `npm install --global --ignore-scripts ${clone}/${tarball}`);
+    succeed(user, `TARBALL=${clone}/${tarball}; ${shown("--ignore-scripts")}`);
     expectWorking(user, "hipsan", user.prefix, node);
   });
 
   test("from a git URL, with its API and types", () => {
     const user = newUser(scratch, `git-${node}`, node, [...BARE_TOOLS, "git"]);
     writeFileSync(join(user.home, "package.json"), '{ "type": "module" }');
-    succeed(user, `npm install --save-dev git+${pathToFileURL(repository)}`);
+    succeed(user, `URL=${pathToFileURL(repository)}; ${shown("git+")}`);
     expectWorking(user, "node_modules/.bin/hipsan", join(user.home, "node_modules"), node);
 
     const consumer = `import { Machine, run } from "hipsan";

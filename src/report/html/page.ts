@@ -8,10 +8,11 @@ import { memoryPicture } from "./memory-picture.ts";
 import { STYLE } from "./style.ts";
 import { timelinePicture } from "./timeline-picture.ts";
 
-function sourceExcerpt({ excerpt }: Site, marked?: number): Content {
+function sourceExcerpt({ excerpt }: Site, marked: number | undefined, withContext: boolean): Content {
   const rows = excerpt?.lines.map((text, index) => {
     const line = excerpt.firstLine + index;
-    return line === marked ? html`<mark><i>${line}</i>${text}</mark>` : html`<span><i>${line}</i>${text}</span>`;
+    if (line === marked && withContext) return html`<mark><i>${line}</i>${text}</mark>`;
+    return (line === marked || withContext) && html`<span><i>${line}</i>${text}</span>`;
   });
   return rows && html`<pre tabindex="0">${rows}</pre>`;
 }
@@ -21,13 +22,13 @@ function frameText(frame: Frame, name: string | undefined): string {
   return [location(frame), name && name + offset].filter(Boolean).join(" in ");
 }
 
-function siteSection(site: Site): Markup {
+function siteSection(site: Site, index: number): Markup {
   const { label, role, detail, frames } = site;
   const frame = mainFrame(site);
   const stack = frames.map((each) => html`<li><code>${frameText(each, each.function)}</code></li>`);
   return html`<section><h3>${label ?? role} <span class="faint">${detail}</span></h3>
 ${frame && html`<code>${frameText(frame, frame.function && shortName(frame.function))}</code>`}
-${sourceExcerpt(site, frame?.line)}
+${sourceExcerpt(site, frame?.line, index === 0 || role === "conflict")}
 ${frames.length > 1 && html`<details><summary>${plural(frames.length, "frame")}</summary><ol>${stack}</ol></details>`}
 </section>`;
 }
@@ -41,8 +42,8 @@ function article(finding: Finding, index: number): Markup {
   return html`<article id="finding-${index + 1}"><h2>${title(finding)}</h2>
 <p class="faint">${facts.join("; ")}</p>
 ${memory && memoryPicture(memory)}${timeline && timelinePicture(timeline)}
-${sites.map(siteSection)}${notes.map((note) => html`<p>${note}</p>`)}
-${help && html`<p class="help">${help}</p>`}</article>
+${notes.map((note) => html`<p>${note}</p>`)}${help && html`<p class="help">${help}</p>`}
+${sites.map(siteSection)}</article>
 `;
 }
 
