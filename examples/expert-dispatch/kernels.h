@@ -45,6 +45,9 @@ __device__ void release(T* flag, T value) {
   __hip_atomic_store(flag, value, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_SYSTEM);
 }
 
+// Leaves the compute unit to other waves for a moment.
+__device__ void back_off() { __builtin_amdgcn_s_sleep(1); }
+
 __device__ unsigned fetch_add(unsigned* counter, unsigned value) {
   return __hip_atomic_fetch_add(counter, value, __ATOMIC_ACQ_REL, __HIP_MEMORY_SCOPE_SYSTEM);
 }
@@ -55,8 +58,7 @@ __device__ void gather_blocks(Window* own) {
   if (threadIdx.x == 0) {
     fetch_add(&own->blocks_arrived, 1);
     if (blockIdx.x == 0) {
-      while (acquire(&own->blocks_arrived) < gridDim.x) {
-      }
+      while (acquire(&own->blocks_arrived) < gridDim.x) back_off();
       release(&own->blocks_arrived, 0u);
     }
   }
@@ -88,13 +90,11 @@ __device__ unsigned exchange_counts(const Ranks& ranks, int peer) {
     for (const Route& route : routes) sent += route.rank == peer && route.slot != kNoSlot;
   }
   unsigned* outgoing = &ranks.of(peer)->mailbox[ranks.rank];
-  while (acquire(outgoing) != 0) {
-  }
+  while (acquire(outgoing) != 0) back_off();
   release(outgoing, sent + 1);
 
   unsigned letter;
-  while ((letter = acquire(&own->mailbox[peer])) == 0) {
-  }
+  while ((letter = acquire(&own->mailbox[peer])) == 0) back_off();
   release(&own->mailbox[peer], 0u);
   return letter - 1;
 }
@@ -148,11 +148,9 @@ __device__ void cross_device_barrier(const Ranks& ranks, bool wants_equal) {
     if (blockIdx.x == 0) release(&ranks.of(peer)->reached_call[ranks.rank], call);
     if (wants_equal) {
       // The bug: a peer that has passed this barrier may reach the next, and overwrite its number, before we look.
-      while (acquire(&own->reached_call[peer]) != call) {
-      }
+      while (acquire(&own->reached_call[peer]) != call) back_off();
     } else {
-      while (acquire(&own->reached_call[peer]) < call) {
-      }
+      while (acquire(&own->reached_call[peer]) < call) back_off();
     }
   }
   __syncthreads();
