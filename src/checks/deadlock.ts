@@ -80,7 +80,12 @@ class DeadlockWatch {
 
     const hasRun = ({ tid, switches }: OutsideThread): boolean =>
       earlier.threads.find((it) => it.tid === tid)?.switches !== switches;
-    const active = threads.filter((thread) => thread.state !== "waiting" || hasRun(thread));
+    // Launchers and libraries always have threads that listen. Those matter if they could call HIP or store to the flag.
+    const canAnswer = (thread: OutsideThread): boolean =>
+      thread.process !== undefined || stall.hostPids.has(thread.pid);
+    const active = threads.filter(
+      (thread) => hasRun(thread) || (thread.state === "listening" ? canAnswer(thread) : thread.state !== "waiting"),
+    );
     if (active.length > 0) suspicion.hostQuietSince = now;
     // A thread that is in one long sleep will wake, and may then do anything.
     const asleep = active.some((thread) => thread.state === "sleeping" && !hasRun(thread));
@@ -89,9 +94,9 @@ class DeadlockWatch {
     if (asleep || computes || Math.abs(work - earlier.work) > SIGN_OF_WORK) suspicion.since = now;
 
     const grace = 1000 * (this.machine.options.deadlockGrace ?? DEFAULT_GRACE_SECONDS);
-    const limit = grace * (stall.pollsHostMemory && active.length > 0 ? HOST_MEMORY_FACTOR : 1);
+    const limit = grace * (stall.hostPids.size > 0 && active.length > 0 ? HOST_MEMORY_FACTOR : 1);
     const stuck = stall.verdict === "stuck";
-    const certain = stuck && !threads.some((thread) => thread.process || thread.state !== "waiting" || hasRun(thread));
+    const certain = stuck && active.length === 0 && !threads.some(({ process }) => process);
     const settled = stuck && now - suspicion.hostQuietSince > SETTLING_MS;
     if (certain || settled || now - suspicion.since > limit) this.report(suspicion, certain);
   }

@@ -1,5 +1,5 @@
 // What the host's threads are doing when they are not waiting for the machine, as far as /proc tells.
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import type { Machine } from "./machine.ts";
 import type { Process } from "./process.ts";
 
@@ -8,13 +8,19 @@ export interface OutsideThread {
   tid: number;
   /** Set if the thread has called HIP. */
   process: Process | undefined;
-  /** "waiting" is for another thread or process; "sleeping" ends by itself or by a user's typing. */
-  state: "running" | "sleeping" | "waiting";
+  /**
+   * "waiting" is for another thread or process of the run, and "listening" for what may come from outside it.
+   * "sleeping" ends by itself or by a user's typing.
+   */
+  state: "running" | "sleeping" | "listening" | "waiting";
   /** Grows whenever the thread has run. */
   switches: number;
 }
 
 const SYSTEM_CALL = { read: 0, poll: 7, select: 23, sleep: 35, futex: 202, clockSleep: 230, pselect: 270, ppoll: 271 };
+
+/** futex, wait4 and waitid. */
+const RUN_WAITS = [202, 61, 247];
 
 /** Empty once the process has gone, or where the system does not say. */
 function readProc(path: string): string {
@@ -33,6 +39,14 @@ export function threadsOf(pid: number): number[] {
   }
 }
 
+function isPipe(task: string, descriptor: number): boolean {
+  try {
+    return readlinkSync(`/proc/${task}/fd/${descriptor}`).startsWith("pipe:");
+  } catch {
+    return false;
+  }
+}
+
 function stateOf(task: string, status: string): OutsideThread["state"] {
   if (/^State:\s+[ZX]/m.test(status)) return "waiting";
   const [number, ...args] = readProc(`${task}/syscall`).split(" ").map(Number);
@@ -44,7 +58,8 @@ function stateOf(task: string, status: string): OutsideThread["state"] {
     (number === futex && args[3] !== 0) ||
     ((number === read || number === select || number === pselect) && args[0] === 0) ||
     ((number === poll || number === ppoll) && args[1] === 0);
-  return sleeps ? "sleeping" : "waiting";
+  if (sleeps) return "sleeping";
+  return RUN_WAITS.includes(number) || (number === read && isPipe(task, args[0])) ? "waiting" : "listening";
 }
 
 /** The threads of all the run's processes, even those that have yet to call HIP, less those that are blocked in HIP. */

@@ -31,6 +31,9 @@ test.each(["counting", "whole_block", "value_wait", "full_device", "timed_poll",
   async (name) => expectClean(await optimised(name, SHORT_GRACE)),
 );
 
+test("a thread that listens may yet set a flag in host memory", async () =>
+  expectClean(await optimised("listening_host")));
+
 test.each([
   ["any_of_several", "polls 4 more words"],
   ["value_wait", "equals 1; it is 0"],

@@ -1,8 +1,9 @@
+import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { compile, root } from "../support/compile.ts";
 import { run } from "../support/run.ts";
-import { expectClean, scenariosOf } from "./scenarios.ts";
+import { expectClean, scenariosOf, source } from "./scenarios.ts";
 
 const overrun = () => compile(join(root, "tests", "cases", "deadlock-barrier-overrun.hip"));
 
@@ -19,6 +20,25 @@ test.each([1, 100, 200, 300, 400, 500, 600, 700, 800, 900])(
     }
   },
 );
+
+test("a rank that waits in a kernel for one that waits in MPI_Barrier is a probable deadlock", async () => {
+  const mpi = (part: string) =>
+    execFileSync("mpicc", [`--showme:${part}`], { encoding: "utf8" })
+      .trim()
+      .split(/\s+/);
+  const flags = ["-O2", "-g", "-DOMPI_SKIP_MPICXX", ...mpi("compile"), ...mpi("link")];
+  const command = [
+    "mpirun",
+    "--allow-run-as-root",
+    "--oversubscribe",
+    "-n",
+    "2",
+    await compile(source("ranks.hip"), { flags }),
+  ];
+  const { status, errors } = await run(command, { options: ["--deadlock-grace", "2"] });
+  expect([status, errors[0].message]).toEqual([66, expect.stringMatching(/^probable deadlock.*of rank 0/)]);
+  expect(errors[0].notes?.join()).toContain("of rank 1 is running outside HIP");
+});
 
 test("100,000 launches take no more memory than 20,000", async () => {
   const ran = await scenariosOf("ordering.hip")("many_launches", [], { timeout: 1_000_000 });

@@ -1,4 +1,5 @@
 // For the deadlock check: kernels that wait for ever with the bug planted, and ones that only seem to.
+#include <poll.h>
 #include <unistd.h>
 
 #include <thread>
@@ -150,6 +151,16 @@ SCENARIO(sleeping_host) {
   await<<<1, 1>>>(flag);
   std::thread([flag] {
     usleep(1500000);
+    __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
+  }).detach();
+}
+
+SCENARIO(listening_host) {
+  int *flag = pinned_zeros(1), ends[2];
+  EXPECT(pipe(ends) == 0);
+  await<<<1, 1>>>(flag);
+  std::thread([flag, silent = pollfd{ends[0], POLLIN}]() mutable {
+    poll(&silent, 1, 1500);
     __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
   }).detach();
 }

@@ -181,7 +181,7 @@ function advise({ stall }: Deadlock, crowds: Crowd[], waits: Wait[], isOverrun: 
 function doubts({ stall, threads, certain, seconds }: Deadlock): string[] {
   if (certain) return ["every host thread that has called HIP is blocked in it"];
   const notes = threads
-    .filter(({ process, state }) => process || state !== "waiting")
+    .filter(({ process, state }) => process || state === "running" || state === "sleeping")
     .slice(0, MAX_WORDS)
     .map(
       ({ pid, tid, process, state }) =>

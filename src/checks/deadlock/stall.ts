@@ -12,7 +12,8 @@ export interface Stall {
   surveys: Survey[];
   /** Equal for as long as the same operations wait for words with the same values. */
   signature: string;
-  pollsHostMemory: boolean;
+  /** The processes whose host memory is polled. */
+  hostPids: ReadonlySet<number>;
   /** A stream waits for a host function to return. */
   callsHost: boolean;
   /** Whether the host has since changed a word that is polled. */
@@ -104,7 +105,7 @@ export function findStall(machine: Machine, depth: Depth): Stall | undefined {
     verdict,
     surveys,
     signature: `${heads.map(({ id }) => id).join()} ${valuesOf([...polled.values()])}`,
-    pollsHostMemory: onHost.length > 0,
+    hostPids: new Set(onHost.map(({ process }) => process.pid)),
     callsHost,
     hostHasAnswered: () => valuesOf(watched) !== watchedValues,
   };

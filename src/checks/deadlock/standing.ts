@@ -54,7 +54,7 @@ export function crowdSites(crowds: readonly Crowd[], describe: (crowd: Crowd) =>
   const shown = crowds.slice(0, MAX_PLACES);
   return shown.flatMap((crowd, at) => {
     const { launch, launches, place, waves } = crowd;
-    const elsewhere = launches.size > 1 ? `, on ${launches.size} GPUs` : "";
+    const elsewhere = launches.size > 1 ? `, in ${launches.size} launches` : "";
     const others = waves > 1 ? `; ${waves} waves stand here${elsewhere}` : "";
     const site = launch.siteAt(place, "wave", `${describe(crowd)}${others}`);
     const isLast = !shown.slice(at + 1).some((other) => other.launch === launch);

@@ -145,11 +145,11 @@ export class GroupSurvey {
       const reads = tracer?.reads.filter((read) => read.wave === wave) ?? [];
       const coherent = reads.filter((read) => read.coherent);
       const deciding = coherent.length > 0 ? coherent : reads.filter(({ comparison }) => comparison);
-      const polls = [...new Map(deciding.map((poll) => [poll.address, poll])).values()];
+      const polls = deciding.filter((poll, at) => deciding.findIndex((it) => it.address === poll.address) === at);
       const atBarrier = this.status(wave) === Status.barrier && polls.length === 0;
       // A wave at a barrier stands just after it.
       const offset = (this.field(wave, WAVE.position) - Number(atBarrier)) & ~3;
-      return { place: polls.at(-1)?.place ?? this.group.placeOf(wave, offset), atBarrier, polls };
+      return { place: polls[0]?.place ?? this.group.placeOf(wave, offset), atBarrier, polls };
     });
   }
 
