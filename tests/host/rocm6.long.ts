@@ -27,3 +27,11 @@ test.each([
   const ran = await run([cc("hiprtc.c", join(folder, gpu), ...linked(...libraries))], { options: ["--gpu", gpu] });
   expect(ran).toMatchObject({ stdout: "0 1 4 9\n", findings: [{ kind: "out-of-bounds", kernel: "squares" }] });
 });
+
+test("hiprtc is found through a library that was opened by its path", async () => {
+  const code = `import ctypes, sys
+major = ctypes.c_int()
+print(ctypes.CDLL(sys.argv[1]).hiprtcVersion(ctypes.byref(major), ctypes.byref(ctypes.c_int())), major.value > 0)`;
+  const ran = await run(["/usr/bin/python3", "-c", code, join(lib, "libamdhip64.so")]);
+  expect(ran).toMatchObject({ status: 0, stdout: "0 True\n" });
+});
