@@ -142,7 +142,9 @@ function writeRangeAttribute(call: Call, pages: Pages, attribute: number, out: n
   }[attribute];
   expect(value !== undefined, `${attribute} is not a hipMemRangeAttribute`);
   expect(bytes === 4, "the value has 4 bytes");
-  const isShared = pages.allocation ? isHostMemory(pages.allocation) : call.process.xnack;
+  const isShared = pages.allocation
+    ? pages.allocation.kind === "managed" || pages.allocation.kind === "registered"
+    : call.process.xnack;
   expect(isShared || attribute === RANGE_ATTRIBUTES.coherency, "the memory is not managed");
   writeArray(call.memory, out, "int", [value]);
 }

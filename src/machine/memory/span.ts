@@ -58,7 +58,8 @@ export const hex = (address: number | bigint): string => `0x${address.toString(1
 
 export const sizeOf = (range: Range): number => range.high - range.low;
 
-const grouped = (count: number | bigint): string => String(count).replace(/\B(?=(\d{3})+$)/g, count > 9999 ? "," : "");
+const grouped = (count: number | bigint): string =>
+  String(Number.isInteger(count) ? BigInt(count) : count).replace(/\B(?=(\d{3})+$)/g, count > 9999 ? "," : "");
 
 export const byteCount = (bytes: number | bigint): string => `${grouped(bytes)} byte${Number(bytes) === 1 ? "" : "s"}`;
 
