@@ -111,11 +111,12 @@ export class LoadedCode {
     const module = this.module.findPath();
     const place = (address: number) => ({ binary: this.object, address, module });
     const [own, outer] = symbolizer.symbolize([[place(offset)], callers.map(place)]);
-    if (own[0]?.line || !this.object.elf.section(".debug_line")) return [...own, ...outer];
+    const isExact = ([frame]: Frame[]): boolean => Boolean(frame?.line) && !frame.approximate;
+    if (isExact(own) || !this.object.elf.section(".debug_line")) return [...own, ...outer];
     // A load that the compiler has hoisted has no line, but what uses its value has.
     const { offsets } = usesOfLoad(variantOf(arena, this.image, 64, false), offset);
     const uses = symbolizer.symbolize(offsets.map((use) => [place(use)]));
-    return [...(uses.find(([frame]) => frame?.line) ?? own), ...outer];
+    return [...(uses.find(isExact) ?? own), ...outer];
   }
 
   unload(call: Call): void {

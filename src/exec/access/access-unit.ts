@@ -8,6 +8,7 @@ import type { Code } from "../../wasm/code.ts";
 import type { FunctionBuilder } from "../../wasm/module.ts";
 import type { Launch } from "../launch.ts";
 import { DESCRIPTOR, RANGE } from "./addresses.ts";
+import { Carriers } from "./carriers.ts";
 import type { AccessServices, AccessUnit } from "./contract.ts";
 import { InitTracker } from "./init-tracker.ts";
 import { LaunchState } from "./launch-state.ts";
@@ -50,8 +51,9 @@ class Unit implements AccessUnit {
     this.init = new InitTracker(services);
     this.races =
       cells && new RaceDetector(services, this.sites.all, cells, new PollingProbe(services, primitives), releases);
-    this.slowPath = new SlowPath(services, shadow, primitives, this.init, this.races);
     this.library = new Library(arena, options, this.helpers(), releases);
+    const carriers = new Carriers(services, this.library);
+    this.slowPath = new SlowPath(services, shadow, primitives, this.init, carriers, this.races);
   }
 
   access(step: MemoryStep, hook: HookSite): Code {

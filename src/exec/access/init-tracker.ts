@@ -74,6 +74,11 @@ export class InitTracker {
     state.excusedOrigins.add(origin & ~COMPUTED);
   }
 
+  /** For the load under way, if it has had its share of exact origins; otherwise 0. */
+  sharedOrigin(block: number): number {
+    return this.history && !this.event && block === this.historyBlock ? this.history.sharedOrigin : 0;
+  }
+
   endLoad(): void {
     if (this.event) this.services.emit(this.event);
     this.event = this.history = undefined;

@@ -25,6 +25,14 @@ export const ENTERED = {
 /** Counts the memory steps that the `races` check has seen. */
 export const RACE_CLOCK = FIXED.access + 128;
 
+/** For routines/carry.ts: the fields of a `Permit`, of which `origin` is an i32, and the table of details for LDS. */
+export const CARRY = {
+  low: FIXED.access + 192,
+  high: FIXED.access + 200,
+  origin: FIXED.access + 208,
+  localDetails: FIXED.access + 216,
+} as const;
+
 /** The slow path's copy of one lane's data, and of an atomic's second operand, old value and remote word. */
 export const STAGED = {
   data: FIXED.access + 256,

@@ -7,7 +7,10 @@ import { locked, SHARED_WORD } from "./tables.ts";
 export const WRITTEN = 0x0f;
 export const HAS_DETAIL = 0x10;
 export const IS_COMPUTED = 0x20;
-export const DETAIL_BYTES = 12;
+/** An entry's i32 fields. The key is the low half of its dword's index. */
+export const DETAIL = { key: 0, bits: 4, origin: 8, bytes: 12 } as const;
+/** For a thread's LDS and private memory. */
+export const LOCAL_DETAIL_ENTRIES = 2 ** 20;
 
 /** All the bits of the bytes that a four-bit mask names. */
 export const bitsOfBytes = (bytes: number): number => Math.imul(Math.imul(bytes, 0x204081) & 0x1010101, 0xff);
@@ -40,8 +43,8 @@ export class ShadowWords {
     if (state & HAS_DETAIL) {
       const entry = this.entryOf(index);
       if (this.words[entry] === (index | 0)) {
-        this.origin = this.words[entry + 2];
-        return this.words[entry + 1];
+        this.origin = this.words[entry + DETAIL.origin / 4];
+        return this.words[entry + DETAIL.bits / 4];
       }
       if (state & IS_COMPUTED) this.origin = COMPUTED;
     }
@@ -79,12 +82,12 @@ export class ShadowWords {
     if (origin === 0 && unwritten === ~bitsOfBytes(summary)) return summary;
     const entry = this.entryOf(index);
     this.words[entry] = index;
-    this.words[entry + 1] = unwritten;
-    this.words[entry + 2] = origin;
+    this.words[entry + DETAIL.bits / 4] = unwritten;
+    this.words[entry + DETAIL.origin / 4] = origin;
     return summary | HAS_DETAIL | (origin & COMPUTED ? IS_COMPUTED : 0);
   }
 
   private entryOf(index: number): number {
-    return (this.details + DETAIL_BYTES * (index & (this.detailEntries - 1))) / 4;
+    return (this.details + DETAIL.bytes * (index & (this.detailEntries - 1))) / 4;
   }
 }

@@ -2,22 +2,24 @@
 // here the lanes that they cannot handle.
 import type { AtomicOperation } from "../../isa/step.ts";
 import { COMPUTED, sgprOffset, WAVE } from "../../jit/layout.ts";
+import { SHARED_START } from "../arena.ts";
+import { HOST_WRITE_WINDOW, type Region } from "../launch.ts";
 import { lowestBit } from "./byte-set.ts";
+import type { Carriers } from "./carriers.ts";
 import type { AccessServices } from "./contract.ts";
 import type { InitTracker } from "./init-tracker.ts";
 import { LaneData, laterOrigin } from "./lane-data.ts";
 import { LaneTarget } from "./lane-target.ts";
 import type { LaunchState } from "./launch-state.ts";
-import { GROUP_STATE, STAGED } from "./layout.ts";
+import { CARRY, GROUP_STATE, STAGED, setLong } from "./layout.ts";
 import type { RaceDetector } from "./races/detector.ts";
 import { RemoteMemory } from "./remote.ts";
 import type { Primitives } from "./routines/primitives.ts";
 import type { Shadow } from "./shadow.ts";
-import { DETAIL_BYTES, ShadowWords } from "./shadow-words.ts";
+import { DETAIL, LOCAL_DETAIL_ENTRIES, ShadowWords } from "./shadow-words.ts";
 import { isAtomic, type Site, touchKindOf, wordsOf } from "./site.ts";
 import { locked, SHARED_WORD } from "./tables.ts";
 
-const LOCAL_DETAIL_ENTRIES = 2 ** 20;
 /** Stand for LDS and private memory where a block's number is wanted. */
 const LOCAL_BLOCK = { lds: -1, private: -2, global: 0 } as const;
 
@@ -37,17 +39,23 @@ export class SlowPath {
   private lane = 0;
   /** An address made of unwritten bits is reported, and whatever it leads to would only repeat that. */
   private astray = false;
+  /** How many dwords have had unwritten bits in global memory or LDS, and where the last of them did. */
+  private carried = 0;
+  private carriedIn: Region | undefined;
+  private carriedAt = 0;
 
   constructor(
     private readonly services: AccessServices,
     private readonly shadow: Shadow,
     private readonly primitives: Primitives,
     private readonly init: InitTracker,
+    private readonly carriers: Carriers,
     private readonly races: RaceDetector | undefined,
   ) {
     const { arena } = services;
     this.words = arena.i32;
-    const details = arena.requireLocal(DETAIL_BYTES * LOCAL_DETAIL_ENTRIES);
+    const details = arena.requireLocal(DETAIL.bytes * LOCAL_DETAIL_ENTRIES);
+    setLong(arena.i32, CARRY.localDetails, details);
     this.localShadow = new ShadowWords(arena.u8, arena.i32, details, LOCAL_DETAIL_ENTRIES, false);
     this.target = new LaneTarget(arena, primitives);
     this.data = new LaneData(arena.i32, STAGED.data);
@@ -56,6 +64,8 @@ export class SlowPath {
   }
 
   run(state: LaunchState, site: Site, wave: number, lanesLow: number, lanesHigh: number): void {
+    if (this.carriers.serve(site, wave, state.waveSize, lanesLow, lanesHigh)) return;
+    this.carried = 0;
     this.state = state;
     this.site = site;
     this.wave = wave;
@@ -63,12 +73,34 @@ export class SlowPath {
     for (let rest = lanesLow; rest !== 0; rest &= rest - 1) this.runLane(lowestBit(rest));
     for (let rest = lanesHigh; rest !== 0; rest &= rest - 1) this.runLane(32 + lowestBit(rest));
     this.remote.settle();
+    if (this.carried > 0) this.permitCarrier();
     this.init.endLoad();
     this.races?.endStep();
   }
 
   endTurn(): void {
     this.remote.close();
+    this.carriers.endTurn();
+  }
+
+  private noteCarried(): void {
+    if (this.target.space === "private") return;
+    this.carried++;
+    this.carriedIn = this.target.region;
+    this.carriedAt = this.target.address;
+  }
+
+  private permitCarrier(): void {
+    const { carriedIn: region, carriedAt, site } = this;
+    const permit = { low: 0, high: SHARED_START, origin: this.init.sharedOrigin(region?.block ?? LOCAL_BLOCK.lds) };
+    if (region) {
+      const window = carriedAt - (carriedAt % HOST_WRITE_WINDOW);
+      const loads = site.step.operation === "load";
+      permit.low = region.offset + (loads ? Math.max(window - region.low, 0) : 0);
+      permit.high =
+        region.offset + (loads ? Math.min(window + HOST_WRITE_WINDOW, region.high) : region.high) - region.low;
+    }
+    this.carriers.permit(site, permit, this.carried);
   }
 
   private runLane(lane: number): void {
@@ -211,6 +243,7 @@ export class SlowPath {
         const block = region?.block ?? LOCAL_BLOCK[target.space];
         origin |= this.init.newOrigin(this.state, this.site, this.wave, this.lane, target.space, block, address);
       }
+      this.noteCarried();
       into.unwritten[word] |= bits;
       into.origins[word] = origin;
     }
@@ -227,6 +260,7 @@ export class SlowPath {
       const origin = data.origins[inData >>> 2];
       shadowWords?.write(target.shadowIndex + ((inMemory >>> 2) * target.stride) / 4, mask, bits, origin);
       if (bits === 0) continue;
+      if (shadowWords) this.noteCarried();
       if (target.space === "lds" && shadowWords) {
         const written = (words[(this.wave + WAVE.group) / 4] + GROUP_STATE.ldsWritten) / 4;
         words[written] = Math.min(words[written], target.address & ~3);

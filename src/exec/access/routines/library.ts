@@ -35,6 +35,17 @@ function baseOf({ space, scalarBase, scalarOffset, offset }: MemoryStep, wave: C
       );
 }
 
+/** `registers` are the offsets of scalar ones. */
+function unlessUnwritten(wave: Code, registers: number[], fast: Code, slow: Code): Code {
+  if (registers.length === 0) return fast;
+  const bits = registers.map((at) => i32.load(i64.load(wave, WAVE.shadowBits), at)).reduce((a, b) => i32.or(a, b));
+  return when(bits, slow, fast, I32);
+}
+
+export type Carrier = (wave: number, lanesLow: number, lanesHigh: number) => number;
+
+type Caller = Pick<HookSite, "fn" | "wave" | "waveSize" | "tracking" | "hot">;
+
 export class Library implements Toolkit {
   private readonly routines = new Map<string, Callee>();
   private readonly rowFinders = new WeakMap<MemoryStep, number>();
@@ -73,20 +84,21 @@ export class Library implements Toolkit {
     if (!hook.tracking) return [count, fast];
 
     const results = registerRun(step.space === "scalar" ? step.result : undefined, wordsOf(step)).map(sgprOffset);
-    const shadows = [...addressRegisters(step)[0], ...results].map((at) =>
-      i32.load(i64.load(wave, WAVE.shadowBits), at),
-    );
-    return [
-      count,
-      shadows.length === 0
-        ? fast
-        : when(
-            shadows.reduce((a, b) => i32.or(a, b)),
-            slow(),
-            fast,
-            I32,
-          ),
-    ];
+    return [count, unlessUnwritten(wave, [...addressRegisters(step)[0], ...results], fast, slow())];
+  }
+
+  /** For a wave that keeps register shadow. */
+  carrier(site: Site, waveSize: 32 | 64): Carrier {
+    const build = (fn: FunctionBuilder): Code => {
+      const [wave, low, high] = fn.params.map((param) => i64.extendU(param.get));
+      const lanes = i64.or(low, i64.shl(high, long(32)));
+      const caller = { fn, wave, waveSize, tracking: false, hot: false };
+      const slow = callSlowPath(fn, this.helpers, i32.const(site.id), wave, lanes);
+      if (isRare(site.step)) return slow;
+      const fast = this.call(site, caller, lanes, baseOf(site.step, wave), true);
+      return unlessUnwritten(wave, addressRegisters(site.step)[0], fast, slow);
+    };
+    return new ModuleBuilder("carrier", { params: [I32, I32, I32], result: I32 }, build).instantiate(this.arena.memory);
   }
 
   /** Lets a step use what an earlier one has found out about their addresses. */
@@ -101,13 +113,14 @@ export class Library implements Toolkit {
     if (shape.tracking) return trackingRoutine;
     if (shape.space === "flat") return flatRoutine;
     if (shape.space === "buffer") return bufferRoutine;
-    if (shape.space === "private") return isAtomic(shape) ? slowRoutine : privateRoutine;
+    if (shape.space === "private") return isAtomic(shape) || shape.carries ? slowRoutine : privateRoutine;
     // Only TypeScript follows what a wave learns from flags.
     if (this.options.races && shape.coherent && shape.returns) return slowRoutine;
     return shape.space === "scalar" ? scalarRoutine : linearRoutine;
   }
 
-  private call({ step, entry }: Site, { fn, wave, waveSize, tracking, hot }: HookSite, lanes: Code, base: Code): Code {
+  private call({ step, entry }: Site, caller: Caller, lanes: Code, base: Code, carries = false): Code {
+    const { fn, wave, waveSize, tracking, hot } = caller;
     const { space, operation, bytes, vectorAddress } = step;
     const routine = this.routine({
       space,
@@ -121,6 +134,7 @@ export class Library implements Toolkit {
       waveSize,
       tracking: tracking && space !== "scalar",
       hot: hot && space !== "scalar" && space !== "private",
+      carries,
     });
     return fn.module.call(routine, ROUTINE, wave, lanes, base, long(entry));
   }

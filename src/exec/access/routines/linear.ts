@@ -2,6 +2,7 @@
 import { block, br, brIf, type Code, type Label, loop, ret, when } from "../../../wasm/code.ts";
 import { i32, i64 } from "../../../wasm/ops.ts";
 import { isAtomic } from "../site.ts";
+import { Carry } from "./carry.ts";
 import { Cursor } from "./cursor.ts";
 import { Pieces } from "./pieces.ts";
 import { serveScattered } from "./scattered.ts";
@@ -9,10 +10,13 @@ import type { RoutineBuilder } from "./shape.ts";
 
 function singleLanes(cursor: Cursor, miss: Label): Code {
   const { routine, window } = cursor;
+  const carry = routine.shape.carries ? new Carry(cursor) : undefined;
   const oneLane = (doubt: Label): Code => [
     cursor.moveToFirstOf(routine.lanes),
+    carry?.checkAddress(doubt) ?? [],
     window.admit(cursor.addressAt(), routine.shape.bytes, { miss, doubt }),
     cursor.refuseMisalignedAtomic(window.pointer, doubt),
+    carry?.moveShadow(doubt) ?? [],
     cursor.serve(window.pointer),
   ];
   return block((served) =>

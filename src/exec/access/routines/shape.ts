@@ -16,6 +16,8 @@ export interface Shape extends Pick<MemoryStep, "space" | "operation" | "bytes" 
   tracking: boolean;
   /** For code that runs often enough to repay a large routine. */
   hot: boolean;
+  /** It moves unwritten bits too, instead of refusing their lanes. */
+  carries: boolean;
 }
 
 /**

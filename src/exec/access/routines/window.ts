@@ -107,7 +107,9 @@ export class Window {
         ? position.set(i64.extendU(i32.add(i32.wrap(address), i32.wrap(routine.base))))
         : brIf(miss, i64.ltS(position.tee(this.positionOf(address)), long(0))),
       this.found.set(this.pointerTo(position.get)),
-      routine.kit.options.init ? when(i64.gtU(end, this.written.get), [inside, this.shadow(length, doubt)]) : inside,
+      routine.kit.options.init && !routine.shape.carries
+        ? when(i64.gtU(end, this.written.get), [inside, this.shadow(length, doubt)])
+        : inside,
       this.records && routine.shape.space !== "scalar"
         ? marks.record(routine.site, this.bitmap.get, pointer, length, miss)
         : [],
@@ -150,11 +152,16 @@ export class Window {
     return marks.extendRun(this.routine.site, pointer, length, otherwise);
   }
 
-  private shadow(length: number, doubt: Label): Code {
-    const { shape, kit } = this.routine;
-    const shadow = this.inLds
+  /** Of the bytes that were last admitted. */
+  get shadowAddress(): Code {
+    return this.inLds
       ? i64.add(i64.add(this.start.get, i64.load(ENTERED.ldsShadow)), i64.shrU(this.position.get, long(2)))
       : plus(i64.shrU(this.pointer, long(2)), SHADOW_BIAS);
+  }
+
+  private shadow(length: number, doubt: Label): Code {
+    const { shape, kit } = this.routine;
+    const shadow = this.shadowAddress;
     return shape.operation === "store"
       ? this.marks.setShadow(shadow, this.pointer, length, !this.inLds && kit.options.threads > 1, doubt)
       : this.marks.testShadow(shadow, this.pointer, length, doubt);
