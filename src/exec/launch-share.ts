@@ -15,6 +15,12 @@ import { threadIn } from "./wave-start.ts";
 const PATIENCE = 256;
 const PATIENCE_WHILE_POLLING = 8;
 
+/** In wave instructions. A group that spins needs only to look again. */
+const WAVE_TURN = 4096;
+const SPINNING_TURN = 256;
+/** Unoptimised code keeps its counters in private memory, near the start. */
+const CHECKED_PRIVATE_BYTES = 256;
+
 interface Resident {
   slot: Slot;
   turns: number;
@@ -156,7 +162,7 @@ export class LaunchShare {
     const resident = residents[this.cursor];
     words[FIXED.polls / 4] = 0;
     const budget = words[START.budget / 4];
-    if (this.run(resident.slot, 1, false)) {
+    if (this.run(resident.slot, 1, false, resident.spinning ? SPINNING_TURN : WAVE_TURN)) {
       this.holds?.forget(resident.slot);
       executor.slots.giveBack(resident.slot);
       residents.splice(this.cursor--, 1);
@@ -177,8 +183,9 @@ export class LaunchShare {
   }
 
   /** Returns whether the last group that was started in the slot has ended. */
-  private run(slot: Slot, groups: number, fresh: boolean): boolean {
+  private run(slot: Slot, groups: number, fresh: boolean, waveTurn = WAVE_TURN): boolean {
     const { executor } = this;
+    executor.arena.i32[START.waveTurn / 4] = waveTurn;
     executor.arena.i32[START.groupsLeft / 4] = groups;
     for (let outcome = executor.runner(slot.address, Number(fresh)); ; outcome = executor.runner(slot.address, 0)) {
       if (outcome === Outcome.ended || outcome === Outcome.preempted) return outcome === Outcome.ended;
@@ -189,11 +196,14 @@ export class LaunchShare {
 
   private checksum(slot: Slot): number {
     const words = this.executor.arena.i32;
+    const privateWords = (Math.min(this.launch.privateBytes, CHECKED_PRIVATE_BYTES) * this.kernel.waveSize) / 4;
     let sum = 1;
     for (let index = 0; index < words[(slot.address + GROUP.waveCount) / 4]; index++) {
       const wave = waveAt(slot, index);
       const end = (wave + vgprOffset(this.kernel.usedVectorRegisters)) / 4;
       for (let at = (wave + WAVE.sgprs) / 4; at < end; at++) sum = (Math.imul(sum, 31) + words[at]) | 0;
+      const own = words[(wave + WAVE.private) / 4] / 4;
+      for (let at = own; at < own + privateWords; at++) sum = (Math.imul(sum, 31) + words[at]) | 0;
     }
     return sum;
   }

@@ -30,6 +30,8 @@ export const START = {
   /** These two count down: wave instructions, and the groups to run one after another in this slot. */
   budget: FIXED.launch + 304,
   groupsLeft: FIXED.launch + 308,
+  /** Wave instructions that a wave may run before the others of its group get their turn. */
+  waveTurn: FIXED.launch + 504,
   /** A bit for each wave that starts as held. */
   heldWaves: FIXED.launch + 508,
 } as const;
@@ -41,9 +43,6 @@ export const Outcome = { ended: 0, preempted: 1 } as const;
 
 /** Runs the group at an address, first starting it if `fresh`. */
 export type Runner = (group: number, fresh: number) => number;
-
-/** Wave instructions that a wave may run before the others of its group get their turn. */
-const WAVE_TURN = 4096;
 
 const bit = (status: number): Code => i32.const(1 << status);
 const increment = (address: Code, offset: number): Code =>
@@ -146,12 +145,12 @@ class RunnerEmitter {
     );
     return [
       when(canRun, [
-        i32.store(FIXED.fuel, 0, i32.const(WAVE_TURN)),
+        i32.store(FIXED.fuel, 0, i32.load(START.waveTurn)),
         runUntilItStops,
         i32.store(
           START.budget,
           0,
-          i32.add(i32.load(START.budget), i32.sub(i32.load(FIXED.fuel), i32.const(WAVE_TURN))),
+          i32.add(i32.load(START.budget), i32.sub(i32.load(FIXED.fuel), i32.load(START.waveTurn))),
         ),
         i32.store(wave, WAVE.status, status.get),
         when(i32.geU(status.get, i32.const(Status.needsCode)), ret(i32.wrap(wave))),
