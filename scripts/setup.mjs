@@ -29,7 +29,7 @@ function installNpmPackages() {
     readJson("node_modules", name, "package.json").version === locked[`node_modules/${name}`]?.version;
   if (Object.keys({ ...dependencies, ...devDependencies }).every(isCurrent)) return;
   console.error("setup: installing the npm packages");
-  const args = ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"];
+  const args = ["ci", "--no-global", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"];
   if (!succeeds("npm", args, { stdio: ["ignore", 2, 2] })) fail(`npm ${args.join(" ")} failed`);
 }
 

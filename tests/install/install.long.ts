@@ -13,7 +13,8 @@ const scratch = scratchFolder();
 afterAll(() => void execFileSync("chmod", ["-R", "u+w", scratch]));
 const [repository, clone, program] = ["repository", "clone", "program"].map((name) => join(scratch, name));
 const git = (cwd: string, ...args: string[]) => execFileSync("git", args, { cwd, encoding: "utf8" });
-const shown = (words: string) => [...scriptsOn("README.md"), ...scriptsOn("docs/install.md")].find((script) => script.includes(words)) as string;
+const shown = (words: string) =>
+  [...scriptsOn("README.md"), ...scriptsOn("docs/install.md")].find((script) => script.includes(words)) as string;
 type User = ReturnType<typeof newUser>;
 
 function succeed({ shell }: User, script: string, cwd?: string): string {
@@ -67,7 +68,7 @@ describe.each([20, 24])("on Node %i", (node) => {
   });
 
   test("from a git URL, with its API and types", () => {
-    const user = newUser(scratch, `git-${node}`, node, [...BARE_TOOLS, "git"]);
+    const user = newUser(scratch, `git-${node}`, node, [...BARE_TOOLS, "git", "sed", "basename", "uname"]);
     writeFileSync(join(user.home, "package.json"), '{ "type": "module" }');
     succeed(user, `URL=${pathToFileURL(repository)}; ${shown("git+")}`);
     expectWorking(user, "node_modules/.bin/hipsan", join(user.home, "node_modules"), node);

@@ -26,6 +26,17 @@ describe("text", () => {
     expect(renderFinding({ ...bare("leak"), sites })).toContain("--> app  in k+0x4c\n");
   });
 
+  test("a deep stack keeps its ends and both sides of each call between binaries", () => {
+    const frames = Array.from({ length: 30 }, (_, at) => ({
+      function: `f${at}()`,
+      file: "a.cpp",
+      line: at + 1,
+      module: at < 15 ? "libfft.so" : "app",
+    }));
+    const text = renderFinding({ ...bare("leak"), sites: [race().sites[0], { role: "allocation", frames }] });
+    expect(text.match(/f\d+|\d+ frames/g)?.join()).toBe("f0,f1,f2,f3,f4,9 frames,f14,f15,11 frames,f27,f28,f29");
+  });
+
   test("users' text cannot act on the terminal or forge a line", () => {
     const text = renderFinding(withText("\x1b]0;title\x07\r\nerror[leak]: \x9b2J\u202e"), { showProcess: true });
     expect(text.replaceAll("\n", "")).not.toMatch(/[\p{Cc}\u202e]/u);
@@ -59,7 +70,7 @@ test("errors decide the exit status before gaps do, and warnings never", () => {
 });
 
 test("the published schema knows every kind", () => {
-  expect(schema.definitions.finding.properties.kind.enum).toEqual(FINDING_KINDS);
+  expect(schema.definitions.kind.enum).toEqual(FINDING_KINDS);
 });
 
 describe("SARIF", () => {
@@ -81,6 +92,12 @@ describe("SARIF", () => {
       artifactLocation: { uri: "src%20dir/%C3%A9.hip", uriBaseId: "SRCROOT" },
       region: { startLine: 41 },
     });
+  });
+
+  test("a source that was compiled in another copy of the checkout is found in this one", () => {
+    const finding = wrongDevice();
+    finding.sites[0].frames[1].file = "/builds/7/job/examples/demo/demo.hip";
+    expect(resultOf(finding).locations[0].physicalLocation.artifactLocation.uri).toBe("examples/demo/demo.hip");
   });
 
   test("a fault inside a library lies on the line that launched it", () => {

@@ -6,10 +6,15 @@ import { dirname, join } from "node:path";
 import { root } from "./compile.ts";
 import { bin } from "./run.ts";
 
-/** The page's `sh` blocks, and the `run:` lines of its `yaml` blocks, in order. */
+/** The page's `sh` blocks and indented blocks, and the `run:` lines of its `yaml` blocks, in order. */
 export function scriptsOn(page: string): string[] {
-  const blocks = [...readFileSync(join(root, page), "utf8").matchAll(/^```(sh|yaml)\n(.*?)^```/gms)];
-  return blocks.flatMap(([, language, text]) => (language === "sh" ? text : (text.match(/(?<=\brun: ).*/g) ?? [])));
+  const blocks = readFileSync(join(root, page), "utf8").matchAll(
+    /^ *```(\w*)\n(.*?)^ *```|(?<=\n\n)((?: {4}[^\n]*\n)+)/gms,
+  );
+  return [...blocks].flatMap(([, language, text, indented]) => {
+    if (language === "yaml") return text.match(/(?<=\brun: ).*/g) ?? [];
+    return language === "sh" ? text : (indented?.replace(/^ {4}/gm, "") ?? []);
+  });
 }
 
 /** As `bash -e` in the folder, with `hipsan` on the path. Standard error is part of the output. */
