@@ -21,6 +21,12 @@ function checkSystem() {
   if (process.platform !== "linux" || process.arch !== "x64") fail("hipsan needs Linux on x86-64");
 }
 
+/** For a global install from git, npm links to its own temporary clone and then deletes that, unless told to copy. */
+function checkGitInstall() {
+  const { _PACOTE_NO_PREPARE_: isFromGit, npm_config_global: isGlobal, npm_config_install_links: copies } = process.env;
+  if (isFromGit && isGlobal === "true" && copies !== "true") fail("a global install from git needs --install-links");
+}
+
 function installNpmPackages() {
   const { dependencies, devDependencies } = readJson("package.json");
   const locked = readJson("package-lock.json").packages;
@@ -60,5 +66,6 @@ function installDebianPackages(extra) {
 
 const { values, positionals } = parseArgs({ options: { debian: { type: "boolean" } }, allowPositionals: true });
 checkSystem();
+checkGitInstall();
 if (values.debian) installDebianPackages(positionals);
 installNpmPackages();

@@ -1,5 +1,5 @@
 // From a fresh clone to an installed command, outside this checkout and never as root.
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -15,6 +15,7 @@ const [repository, clone, program] = ["repository", "clone", "program"].map((nam
 const git = (cwd: string, ...args: string[]) => execFileSync("git", args, { cwd, encoding: "utf8" });
 const shown = (words: string) =>
   [...scriptsOn("README.md"), ...scriptsOn("docs/install.md")].find((script) => script.includes(words)) as string;
+const WITH_GIT = [...BARE_TOOLS, "git", "sed", "basename", "uname"];
 type User = ReturnType<typeof newUser>;
 
 function succeed({ shell }: User, script: string, cwd?: string): string {
@@ -68,9 +69,9 @@ describe.each([20, 24])("on Node %i", (node) => {
   });
 
   test("from a git URL, with its API and types", () => {
-    const user = newUser(scratch, `git-${node}`, node, [...BARE_TOOLS, "git", "sed", "basename", "uname"]);
+    const user = newUser(scratch, `git-${node}`, node, WITH_GIT);
     writeFileSync(join(user.home, "package.json"), '{ "type": "module" }');
-    succeed(user, `URL=${pathToFileURL(repository)}; ${shown("git+")}`);
+    succeed(user, `URL=${pathToFileURL(repository)}; ${shown("--save-dev")}`);
     expectWorking(user, "node_modules/.bin/hipsan", join(user.home, "node_modules"), node);
 
     const consumer = `import { Machine, run } from "hipsan";
@@ -82,6 +83,16 @@ describe.each([20, 24])("on Node %i", (node) => {
     writeFileSync(join(user.home, "use.js"), consumer);
     expect(succeed(user, "node use.js")).toContain("API: 66 out-of-bounds 3 hipsan report");
     writeFileSync(join(user.home, "use.ts"), `${consumer}// @ts-expect-error\nrun([], { gpus: "one" });\n`);
-    succeed(user, `${clone}/node_modules/.bin/tsc --strict --noEmit --module nodenext --target es2022 use.ts`);
+    const options = "--strict --noEmit --module nodenext --target es2022 use.ts".split(" ");
+    const checked = spawnSync(join(root, "node_modules/.bin/tsc"), options, { cwd: user.home, encoding: "utf8" });
+    expect([checked.stdout, checked.status]).toEqual(["", 0]);
+  });
+
+  test("from a git URL, globally", () => {
+    const user = newUser(scratch, `global-git-${node}`, node, WITH_GIT);
+    const url = pathToFileURL(repository);
+    expect(user.shell(`npm install --global git+${url}`).output).toContain("needs --install-links");
+    succeed(user, `URL=${url}; ${shown("--install-links")}`);
+    expectWorking(user, "hipsan", user.prefix, node);
   });
 });

@@ -17,7 +17,9 @@ test("the schema has every field that explain writes", async () => {
   const abort = logs.queueAbort("MEMORY_APERTURE_VIOLATION", "0x29");
   const lines = [logs.overrun(), logs.dmesgBlock(), abort, logs.QUEUE_DUMP, logs.DEBUGGER_STOP, logs.NO_CODE];
   const report = await json(["explain"], lines.flat().join("\n"));
-  expect([report.faults.length > 2, report.traces.length > 0, reportErrors(report)]).toEqual([true, true, []]);
+  const fields = report.faults.flatMap(Object.keys);
+  expect(fields).toEqual(expect.arrayContaining(["allocation", "status", "dispatch", "frames", "pointers"]));
+  expect([report.traces.length > 0, reportErrors(report)]).toEqual([true, []]);
   expect(reportErrors({ ...report, faults: [{ unheardOf: 1 }] })).toHaveLength(1);
 });
 
