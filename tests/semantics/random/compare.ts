@@ -22,7 +22,8 @@ export function testRandomKernels(firstSeed: number, programs: number, batchSize
     const host = await buildHost(source, folder);
     for (const [target, level] of builds) {
       const { kernels, problems } = await compareTwins(source, host, folder, target, [level]);
-      expect.soft(problems).toEqual([]);
+      // The message is shown at once, and the rest only when all batches have run.
+      expect.soft(problems, problems.join("\n")).toEqual([]);
       expect(kernels).toBe(count);
     }
     rmSync(host);

@@ -13,8 +13,11 @@ template <class T> INLINE T highProduct(T a, T b) {
   if constexpr (sizeof(T) == 8) return __is_signed(T) ? __int128(a) * b >> 64 : (unsigned __int128)a * b >> 64;
   else return i64(a) * i64(b) >> WIDTH<T>;
 }
-template <class T> INLINE T low24(T a) { return __is_signed(T) ? T(i32(a) << 8 >> 8) : T(a & 0xffffff); }
-template <class T> INLINE T leadingZeros(T a) { return __builtin_clzg(Unsigned<T>(a), -1); }
+// LLVM 22 drops a 24-bit mask when the product is 64 bits wide and something is added to it.
+template <class T> constexpr u32 UNUSED = sizeof(T) == 8 ? 9 : 8;
+template <class T> INLINE T low24(T a) { return __is_signed(T) ? T(i32(a) << UNUSED<T> >> UNUSED<T>) : T(a & -1u >> UNUSED<T>); }
+// LLVM 22 counts from bit 31 for narrow types too, when a zero is to give -1.
+template <class T> INLINE T leadingZeros(T a) { return __builtin_clzg(Unsigned<T>(a), sizeof(T) < 4 ? i32(WIDTH<T>) : -1); }
 template <class T> INLINE T trailingZeros(T a) { return __builtin_ctzg(Unsigned<T>(a), -1); }
 template <class T> INLINE T funnel(T a, T b, T c) { return __builtin_elementwise_fshr(a, b, c); }
 template <class T> INLINE T swapBytes(T a) { return __builtin_bswap64(a) >> (64 - WIDTH<T>); }
