@@ -114,11 +114,12 @@ export interface Footprint {
   sources: Source[];
 }
 
-/** An instruction, by its virtual address in the image, and the offsets between which it touched a block. */
+/** An instruction, by its virtual address in the image, and where it touched a block. */
 export interface Source {
   instruction: number;
-  low: number;
-  high: number;
+  /** Starts and ends in turn, in any order. Unless `exact`, one run that holds all that it touched. */
+  runs: number[];
+  exact: boolean;
 }
 
 /** Each thread that ran part of a launch sends one, just before the launch ends. */

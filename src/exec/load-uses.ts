@@ -43,6 +43,8 @@ export function usesOfLoad({ code, target, waveSize }: Variant, start: number): 
   const offsets: number[] = [];
   /** The registers that hold the value or depend on it, and whether each has been read. */
   const carriers = new Map<number, boolean>();
+  /** Those in which the other arm of an `if` has filled in other lanes. */
+  const hidden: number[] = [];
   let [selected, escaped, lanesChanged] = [false, false, false];
   for (let count = 0, offset = start; count < MAX_INSTRUCTIONS && offset + 4 <= code.byteLength; count++) {
     const instruction = decode(target, waveSize, code, offset);
@@ -61,13 +63,15 @@ export function usesOfLoad({ code, target, waveSize }: Variant, start: number): 
       }
       const carries = count === 0 ? isMemory : used.length > 0 && !selects;
       for (const register of writes) {
+        if (!carries && lanesChanged && carriers.get(register) === false) hidden.push(register);
         if (carries) carriers.set(register, false);
-        // The other arm of an `if` fills in other lanes of the same register.
-        else if (!lanesChanged || carriers.get(register)) carriers.delete(register);
+        else carriers.delete(register);
       }
-      lanesChanged ||= writes.includes(sgprOffset(EXEC));
+      if (!writes.includes(sgprOffset(EXEC))) continue;
+      lanesChanged = true;
+      for (const register of hidden.splice(0)) carriers.set(register, false);
     }
-    if (carriers.size === 0) break;
+    if (carriers.size + hidden.length === 0) break;
     offset += instruction.size;
   }
   return { offsets, onlySelected: selected && !escaped && [...carriers.values()].every(Boolean) };

@@ -1,7 +1,7 @@
 // The last writes to words that may be flags. Coherent stores and atomics are known with their values. Of other writes
 // only the operation is known, and for kernels only while the streams check records footprints.
 import { contains } from "../../exec/access/byte-set.ts";
-import { instructionAt } from "../../exec/access/footprints.ts";
+import { instructionsAt } from "../../exec/access/footprints.ts";
 import type { FlagWrite, Footprint } from "../../exec/launch.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
@@ -65,7 +65,9 @@ export class Writers {
       if (write.launch && flagged.some(({ launch }) => launch === write.launch)) return [];
       const footprint = write.footprints.find(({ block, bytes }) => block === id && contains(bytes, at));
       const touched = write.touches.some((touch) => touch.write && touch.block === id && covers(touch, at));
-      return footprint || touched ? [{ ...write, instruction: footprint && instructionAt(footprint.sources, at) }] : [];
+      return footprint || touched
+        ? [{ ...write, instruction: footprint && instructionsAt(footprint.sources, at).at(0) }]
+        : [];
     });
     const since = flagged.length === WRITES_FOR_EACH_WORD ? flagged[0].moment : 0;
     const all = [...flagged, ...plain.filter(({ moment }) => moment > since)];

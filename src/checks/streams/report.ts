@@ -1,4 +1,4 @@
-import { instructionAt } from "../../exec/access/footprints.ts";
+import { instructionsAt } from "../../exec/access/footprints.ts";
 import { callSite } from "../../machine/call.ts";
 import type { Sighting } from "../../machine/findings.ts";
 import { LaunchTask } from "../../machine/launch-task.ts";
@@ -28,6 +28,8 @@ const VERBS = {
 };
 /** Calls that look synchronous and are not. */
 const UNWAITING_CALLS = /^hip(Memset(D\d+|2D|3D)?|Memcpy(DtoD|Peer|2D|3D)?)$/;
+/** Of the instructions that may have touched a byte, where a footprint no longer tells. */
+const MAX_CANDIDATES = 4;
 const TIMELINE_NEIGHBOURS = 3;
 
 function launchOf({ what }: Step): LaunchTask | undefined {
@@ -48,9 +50,12 @@ function sitesOf({ step, kind, sources }: Use, offset: number, role: string, oth
   const launch = launchOf(step);
   if (!launch) return [callSite(step.call, role, label, lane ? `${step.call.name} on ${lane}` : step.call.name)];
   const launched = callSite(step.call, "launch", "launched", `${nameOf(step)} on ${lane}`);
-  const instruction = sources && instructionAt(sources, offset);
-  if (instruction === undefined) return [{ ...launched, role, label }];
-  return [{ role, label, frames: launch.kernel.code.framesAt([instruction]) }, launched];
+  const stacks = instructionsAt(sources ?? [], offset)
+    .slice(0, MAX_CANDIDATES)
+    .map((it) => launch.kernel.code.framesAt([it]));
+  const [frames, ...others] = new Map(stacks.map((stack) => [stack.map(({ line }) => line).join(), stack])).values();
+  if (!frames) return [{ ...launched, role, label }];
+  return [{ role, label, frames }, ...others.map((frames) => ({ role, label: "or here", frames })), launched];
 }
 
 function advise(first: Step, second: Step): string {
@@ -117,7 +122,7 @@ export function raceSighting({ first, second, overlap, block, recent }: Race): S
   const [earlier, later] = [first.step, second.step];
   return {
     kind: "stream-race",
-    place: `${later.call.stack.id} ${second.sources && instructionAt(second.sources, overlap.offset)}`,
+    place: `${later.call.stack.id} ${second.sources && instructionsAt(second.sources, overlap.offset)[0]}`,
     process: later.call.thread.process,
     describe() {
       const found = locate(block, overlap.offset);

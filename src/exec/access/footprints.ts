@@ -8,8 +8,17 @@ const BYTES_FOR_EACH_RUN = 4096;
 const MIN_RUNS = 32;
 const RUNS_BEFORE_MERGING = 2 ** 16;
 const MAX_SOURCES = 64;
+const MAX_RUNS_OF_A_SOURCE = 32;
 /** Generated code may rewrite the byte after its last bit. */
 const BITMAP_SLACK = 8;
+
+/** Returns how many runs there are then. */
+function addRun(runs: number[], low: number, high: number): number {
+  const last = runs.length - 2;
+  if (last >= 0 && low >= runs[last] && low <= runs[last + 1]) runs[last + 1] = Math.max(runs[last + 1], high);
+  else runs.push(low, high);
+  return runs.length / 2;
+}
 
 /** One block's bytes of one kind: a list of runs at first, and a bitmap once they are many. */
 export class Recorder {
@@ -31,17 +40,15 @@ export class Recorder {
     const { runs } = this;
     const low = from - this.region.blockOffset;
     const high = to - this.region.blockOffset;
-    const last = runs.length - 2;
-    this.credit(instruction, low, high);
+    this.credit(instruction, low, high, true);
     if (this.bits) setBits(this.bits, low, high);
-    else if (last >= 0 && low >= runs[last] && low <= runs[last + 1]) runs[last + 1] = Math.max(runs[last + 1], high);
-    else if (runs.push(low, high) > 2 * this.runLimit) this.condense();
+    else if (addRun(runs, low, high) > this.runLimit) this.condense();
   }
 
   /** Lets generated code set the bit of arena offset `n` in the byte at this plus `n / 8`. 0 while there is no bitmap. */
   bitmapFor(instruction: number): number {
     if (!this.bits) return 0;
-    this.credit(instruction, 0, this.blockSize);
+    this.credit(instruction, 0, this.blockSize, false);
     return this.bits.byteOffset - this.region.blockOffset / 8;
   }
 
@@ -57,15 +64,15 @@ export class Recorder {
     return this.region.remotePid === undefined ? this.region.blockSize : 0;
   }
 
-  private credit(instruction: number, low: number, high: number): void {
-    for (let index = this.sources.length - 1; index >= 0; index--) {
-      const source = this.sources[index];
-      if (source.instruction !== instruction) continue;
-      source.low = Math.min(source.low, low);
-      source.high = Math.max(source.high, high);
+  private credit(instruction: number, low: number, high: number, exact: boolean): void {
+    const source = this.sources.findLast((it) => it.instruction === instruction);
+    if (!source) {
+      if (this.sources.length < MAX_SOURCES) this.sources.push({ instruction, runs: [low, high], exact });
       return;
     }
-    if (this.sources.length < MAX_SOURCES) this.sources.push({ instruction, low, high });
+    source.exact &&= exact && source.runs.length < 2 * MAX_RUNS_OF_A_SOURCE;
+    if (source.exact) addRun(source.runs, low, high);
+    else source.runs = [Math.min(low, ...source.runs), Math.max(high, ...source.runs)];
   }
 
   private condense(): void {
@@ -111,8 +118,11 @@ export class Recorders {
   }
 }
 
-/** The instruction that most likely touched a byte: of those whose range holds it, the one with the narrowest. */
-export function instructionAt(sources: readonly Source[], offset: number): number | undefined {
-  const holding = sources.filter(({ low, high }) => offset >= low && offset < high);
-  return (holding.sort((a, b) => a.high - a.low - (b.high - b.low))[0] ?? sources[0])?.instruction;
+/** An instruction that is known to have touched a byte, or else all that may have. */
+export function instructionsAt(sources: readonly Source[], offset: number): number[] {
+  const holding = sources.filter(({ runs }) =>
+    runs.some((low, at) => at % 2 === 0 && offset >= low && offset < runs[at + 1]),
+  );
+  const certain = holding.find(({ exact }) => exact);
+  return (certain ? [certain] : holding).map(({ instruction }) => instruction);
 }

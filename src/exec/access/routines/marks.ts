@@ -78,16 +78,25 @@ export class Marks {
   /** Other threads may be marking the other bytes of a dword that is `shared`. */
   setShadow(shadow: Code, pointer: Code, length: number, shared: boolean, doubt: Label): Code {
     const { place, bits } = this;
-    const start = [length > 1 ? brIf(doubt, isMisaligned(pointer, length)) : [], place.set(shadow)];
-    if (length >= 4) return [start, fillBytes(place.get, 0, length / 4, WRITTEN)];
-    const touched = bytesInDword(pointer, length);
-    return [
-      start,
-      when(i32.ne(bits.tee(i32.load8U(place.get)), i32.const(WRITTEN)), [
+    const markPart = (at: number, touched: Code): Code =>
+      when(i32.ne(bits.tee(i32.load8U(place.get, at)), i32.const(WRITTEN)), [
         brIf(doubt, i32.and(bits.get, i32.const(HAS_DETAIL))),
-        shared ? bits.set(i32.atomic8.or(place.get, 0, touched)) : i32.store8(place.get, 0, i32.or(bits.get, touched)),
-      ]),
+        shared
+          ? bits.set(i32.atomic8.or(place.get, at, touched))
+          : i32.store8(place.get, at, i32.or(bits.get, touched)),
+      ]);
+    const misaligned = isMisaligned(pointer, length);
+    if (length < 4)
+      return [length > 1 ? brIf(doubt, misaligned) : [], place.set(shadow), markPart(0, bytesInDword(pointer, length))];
+    const whole = fillBytes(place.get, 0, length / 4, WRITTEN);
+    // Pieces for many lanes leave misaligned bytes to single lanes.
+    if (length > 16) return [brIf(doubt, misaligned), place.set(shadow), whole];
+    const skewed = [
+      markPart(0, i32.and(bytesInDword(pointer, 4), i32.const(WRITTEN))),
+      fillBytes(place.get, 1, length / 4 - 1, WRITTEN),
+      markPart(length / 4, i32.shrU(bytesInDword(pointer, 4), i32.const(4))),
     ];
+    return [place.set(shadow), when(misaligned, skewed, whole)];
   }
 
   /** Extends the site's run, or else does `otherwise`. */
