@@ -93,9 +93,10 @@ export class Symbolizer {
       const candidates = earlier.splice(0, LOOK_BACK.length);
       lines[index] = lines[index].map((frame, depth, frames) => {
         if (frame.line) return frame;
-        const near = candidates
+        const inFunction = candidates
           .map((other) => other.at(depth - frames.length))
-          .find((other) => other?.line && other.function === frame.function);
+          .filter((other) => other?.line && other.function === frame.function);
+        const near = inFunction.find((other) => other?.file === frame.file) ?? inFunction[0];
         return near ? { function: near.function, file: near.file, line: near.line, approximate: true } : frame;
       });
     }

@@ -70,7 +70,7 @@ describe.each([20, 24])("on Node %i", (node) => {
 
   test("from a git URL, with its API and types", () => {
     const user = newUser(scratch, `git-${node}`, node, WITH_GIT);
-    writeFileSync(join(user.home, "package.json"), '{ "type": "module" }');
+    succeed(user, `echo '{ "type": "module" }' > package.json`);
     succeed(user, `URL=${pathToFileURL(repository)}; ${shown("--save-dev")}`);
     expectWorking(user, "node_modules/.bin/hipsan", join(user.home, "node_modules"), node);
 
