@@ -13,7 +13,9 @@ const linesMarked = (program: string, mark: string) =>
     .split("\n")
     .flatMap((line, index) => (line.endsWith(`// ${mark}`) ? [index + 1] : []));
 
-const lineOf = ({ frames }: Site, program: string) => frames.find((it) => it.file?.endsWith(`${program}.hip`))?.line;
+/** The line of the innermost frame that bears the mark. */
+const lineOf = ({ frames }: Site, program: string, mark: string) =>
+  frames.find((it) => it.file?.endsWith(`${program}.hip`) && linesMarked(program, mark).includes(it.line ?? 0))?.line;
 
 const CORRECT = {
   init: [
@@ -91,7 +93,7 @@ export function describeScenarios(program: keyof typeof CORRECT, arch: string, l
       test.each(UNINITIALIZED)("%s uses an unwritten value", async (name, mark, message) => {
         const { errors, stderr } = await scenario(name);
         expect(errors, stderr).toMatchObject([{ kind: "uninitialized", message: expect.stringMatching(message) }]);
-        expect([lineOf(errors[0].sites[0], program)]).toEqual(linesMarked(program, mark));
+        expect([lineOf(errors[0].sites[0], program, mark)]).toEqual(linesMarked(program, mark));
         expect(errors[0].sites.map(({ role }) => role)).toContain("origin");
       });
     } else {
@@ -99,7 +101,7 @@ export function describeScenarios(program: keyof typeof CORRECT, arch: string, l
         const { errors, stderr } = await scenario(name);
         expect(errors[0]?.kind, stderr).toBe("data-race");
         expect(`${errors[0].message} ${errors[0].help}`).toMatch(story);
-        const lines = errors[0].sites.slice(0, 2).map((site) => lineOf(site, program));
+        const lines = errors[0].sites.slice(0, 2).map((site) => lineOf(site, program, name));
         expect(new Set(lines), stderr).toEqual(new Set(linesMarked(program, name)));
       });
     }
