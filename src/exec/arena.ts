@@ -17,11 +17,12 @@ export const PAGE_BYTES = 4096;
 export const SHARED_START = 2 * GIB;
 /** The engine's control words take the first 16 MiB of the shared part; the rest, up to the shadow, is the checks'. */
 export const CHECK_TABLES_START = SHARED_START + 2 ** 24;
-export const CHECK_TABLES_END = 2.25 * GIB;
 /** The shadow byte of heap offset `n` is at `SHADOW_BIAS + n / 4`. */
 export const SHADOW_BIAS = GIB;
-export const HEAP_START = 5 * GIB;
+const HEAP_START = 5 * GIB;
 export const HEAP_BYTES = MEMORY_BYTES - HEAP_START;
+
+const localAllocator = (): RangeAllocator => new RangeAllocator(FIXED_BYTES, SHARED_START, 64);
 
 export class Arena {
   readonly memory: WebAssembly.Memory;
@@ -34,7 +35,7 @@ export class Arena {
   readonly address: number;
   private readonly buffer: ArrayBufferLike;
   private readonly heap = new RangeAllocator(HEAP_START, MEMORY_BYTES, PAGE_BYTES);
-  private readonly local = new RangeAllocator(FIXED_BYTES, SHARED_START, 64);
+  private local = localAllocator();
 
   /** A worker passes the main thread's `fd`, and leaves the heap's allocation to that thread. */
   constructor(fd?: number) {
@@ -86,6 +87,12 @@ export class Arena {
     if (bytes < 2 ** 20) return;
     const first = Math.ceil(offset / PAGE_BYTES) * PAGE_BYTES;
     discardPages(this.address + first, Math.floor((offset + bytes - first) / PAGE_BYTES) * PAGE_BYTES);
+  }
+
+  /** Frees all that this thread has allocated for itself, and leaves zeros there. */
+  resetLocal(): void {
+    this.local = localAllocator();
+    discardPages(this.address + FIXED_BYTES, SHARED_START - FIXED_BYTES);
   }
 
   /** A view of at most 4 GiB. */

@@ -70,6 +70,8 @@ const instructionsIn = (blocks: Block[]): number => blocks.reduce((sum, block) =
 export class CodeCache {
   /** Unit 0 does not exist, so that entry 0 can mean "unknown". */
   readonly table = new WebAssembly.Table({ element: "anyfunc", initial: 1 });
+  /** How many WebAssembly modules it has made. */
+  compilations = 0;
   private readonly programs = new Map<number, Program>();
   private readonly regionOfUnit: Region[] = [];
   /** Each region's units, oldest region first. */
@@ -109,6 +111,7 @@ export class CodeCache {
   private readonly onHot = (unit: number): void => this.compile(this.runningImage(), unit, true);
 
   private compile(image: CodeImage, unit: number, hot: boolean): void {
+    this.compilations++;
     const region = this.regionOfUnit[unit];
     const variant = variantOf(this.arena, image, region.waveSize, region.tracking);
     const blocks = (this.lifted.get(region) ?? this.lift(region, variant))[unit - region.firstUnit];

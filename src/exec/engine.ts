@@ -43,6 +43,7 @@ export class Engine {
 
   start(launch: Launch): Execution {
     this.executor ??= new Executor(this.arena, this.mainThread(), this.options);
+    if (this.shares.size === 0) this.executor = this.executor.renewed(1);
     const queue = new GroupQueue(launch, this.options.threads);
     const running: Running = {
       share: new LaunchShare(this.executor, launch, queue),

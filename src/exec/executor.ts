@@ -24,6 +24,12 @@ export interface CompiledKernel extends KernelDescriptor {
 export const shapeOf = ({ grid, group }: Launch, id: Dim3): Dim3 =>
   group.map((size, axis) => Math.min(size, grid[axis] - id[axis] * size)) as Dim3;
 
+/**
+ * For the main thread, and for all workers together. Each compiled unit takes one of the 65,000 mappings that Linux
+ * allows a process, which the programs of a large test suite would use up. The variable is for tests.
+ */
+const MAX_COMPILATIONS = Number(process.env.HIPSAN_MAX_COMPILATIONS ?? 20_000);
+
 export class Executor {
   readonly access: AccessUnit;
   readonly slots: GroupSlots;
@@ -40,7 +46,7 @@ export class Executor {
     readonly arena: Arena,
     /** A worker's calls wait for the main thread. */
     private readonly main: EngineHost,
-    options: EngineOptions,
+    private readonly options: EngineOptions,
   ) {
     this.slots = new GroupSlots(arena);
     this.starter = new WaveStarter(arena);
@@ -61,6 +67,13 @@ export class Executor {
     this.flagWrites = new FlagWrites(arena.i32, this.placeOf.bind(this), this.emit.bind(this));
     this.code = new CodeCache(arena, this.flagWrites.around(this.access), () => this.launch.image);
     this.runner = createRunner(arena, this.access, this.code.table, this.entries);
+  }
+
+  /** Itself, or if it has had its part of the compilations, one that starts afresh. No launch may be under way on it. */
+  renewed(threadsSharing: number): Executor {
+    if (this.code.compilations <= MAX_COMPILATIONS / threadsSharing) return this;
+    this.arena.resetLocal();
+    return new Executor(this.arena, this.main, this.options);
   }
 
   kernelOf({ image, descriptor }: Launch): CompiledKernel {

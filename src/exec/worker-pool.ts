@@ -143,7 +143,6 @@ export class WorkerPool {
     const member = { worker, signals, port: reports.port1, answerPort: answers.port1, reportsSeen: 0 };
     worker.on("error", (error) => {
       this.failure = error;
-      Atomics.store(signals, Signal.turn, 0);
       this.wake?.();
     });
     member.port.on("message", (report: Report) => {

@@ -37,7 +37,7 @@ const main: EngineHost = {
   adoptHostWrites: (launch, address) => ask({ type: "adoptHostWrites", launch: launch.id, address }),
   onEvent: (event) => report({ type: "event", event }),
 };
-const executor = new Executor(new Arena(fd), main, options);
+let executor = new Executor(new Arena(fd), main, options);
 
 function followEpoch(): void {
   for (let current = epoch; ; ) {
@@ -54,6 +54,7 @@ function accept({ launch, queue: words, regions, epoch: offeredUnder }: Offer): 
   const queue = new GroupQueue(launch, options.threads, words);
   if (!queue.join()) return;
   if (offeredUnder === epoch) knownRegions.set(launch.id, regions);
+  if (shares.size === 0) executor = executor.renewed(options.threads - 1);
   shares.add(new LaunchShare(executor, launch, queue));
 }
 
@@ -86,6 +87,9 @@ function takePartInSurvey(): void {
   report({ type: "surveyed", surveys });
   Atomics.wait(signals, Signal.survey, phase);
 }
+
+// After an error here, the main thread must not wait for the turn to end: it could never hear of the error.
+process.on("exit", () => Atomics.store(signals, Signal.turn, 0));
 
 for (let seen = -1; ; ) {
   const sent = Atomics.load(signals, Signal.toWorker);

@@ -20,3 +20,9 @@ test.each(["earlier-write", "later-write"])("a long kernel that the host waits f
   const { errors, stderr } = await bulk(mode);
   expect(errors, stderr).toMatchObject([{ kind: "stream-race" }]);
 });
+
+test("a thread that drops its compiled code before every launch gives the same results", async () => {
+  const program = await compile(join(root, "tests", "access", "bulk.hip"));
+  const { status, findings, stderr } = await run([program, "right"], { env: { HIPSAN_MAX_COMPILATIONS: "0" } });
+  expect({ status, findings }, stderr).toEqual({ status: 0, findings: [] });
+});
