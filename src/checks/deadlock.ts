@@ -5,7 +5,7 @@ import { deadlockSighting } from "./deadlock/report.ts";
 import { findStall, type Stall } from "./deadlock/stall.ts";
 import { Writers } from "./deadlock/writers.ts";
 
-export const DEFAULT_GRACE_SECONDS = 30;
+const DEFAULT_GRACE_SECONDS = 30;
 /** The machine is first looked at after this many turns and milliseconds in which nothing finished. */
 const QUIET_TURNS = 32;
 const FIRST_LOOK_MS = 50;
@@ -90,7 +90,7 @@ class DeadlockWatch {
     // A thread that is in one long sleep will wake, and may then do anything.
     const asleep = active.some((thread) => thread.state === "sleeping" && !hasRun(thread));
     // So may a host function, however long it computes.
-    const computes = stall.callsHost && active.length > 0;
+    const computes = stall.callsHost && active.some((thread) => thread.state !== "listening" || hasRun(thread));
     if (asleep || computes || Math.abs(work - earlier.work) > SIGN_OF_WORK) suspicion.since = now;
 
     const grace = 1000 * (this.machine.options.deadlockGrace ?? DEFAULT_GRACE_SECONDS);

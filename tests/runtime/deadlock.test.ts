@@ -34,6 +34,8 @@ test.each(["counting", "whole_block", "value_wait", "full_device", "timed_poll",
 test("a thread that listens may yet set a flag in host memory", async () =>
   expectClean(await optimised("listening_host")));
 
+test("a callback that listens may yet return", async () => expectClean(await optimised("listening_callback")));
+
 test.each([
   ["any_of_several", "polls 4 more words"],
   ["value_wait", "equals 1; it is 0"],

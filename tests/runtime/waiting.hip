@@ -165,6 +165,16 @@ SCENARIO(listening_host) {
   }).detach();
 }
 
+SCENARIO(listening_callback) {
+  auto listen = [](hipStream_t, hipError_t, void*) {
+    int ends[2];
+    EXPECT(pipe(ends) == 0);
+    pollfd silent = {ends[0], POLLIN};
+    poll(&silent, 1, 1500);
+  };
+  CHECK(hipStreamAddCallback(nullptr, listen, nullptr, 0));
+}
+
 SCENARIO(overrun) {
   int* slots[2];
   for (int rank : {0, 1}) {

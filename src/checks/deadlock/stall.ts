@@ -12,7 +12,7 @@ export interface Stall {
   surveys: Survey[];
   /** Equal for as long as the same operations wait for words with the same values. */
   signature: string;
-  /** The processes whose host memory is polled. */
+  /** The processes whose host memory is polled, or whose host function is awaited. */
   hostPids: ReadonlySet<number>;
   /** A stream waits for a host function to return. */
   callsHost: boolean;
@@ -91,7 +91,8 @@ export function findStall(machine: Machine, depth: Depth): Stall | undefined {
       if (poll.space === "global" && !own.has(poll.address)) add(processOf(survey), poll);
     }
   }
-  const callsHost = heads.some(({ task, state }) => task.kind === "callback" && state === "running");
+  const callbacks = heads.filter(({ task, state }) => task.kind === "callback" && state === "running");
+  const callsHost = callbacks.length > 0;
   if (surveys.length === 0 && polled.size === 0 && !callsHost) return undefined;
 
   const valuesOf = (words: Word[]): string => words.map((it) => readWord(it.process, it.address, it.bytes)).join();
@@ -105,7 +106,7 @@ export function findStall(machine: Machine, depth: Depth): Stall | undefined {
     verdict,
     surveys,
     signature: `${heads.map(({ id }) => id).join()} ${valuesOf([...polled.values()])}`,
-    hostPids: new Set(onHost.map(({ process }) => process.pid)),
+    hostPids: new Set([...onHost, ...callbacks.map(({ stream }) => stream)].map(({ process }) => process.pid)),
     callsHost,
     hostHasAnswered: () => valuesOf(watched) !== watchedValues,
   };
