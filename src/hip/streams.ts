@@ -91,7 +91,10 @@ export const streamCalls: CallTable = {
   }),
   hipStreamDestroy: define("stream", (call, handle) => {
     if (handle <= STREAM_PER_THREAD) throw new Refusal("InvalidHandle", "a default stream cannot be destroyed");
-    destroyStream(call, streamOf(call, handle));
+    const stream = streamOf(call, handle);
+    destroyStream(call, stream);
+    // HIP leaves it open whether this waits. AMD's runtime does, and programs rely on that.
+    return stream.last && call.machine.scheduler.wait(call, [stream.last]);
   }),
 
   hipDeviceGetStreamPriorityRange: define("&int? &int?", (_call, least, greatest) => {

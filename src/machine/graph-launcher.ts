@@ -36,6 +36,10 @@ export class GraphLauncher {
 
   /** Takes the parameters of a graph that has no `difference` from this one. */
   update(template: Graph): void {
+    const former = this.graph.clone();
+    this.graph.releaseHeld();
+    this.graph.holdAllOf(template);
+    this.releaseAfterLaunches(former);
     const theirs = [...template.nodes];
     for (const [index, node] of [...this.graph.nodes].entries()) {
       const { work, call, context } = theirs[index];
@@ -45,8 +49,12 @@ export class GraphLauncher {
 
   destroy(): void {
     for (const branch of this.branches) branch.context.destroyStream(branch);
-    if (this.end) this.end.whenDone(() => this.graph.releaseHeld());
-    else this.graph.releaseHeld();
+    this.releaseAfterLaunches(this.graph);
+  }
+
+  private releaseAfterLaunches(graph: Graph): void {
+    if (this.end) this.end.whenDone(() => graph.releaseHeld());
+    else graph.releaseHeld();
   }
 
   /** Returns the operations that nothing in the graph follows. */

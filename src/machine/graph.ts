@@ -71,11 +71,15 @@ export class Graph {
     for (const [node, twin] of copies) {
       for (const dependency of node.dependencies) twin.dependencies.add(copies.get(dependency) as GraphNode);
     }
-    for (const [object, count] of this.held) {
-      object.retain(count);
-      copy.held.set(object, count);
-    }
+    copy.holdAllOf(this);
     return copy;
+  }
+
+  holdAllOf(other: Graph): void {
+    for (const [object, count] of other.held) {
+      object.retain(count);
+      this.held.set(object, (this.held.get(object) ?? 0) + count);
+    }
   }
 
   /** This graph's copy of a node of the graph that it was cloned from. */

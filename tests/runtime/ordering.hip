@@ -1,4 +1,5 @@
 // For the streams check. Each scenario is right as it stands, and races with the bug planted.
+#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -64,6 +65,48 @@ SCENARIO(fill_that_does_not_wait) {
   CHECK(hipMemset(pair.data, 1, kCount * sizeof(int)));
   if (!bug) CHECK(hipStreamSynchronize(nullptr));
   pair.read(pair.first);
+}
+
+SCENARIO(fill_that_was_asked_to_wait) {
+  Pair pair;
+  unsigned waits = !bug;
+  // Older releases lack it.
+  auto set = (hipError_t (*)(const void*, int, void*))dlsym(RTLD_DEFAULT, "hipPointerSetAttribute");
+  CHECK(set(&waits, HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS, pair.data));
+  CHECK(hipMemset(pair.data, 1, kCount * sizeof(int)));
+  pair.read(pair.first);
+}
+
+SCENARIO(destroyed_stream) {
+  Pair pair;
+  pair.write(pair.first);
+  if (!bug) CHECK(hipStreamDestroy(pair.first));
+  pair.read(pair.second);
+}
+
+// The graph that the update came from owns the memory, and goes before the launch.
+SCENARIO(updated_graph_with_memory) {
+  Pair pair;
+  auto capture = [&] {
+    hipGraph_t graph;
+    int* scratch;
+    CHECK(hipStreamBeginCapture(pair.first, hipStreamCaptureModeGlobal));
+    CHECK(hipMallocAsync((void**)&scratch, kCount * sizeof(int), pair.first));
+    produce<<<1, kCount, 0, pair.first>>>(scratch);
+    consume<<<1, kCount, 0, pair.first>>>(scratch, pair.data);
+    CHECK(hipFreeAsync(scratch, pair.first));
+    CHECK(hipStreamEndCapture(pair.first, &graph));
+    return graph;
+  };
+  hipGraphExec_t instance;
+  hipGraphNode_t culprit;
+  hipGraphExecUpdateResult result;
+  CHECK(hipGraphInstantiate(&instance, capture(), nullptr, nullptr, 0));
+  hipGraph_t update = capture();
+  CHECK(hipGraphExecUpdate(instance, update, &culprit, &result));
+  CHECK(hipGraphDestroy(update));
+  CHECK(hipGraphLaunch(instance, pair.first));
+  pair.read(bug ? pair.second : pair.first);
 }
 
 SCENARIO(finished_but_never_waited_for) {

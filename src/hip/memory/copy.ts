@@ -7,6 +7,7 @@ import { Refusal } from "../../machine/refusal.ts";
 import type { Call, Out, Outcome } from "../call.ts";
 import { expect } from "../handles.ts";
 import { streamOf } from "../streams.ts";
+import { mustWait } from "./pointers.ts";
 
 export const KINDS = { hostToHost: 0, hostToDevice: 1, deviceToHost: 2, deviceToDevice: 3, default: 4, noCu: 1024 };
 
@@ -62,7 +63,7 @@ export function runCopy(call: Call, copy: Copy, mode: CopyMode, streamHandle = 0
   let task = taskForCopy(call, copy);
   const { target, source } = task;
   const [to, from] = [deviceSide(target), deviceSide(source)];
-  let waits = mode === "blocking" ? !to || to !== from : !target || !source;
+  let waits = mode === "blocking" ? !to || to !== from || mustWait(task) : !target || !source;
   const sourceBytes = extentOf(copy.from, copy.shape);
   const stagedBytes = copy.from.pitch ? STAGED_PITCHED_BYTES : call.release.asyncPageableUploadBytes;
   if (mode === "async" && to && !source && !stream.capture && sourceBytes <= stagedBytes) {

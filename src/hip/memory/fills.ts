@@ -5,6 +5,7 @@ import { streamOf } from "../streams.ts";
 import { DEVICE_FLAGS } from "./allocation.ts";
 import { extent, pitchedPointer } from "./layouts.ts";
 import { boxAt } from "./pitched-copies.ts";
+import { mustWait } from "./pointers.ts";
 
 /** As hipMemsetParams has it, with slices. The width is in elements. */
 export interface Fill {
@@ -35,7 +36,7 @@ function runFill(call: Call, fill: Fill, streamHandle?: number): Outcome {
   const operation = queueTransfer(call, stream, task);
   const { kind, low, flags } = task.target ?? {};
   const ordinary = kind === "pool" || kind === "mapping" || (kind === "device" && flags === DEVICE_FLAGS.default);
-  const waits = streamHandle === undefined && !(ordinary && low === fill.address);
+  const waits = streamHandle === undefined && (!ordinary || low !== fill.address || mustWait(task));
   return operation && waits ? awaitTransfer(call, operation, task) : undefined;
 }
 

@@ -1,6 +1,7 @@
 // What HIP knows of a pointer.
 import { type Allocation, isHostMemory } from "../../machine/memory/allocation.ts";
 import { hex, sizeOf } from "../../machine/memory/span.ts";
+import type { Transfer } from "../../machine/memory/transfer.ts";
 import { Refusal } from "../../machine/refusal.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { expect } from "../handles.ts";
@@ -21,8 +22,11 @@ const pointerAttributes = struct({
   flags: "uint",
 });
 
-/** Kept for the program to read back. */
 const synchronous = new WeakSet<Allocation>();
+
+/** Whether the program has asked that blocking copies and fills of either side always wait. */
+export const mustWait = ({ target, source }: Transfer): boolean =>
+  [target, source].some((side) => side && synchronous.has(side));
 
 interface Attribute {
   type: "u8" | "int" | "uint" | "ptr";
