@@ -6,8 +6,9 @@ import { type Call, callSite } from "../machine/call.ts";
 import type { RunningLaunch } from "../machine/launches.ts";
 import type { Machine } from "../machine/machine.ts";
 import { type Allocation, allocationSites } from "../machine/memory/allocation.ts";
-import { byteCount, nameByte } from "../machine/memory/span.ts";
+import { nameByte } from "../machine/memory/span.ts";
 import type { Finding, Site } from "../report/finding.ts";
+import { byteCount } from "../report/wording.ts";
 
 /** Most loads of unwritten bytes are harmless, and a long run makes any number of them. */
 const REMEMBERED_LOADS = 4096;

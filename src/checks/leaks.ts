@@ -2,8 +2,9 @@
 import { type Call, callSite } from "../machine/call.ts";
 import type { Machine } from "../machine/machine.ts";
 import { isOwnedByProgram } from "../machine/memory/allocation.ts";
-import { byteCount, SPAN_WORDS, sizeOf } from "../machine/memory/span.ts";
+import { SPAN_WORDS, sizeOf } from "../machine/memory/span.ts";
 import type { Process } from "../machine/process.ts";
+import { byteCount } from "../report/wording.ts";
 
 interface Leak {
   made: Call;

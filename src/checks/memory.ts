@@ -4,7 +4,7 @@ import { type Call, callSite } from "../machine/call.ts";
 import type { RunningLaunch } from "../machine/launches.ts";
 import type { Machine } from "../machine/machine.ts";
 import type { Misuse } from "../machine/memory/misuse.ts";
-import { byteCount } from "../machine/memory/span.ts";
+import { byteCount } from "../report/wording.ts";
 import { explainBadAccess } from "./memory/bad-access.ts";
 import { tellStory } from "./memory/story.ts";
 

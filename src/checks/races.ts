@@ -1,6 +1,7 @@
 // The `races` check. The access unit finds races between the waves of a launch; this turns them into findings.
-import type { DataRace, Dim3, RacingAccess } from "../exec/launch.ts";
-import { threadIn } from "../exec/wave-start.ts";
+
+import { coordinatesIn, groupCounts } from "../exec/grid.ts";
+import type { DataRace, RacingAccess } from "../exec/launch.ts";
 import type { RunningLaunch } from "../machine/launches.ts";
 import type { Machine } from "../machine/machine.ts";
 import { allocationSites } from "../machine/memory/allocation.ts";
@@ -29,8 +30,7 @@ function advise({ unfenced, access, earlier }: DataRace, inOneBlock: boolean): s
 
 function describe(race: DataRace, running: RunningLaunch): Omit<Finding, "kind" | "severity" | "count"> {
   const { place, space, address, access, earlier } = race;
-  const { grid, group } = running.launch;
-  const block = threadIn(grid.map((size, axis) => Math.ceil(size / group[axis])) as Dim3, earlier.group).join();
+  const block = coordinatesIn(groupCounts(running.launch), earlier.group).join();
   const inOneBlock = block === place.group.join();
   const allocation = space === "global" ? running.operation.stream.process.space.current(address) : undefined;
   const memory = space === "lds" ? "shared memory" : "memory";

@@ -1,7 +1,6 @@
 // Little-endian ELF64, for host binaries and code objects alike. Tables are read when first asked for.
 import { type ByteSource, FormatError, readExactly, readU64, startsWith } from "./source.ts";
 
-export const EM_X86_64 = 62;
 export const EM_AMDGPU = 224;
 export const PT_LOAD = 1;
 const PT_NOTE = 4;
@@ -22,7 +21,6 @@ const MAX_NAME_BYTES = 65_536;
 export interface Segment {
   type: number;
   writable: boolean;
-  executable: boolean;
   offset: number;
   address: number;
   fileSize: number;
@@ -112,7 +110,6 @@ export class Elf {
     this.#segments = records(table, SEGMENT_BYTES, (at) => ({
       type: table.readUInt32LE(at),
       writable: (table[at + 4] & 2) !== 0,
-      executable: (table[at + 4] & 1) !== 0,
       offset: readU64(table, at + 8),
       address: readU64(table, at + 16),
       fileSize: readU64(table, at + 32),
@@ -196,14 +193,6 @@ export class Elf {
       }
     }
     return notes;
-  }
-
-  /** The virtual address at which a byte of the file is loaded: what an offset in /proc/PID/maps stands for. */
-  addressOfOffset(offset: number): number | undefined {
-    const segment = this.segments.find(
-      (each) => each.type === PT_LOAD && offset >= each.offset && offset < each.offset + each.fileSize,
-    );
-    return segment && segment.address + offset - segment.offset;
   }
 
   functionAt(address: number): ElfSymbol | undefined {

@@ -3,6 +3,7 @@ import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { delimiter, join, normalize } from "node:path";
 import type { Frame } from "../report/finding.ts";
+import { hex } from "../report/wording.ts";
 
 const TIME_LIMIT_MS = 120_000;
 
@@ -43,7 +44,7 @@ function parseFrame(name: string, place: string): Frame {
 export function lookUpLines(tool: string, binary: string | number, addresses: number[]): Frame[][] {
   const isOpen = typeof binary === "number";
   const { stdout } = spawnSync(tool, ["-a", "-f", "-i", "-C", "-e", isOpen ? "/proc/self/fd/3" : binary], {
-    input: addresses.map((address) => `0x${address.toString(16)}\n`).join(""),
+    input: addresses.map((address) => `${hex(address)}\n`).join(""),
     stdio: ["pipe", "pipe", "ignore", isOpen ? binary : "ignore"],
     // With a debuginfod server set, the tools would go to the network for each system library.
     env: { ...process.env, DEBUGINFOD_URLS: "", LLVM_SYMBOLIZER_OPTS: "", LC_ALL: "C" },

@@ -18,7 +18,6 @@ export interface KernelMetadata {
   /** The explicit arguments in order, then the hidden ones. */
   args: KernelArgument[];
   kernargBytes: number;
-  kernargAlign: number;
   ldsBytes: number;
   privateBytes: number;
   usesDynamicStack: boolean;
@@ -26,7 +25,6 @@ export interface KernelMetadata {
   waveSize: number;
   sgprs: number;
   vgprs: number;
-  agprs: number;
 }
 
 const MAX_KERNARG_BYTES = 1 << 20;
@@ -131,7 +129,6 @@ function decodeKernel(bytes: Buffer): KernelMetadata {
     symbol: text(kernel, ".symbol"),
     args,
     kernargBytes,
-    kernargAlign: count(kernel, ".kernarg_segment_align"),
     ldsBytes: count(kernel, ".group_segment_fixed_size"),
     privateBytes: count(kernel, ".private_segment_fixed_size"),
     usesDynamicStack: Boolean(field(kernel, ".uses_dynamic_stack")),
@@ -139,7 +136,6 @@ function decodeKernel(bytes: Buffer): KernelMetadata {
     waveSize: count(kernel, ".wavefront_size"),
     sgprs: count(kernel, ".sgpr_count", 0),
     vgprs: count(kernel, ".vgpr_count", 0),
-    agprs: count(kernel, ".agpr_count", 0),
   };
 }
 

@@ -3,6 +3,7 @@ import { closeSync, mkdtempSync, openSync, rmSync, writeFileSync } from "node:fs
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Frame } from "../report/finding.ts";
+import { hex } from "../report/wording.ts";
 import type { CodeObject } from "./code-object.ts";
 import { demangle } from "./demangle.ts";
 import { Elf, type ElfSymbol } from "./elf.ts";
@@ -74,7 +75,7 @@ export class Symbolizer {
     const symbols = addresses.every((_, index) => hasLine(index)) ? [] : functionsAt(binary, addresses);
     addresses.forEach((address, index) => {
       const symbol = symbols[index];
-      const offset = `0x${(address - (symbol?.address ?? 0)).toString(16)}`;
+      const offset = hex(address - (symbol?.address ?? 0));
       const frame: Frame = symbol ? { function: demangle(symbol.name), offset } : { offset };
       // A bare name is the symbol table's guess, which the tools make even without debug information.
       const file = lines[index]?.at(-1)?.file;

@@ -1,4 +1,5 @@
 // Which code runs on which GPU, by LLVM's target IDs such as "gfx90a:xnack-".
+import { hex } from "../report/wording.ts";
 
 /** In code, a feature that is left out works either way. In a device, it does not exist. */
 export interface TargetId {
@@ -42,7 +43,7 @@ export function formatTargetId(target: TargetId): string {
 export function targetOfElfFlags(flags: number): TargetId {
   const machine = flags & 0xff;
   const name = PROCESSORS.split(/\s+/)[machine - 0x20] ?? "-";
-  const target: TargetId = { processor: name === "-" ? `unknown-0x${machine.toString(16)}` : `gfx${name}` };
+  const target: TargetId = { processor: name === "-" ? `unknown-${hex(machine)}` : `gfx${name}` };
   // Two bits a feature: absent, any, off, on.
   const settings = { xnack: (flags >> 8) & 3, sramecc: (flags >> 10) & 3 };
   for (const feature of FEATURES) if (settings[feature] >= 2) target[feature] = settings[feature] === 3;

@@ -22,7 +22,7 @@ export interface BinarySummary {
   soname?: number;
 }
 
-export const targetsOf = ({ units }: BinaryContents): string[] =>
+const targetsOf = ({ units }: BinaryContents): string[] =>
   [...new Set(units.flat().map(formatTargetId))].sort((a, b) => a.length - b.length || a.localeCompare(b));
 
 const exporting = (symbol: string): ReleaseSet => releasesExporting(symbol) ?? EVERY_RELEASE;

@@ -10,7 +10,7 @@ import { UserError } from "../report/exit-status.ts";
 import { enableWasmFeatures } from "../wasm/features.ts";
 import { createMemory, MEMORY_BYTES } from "../wasm/module.ts";
 import { addressOf, createMemoryFile, discardPages, mapFileAt, mapZerosAt, punchHole } from "./libc.ts";
-import { RangeAllocator } from "./range-allocator.ts";
+import { alignUp, RangeAllocator } from "./range-allocator.ts";
 
 const GIB = 2 ** 30;
 export const PAGE_BYTES = 4096;
@@ -85,7 +85,7 @@ export class Arena {
   freeLocal(offset: number, bytes: number): void {
     this.local.free(offset, bytes);
     if (bytes < 2 ** 20) return;
-    const first = Math.ceil(offset / PAGE_BYTES) * PAGE_BYTES;
+    const first = alignUp(offset, PAGE_BYTES);
     discardPages(this.address + first, Math.floor((offset + bytes - first) / PAGE_BYTES) * PAGE_BYTES);
   }
 

@@ -57,7 +57,7 @@ const ALL_HOT = process.env.HIPSAN_ALL_CODE_HOT === "1";
 /** Lifted code is large, so only this many instructions are kept; other regions are found again when needed. */
 const KEPT_INSTRUCTIONS = 20_000;
 
-interface Region {
+interface CodeRegion {
   program: Program;
   waveSize: 32 | 64;
   tracking: boolean;
@@ -73,9 +73,9 @@ export class CodeCache {
   /** How many WebAssembly modules it has made. */
   compilations = 0;
   private readonly programs = new Map<number, Program>();
-  private readonly regionOfUnit: Region[] = [];
+  private readonly regionOfUnit: CodeRegion[] = [];
   /** Each region's units, oldest region first. */
-  private readonly lifted = new Map<Region, Block[][]>();
+  private readonly lifted = new Map<CodeRegion, Block[][]>();
   private liftedInstructions = 0;
   readonly environment: Environment;
 
@@ -121,7 +121,7 @@ export class CodeCache {
   }
 
   /** Gives the same units each time: only earlier regions bound a region. */
-  private lift(region: Region, variant: Variant): Block[][] {
+  private lift(region: CodeRegion, variant: Variant): Block[][] {
     const entries = region.program.entries[Number(variant.tracking)];
     const isEarlier = (place: Place) =>
       (entries.get(place) ?? Number.POSITIVE_INFINITY) < region.firstUnit << BLOCK_BITS;

@@ -8,21 +8,18 @@ import type { Arena } from "./arena.ts";
 import { CodeCache, type Program, variantOf } from "./code-cache.ts";
 import { EntryTable } from "./entry-table.ts";
 import { FlagWrites } from "./flag-writes.ts";
+import { coordinatesIn, shapeOf } from "./grid.ts";
 import { GroupSlots, waveBytesOf } from "./group-slots.ts";
 import { type KernelDescriptor, readKernelDescriptor } from "./kernel-descriptor.ts";
 import type { DevicePlace, Dim3, EngineEvent, EngineHost, EngineOptions, Launch } from "./launch.ts";
 import { createRunner, type Runner } from "./runner.ts";
 import { Stepper } from "./survey/stepper.ts";
-import { threadIn, WaveStarter } from "./wave-start.ts";
+import { WaveStarter } from "./wave-start.ts";
 
 export interface CompiledKernel extends KernelDescriptor {
   program: Program;
   firstEntry: number;
 }
-
-/** The last group along an axis may be smaller than the others. */
-export const shapeOf = ({ grid, group }: Launch, id: Dim3): Dim3 =>
-  group.map((size, axis) => Math.min(size, grid[axis] - id[axis] * size)) as Dim3;
 
 /**
  * For the main thread, and for all workers together. Each compiled unit takes one of the 65,000 mappings that Linux
@@ -124,7 +121,10 @@ export class Executor {
       stack.push(field(wave + WAVE.callStack + 4 * depth) - CALL_BYTES);
     }
     const group = [GROUP.x, GROUP.y, GROUP.z].map((axis) => field(field(wave + WAVE.group) + axis) >>> 0) as Dim3;
-    const thread = threadIn(shapeOf(this.launch, group), field(wave + WAVE.indexInGroup) * this.kernel.waveSize + lane);
+    const thread = coordinatesIn(
+      shapeOf(this.launch, group),
+      field(wave + WAVE.indexInGroup) * this.kernel.waveSize + lane,
+    );
     return { launch: this.launch.id, stack, group, thread };
   }
 

@@ -1,3 +1,4 @@
+import { groupCounts } from "./grid.ts";
 import type { Dim3, Launch } from "./launch.ts";
 
 const NEXT_CHUNK = 0;
@@ -26,11 +27,11 @@ export class GroupQueue {
 
   /** A worker passes what `share` gave. */
   constructor(
-    { grid, group }: Launch,
+    launch: Launch,
     threads: number,
     private shared?: Int32Array,
   ) {
-    this.counts = [Math.ceil(grid[0] / group[0]), Math.ceil(grid[1] / group[1]), Math.ceil(grid[2] / group[2])];
+    this.counts = groupCounts(launch);
     this.total = this.counts[0] * this.counts[1] * this.counts[2];
     const even = Math.min(LARGEST_CHUNK, Math.ceil(this.total / (threads * CHUNKS_PER_THREAD)));
     this.chunk = Math.max(1, even, Math.ceil(this.total / MAX_CHUNKS));

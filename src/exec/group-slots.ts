@@ -6,6 +6,7 @@ import { ModuleBuilder } from "../wasm/module.ts";
 import { i32, i64, memory } from "../wasm/ops.ts";
 import type { Arena } from "./arena.ts";
 import type { KernelDescriptor } from "./kernel-descriptor.ts";
+import { alignUp } from "./range-allocator.ts";
 
 export interface SlotShape {
   waves: number;
@@ -24,7 +25,7 @@ export interface Slot {
 const SPARE_SLOTS = 8;
 const CACHE_LINE = 64;
 
-const toLines = (bytes: number): number => Math.ceil(bytes / CACHE_LINE) * CACHE_LINE;
+const toLines = (bytes: number): number => alignUp(bytes, CACHE_LINE);
 
 /** The odd lines keep the same register of different waves out of the same cache set. */
 export const waveBytesOf = (kernel: KernelDescriptor): number => vgprOffset(kernel.vectorRegisters) + 37 * CACHE_LINE;

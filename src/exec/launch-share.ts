@@ -1,7 +1,8 @@
 // One thread's share of a launch. Groups run one after another in one slot; more become resident only when those that
 // are do not end, since they may be waiting for them.
 import { FIXED, GROUP, vgprOffset, WAVE } from "../jit/layout.ts";
-import { type CompiledKernel, type Executor, shapeOf } from "./executor.ts";
+import type { CompiledKernel, Executor } from "./executor.ts";
+import { coordinatesIn, shapeOf } from "./grid.ts";
 import type { GroupQueue } from "./group-queue.ts";
 import { type Slot, type SlotShape, waveAt, waveBytesOf } from "./group-slots.ts";
 import { Holds } from "./holds.ts";
@@ -9,7 +10,6 @@ import type { Dim3, Launch } from "./launch.ts";
 import { Outcome, START } from "./runner.ts";
 import type { Depth, Survey } from "./survey/survey.ts";
 import { Surveyor } from "./survey/surveyor.ts";
-import { threadIn } from "./wave-start.ts";
 
 /** A group that has not ended after this many turns lets another start; sooner if it polls, at once if it spins. */
 const PATIENCE = 256;
@@ -128,7 +128,7 @@ export class LaunchShare {
       return false;
     }
     const { i32: words, view } = executor.arena;
-    const id = threadIn(queue.counts, queue.next);
+    const id = coordinatesIn(queue.counts, queue.next);
     view.setFloat64(slot.address + GROUP.number, queue.next, true);
     for (let axis = 0; axis < 3; axis++) words[(slot.address + GROUP.x) / 4 + axis] = id[axis];
     executor.starter.setGroupShape(this.hasPartialGroups ? shapeOf(launch, id) : launch.group, this.kernel);

@@ -1,3 +1,5 @@
+export const alignUp = (value: number, alignment: number): number => Math.ceil(value / alignment) * alignment;
+
 /** Hands out parts of a range, best fit by size class, and joins free neighbours. */
 export class RangeAllocator {
   private readonly sizeByStart = new Map<number, number>();
@@ -15,7 +17,7 @@ export class RangeAllocator {
   }
 
   rounded(bytes: number): number {
-    return Math.max(1, Math.ceil(bytes / this.granule)) * this.granule;
+    return alignUp(Math.max(1, bytes), this.granule);
   }
 
   allocate(bytes: number): number | undefined {

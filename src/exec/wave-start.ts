@@ -1,7 +1,9 @@
 // Tells the runner and generated code how a launch's waves start.
 import { MODE, TEMP_SGPR, WAVE_SYNC } from "../isa/registers.ts";
 import { FIXED, sgprOffset, VGPR_BYTES } from "../jit/layout.ts";
+import { getLong, setLong } from "./access/layout.ts";
 import type { Arena } from "./arena.ts";
+import { coordinatesIn } from "./grid.ts";
 import type { KernelDescriptor } from "./kernel-descriptor.ts";
 import type { Dim3, Launch } from "./launch.ts";
 import { HIGH_REGISTERS, START, WAVE_IMAGE_HEADER } from "./runner.ts";
@@ -10,12 +12,6 @@ import { HIGH_REGISTERS, START, WAVE_IMAGE_HEADER } from "./runner.ts";
 const SCRATCH_DESCRIPTOR = [0, 1 << 31, -1, (1 << 23) | (3 << 21) | (1 << 19)];
 const TICKS_PER_SECOND = 1e8;
 const MAX_CACHED_SHAPES = 256;
-
-export const threadIn = ([x, y]: Dim3, number: number): Dim3 => [
-  number % x,
-  Math.floor(number / x) % y,
-  Math.floor(number / (x * y)),
-];
 
 export class WaveStarter {
   private readonly images = new Map<number, { address: number; bytes: number }>();
@@ -31,10 +27,10 @@ export class WaveStarter {
   setLaunch(launch: Launch, kernel: KernelDescriptor, groupCounts: Dim3, program: number, entry: number): void {
     const words = this.arena.i32;
     words[FIXED.program / 4] = program;
-    this.setWide(FIXED.codeBase, launch.image.address);
-    this.setWide(FIXED.codeBytes, launch.image.size);
-    this.setWide(FIXED.ldsBytes, launch.ldsBytes);
-    this.setWide(FIXED.privateBytes, launch.privateBytes);
+    setLong(words, FIXED.codeBase, launch.image.address);
+    setLong(words, FIXED.codeBytes, launch.image.size);
+    setLong(words, FIXED.ldsBytes, launch.ldsBytes);
+    setLong(words, FIXED.privateBytes, launch.privateBytes);
     words[START.entry / 4] = entry;
     words[START.position / 4] = kernel.entry;
     words[START.groupsAlongX / 4] = groupCounts[0];
@@ -43,24 +39,19 @@ export class WaveStarter {
     for (let axis = 0; axis < 3; axis++)
       words[START.groupIdOffsets / 4 + axis] = sgprOffset(kernel.groupIdRegisters[axis] ?? TEMP_SGPR);
     words[START.highRegisters / 4 + MODE - HIGH_REGISTERS] = kernel.mode;
-    this.setWide(START.highRegisters + 4 * (WAVE_SYNC - HIGH_REGISTERS), launch.waveSyncAddress);
+    setLong(words, START.highRegisters + 4 * (WAVE_SYNC - HIGH_REGISTERS), launch.waveSyncAddress);
     this.setUserRegisters(launch, kernel);
   }
 
   /** Kernels' clocks follow real time, so that one that waits a second takes a second. */
   catchUpClock(): void {
     const now = Math.floor(process.uptime() * TICKS_PER_SECOND);
-    if (now > this.clock()) this.setWide(FIXED.clock, now);
+    if (now > getLong(this.arena.i32, FIXED.clock)) setLong(this.arena.i32, FIXED.clock, now);
   }
 
   /** Under a seeded schedule, they follow the work done instead. */
   advanceClock(ticks: number): void {
-    this.setWide(FIXED.clock, this.clock() + ticks);
-  }
-
-  private clock(): number {
-    const { i32 } = this.arena;
-    return (i32[FIXED.clock / 4] >>> 0) + i32[FIXED.clock / 4 + 1] * 2 ** 32;
+    setLong(this.arena.i32, FIXED.clock, getLong(this.arena.i32, FIXED.clock) + ticks);
   }
 
   setGroupShape(shape: Dim3, kernel: KernelDescriptor): void {
@@ -93,7 +84,7 @@ export class WaveStarter {
     for (let thread = 0; thread < shape[0] * shape[1] * shape[2]; thread++) {
       const image = address + Math.floor(thread / kernel.waveSize) * imageBytes;
       const lane = thread % kernel.waveSize;
-      const [x, y, z] = threadIn(shape, thread);
+      const [x, y, z] = coordinatesIn(shape, thread);
       const ids = kernel.packedThreadIds ? [x | (y << 10) | (z << 20)] : [x, y, z].slice(0, kernel.threadIdRegisters);
       words[image / 4 + (lane >> 5)] |= 1 << lane;
       ids.forEach((id, register) => {
@@ -108,10 +99,10 @@ export class WaveStarter {
     for (let register = 0; register < 32; register++) words[first + register] = 0;
     if (user.scratchDescriptor !== undefined) words.set(SCRATCH_DESCRIPTOR, first + user.scratchDescriptor);
     if (user.dispatchPacket !== undefined)
-      this.setWide(4 * (first + user.dispatchPacket), launch.dispatchPacketAddress);
-    if (user.queue !== undefined) this.setWide(4 * (first + user.queue), launch.queueAddress);
-    if (user.kernarg !== undefined) this.setWide(4 * (first + user.kernarg), launch.kernargAddress);
-    if (user.dispatchId !== undefined) this.setWide(4 * (first + user.dispatchId), launch.id);
+      setLong(words, 4 * (first + user.dispatchPacket), launch.dispatchPacketAddress);
+    if (user.queue !== undefined) setLong(words, 4 * (first + user.queue), launch.queueAddress);
+    if (user.kernarg !== undefined) setLong(words, 4 * (first + user.kernarg), launch.kernargAddress);
+    if (user.dispatchId !== undefined) setLong(words, 4 * (first + user.dispatchId), launch.id);
     if (user.privateSize !== undefined) words[first + user.privateSize] = launch.privateBytes;
     for (let index = 0; index < preload.count; index++) {
       words[first + preload.register + index] = this.arena.view.getInt32(
@@ -119,10 +110,5 @@ export class WaveStarter {
         true,
       );
     }
-  }
-
-  private setWide(address: number, value: number): void {
-    this.arena.i32[address >> 2] = value % 2 ** 32;
-    this.arena.i32[(address >> 2) + 1] = value / 2 ** 32;
   }
 }

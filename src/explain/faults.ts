@@ -62,10 +62,6 @@ export class FaultLog {
 
   constructor(private readonly processes: readonly TracedProcess[]) {}
 
-  get isEmpty(): boolean {
-    return this.records.length === 0;
-  }
-
   add(source: FaultSource, stated: FaultFacts, at: LogLine, speaker: Speaker): void {
     if (this.records.length >= MOST_FAULTS) {
       this.dropped += Number(source !== "mention");

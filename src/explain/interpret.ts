@@ -1,6 +1,5 @@
 // What a fault's own lines say, where no trace places it.
-import { byteCount } from "../machine/memory/span.ts";
-import { plural } from "../report/wording.ts";
+import { byteCount, hex, plural } from "../report/wording.ts";
 import { apertureOf } from "./apertures.ts";
 import type { FaultFacts } from "./events.ts";
 import { PAGE } from "./grammar/text.ts";
@@ -187,7 +186,7 @@ export function factNotes(facts: FaultFacts): string[] {
       (_, bit) => status.permissionFaults & (1 << bit),
     );
     const parts = [
-      `PERMISSION_FAULTS 0x${status.permissionFaults.toString(16)}${denied.length > 0 ? ` (${denied.join(", ")})` : ""}`,
+      `PERMISSION_FAULTS ${hex(status.permissionFaults)}${denied.length > 0 ? ` (${denied.join(", ")})` : ""}`,
       status.walkerError > 0 && `WALKER_ERROR ${status.walkerError}`,
       status.mappingError && "MAPPING_ERROR",
       status.atomic && "an atomic",

@@ -143,7 +143,7 @@ export class Replay {
     at: LogLine,
     nameless: boolean,
   ): void {
-    const replayer = REPLAYERS.get(plainName(logged));
+    const replayer = REPLAYERS.get(withoutSpt(logged));
     const name = replayer?.name ?? logged;
     const pending: PendingCall = { name, file: at.file, line: at.line, args };
     process.calls++;
@@ -176,7 +176,7 @@ export class Replay {
     at: LogLine,
   ): void {
     const { status, value } = event;
-    const name = plainName(event.name);
+    const name = withoutSpt(event.name);
     const index = thread.pending.findIndex((call) => call.name === name);
     const [call] = index < 0 ? [] : thread.pending.splice(index, 1);
     if (process.lastCall?.name === name) process.lastCall.status = status;
@@ -273,7 +273,7 @@ export class Replay {
   }
 }
 
-const plainName = (name: string): string => (name.endsWith("_spt") ? name.slice(0, -4) : name);
+const withoutSpt = (name: string): string => (name.endsWith("_spt") ? name.slice(0, -4) : name);
 
 /** A line that names no thread belongs to the one that spoke last. */
 function threadOf(process: TracedProcess, id: string | undefined): TracedThread {

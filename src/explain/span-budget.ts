@@ -1,7 +1,7 @@
 import type { LoggedCall, LoggedSpan, TracedProcess } from "./traced-process.ts";
 
 export const MOST_LIVE_SPANS = 250_000;
-export const MOST_ENDED_SPANS = 50_000;
+const MOST_ENDED_SPANS = 50_000;
 
 /** Bounds what replay remembers over all processes together, so that memory does not grow with the log. */
 export class SpanBudget {

@@ -1,8 +1,8 @@
 import { demangle } from "../code/demangle.ts";
 import { describePosition } from "../machine/memory/diagnose.ts";
-import { byteCount, hex, sizeOf } from "../machine/memory/span.ts";
+import { sizeOf } from "../machine/memory/span.ts";
 import { shortName } from "../report/frames.ts";
-import { plural } from "../report/wording.ts";
+import { byteCount, hex, plural } from "../report/wording.ts";
 import type { Dispatch } from "./events.ts";
 import type { TracedProcess } from "./traced-process.ts";
 

@@ -133,5 +133,3 @@ export function reportGap(call: Call, message: string): void {
     describe: () => ({ message, sites: [callSite(call, "call")] }),
   });
 }
-
-export { UnsupportedCall } from "../machine/refusal.ts";

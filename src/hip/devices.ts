@@ -15,7 +15,7 @@ import { destroyStream } from "./streams.ts";
 import { readArray, type Struct, writeArray } from "./struct.ts";
 
 const SCHEDULE_FLAGS = 0b111;
-const DEVICE_FLAGS = 0b11111;
+const KNOWN_FLAGS = 0b11111;
 const FOUR_BYTE_BANKS = 1;
 const LIMIT_STACK = 0;
 const LIMIT_HEAP = 2;
@@ -57,7 +57,7 @@ function refuseOtherLimit(limit: number): never {
   throw new Refusal("UnsupportedLimit", "AMD GPUs have no such limit");
 }
 
-export function synchronizeDevice(call: Call): Promise<void> {
+function synchronizeDevice(call: Call): Promise<void> {
   refuseDuringCapture(call);
   return call.machine.scheduler.wait(call, call.thread.context.outstanding());
 }
@@ -137,11 +137,11 @@ export const deviceCalls: CallTable = {
   hipGetDeviceFlags: define("&uint", (call, out) => out(call.thread.context.flags)),
   hipSetDeviceFlags: define("uint", (call, flags) => {
     const schedule = flags & SCHEDULE_FLAGS;
-    expect(flags <= DEVICE_FLAGS && (schedule & (schedule - 1)) === 0, "the flags are unknown or exclude each other");
+    expect(flags <= KNOWN_FLAGS && (schedule & (schedule - 1)) === 0, "the flags are unknown or exclude each other");
     call.thread.context.flags = schedule;
   }),
   hipDeviceGetLimit: define("&size int", ({ thread: { context } }, out, limit) => {
-    if (limit === LIMIT_STACK) out(context.limits.stackBytes);
+    if (limit === LIMIT_STACK) out(context.stackBytes);
     // The heap grows on demand, so its limit is the device's memory.
     else if (limit === LIMIT_HEAP) out(context.device.model.memoryBytes);
     else refuseOtherLimit(limit);
@@ -150,7 +150,7 @@ export const deviceCalls: CallTable = {
     if (limit !== LIMIT_STACK && limit !== LIMIT_HEAP) refuseOtherLimit(limit);
     const most = limit === LIMIT_STACK ? MAX_STACK_BYTES : context.device.model.memoryBytes;
     expect(value <= most, `the limit can be at most ${most} bytes`);
-    context.limits[limit === LIMIT_STACK ? "stackBytes" : "heapBytes"] = value;
+    if (limit === LIMIT_STACK) context.stackBytes = value;
   }),
 
   // AMD GPUs have neither a choice of cache split nor of bank size: the real runtime ignores these settings too.

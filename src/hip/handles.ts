@@ -1,5 +1,6 @@
 import type { Process } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
+import { hex } from "../report/wording.ts";
 import type { Call } from "./call.ts";
 import type { StatusName } from "./status.ts";
 
@@ -51,7 +52,7 @@ export class Handles<T extends object> {
     const object = this.objects.get(handle);
     if (object) return object;
     if (handle === 0) throw new Refusal(this.whenNull, `the ${this.noun} is null`);
-    throw new Refusal(whenUnknown, `the ${this.noun} 0x${handle.toString(16)} was destroyed, or never made`);
+    throw new Refusal(whenUnknown, `the ${this.noun} ${hex(handle)} was destroyed, or never made`);
   }
 
   delete(object: T): void {

@@ -59,7 +59,7 @@ export function launchTask(call: Call, kernel: DeviceKernel, parameters: LaunchP
   return task;
 }
 
-const parametersOf = (
+const launchParameters = (
   func: number,
   gridDim: number[],
   blockDim: number[],
@@ -108,7 +108,12 @@ const extModuleLaunch = define(
     const items: Dim3 = [x, y, z];
     const block = [blockX, blockY, blockZ].map((size, axis) => Math.min(size, items[axis]));
     const blocks = items.map((size, axis) => Math.ceil(size / block[axis]));
-    const task = moduleTask(call, streamOf(call, handle), parametersOf(func, blocks, block, lds, list, extra), items);
+    const task = moduleTask(
+      call,
+      streamOf(call, handle),
+      launchParameters(func, blocks, block, lds, list, extra),
+      items,
+    );
     enqueueTimed(call, handle, task, start, stop);
   },
 );
@@ -171,7 +176,7 @@ function launchConfigured(call: Call, address: number, func: number, list: numbe
     ? readArray(call.memory, given.attributes, launchAttribute, given.attributeCount)
     : [];
   const stream = streamOf(call, given.stream);
-  const parameters = parametersOf(func, given.gridDim, given.blockDim, given.sharedMemBytes, list, extra);
+  const parameters = launchParameters(func, given.gridDim, given.blockDim, given.sharedMemBytes, list, extra);
   const task =
     extra === undefined
       ? launchTask(call, kernelOrFunctionOf(call, func, stream.context), parameters)
@@ -194,25 +199,29 @@ export const launchCalls: CallTable = {
   hipLaunchKernel: define("ptr dim3 dim3 ptr size stream", (call, func, grid, block, list, lds, handle) => {
     const stream = streamOf(call, handle);
     const kernel = kernelOrFunctionOf(call, func, stream.context);
-    enqueueQueuable(call, stream, launchTask(call, kernel, parametersOf(func, grid, block, lds, list)));
+    enqueueQueuable(call, stream, launchTask(call, kernel, launchParameters(func, grid, block, lds, list)));
   }),
   hipExtLaunchKernel: define(
     "ptr dim3 dim3 ptr size stream ptr ptr",
     (call, func, grid, block, list, lds, handle, start, stop) => {
       const kernel = kernelOf(call, func, streamOf(call, handle).context);
-      enqueueTimed(call, handle, launchTask(call, kernel, parametersOf(func, grid, block, lds, list)), start, stop);
+      enqueueTimed(call, handle, launchTask(call, kernel, launchParameters(func, grid, block, lds, list)), start, stop);
     },
   ),
   hipLaunchCooperativeKernel: define("ptr dim3 dim3 ptr uint stream", (call, func, grid, block, list, lds, handle) => {
     const stream = streamOf(call, handle);
     const kernel = kernelOf(call, func, stream.context);
-    enqueueCooperative(call, stream, launchTask(call, kernel, parametersOf(func, grid, block, lds, list)));
+    enqueueCooperative(call, stream, launchTask(call, kernel, launchParameters(func, grid, block, lds, list)));
   }),
   hipModuleLaunchKernel: define(
     "ptr uint uint uint uint uint uint uint stream ptr ptr",
     (call, func, x, y, z, blockX, blockY, blockZ, lds, handle, list, extra) => {
       const stream = streamOf(call, handle);
-      const task = moduleTask(call, stream, parametersOf(func, [x, y, z], [blockX, blockY, blockZ], lds, list, extra));
+      const task = moduleTask(
+        call,
+        stream,
+        launchParameters(func, [x, y, z], [blockX, blockY, blockZ], lds, list, extra),
+      );
       if (extra === 0) enqueueQueuable(call, stream, task);
       else stream.enqueue(call, task);
     },
@@ -221,7 +230,7 @@ export const launchCalls: CallTable = {
     "ptr uint uint uint uint uint uint uint stream ptr",
     (call, func, x, y, z, blockX, blockY, blockZ, lds, handle, list) => {
       const stream = streamOf(call, handle);
-      const parameters = parametersOf(func, [x, y, z], [blockX, blockY, blockZ], lds, list);
+      const parameters = launchParameters(func, [x, y, z], [blockX, blockY, blockZ], lds, list);
       enqueueCooperative(call, stream, moduleTask(call, stream, parameters));
     },
   ),

@@ -1,5 +1,7 @@
 // Calls about the library itself.
-import { type Call, type CallTable, define, defineValue, type Out, reportGap, UnsupportedCall } from "./call.ts";
+
+import { UnsupportedCall } from "../machine/refusal.ts";
+import { type Call, type CallTable, define, defineValue, type Out, reportGap } from "./call.ts";
 import { EXPORTS, isHiprtc } from "./exports.ts";
 import { expect } from "./handles.ts";
 

@@ -3,8 +3,7 @@
 import { callSite } from "../machine/call.ts";
 import type { Call, CallDefinition, CallTable } from "./call.ts";
 import { defineValue } from "./call.ts";
-
-const HOST_MALLOC_NUMA_USER = 0x20000000;
+import { HOST_FLAGS } from "./memory/allocation.ts";
 
 /** Calls that allocate pinned memory, with the position of their flags if they have any. */
 const PINNED_ALLOCATORS = new Map([
@@ -44,7 +43,7 @@ export function withNumaCheck(name: string, definition: CallDefinition): CallDef
   return {
     ...definition,
     async handler(call, ...args) {
-      const isMeant = flagsAt !== undefined && args[flagsAt] & HOST_MALLOC_NUMA_USER;
+      const isMeant = flagsAt !== undefined && args[flagsAt] & HOST_FLAGS.numaUser;
       if (!isMeant) await warnOfPreference(call, `a ${name} without hipHostMallocNumaUser`);
       return definition.handler(call, ...args);
     },

@@ -1,7 +1,5 @@
 // One process of the user's program, as handlers see it. src/host provides it.
-
-/** All that `Program.map` places must lie here. */
-export { DEVICE_WINDOW } from "../machine/memory/placement.ts";
+import { hex } from "../report/wording.ts";
 
 /** Thrown by any access to addresses that the process has not mapped, or after its end. */
 export class BadAddress extends Error {
@@ -9,7 +7,7 @@ export class BadAddress extends Error {
     readonly address: number,
     readonly access: "read" | "write",
   ) {
-    super(`cannot ${access} the program's memory at 0x${address.toString(16)}`);
+    super(`cannot ${access} the program's memory at ${hex(address)}`);
   }
 }
 
@@ -58,7 +56,8 @@ export interface Program {
   readonly registry: Registry;
 
   /**
-   * Shows arena bytes at `address`, replacing what was there. All three numbers are multiples of 4096.
+   * Shows arena bytes at `address`, replacing what was there. All three numbers are multiples of 4096,
+   * and the address lies in `DEVICE_WINDOW`.
    * This and the next take effect, in order, before any call of the process next returns.
    */
   map(address: number, bytes: number, arenaOffset: number, protection: Protection): void;

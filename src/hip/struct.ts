@@ -3,6 +3,8 @@
 //   const location = struct({ type: "int", id: "int" });
 //   const access = struct({ location, flags: "int", name: text(16), sizes: array("size", 3) });
 //   access.read(call.memory, address).location.id;   access.write(call.memory, address, { flags: 3 });
+
+import { alignUp } from "../exec/range-allocator.ts";
 import type { ProgramMemory } from "./program.ts";
 
 export interface CType<T> {
@@ -66,7 +68,6 @@ type ValueOf<F> = F extends "u64" ? bigint : F extends string ? number : F exten
 type Some<T> = T extends readonly unknown[] | Uint8Array ? T : T extends object ? { [K in keyof T]?: Some<T[K]> } : T;
 
 const typeOf = (field: Field): CType<unknown> => (typeof field === "string" ? SCALARS[field] : field);
-const alignUp = (offset: number, alignment: number): number => Math.ceil(offset / alignment) * alignment;
 const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 const bytesAt = (view: DataView, at: number, size: number): Uint8Array =>
   new Uint8Array(view.buffer, view.byteOffset + at, size);

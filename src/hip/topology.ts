@@ -5,7 +5,7 @@ import { contextAt } from "./devices.ts";
 import { expect } from "./handles.ts";
 
 /** `type` is an hsa_amd_link_info_type_t. Over PCIe, two devices meet at the root complex. */
-const LINKS = { xgmi: { type: 4, hops: 1 }, pcie: { type: 2, hops: 2 } };
+export const LINKS = { xgmi: { type: 4, hops: 1 }, pcie: { type: 2, hops: 2 } };
 
 /** Every pair of devices in a machine is joined alike. */
 export const linkToPeers = (device: Device): { type: number; hops: number } => LINKS[device.model.link];

@@ -1,5 +1,6 @@
 // hipsan's end of the memory that it shares with one process. Nothing that the process wrote there is trusted.
 import type { Arena } from "../exec/arena.ts";
+import { alignUp } from "../exec/range-allocator.ts";
 import {
   CHANNEL_BYTES,
   CONSTANT_BYTES,
@@ -117,7 +118,7 @@ export class Channel {
     if (this.constantsUsed + constant.length > limit) return undefined;
     const offset = CONSTANTS + this.constantsUsed;
     this.bytes.set(constant, offset);
-    this.constantsUsed += Math.ceil(constant.length / 8) * 8;
+    this.constantsUsed += alignUp(constant.length, 8);
     return offset;
   }
 

@@ -1,8 +1,8 @@
+import { PAGE_BYTES } from "../exec/arena.ts";
 import { BadAddress, type ProgramMemory } from "../hip/program.ts";
 import { readArray } from "../hip/struct.ts";
 
 const MAX_VARIABLES = 2 ** 16;
-const PAGE_BYTES = 4096;
 
 /** A process's environment as it is now, given the address of its `environ`. Empty once the process has gone. */
 export function readEnvironment(memory: ProgramMemory, environ: number): Record<string, string> {

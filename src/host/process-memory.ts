@@ -1,9 +1,9 @@
 import { constants } from "node:os";
+import { PAGE_BYTES } from "../exec/arena.ts";
 import { BadAddress, type ProgramMemory } from "../hip/program.ts";
 import { UserError } from "../report/exit-status.ts";
 import { system } from "./system.ts";
 
-const PAGE_BYTES = 4096;
 const HIGHEST_ADDRESS = 2 ** 47;
 /** A length beyond this is tried at its far end before any memory is set aside for it. */
 const TRUSTED_BYTES = 2 ** 16;

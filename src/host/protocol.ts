@@ -1,6 +1,6 @@
 // The memory that one process shares with hipsan, as native/protocol.h lays it out.
 
-export const ARGUMENT_WORDS = 18;
+const ARGUMENT_WORDS = 18;
 export const MAX_THREADS = 4096;
 export const MAX_ORDERS = 4096;
 export const MAX_FRAMES = 32;

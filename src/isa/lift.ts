@@ -1,4 +1,6 @@
 // From a decoded instruction to the steps that say what it does.
+
+import { hex } from "../report/wording.ts";
 import type { Instruction } from "./instruction.ts";
 import { liftMatrix } from "./matrix/index.ts";
 import { liftMemory } from "./memory/index.ts";
@@ -28,7 +30,7 @@ function findObstacle({ mnemonic, operands, modifiers }: Instruction): string | 
   for (const operand of operands)
     if (operand.kind === "special" && !SPECIAL_OPERANDS[operand.name]) return operand.name;
   const { dppCtrl, src0Sel, src1Sel, dstSel, dstUnused } = modifiers;
-  if (dppCtrl !== undefined && !dppPattern(dppCtrl)) return `DPP control 0x${dppCtrl.toString(16)}`;
+  if (dppCtrl !== undefined && !dppPattern(dppCtrl)) return `DPP control ${hex(dppCtrl)}`;
   if ([src0Sel, src1Sel, dstSel].includes(7) || dstUnused === 3) return "a reserved SDWA selector";
   const fits = operandRuleOf(mnemonic);
   return !fits || fits(operands) ? undefined : "an operand of the wrong kind";

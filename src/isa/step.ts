@@ -133,6 +133,9 @@ export interface MemoryStep {
   coherent?: boolean;
 }
 
+export const isAtomic = ({ operation }: Pick<MemoryStep, "operation">): boolean =>
+  operation !== "load" && operation !== "store";
+
 /** Positions are offsets in the code object. A step that may leave the instruction stands last. */
 export type ControlStep =
   | { kind: "branch"; target: number; condition?: (wave: Wave) => Value }

@@ -26,8 +26,6 @@ export const FIXED = {
   laneMasks: 256,
   /** The i32 values 0 to 63. */
   laneIds: 512,
-  /** 1 KiB that any piece of generated code may use between two calls. */
-  scratch: 1024,
   /** 1 KiB that tells the runner how to start the running launch's waves. */
   launch: 2048,
   /** From here to `snapshots` belongs to the access unit. */

@@ -37,7 +37,7 @@ interface Emitted {
 }
 
 /** The words of a constant, low first. */
-export function constantWords(node: Node): number[] | undefined {
+function constantWords(node: Node): number[] | undefined {
   if (node.bits !== undefined) return [node.type === "bool" ? -node.bits : node.bits];
   if (node.operator === "bitcast") return constantWords(node.args[0]);
   const isPair = node.operator === "pack" && node.args.every((arg) => arg.bits !== undefined);

@@ -1,5 +1,6 @@
 // What a kernel finds in memory when it starts: its dispatch packet, its queue, and its arguments, hidden ones included.
 import type { KernelArgument } from "../code/metadata.ts";
+import { groupCount } from "../exec/grid.ts";
 import type { Launch } from "../exec/launch.ts";
 import { LDS_APERTURE, PRIVATE_APERTURE } from "../isa/registers.ts";
 
@@ -42,10 +43,6 @@ export interface GridInfo {
   itemsInAll: number;
   /** The device address of eight zeroed bytes that all the grids share. */
   sharedBarrier: number;
-}
-
-export function groupCount({ grid, group }: Pick<Launch, "grid" | "group">): number {
-  return Math.ceil(grid[0] / group[0]) * Math.ceil(grid[1] / group[1]) * Math.ceil(grid[2] / group[2]);
 }
 
 export function writeGridInfo(view: DataView, launch: Launch, info: GridInfo): void {

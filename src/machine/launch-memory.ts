@@ -1,6 +1,6 @@
 import { PAGE_BYTES } from "../exec/arena.ts";
+import { alignUp } from "../exec/range-allocator.ts";
 import type { Call } from "./call.ts";
-import { alignUp } from "./memory/placement.ts";
 import type { Process } from "./process.ts";
 
 export interface Slot {

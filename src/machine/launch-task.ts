@@ -1,5 +1,6 @@
+import { groupCount } from "../exec/grid.ts";
 import type { Dim3, Execution } from "../exec/launch.ts";
-import { type GridInfo, groupCount } from "./kernel-arguments.ts";
+import type { GridInfo } from "./kernel-arguments.ts";
 import type { DeviceKernel } from "./module.ts";
 import { groupsPerMultiprocessor, MAX_GROUP_SIZE } from "./occupancy.ts";
 import type { Operation, Task } from "./operation.ts";

@@ -139,7 +139,7 @@ export class Launches implements EngineHost {
       grid,
       group,
       ldsBytes: metadata.ldsBytes + dynamicLds,
-      privateBytes: Math.max(metadata.privateBytes, metadata.usesDynamicStack ? context.limits.stackBytes : 0),
+      privateBytes: Math.max(metadata.privateBytes, metadata.usesDynamicStack ? context.stackBytes : 0),
       kernargAddress: slot.address + ARGUMENTS_AT,
       kernargOffset: slot.arenaOffset + ARGUMENTS_AT,
       dispatchPacketAddress: slot.address + PACKET_AT,

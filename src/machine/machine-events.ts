@@ -8,7 +8,6 @@ import type { Context, Process } from "./process.ts";
 
 /** What checks subscribe to, with `machine.events.on`. */
 export interface MachineEvents {
-  processStarted: [process: Process];
   /** Its work has ended or been abandoned; its memory is released after this. */
   processEnded: [process: Process];
   /** The context's work is done and its streams are destroyed; what it holds must be released. */

@@ -91,7 +91,6 @@ export class Machine {
   addProcess(identity: ProcessIdentity): Process {
     const process = new Process(this, identity);
     this.processes.set(process.id, process);
-    this.events.emit("processStarted", process);
     return process;
   }
 

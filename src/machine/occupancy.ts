@@ -1,15 +1,14 @@
 import type { KernelMetadata } from "../code/metadata.ts";
+import { alignUp } from "../exec/range-allocator.ts";
 import type { GpuModel } from "./models.ts";
 
 export const MAX_GROUP_SIZE = 1024;
 const GFX9_SGPRS_PER_SIMD = 800;
 
-const roundUp = (value: number, step: number): number => Math.ceil(value / step) * step;
-
 function wavesPerMultiprocessor(model: GpuModel, kernel: KernelMetadata): number {
   // A wave64 on RDNA takes two of each register.
-  const vgprs = roundUp(Math.max(kernel.vgprs, 1) * (kernel.waveSize / model.waveSize), model.vgprGranule);
-  const bySgprs = model.waveSize === 64 ? GFX9_SGPRS_PER_SIMD / roundUp(Math.max(kernel.sgprs, 1), 16) : Infinity;
+  const vgprs = alignUp(Math.max(kernel.vgprs, 1) * (kernel.waveSize / model.waveSize), model.vgprGranule);
+  const bySgprs = model.waveSize === 64 ? GFX9_SGPRS_PER_SIMD / alignUp(Math.max(kernel.sgprs, 1), 16) : Infinity;
   return Math.floor(Math.min(model.wavesPerSimd, model.vgprsPerSimd / vgprs, bySgprs)) * model.simdsPerMultiprocessor;
 }
 
@@ -34,7 +33,7 @@ export function bestGroupSize(
 ): { groupSize: number; groups: number } {
   const largest = Math.min(kernel.maxGroupSize, limit > 0 ? limit : MAX_GROUP_SIZE);
   let best = { groupSize: 0, groups: 0 };
-  for (let size = roundUp(largest, kernel.waveSize); size > 0; size -= kernel.waveSize) {
+  for (let size = alignUp(largest, kernel.waveSize); size > 0; size -= kernel.waveSize) {
     const groupSize = Math.min(size, largest);
     const groups = groupsPerMultiprocessor(model, kernel, groupSize, dynamicLds) * model.multiprocessors;
     if (groups * groupSize > best.groups * best.groupSize) best = { groupSize, groups };

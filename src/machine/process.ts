@@ -96,7 +96,7 @@ export class Process {
   }
 }
 
-const DEFAULT_LIMITS = { stackBytes: 1024, heapBytes: 8 * 2 ** 20, printfBytes: 2 ** 20 };
+const DEFAULT_STACK_BYTES = 1024;
 
 /** What one process has on one device. */
 export class Context {
@@ -105,7 +105,7 @@ export class Context {
   readonly streams = new Set<Stream>();
   /** Blocking streams with work that the null stream has not yet been made to wait for. */
   readonly aheadOfNull = new Set<Stream>();
-  limits = { ...DEFAULT_LIMITS };
+  stackBytes = DEFAULT_STACK_BYTES;
   flags = 0;
 
   constructor(
@@ -136,7 +136,7 @@ export class Context {
   }
 
   resetSettings(): void {
-    this.limits = { ...DEFAULT_LIMITS };
+    this.stackBytes = DEFAULT_STACK_BYTES;
     this.flags = 0;
   }
 }

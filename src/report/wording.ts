@@ -9,6 +9,14 @@ export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
+export const hex = (address: number | bigint): string => `0x${address.toString(16)}`;
+
+/** With commas from five digits on. */
+export const grouped = (count: number | bigint): string =>
+  String(Number.isInteger(count) ? BigInt(count) : count).replace(/\B(?=(\d{3})+$)/g, count > 9999 ? "," : "");
+
+export const byteCount = (bytes: number | bigint): string => `${grouped(bytes)} byte${Number(bytes) === 1 ? "" : "s"}`;
+
 /** Shows control characters and direction overrides as escapes, so that users' text cannot act on a terminal. */
 export function printable(text: string): string {
   return text
@@ -17,7 +25,7 @@ export function printable(text: string): string {
 }
 
 /** Relative where the file lies under the working folder. */
-export function displayPath(file: string): string {
+function displayPath(file: string): string {
   const path = isAbsolute(file) ? relative(process.cwd(), file) : file;
   return path.startsWith("../") ? file : path;
 }

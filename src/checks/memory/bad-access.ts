@@ -6,7 +6,7 @@ import { diagnoseNow, explainAddress } from "../../machine/memory/bad-address.ts
 import { type Diagnosis, nearest } from "../../machine/memory/diagnose.ts";
 import type { Misuse } from "../../machine/memory/misuse.ts";
 import { momentOf } from "../../machine/memory/parts.ts";
-import { byteCount, hex } from "../../machine/memory/span.ts";
+import { byteCount, hex } from "../../report/wording.ts";
 import { explainDenial } from "./denial.ts";
 import { argumentWords, traceAddress } from "./provenance.ts";
 

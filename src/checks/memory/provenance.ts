@@ -6,7 +6,8 @@ import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Allocation } from "../../machine/memory/allocation.ts";
 import { diagnoseNow } from "../../machine/memory/bad-address.ts";
 import { nearest } from "../../machine/memory/diagnose.ts";
-import { hex, sizeOf } from "../../machine/memory/span.ts";
+import { sizeOf } from "../../machine/memory/span.ts";
+import { hex } from "../../report/wording.ts";
 import { PointerFlow } from "./pointer-flow.ts";
 
 export interface Provenance {

@@ -2,9 +2,10 @@ import { callSite } from "../../machine/call.ts";
 import { type Allocation, allocationSites } from "../../machine/memory/allocation.ts";
 import { distance } from "../../machine/memory/diagnose.ts";
 import type { Misuse } from "../../machine/memory/misuse.ts";
-import { byteCount, hex, sizeOf } from "../../machine/memory/span.ts";
+import { sizeOf } from "../../machine/memory/span.ts";
 import type { Process } from "../../machine/process.ts";
 import type { Finding, MemoryMap, Site } from "../../report/finding.ts";
+import { byteCount, hex } from "../../report/wording.ts";
 
 /** Allocations are placed far apart, so only the mappings of one reservation, or variables, are ever this near. */
 const NEIGHBOURHOOD = 2 ** 22;

@@ -3,8 +3,9 @@ import { callSite } from "../../machine/call.ts";
 import type { Sighting } from "../../machine/findings.ts";
 import { LaunchTask } from "../../machine/launch-task.ts";
 import { type Allocation, allocationSites, type Block } from "../../machine/memory/allocation.ts";
-import { byteCount, nameSpan, sizeOf } from "../../machine/memory/span.ts";
+import { nameSpan, sizeOf } from "../../machine/memory/span.ts";
 import type { Site, Timeline } from "../../report/finding.ts";
+import { byteCount } from "../../report/wording.ts";
 import type { Overlap } from "./conflicts.ts";
 import type { Step, Use } from "./order.ts";
 

@@ -7,6 +7,7 @@ import { WAVE } from "../../jit/layout.ts";
 import type { Code } from "../../wasm/code.ts";
 import type { FunctionBuilder } from "../../wasm/module.ts";
 import type { Launch } from "../launch.ts";
+import { alignUp } from "../range-allocator.ts";
 import { DESCRIPTOR, RANGE } from "./addresses.ts";
 import { Carriers } from "./carriers.ts";
 import type { AccessServices, AccessUnit } from "./contract.ts";
@@ -25,7 +26,7 @@ import { Sites } from "./site.ts";
 import { SlowPath } from "./slow-path.ts";
 import { Windows } from "./windows.ts";
 
-const inLines = (bytes: number): number => Math.ceil(bytes / SHADOW_LINE) * SHADOW_LINE;
+const inLines = (bytes: number): number => alignUp(bytes, SHADOW_LINE);
 
 class Unit implements AccessUnit {
   private readonly words: Int32Array;
@@ -75,7 +76,7 @@ class Unit implements AccessUnit {
   }
 
   privateStorage({ privateBytes }: Launch, waveSize: 32 | 64): number {
-    const bytes = Math.ceil(privateBytes / 4) * 4 * waveSize;
+    const bytes = alignUp(privateBytes, 4) * waveSize;
     return bytes + (this.services.options.init ? inLines(bytes / 4) : 0);
   }
 
@@ -149,7 +150,7 @@ class Unit implements AccessUnit {
     const { words } = this;
     const { ldsBytes, privateBytes, image } = state.launch;
     const cells = inLines(ldsBytes) + this.ldsShadowBytes(ldsBytes);
-    const privateData = Math.ceil(privateBytes / 4) * 4 * state.waveSize;
+    const privateData = alignUp(privateBytes, 4) * state.waveSize;
     const generation = targetNamed(image.target)?.generation ?? 9;
     setLong(words, ENTERED.ldsShadow, inLines(ldsBytes));
     setLong(words, ENTERED.ldsShadowBytes, this.ldsShadowBytes(ldsBytes));

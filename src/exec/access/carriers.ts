@@ -1,9 +1,11 @@
 // Moves a site that keeps meeting unwritten bits from the slow path to the routine in routines/carry.ts.
+
+import { isAtomic } from "../../isa/step.ts";
 import { WAVE } from "../../jit/layout.ts";
 import type { AccessServices } from "./contract.ts";
 import { CARRY, GROUP_STATE, setLong } from "./layout.ts";
 import type { Carrier, Library } from "./routines/library.ts";
-import { isAtomic, type Site } from "./site.ts";
+import type { Site } from "./site.ts";
 import { SHARED_WORD } from "./tables.ts";
 
 /** Compiling a carrier costs about as much as this many dwords do in the slow path. */

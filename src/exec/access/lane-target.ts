@@ -1,5 +1,5 @@
 // Finds one lane's bytes, if it may touch them, and moves them.
-import type { MemoryStep } from "../../isa/step.ts";
+import { isAtomic, type MemoryStep } from "../../isa/step.ts";
 import { WAVE } from "../../jit/layout.ts";
 import type { Arena } from "../arena.ts";
 import type { Region } from "../launch.ts";
@@ -7,7 +7,6 @@ import { LaneAddress } from "./addresses.ts";
 import type { LaunchState } from "./launch-state.ts";
 import { ENTERED } from "./layout.ts";
 import type { Primitives } from "./routines/primitives.ts";
-import { isAtomic } from "./site.ts";
 
 export class LaneTarget extends LaneAddress {
   /** For global memory. */

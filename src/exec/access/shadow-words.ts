@@ -13,7 +13,7 @@ export const DETAIL = { key: 0, bits: 4, origin: 8, bytes: 12 } as const;
 export const LOCAL_DETAIL_ENTRIES = 2 ** 20;
 
 /** All the bits of the bytes that a four-bit mask names. */
-export const bitsOfBytes = (bytes: number): number => Math.imul(Math.imul(bytes, 0x204081) & 0x1010101, 0xff);
+const bitsOfBytes = (bytes: number): number => Math.imul(Math.imul(bytes, 0x204081) & 0x1010101, 0xff);
 
 function summarize(unwritten: number): number {
   const written = ~unwritten;

@@ -21,8 +21,6 @@ export interface Site {
 
 type Access = Pick<MemoryStep, "operation" | "coherent" | "result">;
 
-export const isAtomic = ({ operation }: Access): boolean => operation !== "load" && operation !== "store";
-
 export function touchKindOf({ operation, coherent, result }: Access): TouchKind {
   if (operation === "load") return coherent ? "flag" : "read";
   if (operation === "store") return "write";

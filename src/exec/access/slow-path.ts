@@ -1,6 +1,6 @@
 // Carries out any memory step, one lane at a time, and explains what is wrong with it. The routines in routines/ send
 // here the lanes that they cannot handle.
-import type { AtomicOperation } from "../../isa/step.ts";
+import { type AtomicOperation, isAtomic } from "../../isa/step.ts";
 import { COMPUTED, sgprOffset, WAVE } from "../../jit/layout.ts";
 import { SHARED_START } from "../arena.ts";
 import { HOST_WRITE_WINDOW, type Region } from "../launch.ts";
@@ -17,7 +17,7 @@ import { RemoteMemory } from "./remote.ts";
 import type { Primitives } from "./routines/primitives.ts";
 import type { Shadow } from "./shadow.ts";
 import { DETAIL, LOCAL_DETAIL_ENTRIES, ShadowWords } from "./shadow-words.ts";
-import { isAtomic, type Site, touchKindOf, wordsOf } from "./site.ts";
+import { type Site, touchKindOf, wordsOf } from "./site.ts";
 import { locked, SHARED_WORD } from "./tables.ts";
 
 /** Stand for LDS and private memory where a block's number is wanted. */

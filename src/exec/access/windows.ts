@@ -1,11 +1,13 @@
 // Aims each site's window (see layout.ts) at the region that it uses, and collects what it has touched there.
+
+import { isAtomic } from "../../isa/step.ts";
 import type { Region } from "../launch.ts";
 import type { AccessServices } from "./contract.ts";
 import type { LaunchState } from "./launch-state.ts";
 import { getLong, SITE, setLong } from "./layout.ts";
 import { CELL_CHUNK_BYTES, type CellStore } from "./races/cell-store.ts";
 import type { Shadow } from "./shadow.ts";
-import { isAtomic, type Site, touchKindOf } from "./site.ts";
+import { type Site, touchKindOf } from "./site.ts";
 import { SHARED_WORD } from "./tables.ts";
 
 /** A run that ends here holds everything. */

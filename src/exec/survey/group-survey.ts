@@ -25,25 +25,25 @@ export interface SurveyedGroup {
   openBarrier(): void;
 }
 
-type Findings = Pick<Survey, "verdict" | "waves" | "reads" | "writes">;
+type Conclusion = Pick<Survey, "verdict" | "waves" | "reads" | "writes">;
 
 export class GroupSurvey {
   constructor(private readonly group: SurveyedGroup) {}
 
-  look(): Findings {
+  look(): Conclusion {
     return { verdict: "running", waves: this.standings(), reads: [], writes: [] };
   }
 
   /** `deep` looks past inner loops too. */
-  probe(stepper: Stepper, deep: boolean): Findings {
+  probe(stepper: Stepper, deep: boolean): Conclusion {
     const { words, waveSize, placeOf } = this.group;
     const tracer = new LoopTracer(words, stepper, waveSize, placeOf);
     let verdict = this.judge(tracer, () => this.innermostRound(tracer));
-    if (verdict !== "running" || !deep) return this.findings(verdict, tracer);
+    if (verdict !== "running" || !deep) return this.conclude(verdict, tracer);
     const outer = new LoopTracer(words, stepper, waveSize, placeOf);
     for (const address of tracer.writes.keys()) outer.writes.set(address, undefined);
     verdict = this.judge(outer, () => this.outermostRound(outer));
-    return this.findings(verdict, outer);
+    return this.conclude(verdict, outer);
   }
 
   private judge(tracer: LoopTracer, plan: () => (() => boolean) | undefined): Verdict {
@@ -153,7 +153,7 @@ export class GroupSurvey {
     });
   }
 
-  private findings(verdict: Verdict, tracer: LoopTracer): Findings {
+  private conclude(verdict: Verdict, tracer: LoopTracer): Conclusion {
     const group = this.group.number;
     const reads = new Map<number, WordUse>();
     for (const { space, address, bytes, value } of tracer.reads) {

@@ -1,9 +1,9 @@
 // Follows single steps of one group, and notes which of its decisions depend on something that varies.
 import { EXEC, MODE, SCC } from "../../isa/registers.ts";
-import type { MemoryStep } from "../../isa/step.ts";
+import { isAtomic, type MemoryStep } from "../../isa/step.ts";
 import { WAVE } from "../../jit/layout.ts";
 import { LaneAddress } from "../access/addresses.ts";
-import { isAtomic, wordsOf } from "../access/site.ts";
+import { addressRegisters, wordsOf } from "../access/site.ts";
 import type { DevicePlace } from "../launch.ts";
 import {
   type Comparison,
@@ -227,12 +227,10 @@ export class LoopTracer {
     if (space === "global") this.writes.set(address, marks.of(Math.floor(word)) & VARYING ? undefined : value);
   }
 
-  private addressMarks({ scalarBase, scalarOffset, vectorAddress, descriptor }: MemoryStep, lane: number): number {
-    const span = (first: number | undefined, count: number): number[] =>
-      first === undefined ? [] : Array.from({ length: count }, (_, at) => first + at);
-    const scalars = [...span(scalarBase, 2), ...span(scalarOffset, 1), ...span(descriptor?.index, 4)];
-    const vectors = [...span(vectorAddress?.index, vectorAddress?.wide ? 2 : 1), ...span(descriptor?.recordIndex, 1)];
-    const mark = this.scalarMarks(scalars) | this.wordMarks(vectors.map((it) => vectorWord(this.wave, it, lane)));
+  private addressMarks(step: MemoryStep, lane: number): number {
+    const [scalars, vectors] = addressRegisters(step);
+    const offsets = [...scalars, ...vectors.map((offset) => offset + 4 * lane)];
+    const mark = this.wordMarks(offsets.map((offset) => (this.wave + offset) / 4));
     // A loop that walks through memory is a search.
     return mark & VARYING ? EVOLVING : 0;
   }

@@ -1,5 +1,5 @@
-import { hex } from "../../machine/memory/span.ts";
 import { detached } from "../../report/text-file.ts";
+import { hex } from "../../report/wording.ts";
 import type { Access, Emit, FaultFacts, FaultStatus, LogLine } from "../events.ts";
 import { numberOf, PAGE } from "./text.ts";
 

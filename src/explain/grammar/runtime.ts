@@ -1,5 +1,5 @@
 import { RELEASES } from "../../hip/releases.ts";
-import { hex } from "../../machine/memory/span.ts";
+import { hex } from "../../report/wording.ts";
 import type { Access, FaultFacts, FaultSource, LogEvent } from "../events.ts";
 import { numberOf, PAGE } from "./text.ts";
 
@@ -11,7 +11,7 @@ export interface Rule {
   read(text: string): LogEvent | undefined;
 }
 
-export const QUEUE_ERRORS: Record<string, string> = {
+const QUEUE_ERRORS: Record<string, string> = {
   "0x29": "MEMORY_APERTURE_VIOLATION",
   "0x2a": "ILLEGAL_INSTRUCTION",
   "0x2b": "MEMORY_FAULT",

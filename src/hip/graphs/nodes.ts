@@ -2,8 +2,9 @@
 import { existsSync, realpathSync } from "node:fs";
 import type { Graph, GraphEvent, GraphNode } from "../../machine/graph.ts";
 import { MARKER } from "../../machine/operation.ts";
+import { UnsupportedCall } from "../../machine/refusal.ts";
 import type { StreamEvent } from "../../machine/stream-event.ts";
-import { type Call, type CallTable, define, UnsupportedCall } from "../call.ts";
+import { type Call, type CallTable, define } from "../call.ts";
 import { events } from "../events.ts";
 import { expect } from "../handles.ts";
 import { hostFunctionTask } from "../streams.ts";

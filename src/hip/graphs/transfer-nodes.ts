@@ -36,7 +36,7 @@ type FillLayout = typeof oldFillLayout | typeof newFillLayout;
 /** So that parameters go back in the form in which they came. */
 const givenAs = new WeakMap<Fill, FillLayout>();
 
-function copyWork(call: Call, copy: Copy): NodeWork {
+function workOfCopy(call: Call, copy: Copy): NodeWork {
   expect(!isEmpty(copy.shape), "the copy is empty");
   return { kind: "task", task: taskForCopy(call, copy) };
 }
@@ -47,7 +47,7 @@ const copyNodes: NodeFamily = {
   type: "copy",
   make(call, address) {
     const given = copy3DParameters.read(call.memory, address);
-    return copyWork(call, Object.assign(copy3D(given), { given }));
+    return workOfCopy(call, Object.assign(copy3D(given), { given }));
   },
   describe(call, node, out) {
     const { to, from, shape, kind, given } = parametersOf<Copy & { given?: object }>(node);
@@ -62,7 +62,7 @@ const driverCopyNodes: NodeFamily = {
   type: "copy",
   make(call, address) {
     const givenToDriver = driver3DLayout(call).read(call.memory, address);
-    return copyWork(call, Object.assign(driverCopy(call, givenToDriver), { givenToDriver }));
+    return workOfCopy(call, Object.assign(driverCopy(call, givenToDriver), { givenToDriver }));
   },
   describe(call, node, out) {
     const { to, from, shape, givenToDriver } = parametersOf<Copy & { givenToDriver?: object }>(node);
@@ -104,7 +104,7 @@ function argumentCalls(
   signature: string,
   read: (call: Call, ...args: SymbolArguments) => Copy,
 ): CallTable {
-  const work = (call: Call, args: number[]): NodeWork => copyWork(call, read(call, ...(args as SymbolArguments)));
+  const work = (call: Call, args: number[]): NodeWork => workOfCopy(call, read(call, ...(args as SymbolArguments)));
   const typed = signature as "ptr ptr size size uint";
   return {
     [`hipGraphAddMemcpyNode${suffix}`]: define(`&ptr ptr ptr size ${typed}`, (call, out, graph, list, count, ...args) =>

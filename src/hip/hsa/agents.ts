@@ -5,6 +5,7 @@ import { formatTargetId } from "../../code/target-id.ts";
 import { agentDevices, type Device } from "../../machine/device.ts";
 import { deviceTarget } from "../../machine/models.ts";
 import { MAX_GROUP_SIZE } from "../../machine/occupancy.ts";
+import { hex } from "../../report/wording.ts";
 import { type Call, type CallTable, defineValue } from "../call.ts";
 import { perProcess } from "../handles.ts";
 import { type Attributes, answer, chars, flags, iterate, u16, u32, u64 } from "./attributes.ts";
@@ -49,7 +50,7 @@ export const agents = perProcess(({ machine, process }): Agent[] => {
 export function agentOf(call: Call, handle: number): Agent {
   const agent = agents(call).find((candidate) => candidate.handle === handle);
   if (agent) return agent;
-  throw new HsaFailure("ERROR_INVALID_AGENT", `0x${handle.toString(16)} is not an agent`);
+  throw new HsaFailure("ERROR_INVALID_AGENT", `${hex(handle)} is not an agent`);
 }
 
 export const peerEngines = ({ model }: Device): number => (model.link === "xgmi" ? 6 : 0);
@@ -152,7 +153,7 @@ function gpuAttributes(call: Call, handle: number, device: Device): Attributes {
 
 function isaAttributes(call: Call, handle: number): Attributes {
   const device = agents(call).find((agent) => agent.handle + ISA_HANDLE === handle)?.device;
-  if (!device) throw new HsaFailure("ERROR_INVALID_ISA", `0x${handle.toString(16)} is not an instruction set`);
+  if (!device) throw new HsaFailure("ERROR_INVALID_ISA", `${hex(handle)} is not an instruction set`);
   const name = `amdgcn-amd-amdhsa--${formatTargetId(deviceTarget(device.model, call.process.xnack))}`;
   return {
     0: u32(name.length + 1),

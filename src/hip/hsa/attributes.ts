@@ -1,5 +1,8 @@
 // HSA describes everything by attribute numbers, each with a type of its own.
-import { type Call, UnsupportedCall } from "../call.ts";
+
+import { UnsupportedCall } from "../../machine/refusal.ts";
+import { hex } from "../../report/wording.ts";
+import type { Call } from "../call.ts";
 import { text } from "../struct.ts";
 import { expectArgument } from "./status.ts";
 
@@ -20,7 +23,7 @@ export function chars(value: string, size = 64): Uint8Array {
 export function answer({ memory }: Call, attributes: Attributes, attribute: number, out: number): void {
   expectArgument(out !== 0, "there is nowhere to put the value");
   const value = attributes[attribute];
-  if (!value) throw new UnsupportedCall(`attribute 0x${attribute.toString(16)} is not implemented`);
+  if (!value) throw new UnsupportedCall(`attribute ${hex(attribute)} is not implemented`);
   memory.write(out, value);
 }
 

@@ -2,9 +2,10 @@
 import { totalmem } from "node:os";
 import { PAGE_BYTES } from "../../exec/arena.ts";
 import { type Allocation, isHostMemory } from "../../machine/memory/allocation.ts";
+import { hex } from "../../report/wording.ts";
 import { type Call, type CallTable, defineValue } from "../call.ts";
 import { array, readArray, struct, writeArray } from "../struct.ts";
-import { linkToHost, linkToPeers } from "../topology.ts";
+import { LINKS, linkToHost, linkToPeers } from "../topology.ts";
 import { type Agent, agentOf, agents } from "./agents.ts";
 import { type Attributes, answer, flags, iterate, u32, u64 } from "./attributes.ts";
 import { expectArgument, HsaFailure } from "./status.ts";
@@ -17,7 +18,6 @@ const GROUP = 0;
 const Access = { never: 0, byDefault: 1, onRequest: 2 };
 const PointerType = { unknown: 0, allocated: 1, locked: 2, ipc: 4 };
 const QPI = 1;
-const XGMI = 4;
 
 interface Pool {
   handle: number;
@@ -37,7 +37,7 @@ function poolOf(call: Call, handle: number): Pool {
     .flatMap(poolsOf)
     .find((candidate) => candidate.handle === handle);
   if (pool) return pool;
-  throw new HsaFailure("ERROR_INVALID_MEMORY_POOL", `0x${handle.toString(16)} is not a memory pool`);
+  throw new HsaFailure("ERROR_INVALID_MEMORY_POOL", `${hex(handle)} is not a memory pool`);
 }
 
 function poolAttributes({ owner: { device }, grain }: Pool): Attributes {
@@ -78,8 +78,14 @@ function linkAttributes(agent: Agent, { owner, grain }: Pool): Attributes {
     : agent.device && owner.device
       ? linkToPeers(gpu)
       : linkToHost(gpu);
-  const numaDistance = type === XGMI ? 15 : 20 * hops;
-  const link = linkInfo.encode({ atomics32: 1, atomics64: 1, coherent: Number(type === XGMI), type, numaDistance });
+  const numaDistance = type === LINKS.xgmi.type ? 15 : 20 * hops;
+  const link = linkInfo.encode({
+    atomics32: 1,
+    atomics64: 1,
+    coherent: Number(type === LINKS.xgmi.type),
+    type,
+    numaDistance,
+  });
   // The real runtime describes any path as one hop, with the whole distance.
   return { 0: u32(gpu ? Access.onRequest : Access.byDefault), 1: u32(1), 2: link };
 }

@@ -2,7 +2,9 @@
 import { line } from "../../machine/memory/box.ts";
 import { copyTask } from "../../machine/memory/transfer.ts";
 import type { Operation, Task } from "../../machine/operation.ts";
-import { type Call, type CallDefinition, type CallTable, defineValue, UnsupportedCall } from "../call.ts";
+import { UnsupportedCall } from "../../machine/refusal.ts";
+import { hex } from "../../report/wording.ts";
+import { type Call, type CallDefinition, type CallTable, defineValue } from "../call.ts";
 import { Handles, perProcess } from "../handles.ts";
 import { readArray } from "../struct.ts";
 import { agentOf, HOST_ENGINES, peerEngines, TICKS_PER_SECOND } from "./agents.ts";
@@ -44,7 +46,7 @@ const signals = perProcess(() => new Handles<Signal>("signal", "InvalidHandle"))
 
 function signalOf(call: Call, handle: number): Signal {
   if (signals(call).has(handle)) return signals(call).get(handle);
-  throw new HsaFailure("ERROR_INVALID_SIGNAL", `the signal 0x${handle.toString(16)} was destroyed, or never made`);
+  throw new HsaFailure("ERROR_INVALID_SIGNAL", `the signal ${hex(handle)} was destroyed, or never made`);
 }
 
 const wait = defineValue("ptr uint u64 size", async (call, handle, condition, other, ticks) => {
@@ -158,7 +160,7 @@ export const signalCalls: CallTable = {
   hsa_amd_memory_async_copy_on_engine: defineValue(`${COPY} uint`, (call, ...args) => {
     const engine = args[8];
     const exists = (engine & (engine - 1)) === 0 && engine & engineMask(call, args[1], args[3]);
-    expectArgument(exists, `0x${engine.toString(16)} is not one engine that can copy between these agents`);
+    expectArgument(exists, `${hex(engine)} is not one engine that can copy between these agents`);
     copy(call, ...args);
   }),
   hsa_amd_memory_copy_engine_status: defineValue("ptr ptr &uint", (call, target, source, out) =>

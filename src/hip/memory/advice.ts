@@ -1,7 +1,7 @@
 // Advice and prefetches. All devices here see one copy of managed memory, so these change only what is read back.
 import { PAGE_BYTES } from "../../exec/arena.ts";
+import { alignUp } from "../../exec/range-allocator.ts";
 import { type Allocation, isHostMemory } from "../../machine/memory/allocation.ts";
-import { alignUp } from "../../machine/memory/placement.ts";
 import { type Range, RangeIndex } from "../../machine/memory/range-index.ts";
 import { sizeOf } from "../../machine/memory/span.ts";
 import { MARKER } from "../../machine/operation.ts";

@@ -1,8 +1,9 @@
 // Allocating and freeing device, pinned, managed and registered memory.
+
+import { alignUp } from "../../exec/range-allocator.ts";
 import { refuseDuringCapture } from "../../machine/capture.ts";
 import type { Shape } from "../../machine/memory/box.ts";
 import { findFreeable, freeAfterDevice } from "../../machine/memory/free.ts";
-import { alignUp } from "../../machine/memory/placement.ts";
 import { registerHostMemory, unregisterHostMemory } from "../../machine/memory/registered.ts";
 import type { AllocationRequest } from "../../machine/memory/space.ts";
 import { type Call, type CallTable, define, defineValue, type Out } from "../call.ts";

@@ -1,8 +1,8 @@
 // Copies of one run of bytes.
 import { explainAddress } from "../../machine/memory/bad-address.ts";
 import { refuseMisuse } from "../../machine/memory/misuse.ts";
-import { byteCount } from "../../machine/memory/span.ts";
 import { Refusal } from "../../machine/refusal.ts";
+import { byteCount } from "../../report/wording.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { contextAt } from "../devices.ts";
 import { expect } from "../handles.ts";

@@ -1,7 +1,8 @@
 // The structs of the memory calls, and the enumerators that several of them share.
 import type { Access } from "../../machine/memory/grants.ts";
 import type { Context } from "../../machine/process.ts";
-import { type Call, UnsupportedCall } from "../call.ts";
+import { UnsupportedCall } from "../../machine/refusal.ts";
+import type { Call } from "../call.ts";
 import { expect } from "../handles.ts";
 import { bytes, readArray, type Struct, type StructValue, struct } from "../struct.ts";
 

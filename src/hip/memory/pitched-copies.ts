@@ -1,7 +1,7 @@
 // Copies of rows and slices.
 import type { Box, Shape } from "../../machine/memory/box.ts";
-import { Refusal } from "../../machine/refusal.ts";
-import { type Call, type CallTable, define, UnsupportedCall } from "../call.ts";
+import { Refusal, UnsupportedCall } from "../../machine/refusal.ts";
+import { type Call, type CallTable, define } from "../call.ts";
 import { contextAt } from "../devices.ts";
 import { expect } from "../handles.ts";
 import { readArray, type StructValue, struct } from "../struct.ts";

@@ -1,9 +1,9 @@
 // The calls of virtual memory management, with the sharing of its handles.
 import type { Block } from "../../machine/memory/allocation.ts";
-import { byteCount, hex } from "../../machine/memory/span.ts";
 import { GRANULARITY, type MemoryHandle } from "../../machine/memory/virtual.ts";
 import type { Context } from "../../machine/process.ts";
 import { Refusal } from "../../machine/refusal.ts";
+import { byteCount, hex } from "../../report/wording.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { expect, Handles, perProcess } from "../handles.ts";
 import { bytes, readArray, type StructValue, struct, writeArray } from "../struct.ts";

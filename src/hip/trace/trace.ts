@@ -1,17 +1,17 @@
 // AMD_LOG_LEVEL=3: writes what the real runtime would, and no more, so that `hipsan explain` can be tried on known bugs.
 import { closeSync, openSync, writeSync } from "node:fs";
-import { isAbsolute } from "node:path";
 import type { BadAccess } from "../../exec/launch.ts";
 import { LaunchTask } from "../../machine/launch-task.ts";
 import type { Machine } from "../../machine/machine.ts";
-import { hex } from "../../machine/memory/span.ts";
 import type { Operation } from "../../machine/operation.ts";
 import type { Process } from "../../machine/process.ts";
 import { systemReason } from "../../report/text-file.ts";
+import { hex } from "../../report/wording.ts";
 import { wordAt } from "../arguments.ts";
 import type { Call } from "../call.ts";
 import { dispatch } from "../dispatch.ts";
 import { countNumaNodes } from "../hsa/agents.ts";
+import { pathIn } from "../modules.ts";
 import { SUCCESS, statusName } from "../status.ts";
 import { readArray } from "../struct.ts";
 import { argumentMessages, callMessage, type Speaker, sourceFileOf, streamText, traceLine } from "./format.ts";
@@ -45,10 +45,11 @@ function tracesOn(machine: Machine): Map<Process, Trace> {
 }
 
 /** As in ROCm, the process's id is added to the name. */
-function openLogFile({ environment, pid, machine }: Process): number | undefined {
+function openLogFile(process: Process): number | undefined {
+  const { environment, pid, machine } = process;
   const name = environment.AMD_LOG_LEVEL_FILE;
   try {
-    return name ? openSync(`${isAbsolute(name) ? "" : `/proc/${pid}/cwd/`}${name}_${pid}`, "w") : undefined;
+    return name ? openSync(pathIn(process, `${name}_${pid}`), "w") : undefined;
   } catch (error) {
     machine.options.onNote?.(`cannot write ${name}_${pid} (${systemReason(error)}); the trace goes to standard error`);
     return undefined;

@@ -49,7 +49,7 @@ export const F64: ResultElement = {
 /** An f32 of which the matrix unit uses ten bits of fraction. */
 export const XF32: Element = { bits: 32, read: (bits) => singleOf(bits & ~0x1fff) };
 
-export const int32 = (saturates: boolean): ResultElement => ({
+const int32 = (saturates: boolean): ResultElement => ({
   bits: 32,
   isInteger: true,
   read: (bits) => bits,

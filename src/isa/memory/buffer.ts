@@ -1,9 +1,9 @@
 import { returnsOldValue } from "../encodings/memory.ts";
 import type { Instruction } from "../instruction.ts";
 import { TEMP_SGPR } from "../registers.ts";
-import type { LiftContext, MemoryStep, Step } from "../step.ts";
+import { isAtomic, type LiftContext, type MemoryStep, type Step } from "../step.ts";
 import { i32 } from "../value.ts";
-import { compute, dataRegisters, isAtomic, isCoherent, registerOf, throughLds } from "./common.ts";
+import { compute, dataRegisters, isCoherent, registerOf, throughLds } from "./common.ts";
 import { accessNamed } from "./mnemonics.ts";
 import { liftTyped } from "./typed.ts";
 

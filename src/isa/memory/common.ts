@@ -19,8 +19,6 @@ export function ofFirstLane(wave: Wave, register: number, { waveSize }: LiftCont
   return wave.vgprOfLane(register, exec.ctz());
 }
 
-export const isAtomic = ({ operation }: Access): boolean => operation !== "load" && operation !== "store";
-
 /** Whether the cache bits are those of an atomic or volatile access, and not of a plain or non-temporal one. */
 export function isCoherent({ modifiers }: Instruction, target: Target): boolean {
   if (target.generation === 12) return modifiers.scope !== 0;

@@ -1,8 +1,8 @@
 import { returnsOldValue } from "../encodings/memory.ts";
 import type { Instruction } from "../instruction.ts";
 import { TEMP_VGPR } from "../registers.ts";
-import type { LiftContext, MemoryStep, Step } from "../step.ts";
-import { compute, dataRegisters, isAtomic, isCoherent, registerOf, throughLds } from "./common.ts";
+import { isAtomic, type LiftContext, type MemoryStep, type Step } from "../step.ts";
+import { compute, dataRegisters, isCoherent, registerOf, throughLds } from "./common.ts";
 import { accessNamed } from "./mnemonics.ts";
 import { transposed } from "./transpose.ts";
 

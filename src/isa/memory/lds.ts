@@ -1,8 +1,8 @@
 import type { Instruction } from "../instruction.ts";
 import { M0, TEMP_VGPR } from "../registers.ts";
-import type { LiftContext, MemoryStep, Step } from "../step.ts";
+import { isAtomic, type LiftContext, type MemoryStep, type Step } from "../step.ts";
 import { i32 } from "../value.ts";
-import { compute, indexOf, isAtomic, ofFirstLane } from "./common.ts";
+import { compute, indexOf, ofFirstLane } from "./common.ts";
 import { type Access, atomicNamed, transferNamed } from "./mnemonics.ts";
 import { liftPermute } from "./permute.ts";
 import { transposed } from "./transpose.ts";

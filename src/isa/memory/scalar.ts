@@ -2,9 +2,9 @@ import { returnsOldValue } from "../encodings/memory.ts";
 import type { Instruction } from "../instruction.ts";
 import { TEMP_SGPR } from "../registers.ts";
 import { cycleCount } from "../semantics/hardware-registers.ts";
-import type { LiftContext, MemoryStep, Step } from "../step.ts";
+import { isAtomic, type LiftContext, type MemoryStep, type Step } from "../step.ts";
 import { i32, pack } from "../value.ts";
-import { compute, dataRegisters, isAtomic, isCoherent, registerOf } from "./common.ts";
+import { compute, dataRegisters, isCoherent, registerOf } from "./common.ts";
 import { accessNamed } from "./mnemonics.ts";
 
 export function liftScalarMemory(instruction: Instruction, { target, offset }: LiftContext): Step[] | undefined {

@@ -1,8 +1,9 @@
 // The host's half of device malloc. The allocator is compiled into the kernel: it cuts small blocks from slabs, and
 // asks the host for the slabs and for each large block.
+
+import { hex } from "../../report/wording.ts";
 import { type Call, callSite } from "../call.ts";
 import { allocationSites } from "../memory/allocation.ts";
-import { hex } from "../memory/span.ts";
 import type { Context } from "../process.ts";
 import { Refusal } from "../refusal.ts";
 

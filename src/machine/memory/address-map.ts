@@ -5,7 +5,7 @@ import type { Span } from "./span.ts";
 const REMEMBERED_SPANS = 32_768;
 
 /** Spans that cannot overlap, and the most recently ended ones whose addresses have not been used again. */
-export class Layer<S extends Span> {
+class Layer<S extends Span> {
   readonly live = new RangeIndex<S>();
   readonly former = new RangeIndex<S>();
   private readonly history: S[] = [];

@@ -1,10 +1,12 @@
 // Words for an address that leads to no usable memory, whether a kernel, a copy or the host used it.
+
+import { hex } from "../../report/wording.ts";
 import type { Process } from "../process.ts";
 import type { Allocation } from "./allocation.ts";
 import { type Diagnosis, describePosition, diagnose } from "./diagnose.ts";
 import type { Misuse } from "./misuse.ts";
 import { OVERRUN_REACH } from "./placement.ts";
-import { hex, nameSpan, SPAN_WORDS, type SpanKind } from "./span.ts";
+import { nameSpan, SPAN_WORDS, type SpanKind } from "./span.ts";
 
 const AFTER_END_HELP: Partial<Record<SpanKind, string>> = {
   pool: "hipFreeAsync takes effect at its place in the stream. Queue it after the last use, and make its stream wait for uses on other streams.",

@@ -1,4 +1,6 @@
 // The sides of a copy or a fill, and the checks on them.
+
+import { byteCount } from "../../report/wording.ts";
 import type { Call } from "../call.ts";
 import { type Allocation, type BackedAllocation, isBacked } from "./allocation.ts";
 import { diagnoseNow, explainAddress } from "./bad-address.ts";
@@ -6,7 +8,7 @@ import { type Diagnosis, diagnose } from "./diagnose.ts";
 import { refuseMisuse, reportMisuse } from "./misuse.ts";
 import { NOW } from "./parts.ts";
 import { inDeviceWindow, OVERRUN_REACH } from "./placement.ts";
-import { byteCount, nameSpan } from "./span.ts";
+import { nameSpan } from "./span.ts";
 
 /** The width is in bytes. */
 export interface Shape {

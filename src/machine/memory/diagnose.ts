@@ -1,5 +1,6 @@
+import { byteCount } from "../../report/wording.ts";
 import type { AddressMap } from "./address-map.ts";
-import { byteCount, nameSpan, SPAN_WORDS, type Span, sizeOf } from "./span.ts";
+import { nameSpan, SPAN_WORDS, type Span, sizeOf } from "./span.ts";
 
 /**
  * - "inside": all the bytes are in live memory, so only permissions can be at fault.

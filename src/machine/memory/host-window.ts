@@ -1,7 +1,7 @@
 import { PAGE_BYTES } from "../../exec/arena.ts";
+import { alignUp } from "../../exec/range-allocator.ts";
 import { type BackedAllocation, isHostMemory } from "./allocation.ts";
 import type { Access } from "./grants.ts";
-import { alignUp } from "./placement.ts";
 
 /** The program behind an address space. Accesses to addresses that it has not mapped throw. */
 export interface HostSide {

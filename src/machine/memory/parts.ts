@@ -1,6 +1,7 @@
 // The buffers that a program's own allocator has cut from its allocations (include/hipsan.h). Such an allocator frees a
 // buffer while work on it is still queued, so each operation sees the parts as they were when it was submitted.
 import { Shadow } from "../../exec/access/shadow.ts";
+import { byteCount, hex } from "../../report/wording.ts";
 import type { Call } from "../call.ts";
 import type { Operation } from "../operation.ts";
 import type { Process } from "../process.ts";
@@ -9,7 +10,7 @@ import { type Allocation, isBacked, keepCall } from "./allocation.ts";
 import { type Diagnosis, nearest } from "./diagnose.ts";
 import { reportMisuse } from "./misuse.ts";
 import { alreadyEnded } from "./rules.ts";
-import { byteCount, hex, nameSpan } from "./span.ts";
+import { nameSpan } from "./span.ts";
 
 /** The operations with `born < id <= died` may use it. */
 interface Part extends Allocation {

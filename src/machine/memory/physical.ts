@@ -1,9 +1,9 @@
 import { type Arena, HEAP_BYTES, PAGE_BYTES } from "../../exec/arena.ts";
+import { alignUp } from "../../exec/range-allocator.ts";
+import { byteCount } from "../../report/wording.ts";
 import type { Device } from "../device.ts";
 import { Refusal } from "../refusal.ts";
 import type { Block } from "./allocation.ts";
-import { alignUp } from "./placement.ts";
-import { byteCount } from "./span.ts";
 
 interface Hardware {
   readonly arena: Arena;

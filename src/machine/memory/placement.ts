@@ -1,12 +1,14 @@
 // Chooses device addresses. They are far apart and not used again soon, so that a stray or stale pointer still names
 // the allocation that it came from.
+
+import { alignUp } from "../../exec/range-allocator.ts";
 import type { Range, RangeIndex } from "./range-index.ts";
 
 const MIB = 2 ** 20;
 const GIB = 2 ** 30;
 
 /** Addresses that are free in every process. */
-export const DEVICE_WINDOW: Range = { low: 0x2000_0000_0000, high: 0x5000_0000_0000 };
+const DEVICE_WINDOW: Range = { low: 0x2000_0000_0000, high: 0x5000_0000_0000 };
 export const ALLOCATION_WINDOW: Range = { low: DEVICE_WINDOW.low, high: 0x3800_0000_0000 };
 export const RESERVATION_WINDOW: Range = { low: ALLOCATION_WINDOW.high, high: DEVICE_WINDOW.high };
 
@@ -15,8 +17,6 @@ export const OVERRUN_REACH = 16 * GIB;
 
 export const inDeviceWindow = (address: number): boolean =>
   address >= DEVICE_WINDOW.low && address < DEVICE_WINDOW.high;
-
-export const alignUp = (value: number, alignment: number): number => Math.ceil(value / alignment) * alignment;
 
 /** The first gaps are wider than a 32-bit index of floats can reach; later ones shrink so that the window lasts. */
 function gapAfter(placed: number): number {

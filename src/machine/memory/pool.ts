@@ -1,10 +1,10 @@
+import { byteCount } from "../../report/wording.ts";
 import type { Operation } from "../operation.ts";
 import type { Context } from "../process.ts";
 import { Refusal } from "../refusal.ts";
 import type { Block, Tenancy } from "./allocation.ts";
 import { Grants } from "./grants.ts";
 import { lastAtMost } from "./range-index.ts";
-import { byteCount } from "./span.ts";
 
 /** Memory that a pool lets out again and again, at one address. */
 export interface Slot {

@@ -1,6 +1,7 @@
 // Stream-ordered allocation. The host's calls change the address map at once; tasks in the streams change the tenancy,
 // which is what kernels see.
 import { Shadow } from "../../exec/access/shadow.ts";
+import { byteCount } from "../../report/wording.ts";
 import type { Call } from "../call.ts";
 import type { Graph } from "../graph.ts";
 import type { Operation, Task } from "../operation.ts";
@@ -13,7 +14,7 @@ import { reportMisuse } from "./misuse.ts";
 import { Pool, type Slot } from "./pool.ts";
 import { alreadyEnded } from "./rules.ts";
 import type { AddressSpace } from "./space.ts";
-import { byteCount, sizeOf } from "./span.ts";
+import { sizeOf } from "./span.ts";
 
 /** The pools of one process. */
 export class Pools {

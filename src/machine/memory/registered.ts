@@ -1,11 +1,12 @@
 // The program's own memory, opened to kernels. The bytes stay where they are, so that `fork` still works.
 // The real runtime lets registrations overlap. Those that do share one span here.
+
+import { byteCount, hex } from "../../report/wording.ts";
 import type { Call } from "../call.ts";
 import { Refusal } from "../refusal.ts";
 import { type Allocation, keepCall } from "./allocation.ts";
 import { findFreeable, freeAfterDevice } from "./free.ts";
 import type { Range } from "./range-index.ts";
-import { byteCount, hex } from "./span.ts";
 
 interface Registration extends Range {
   call: Call;

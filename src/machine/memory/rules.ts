@@ -1,7 +1,8 @@
 // The rules for freeing and mapping, as functions of an address map. None of them changes it.
 import type { FindingKind, Severity } from "../../report/finding.ts";
+import { byteCount, hex } from "../../report/wording.ts";
 import type { AddressMap } from "./address-map.ts";
-import { byteCount, hex, nameSpan, SPAN_WORDS, type Span, type SpanKind, sizeOf } from "./span.ts";
+import { nameSpan, SPAN_WORDS, type Span, type SpanKind, sizeOf } from "./span.ts";
 
 /** How a call broke a rule. */
 export interface Breach<S> {

@@ -1,5 +1,6 @@
 import { PAGE_BYTES } from "../../exec/arena.ts";
 import type { Region } from "../../exec/launch.ts";
+import { alignUp } from "../../exec/range-allocator.ts";
 import type { Call } from "../call.ts";
 import type { Device } from "../device.ts";
 import type { Context, Process } from "../process.ts";
@@ -19,7 +20,7 @@ import { adoptStoresThrough, PageMap } from "./host-stores.ts";
 import { type HostSide, HostWindow } from "./host-window.ts";
 import { PageableMemory } from "./pageable.ts";
 import { Parts } from "./parts.ts";
-import { ALLOCATION_WINDOW, alignUp, inDeviceWindow, Placement, RESERVATION_WINDOW } from "./placement.ts";
+import { ALLOCATION_WINDOW, inDeviceWindow, Placement, RESERVATION_WINDOW } from "./placement.ts";
 import { Pools } from "./pools.ts";
 import { type SpanKind, sizeOf } from "./span.ts";
 import { VirtualMemory } from "./virtual.ts";

@@ -1,6 +1,7 @@
 // What an address range is, and how findings speak of it. With address-map.ts, diagnose.ts and rules.ts this is the
 // part of the memory model that needs no bytes, so that a logged trace can be replayed through it too.
 import type { Site } from "../../report/finding.ts";
+import { byteCount, grouped, hex } from "../../report/wording.ts";
 import type { Range } from "./range-index.ts";
 
 export type SpanKind =
@@ -54,14 +55,7 @@ export const SPAN_WORDS: Record<SpanKind, Words> = {
   runtime: { noun: "runtime memory", made: "set up", ended: "released" },
 };
 
-export const hex = (address: number | bigint): string => `0x${address.toString(16)}`;
-
 export const sizeOf = (range: Range): number => range.high - range.low;
-
-const grouped = (count: number | bigint): string =>
-  String(Number.isInteger(count) ? BigInt(count) : count).replace(/\B(?=(\d{3})+$)/g, count > 9999 ? "," : "");
-
-export const byteCount = (bytes: number | bigint): string => `${grouped(bytes)} byte${Number(bytes) === 1 ? "" : "s"}`;
 
 /** "a 4000-byte allocation", "the 96-byte device variable table". */
 export function nameSpan(span: Span): string {

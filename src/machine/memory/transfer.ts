@@ -1,5 +1,6 @@
 // Copies and fills, as tasks for streams.
 import { Shadow } from "../../exec/access/shadow.ts";
+import { byteCount, hex } from "../../report/wording.ts";
 import type { Call } from "../call.ts";
 import type { Operation, Task, Touch } from "../operation.ts";
 import { Refusal } from "../refusal.ts";
@@ -7,7 +8,6 @@ import { type BackedAllocation, isHostMemory } from "./allocation.ts";
 import { type Box, checkGranted, extentOf, type Located, locate, type Shape } from "./box.ts";
 import { adoptHostStores } from "./host-stores.ts";
 import { reportMisuse } from "./misuse.ts";
-import { byteCount, hex } from "./span.ts";
 
 /** One system call and one typed array can take this much. */
 const CHUNK_BYTES = 2 ** 30;

@@ -1,5 +1,6 @@
 // Virtual memory management: addresses and physical memory are made apart, and joined by mappings.
 import { PAGE_BYTES } from "../../exec/arena.ts";
+import { byteCount, hex } from "../../report/wording.ts";
 import type { Call } from "../call.ts";
 import type { Context } from "../process.ts";
 import { type Allocation, type Block, keepCall } from "./allocation.ts";
@@ -9,7 +10,7 @@ import { refuseMisuse, reportMisuse } from "./misuse.ts";
 import { RESERVATION_WINDOW } from "./placement.ts";
 import { checkAddressFree, checkMap, checkWholeMappings } from "./rules.ts";
 import type { AddressSpace } from "./space.ts";
-import { byteCount, hex, sizeOf } from "./span.ts";
+import { sizeOf } from "./span.ts";
 
 export const GRANULARITY = PAGE_BYTES;
 const RESERVATION_LIMIT = `${sizeOf(RESERVATION_WINDOW) / 2 ** 40} TiB of reservations in a process`;

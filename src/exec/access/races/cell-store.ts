@@ -2,6 +2,7 @@
 // first needed. Cells from before a launch's start count as empty, so a plane never needs clearing.
 import { type Arena, PAGE_BYTES } from "../../arena.ts";
 import { discardPages } from "../../libc.ts";
+import { alignUp } from "../../range-allocator.ts";
 import { CELL, ENTERED, getLong, RACE_CLOCK } from "../layout.ts";
 
 export const CELL_CHUNK_BYTES = 2 ** 23;
@@ -49,7 +50,7 @@ export class CellStore {
 
   private add(key: number, now: number, startTime: number): Plane {
     const room = this.planes.size < MAX_PLANES ? this.arena.allocateLocal(PLANE_BYTES + PAGE_BYTES) : undefined;
-    const address = room === undefined ? this.evict(now, startTime) : Math.ceil(room / PAGE_BYTES) * PAGE_BYTES;
+    const address = room === undefined ? this.evict(now, startTime) : alignUp(room, PAGE_BYTES);
     discardPages(this.arena.address + address, PLANE_BYTES);
     const plane = { address, lastUsed: 0 };
     this.planes.set(key, plane);

@@ -1,6 +1,6 @@
 // The rules of the `races` check. Two accesses conflict if one writes and they are not both atomic. A word that is
 // read as a flag never races, and since its reader may come last, races are held until their launch ends.
-import type { MemoryStep } from "../../../isa/step.ts";
+import { isAtomic, type MemoryStep } from "../../../isa/step.ts";
 import { CALL_BYTES, WAVE } from "../../../jit/layout.ts";
 import { variantOf } from "../../code-cache.ts";
 import type { DataRace, RacingAccess } from "../../launch.ts";
@@ -9,7 +9,7 @@ import type { AccessServices } from "../contract.ts";
 import type { LaneTarget } from "../lane-target.ts";
 import type { LaunchState } from "../launch-state.ts";
 import { CELL, CELL_INFO, ENTERED, getLong, setLong, WAVE_BITS } from "../layout.ts";
-import { isAtomic, type Site } from "../site.ts";
+import type { Site } from "../site.ts";
 import { Tally } from "../tallies.ts";
 import type { CellStore } from "./cell-store.ts";
 import { Epoch, Order, SERIALS, type Verdict } from "./order.ts";

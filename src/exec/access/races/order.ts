@@ -3,6 +3,7 @@
 // has been released by some flag of its own wave or group. That is wider than the truth, so it never invents a race.
 import { CALL_STACK_DEPTH, WAVE } from "../../../jit/layout.ts";
 import type { Arena } from "../../arena.ts";
+import { groupCount } from "../../grid.ts";
 import type { Launch } from "../../launch.ts";
 import {
   CALLERS,
@@ -28,11 +29,11 @@ export class Epoch {
   readonly groups: number;
 
   constructor(
-    { grid, group }: Launch,
+    launch: Launch,
     readonly startTime: number,
     readonly firstSerial: number,
   ) {
-    this.groups = Math.ceil(grid[0] / group[0]) * Math.ceil(grid[1] / group[1]) * Math.ceil(grid[2] / group[2]);
+    this.groups = groupCount(launch);
   }
 
   /** The number in the grid of an actor's group, which is `groups` or more for another launch's. */

@@ -2,7 +2,7 @@
 // instruction, and the flag may be set before its first read. So the wave is run ahead on a copy of its state, as if it
 // had read other values, to see whether any of them would keep it reading the same word.
 import { EXEC } from "../../../isa/registers.ts";
-import type { MemoryStep } from "../../../isa/step.ts";
+import { isAtomic, type MemoryStep } from "../../../isa/step.ts";
 import { FIXED, sgprOffset, WAVE } from "../../../jit/layout.ts";
 import type { BadAccess } from "../../launch.ts";
 import type { Stepper } from "../../survey/stepper.ts";
@@ -12,7 +12,7 @@ import { LaneTarget } from "../lane-target.ts";
 import type { LaunchState } from "../launch-state.ts";
 import { ENTERED, STAGED } from "../layout.ts";
 import type { Primitives } from "../routines/primitives.ts";
-import { isAtomic, type Site, wordsOf } from "../site.ts";
+import { type Site, wordsOf } from "../site.ts";
 
 export interface Watched {
   lane: number;

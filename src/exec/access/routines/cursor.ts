@@ -1,10 +1,9 @@
 // Where a routine for global memory or LDS stands among the lanes, and what it does for one of them.
-import type { AtomicOperation } from "../../../isa/step.ts";
+import { type AtomicOperation, isAtomic } from "../../../isa/step.ts";
 import { VGPR_BYTES } from "../../../jit/layout.ts";
 import { brIf, type Code, drop, I32, I64, type Label } from "../../../wasm/code.ts";
 import type { Local } from "../../../wasm/module.ts";
 import { i32, i64 } from "../../../wasm/ops.ts";
-import { isAtomic } from "../site.ts";
 import { atomicUpdate } from "./atomics.ts";
 import { long, type RoutineBuilder, times } from "./shape.ts";
 import { Transfers } from "./transfers.ts";

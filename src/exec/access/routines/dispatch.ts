@@ -1,11 +1,12 @@
 // Routines that sort a step's lanes among other routines.
 import { LDS_APERTURE, PRIVATE_APERTURE } from "../../../isa/registers.ts";
+import { isAtomic } from "../../../isa/step.ts";
 import { VGPR_BYTES, WAVE } from "../../../jit/layout.ts";
 import { type Code, I32, I64, ret, V128, when } from "../../../wasm/code.ts";
 import { i32, i32x4, i64, v128 } from "../../../wasm/ops.ts";
 import { DESCRIPTOR } from "../addresses.ts";
 import { ENTERED, SITE } from "../layout.ts";
-import { isAtomic, wordsOf } from "../site.ts";
+import { wordsOf } from "../site.ts";
 import { isNonzero, lanesWhere, long, type RoutineBuilder, times } from "./shape.ts";
 
 export const slowRoutine = (routine: RoutineBuilder): Code => [

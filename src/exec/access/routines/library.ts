@@ -1,6 +1,6 @@
 // Compiles each routine when a step first needs it, and writes the code that calls it.
 import { EXEC } from "../../../isa/registers.ts";
-import type { MemoryStep } from "../../../isa/step.ts";
+import { isAtomic, type MemoryStep } from "../../../isa/step.ts";
 import type { HookSite } from "../../../jit/hooks.ts";
 import { FIXED, sgprOffset, WAVE } from "../../../jit/layout.ts";
 import { type Code, I32, I64, when } from "../../../wasm/code.ts";
@@ -9,7 +9,7 @@ import { i32, i64 } from "../../../wasm/ops.ts";
 import type { Arena } from "../../arena.ts";
 import type { EngineOptions } from "../../launch.ts";
 import { SITE } from "../layout.ts";
-import { addressRegisters, isAtomic, registerRun, type Site, wordsOf } from "../site.ts";
+import { addressRegisters, registerRun, type Site, wordsOf } from "../site.ts";
 import { bufferRoutine, flatRoutine, slowRoutine, trackingRoutine } from "./dispatch.ts";
 import { linearRoutine } from "./linear.ts";
 import { privateRoutine } from "./private.ts";

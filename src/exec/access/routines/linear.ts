@@ -1,7 +1,8 @@
 // The routine for global memory and LDS. For hot code it first serves as many lanes as it can in bulk.
+
+import { isAtomic } from "../../../isa/step.ts";
 import { block, br, brIf, type Code, type Label, loop, ret, when } from "../../../wasm/code.ts";
 import { i32, i64 } from "../../../wasm/ops.ts";
-import { isAtomic } from "../site.ts";
 import { Carry } from "./carry.ts";
 import { Cursor } from "./cursor.ts";
 import { Pieces } from "./pieces.ts";

@@ -32,7 +32,7 @@ export function fillBytes(address: Code, offset: number, length: number, byte: n
 }
 
 /** Whether any of these shadow bytes says less than "all written". */
-export function anyUnwritten(address: Code, length: number): Code {
+function anyUnwritten(address: Code, length: number): Code {
   const cut = pieces(length);
   const vectors = cut.flatMap(([at, size]) =>
     size === 16 ? [v128.xor(v128.load(address, at), v128.const(fourOf(WRITTEN)))] : [],

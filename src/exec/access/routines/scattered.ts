@@ -1,8 +1,9 @@
 // Serves lanes with unrelated addresses, where their bytes need no check but that of bounds, made four lanes at a time.
+
+import { isAtomic } from "../../../isa/step.ts";
 import { VGPR_BYTES } from "../../../jit/layout.ts";
 import { block, br, brIf, type Code, I32, I64, type Label, loop, select, V128, when } from "../../../wasm/code.ts";
 import { i32, i32x4, i64, v128 } from "../../../wasm/ops.ts";
-import { isAtomic } from "../site.ts";
 import type { Cursor } from "./cursor.ts";
 import { lanesWhere, larger, long, plus, times } from "./shape.ts";
 
