@@ -1,4 +1,5 @@
 // The package's API. All of it is promised for ever, so it stays small.
+/// <reference types="node" preserve="true" />
 
 export { Machine, type MachineOptions } from "./api/machine.ts";
 export type * from "./api/types.ts";
