@@ -27,6 +27,8 @@ function sameValue(operand: Operand, text: string) {
   // Symbolic forms of a 16-bit field, such as hwreg(...).
   if (operand.kind === "immediate" && /^[a-zA-Z(]/.test(text)) return text !== "null" || operand.value === 0;
   const { kind, value } = operand;
+  // A literal that could have been an inline constant.
+  if (text.startsWith("lit(")) return kind === "literal" && value === Number(text.slice(4, -1));
   const number = text.startsWith("-") ? -Number(text.slice(1)) : Number(text);
   if (kind === "integer") return number === value;
   if (kind === "immediate") return number === value || number === (value & 0xffff);
@@ -92,6 +94,8 @@ function modifierDifference(instruction: Instruction, printed: Printed) {
   const expected = printedFields(printed, instruction);
   const actual = { ...instruction.modifiers };
   const { encoding, mnemonic, operands } = instruction;
+  // On gfx90a these two cache bits are part of the opcode.
+  if (mnemonic === "buffer_wbl2" && printed.modifiers.length === 0 && actual.glc && actual.scc) return undefined;
   if (encoding === "ds") {
     const twoPlaces = /(read|write|xchg)2|2addr/.test(mnemonic) || "offset0" in expected || "offset1" in expected;
     for (const name of twoPlaces ? ["offset"] : ["offset0", "offset1"]) delete actual[name];

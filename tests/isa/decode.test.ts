@@ -15,9 +15,10 @@ describe("agrees with llvm-objdump", () => {
     expect(instructions).toBeGreaterThan(40_000);
   });
 
-  test.for(["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"])("on test programs for %s", async (arch) => {
-    const program = await compile(join(root, "bench/workloads.hip"), { arch });
-    const { instructions, disagreements } = await compareWithObjdump(program, arch);
+  // programs.long.ts and the tours compare many more programs.
+  test("on the benchmark's kernels", async () => {
+    const program = await compile(join(root, "bench/workloads.hip"), { arch: "gfx1201" });
+    const { instructions, disagreements } = await compareWithObjdump(program, "gfx1201");
     expect(disagreements).toEqual([]);
     expect(instructions).toBeGreaterThan(300);
   });
@@ -40,6 +41,8 @@ describe("agrees with llvm-objdump", () => {
     ["gfx950", "v_bitop3_b32 v0, v1, v2, v3 bitop3:0xca"],
     ["gfx1100", "v_dual_fmaak_f32 v2, v4, v5, 0x1234 :: v_dual_mov_b32 v3, 0x1234"],
     ["gfx1100", "v_add_f16_e64_dpp v200.h, -v1.l, |v2.h| op_sel:[0,1,1] dpp8:[7,6,5,4,3,2,1,0] fi:1"],
+    ["gfx942", "s_addc_u32 s5, s5, lit(0xffffffff)"],
+    ["gfx90a", "buffer_wbl2"],
     ["gfx1030", "scratch_load_dword v1, off, off offset:-8"],
   ])("on %s's %s", ([name, text]) => {
     const target = targetNamed(name);

@@ -20,18 +20,20 @@ const BUILDS = {
 };
 
 /** rocSPARSE's own bugs: the lines that read the output vector although beta is 0. */
-const BUGS = {
-  "convert-bsr-5": ["rocsparse_bsrxmv_spzl_5x5.cpp:97"],
+const bugsOn = (arch: string) => ({
+  // Wave32 uses another kernel.
+  ...(arch === "gfx90a" && { "convert-bsr-5": ["rocsparse_bsrxmv_spzl_5x5.cpp:97"] }),
   "spmv-csr-adaptive": ["csrmv_device.h:419", "csrmv_device.h:457"],
   "spmv-csr-transposed": ["csrmv_device.h:91"],
-};
+});
 
 const operationOf = (scenario: string) => scenario.split("/")[0];
 
-/** Each finding, as the line that loaded an unwritten value, or else as its message. */
+/** Each finding, as the line of a kernel that loaded an unwritten value, or else as its message. */
 const causesOf = ({ findings }: Ran) =>
   findings.map(({ kind, message, sites }) => {
-    const load = kind === "uninitialized" && sites.find(({ role }) => role === "origin")?.frames[0];
+    const frames = sites.find(({ role }) => role === "origin")?.frames ?? [];
+    const load = kind === "uninitialized" && frames.find(({ file }) => file?.includes("/level2/"));
     return load ? `${basename(load.file)}:${load.line}` : message;
   });
 
@@ -47,7 +49,7 @@ describe.for([
   async function check(scenarios: string[], options: string[] = []) {
     const ran = await run([program, ...scenarios], { options: ["--gpu", arch, ...options], env, timeout: 1_800_000 });
     expect(ran.stdout, ran.stderr).toBe(scenarios.map((scenario) => `${scenario} agrees\n`).join(""));
-    const bugs = new Set(scenarios.flatMap((scenario) => BUGS[operationOf(scenario)] ?? []));
+    const bugs = new Set(scenarios.flatMap((scenario) => bugsOn(arch)[operationOf(scenario)] ?? []));
     expect(new Set(causesOf(ran)), ran.stderr).toEqual(bugs);
     expect(ran.status).toBe(bugs.size > 0 ? 66 : 0);
   }
@@ -62,7 +64,7 @@ describe.for([
       ["--check", "all"],
     ));
 
-  test.for(Object.keys(BUGS).filter((operation) => all.includes(`${operation}/float`)))(
+  test.for(Object.keys(bugsOn(arch)).filter((operation) => all.includes(`${operation}/float`)))(
     "the bug in %s is real: a NaN in the output survives",
     async (operation) => {
       const ran = await run([program, `${operation}/float`], { options: ["--gpu", arch], env: { NAN_OUTPUT: "1" } });
