@@ -23,7 +23,7 @@ const BUILDS = {
 const bugsOn = (arch: string) => ({
   // Wave32 uses another kernel.
   ...(arch === "gfx90a" && { "convert-bsr-5": ["rocsparse_bsrxmv_spzl_5x5.cpp:97"] }),
-  "spmv-csr-adaptive": ["csrmv_device.h:419", "csrmv_device.h:457"],
+  "spmv-csr-adaptive": ["csrmv_device.h:419"],
   "spmv-csr-transposed": ["csrmv_device.h:91"],
 });
 
@@ -58,11 +58,13 @@ describe.for([
     check(all.filter((scenario) => operationOf(scenario) === operation)),
   );
 
-  test("under --check all", () =>
+  // Both SpMV bugs reach the host at one place, which makes one finding, so the second has a run of its own.
+  test.for(library === "rocsparse" ? [false, true] : [false])("under --check all, transposed: %s", (transposed) =>
     check(
-      all.filter((scenario) => !/double|complex/.test(scenario)),
+      all.filter((name) => !/double|complex/.test(name) && name.includes("transposed") === transposed),
       ["--check", "all"],
-    ));
+    ),
+  );
 
   test.for(Object.keys(bugsOn(arch)).filter((operation) => all.includes(`${operation}/float`)))(
     "the bug in %s is real: a NaN in the output survives",
