@@ -4,6 +4,7 @@ import { type Call, callSite } from "../machine/call.ts";
 import type { RunningLaunch } from "../machine/launches.ts";
 import type { Machine } from "../machine/machine.ts";
 import type { Misuse } from "../machine/memory/misuse.ts";
+import { inDeviceWindow } from "../machine/memory/placement.ts";
 import { byteCount } from "../report/wording.ts";
 import { explainBadAccess } from "./memory/bad-access.ts";
 import { tellStory } from "./memory/story.ts";
@@ -22,6 +23,10 @@ export function checkMemory({ events, findings }: Machine): void {
 
   const reportAccess = (event: BadAccess, launch: RunningLaunch): void => {
     const { process } = launch.operation.stream;
+    // A process that ends while a kernel uses its ordinary memory takes that memory with it.
+    const inProgram = event.space === "global" && !inDeviceWindow(Number(event.address));
+    const usesProgram = process.xnack || process.space.map.at(Number(event.address));
+    if (inProgram && usesProgram && !process.space.hostIsAlive) return;
     const misuse = explainBadAccess(event, launch);
     findings.add({
       kind: misuse.kind,

@@ -1,4 +1,6 @@
 // One misuse a scenario. A host call that is at fault ends in a comment with the scenario's name.
+#include <sys/mman.h>
+
 #include "../../include/hipsan.h"
 #include "scenarios.h"
 
@@ -36,6 +38,19 @@ SCENARIO(after_unregister) {
   CHECK(hipHostRegister(buffer, sizeof(buffer), 0));
   CHECK(hipHostUnregister(buffer));
   store_now(buffer);
+}
+
+__global__ void load(int* out, const int* from) {
+  *out = *from;  // unmapped_while_registered
+}
+
+SCENARIO(unmapped_while_registered) {
+  // Far from where the next mapping will go.
+  void* page = mmap(reinterpret_cast<void*>(1ll << 40), kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(hipHostRegister(page, kPage, 0));
+  munmap(page, kPage);
+  load<<<1, 1>>>(device_memory(1), static_cast<int*>(page));
+  CHECK(hipDeviceSynchronize());
 }
 
 SCENARIO(after_reset) {

@@ -21,6 +21,14 @@ export function explainDenial(context: Context, subject: string, span: Allocatio
       related,
     };
   }
+  if (span.kind === "registered") {
+    return {
+      kind: "invalid-address",
+      message: `${subject} ${nameSpan(span)} that the process has unmapped`,
+      help: "registering memory does not keep it. Call hipHostUnregister after the last use, and only then free it.",
+      spans: [span],
+    };
+  }
   const gpu = `GPU ${context.ordinal}`;
   if (span.kind === "mapping") {
     return {
