@@ -70,7 +70,11 @@ export class Engine {
   invalidate(): void {
     this.stale = true;
     this.invalidations++;
-    if (this.current) this.current.regions = [];
+    if (this.current) {
+      // A kernel has had the host free a block, and goes on in the same turn.
+      this.current.regions = [];
+      this.dropStaleRegions();
+    }
     this.pool?.invalidate();
   }
 

@@ -46,6 +46,13 @@ __global__ void heap(int* sums, size_t count, size_t overrun, int frees) {
   for (int i = 0; i < frees; i++) free(const_cast<int*>(mine));
 }
 
+__global__ void stale(size_t count) {
+  volatile int* mine = static_cast<int*>(malloc(count * sizeof(int)));
+  mine[0] = 1;
+  free(const_cast<int*>(mine));
+  mine[1] = 2;
+}
+
 void use_heap(int threads, size_t count, size_t overrun = 0, int frees = 1) {
   int* sums;
   CHECK(hipMallocManaged(&sums, threads * sizeof(int)));
@@ -68,6 +75,7 @@ int main(int, char** argv) {
 #ifndef NO_HEAP
   if (is("heap")) use_heap(130, 5), use_heap(130, 300), use_heap(3, 1 << 18);
   if (is("heap-overrun")) use_heap(1, 1 << 18, 1);
+  if (is("heap-stale")) stale<<<1, 1>>>(1 << 18);
   if (is("heap-free-twice")) use_heap(1, 1 << 18, 0, 2);
 #endif
   CHECK(hipDeviceSynchronize());

@@ -35,5 +35,8 @@ export async function checkHeap(program: string) {
   expect(findings.map(({ kind, sites }) => [kind, sites[0].frames[0].line])).toEqual([
     ["out-of-bounds", lineOf("heap store")],
   ]);
+  expect((await run([program, "heap-stale"])).findings).toMatchObject([
+    { kind: "use-after-free", sites: expect.arrayContaining([expect.objectContaining({ role: "free" })]) },
+  ]);
   expect((await run([program, "heap-free-twice"])).findings).toMatchObject([{ kind: "invalid-free" }]);
 }

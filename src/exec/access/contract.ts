@@ -45,6 +45,6 @@ export interface AccessUnit extends JitHooks {
   stopRecordingReads(): void;
   /** This thread will run no more of the launch. Whatever it emits now, such as footprints, precedes the launch's end. */
   finish(launch: Launch): void;
-  /** Regions resolved so far may no longer hold. Called between turns. */
+  /** Regions resolved so far may no longer hold. Called while no generated code is running. */
   invalidate(): void;
 }
