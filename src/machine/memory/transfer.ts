@@ -94,14 +94,13 @@ class Mover {
   /** `pattern` starts with the byte that belongs at the run's start. */
   fill(to: Run, pattern: Uint8Array): void {
     const { bytes, arenaOffset } = to;
-    const uniform = pattern.every((byte) => byte === pattern[0]);
-    if (arenaOffset !== undefined && bytes >= HOLE_BYTES && uniform && pattern[0] === 0) {
+    if (arenaOffset !== undefined && bytes >= HOLE_BYTES && pattern.every((byte) => byte === 0)) {
       this.process.machine.arena.zero(arenaOffset, bytes);
     } else {
       const direct = this.bytesOf(to, bytes);
       const target = direct ?? new Uint8Array(bytes);
-      if (uniform) target.fill(pattern[0]);
-      else Buffer.from(target.buffer, target.byteOffset, bytes).fill(pattern);
+      // On shared memory, a typed array's own `fill` takes three times as long.
+      Buffer.from(target.buffer, target.byteOffset, bytes).fill(pattern);
       if (!direct) this.write(to.address, target);
     }
     const tracked = trackedOffset(to);
