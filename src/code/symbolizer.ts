@@ -109,6 +109,11 @@ export class Symbolizer {
     if (!tool) return [];
     if (typeof binary === "string") return lookUpLines(tool, binary, addresses);
     if (!binary.elf.section(".debug_line")) return [];
-    return withNamelessFile(binary.bytes, (fd) => lookUpLines(tool, fd, addresses));
+    try {
+      return withNamelessFile(binary.bytes, (fd) => lookUpLines(tool, fd, addresses));
+    } catch {
+      // A temporary folder that is missing, full or read-only costs the report its lines, and no more.
+      return [];
+    }
   }
 }

@@ -20,10 +20,12 @@ export function memorySource(memory: ProgramMemory, address: number): ByteSource
   return {
     size: Number.POSITIVE_INFINITY,
     read(offset, length) {
+      const bytes = new Uint8Array(length);
       try {
-        return memory.read(address + offset, length);
+        memory.readInto(address + offset, bytes);
+        return bytes;
       } catch (error) {
-        if (error instanceof BadAddress) return new Uint8Array();
+        if (error instanceof BadAddress) return bytes.subarray(0, error.address - address - offset);
         throw error;
       }
     },

@@ -8,6 +8,8 @@ import { Elf } from "../../src/code/elf.ts";
 import { type ByteSource, bufferSource, withFile } from "../../src/code/source.ts";
 import { Symbolizer } from "../../src/code/symbolizer.ts";
 import { bestMatch, formatTargetId, parseTargetId, targetOfElfFlags } from "../../src/code/target-id.ts";
+import { memorySource } from "../../src/hip/modules.ts";
+import { BadAddress, type ProgramMemory } from "../../src/hip/program.ts";
 import { compile } from "../support/compile.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { buildSample, source, tool, versionOneBundle } from "./sample.ts";
@@ -193,4 +195,14 @@ describe("symbolising", () => {
     expect(["_ZN2ns3addIfEEvPT_", "f", "_Zjunk"].map(demangle)).toEqual(["void ns::add<float>(float*)", "f", "_Zjunk"]);
     expect(demangle("_Z4castPDF16_")).toMatch(/^cast\((half|_Float16)\*\)$/);
   });
+});
+
+test("a bundle that does not record its length is read up to the end of the program's mapping", () => {
+  const plain = sample.bundled(["gfx942"]);
+  const bytes = versionOneBundle(plain);
+  const readInto = (address: number, target: Uint8Array) => {
+    if (bytes.copy(target, 0, address) < target.length) throw new BadAddress(bytes.length, "read");
+  };
+  const targets = (from: ByteSource) => readBundle(from).entries.map(({ target }) => formatTargetId(target));
+  expect(targets(memorySource({ readInto } as ProgramMemory, 0))).toEqual(targets(bufferSource(plain)));
 });

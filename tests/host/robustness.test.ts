@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { Script } from "node:vm";
 import { expect, test } from "vitest";
 import { root } from "../support/compile.ts";
-import { start } from "../support/run.ts";
+import { run, start } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { killAtRandom } from "./kills.ts";
 import { processesWith, scenarioProgram } from "./programs.ts";
@@ -55,3 +55,8 @@ print(len(socket.recv_fds(link, 8, 1)[1]))`;
     expect([descriptorsFor(0), descriptorsFor(NOBODY)]).toEqual(["1\n", "0\n"]);
   }),
 );
+
+test("a kernel's finding survives a temporary folder that does not exist", async () => {
+  const { errors, stderr } = await run([join(root, "examples/demo/demo"), "--bug"], { env: { TMPDIR: "/nowhere" } });
+  expect(errors, stderr).toMatchObject([{ kind: "wrong-device" }]);
+});
