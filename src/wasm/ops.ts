@@ -98,6 +98,7 @@ const INTEGER_ARITHMETIC = [
   "rotl",
   "rotr",
 ] as const;
+const EXTENSIONS = ["extendLowS", "extendHighS", "extendLowU", "extendHighU"] as const;
 const FLOAT_TESTS = ["eq", "ne", "lt", "gt", "le", "ge"] as const;
 const FLOAT_ARITHMETIC = [
   "abs",
@@ -211,18 +212,7 @@ export const i16x8 = {
   ...run(SIMD, 16, "splat"),
   ...run(SIMD, 45, ...INTEGER_TESTS),
   ...run(SIMD, 124, "addPairsS", "addPairsU"),
-  ...run(
-    SIMD,
-    131,
-    "allTrue",
-    "bitmask",
-    "narrowS",
-    "narrowU",
-    "extendLowS",
-    "extendHighS",
-    "extendLowU",
-    "extendHighU",
-  ),
+  ...run(SIMD, 131, "allTrue", "bitmask", "narrowS", "narrowU", ...EXTENSIONS),
 };
 
 const WORD_BYTES = [0, 4, 8, 12, 16, 20, 24, 28].map((byte) => [byte, byte + 1, byte + 2, byte + 3]);
@@ -241,21 +231,7 @@ export const i32x4 = {
   ...run(SIMD, 17, "splat"),
   ...run(SIMD, 55, ...INTEGER_TESTS),
   ...run(SIMD, 126, "addPairsS", "addPairsU"),
-  ...run(
-    SIMD,
-    160,
-    "abs",
-    "neg",
-    "_",
-    "allTrue",
-    "bitmask",
-    "_",
-    "_",
-    "extendLowS",
-    "extendHighS",
-    "extendLowU",
-    "extendHighU",
-  ),
+  ...run(SIMD, 160, "abs", "neg", "_", "allTrue", "bitmask", "_", "_", ...EXTENSIONS),
   ...run(
     SIMD,
     171,
@@ -284,21 +260,7 @@ export const i64x2 = {
   extract: extract(29),
   replace: replace(30),
   ...run(SIMD, 18, "splat"),
-  ...run(
-    SIMD,
-    192,
-    "abs",
-    "neg",
-    "_",
-    "allTrue",
-    "bitmask",
-    "_",
-    "_",
-    "extendLowS",
-    "extendHighS",
-    "extendLowU",
-    "extendHighU",
-  ),
+  ...run(SIMD, 192, "abs", "neg", "_", "allTrue", "bitmask", "_", "_", ...EXTENSIONS),
   ...run(
     SIMD,
     203,

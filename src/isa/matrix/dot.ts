@@ -4,12 +4,12 @@ import { field, signedField } from "../semantics/bits.ts";
 import { computes } from "../semantics/definition.ts";
 import { decodeExactly } from "../semantics/formats.ts";
 import type { Operands } from "../semantics/operands.ts";
+import { hasBit } from "../semantics/packed.ts";
 import { decodeSmall, encodeSmall, smallFormat } from "../semantics/small-floats.ts";
 import type { LiftContext, Step } from "../step.ts";
 import type { Value } from "../value.ts";
 
 const DOT = /^v_(?:dual_)?dot(\d)(c|acc)?_([a-z]+\d+)_([a-z]+\d+)(?:_(\w+))?$/;
-const hasBit = (bits: number | undefined, at: number): boolean => (((bits ?? 0) >> at) & 1) === 1;
 
 interface Dot {
   count: number;

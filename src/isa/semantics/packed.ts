@@ -5,7 +5,7 @@ import { computes, type Lifter, type Lifters, type Operation, type Operations, w
 import { decode, encode, type Format, widthOf } from "./formats.ts";
 import type { Operands } from "./operands.ts";
 
-const hasBit = (bits: number | undefined, source: number): boolean => (((bits ?? 0) >> source) & 1) === 1;
+export const hasBit = (bits: number | undefined, source: number): boolean => (((bits ?? 0) >> source) & 1) === 1;
 
 function elementBits(operands: Operands, source: number, format: Format, second: boolean): Value {
   if (widthOf(format) === 32) return operands.readWords(source, 2, format)[Number(second)];
