@@ -1,11 +1,9 @@
 // With ROCm 6.4's device libraries in place of Debian's.
-import { join } from "node:path";
 import { test } from "vitest";
-import { condaPrefix } from "../support/conda.ts";
+import { newerDeviceLibraries } from "../support/conda.ts";
 import { build, checkAssert, checkHeap, checkPrintf } from "./services.ts";
 
-const prefix = condaPrefix("DEVICE_LIBS_PREFIX", "rocm-device-libs=6.4.3");
-const libraries = `--rocm-device-lib-path=${join(prefix, "lib", "amdgcn", "bitcode")}`;
+const libraries = newerDeviceLibraries();
 
 test.each(["gfx942", "gfx1201"])("printf, assert and malloc on %s", async (arch) => {
   const program = await build(arch, libraries);

@@ -17,3 +17,7 @@ export function condaPrefix(variable: string, specification: string): string {
   }
   return prefix;
 }
+
+/** The option with which `tools/hipcc` takes ROCm 6.4's device libraries in place of Debian's. */
+export const newerDeviceLibraries = () =>
+  `--rocm-device-lib-path=${join(condaPrefix("DEVICE_LIBS_PREFIX", "rocm-device-libs=6.4.3"), "lib/amdgcn/bitcode")}`;
