@@ -53,6 +53,8 @@ export class Machine {
   readonly symbolizer = new Symbolizer();
   /** The process from which those of the run descend. */
   rootPid: number | undefined;
+  /** The user named no model, and the program has code for none: that it cannot run is no fault of its own. */
+  lacksModelForProgram = false;
   private chosenModel: GpuModel | undefined;
   private readonly offers: (() => TargetId[][])[] = [];
   private lastId = 0;
@@ -74,7 +76,11 @@ export class Machine {
   get model(): GpuModel {
     if (this.chosenModel) return this.chosenModel;
     const bundles = this.offers.flatMap((offer) => offer());
-    if (bundles.length > 0) this.chosenModel = modelFor(bundles);
+    if (bundles.length > 0) {
+      const model = modelFor(bundles);
+      this.lacksModelForProgram = !model;
+      this.chosenModel = model ?? GPU_MODELS[0];
+    }
     return this.chosenModel ?? GPU_MODELS[0];
   }
 

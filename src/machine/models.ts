@@ -111,9 +111,10 @@ export function deviceTarget({ target, hasSramEcc, hasXnack }: GpuModel, xnack: 
 }
 
 /** The model that the most bundles have code for. Each is given as the list of its targets. */
-export function modelFor(bundles: TargetId[][]): GpuModel {
+export function modelFor(bundles: TargetId[][]): GpuModel | undefined {
   const covered = (model: GpuModel): number =>
     bundles.filter((targets) => targets.some((target) => coversProcessor(target, model.target))).length;
   const counts = GPU_MODELS.map(covered);
-  return GPU_MODELS[counts.indexOf(Math.max(...counts))];
+  const most = Math.max(...counts);
+  return most > 0 ? GPU_MODELS[counts.indexOf(most)] : undefined;
 }

@@ -13,7 +13,7 @@ import { imageParts } from "./image-layout.ts";
 import { setU64 } from "./kernel-arguments.ts";
 import type { BackedAllocation } from "./memory/allocation.ts";
 import { READ_ONLY } from "./memory/space.ts";
-import { deviceTarget } from "./models.ts";
+import { deviceTarget, GPU_MODELS } from "./models.ts";
 import type { Context } from "./process.ts";
 import { Refusal, UnsupportedCall } from "./refusal.ts";
 
@@ -192,6 +192,10 @@ export class Module {
     const what = kernel ?? (named ? `the module that holds ${named}` : "the module");
     const file = this.findPath();
     const built = `${file ? basename(file) : "it"} was built for ${held}`;
+    if (entries.length > 0 && machine.lacksModelForProgram) {
+      const modelled = [...new Set(GPU_MODELS.map(({ target }) => target))].join(", ");
+      throw new UnsupportedCall(`${built}, and hipsan models only ${modelled}`);
+    }
     const message = `${what} has no code for GPU ${ordinal} (${formatTargetId(device)}); ${built}`;
     const otherXnack = process.xnack ? "Unset HSA_XNACK" : "Set HSA_XNACK=1";
     const rebuild = `build it with --offload-arch=${device.processor}`;
