@@ -221,9 +221,10 @@ SCENARIO(another_process) {
   EXPECT(wait(&status) > 0 && status == 0);
 }
 
-__global__ void step(int* data, int offset) {
-  if (blockIdx.x == 0) data[offset + threadIdx.x] += 1;
-  for (int turn = 0; turn < 32; ++turn) __builtin_amdgcn_s_sleep(0);
+__global__ void step(int* data, int offset, int work) {
+  unsigned state = offset;
+  for (int turn = 0; turn < work; ++turn) state = state * state + 1;
+  data[offset + threadIdx.x] += state;
 }
 
 static int parent_of(int pid) {
@@ -242,7 +243,7 @@ static void print_peak_kilobytes() {
   std::puts(word.c_str());
 }
 
-// Two streams hand a moving window back and forth. The host waits only to take the measure.
+// Two streams hand a moving window back and forth. The host, which is faster, waits only to take the measure.
 SCENARIO(many_launches) {
   int* data = device_zeros(4096);
   hipStream_t streams[] = {new_stream(), new_stream()};
@@ -253,7 +254,7 @@ SCENARIO(many_launches) {
         CHECK(hipEventRecord(event, streams[(launch / 50 + 1) % 2]));
         CHECK(hipStreamWaitEvent(streams[launch / 50 % 2], event, 0));
       }
-      step<<<launch % 16 ? 1 : 256, 64, 0, streams[launch / 50 % 2]>>>(data, launch % 2048);
+      step<<<1, 64, 0, streams[launch / 50 % 2]>>>(data, launch % 2048, launch % 16 ? 1 : 10'000);
     }
     CHECK(hipDeviceSynchronize());
     print_peak_kilobytes();
