@@ -112,8 +112,9 @@ class UnitEmitter {
   private emitBlock(block: Block): Code {
     const body = (again?: Label): Code => {
       this.selfLoop = again;
+      // A block that starts within an instruction counts none, but may loop.
       const spend = (counter: number) =>
-        i32.store(counter, 0, i32.sub(i32.load(counter), i32.const(block.instructions)));
+        i32.store(counter, 0, i32.sub(i32.load(counter), i32.const(Math.max(1, block.instructions))));
       const code: Code[] = [spend(FIXED.fuel), this.probation ? spend(this.probation.counter) : []];
       let condition: Code | undefined;
       const reuse = this.frame.hot ? new AddressReuse() : undefined;
