@@ -7,6 +7,7 @@ import type { RunningLaunch } from "../machine/launches.ts";
 import type { Machine } from "../machine/machine.ts";
 import { type Allocation, allocationSites } from "../machine/memory/allocation.ts";
 import { nameByte } from "../machine/memory/span.ts";
+import type { Operation } from "../machine/operation.ts";
 import type { Finding, Site } from "../report/finding.ts";
 import { byteCount } from "../report/wording.ts";
 
@@ -40,6 +41,8 @@ function nameSource({ space, allocation }: Load, address: number): string {
 class InitCheck {
   private readonly loads: Load[] = [];
   private loadCount = 0;
+  /** What held findings wait for. */
+  private readonly awaited = new Set<Operation>();
 
   constructor(private readonly machine: Machine) {}
 
@@ -50,8 +53,15 @@ class InitCheck {
   }
 
   used({ place, use, origin, threads }: UnwrittenUse, launch: RunningLaunch): void {
-    this.machine.findings.add({
+    const { findings, scheduler, options } = this.machine;
+    // Another stream may be about to write the bytes, and then the missing wait is the story.
+    const held = options.checks.has("streams") && scheduler.busy.size > 1;
+    if (held && this.awaited.size === 0) {
+      for (const { last } of scheduler.busy) if (last) this.releaseAfter(last);
+    }
+    findings.add({
       kind: "uninitialized",
+      held,
       place: launch.placeKey(place),
       process: launch.operation.stream.process,
       count: threads,
@@ -72,6 +82,14 @@ class InitCheck {
         ...this.tell(`${call.name} gave the host a result computed from`, origin, [callSite(call, "call")]),
         notes: [`${byteCount(bytes)} of the copy, the first at ${nameByte(process.space.current(address), address)}`],
       }),
+    });
+  }
+
+  private releaseAfter(operation: Operation): void {
+    this.awaited.add(operation);
+    operation.whenDone(() => {
+      this.awaited.delete(operation);
+      if (this.awaited.size === 0) this.machine.findings.release();
     });
   }
 
@@ -107,6 +125,7 @@ class InitCheck {
 export function checkInit(machine: Machine): void {
   const check = new InitCheck(machine);
   machine.events
+    .on("processEnded", () => machine.findings.release())
     .on("computedReachedHost", (call, address, computed) => check.reachedHost(call, address, computed))
     .on("kernelEvent", (event, launch) => {
       if (event.type === "unwritten-load") check.loaded(event, launch);

@@ -47,7 +47,7 @@ export function checkLeaks({ events, findings }: Machine): void {
         process,
         count,
         describe: () => ({
-          message: `${byteCount(bytes)} in ${what} never ${ended}`,
+          message: `${byteCount(bytes)} in ${what} never ${count === 1 ? ended : ended.replace(" its ", " their ")}`,
           sites: [callSite(made, "allocation")],
           help: `call ${release} on every path, early returns and error paths included.`,
         }),

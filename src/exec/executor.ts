@@ -149,6 +149,8 @@ export class Executor {
   }
 
   private reportStop(wave: number, status: number, position: number): void {
+    // A bad load of a function pointer comes before the jump that it spoils.
+    this.access.reportBadAccesses();
     const place = this.placeOf(wave, position);
     const stop = status === Status.stopped ? this.kernel.program.stops.get(position) : undefined;
     if (stop) {

@@ -1,4 +1,5 @@
 import type { Finding, FindingKind, Severity } from "../report/finding.ts";
+import { placeSites } from "../report/frames.ts";
 import type { Process } from "./process.ts";
 
 export interface Sighting {
@@ -10,15 +11,19 @@ export interface Sighting {
   process?: Process;
   /** How many threads or calls did it this time; 1 unless given. */
   count?: number;
+  /** It may be the effect of a stream race that is not known yet, and stays behind that until `release` is called. */
+  held?: boolean;
   /** Symbolises. Called at once, and only the first time that this kind is seen at this place. */
   describe(): Omit<Finding, "kind" | "severity" | "count" | "process">;
 }
 
 /** Different raw places can be one line of source: an unrolled loop, or the same program in several ranks. */
 export function sourcePlace({ kind, severity, sites, message, process }: Finding): string {
-  const frames = (sites[0]?.frames ?? []).map((frame) =>
-    frame.line ? [frame.file, frame.line, frame.function] : [frame.module, frame.function, frame.offset],
-  );
+  const frames = placeSites({ kind, sites })
+    .flatMap((site) => site.frames)
+    .map((frame) =>
+      frame.line ? [frame.file, frame.line, frame.function] : [frame.module, frame.function, frame.offset],
+    );
   // All of an interpreter's calls come from one native stack.
   const callName = sites[0]?.role === "call" ? sites[0].detail : undefined;
   return JSON.stringify([kind, severity, process?.command, callName, frames.length > 0 ? frames : message]);
@@ -27,6 +32,7 @@ export function sourcePlace({ kind, severity, sites, message, process }: Finding
 /** Keeps one finding for each kind and place, in the order found. */
 export class Findings {
   readonly all: Finding[] = [];
+  private readonly held: Finding[] = [];
   private readonly byRawPlace = new Map<string, Finding>();
   private readonly bySourcePlace = new Map<string, Finding>();
 
@@ -43,14 +49,35 @@ export class Findings {
     const finding: Finding = { kind, severity, ...sighting.describe(), count };
     if (process) finding.process = { pid: process.pid, command: process.command };
     const place = sourcePlace(finding);
-    const twin = this.bySourcePlace.get(place);
+    const twin = this.bySourcePlace.get(place) ?? this.mirrorOf(finding);
     this.byRawPlace.set(rawPlace, twin ?? finding);
     if (twin) {
       twin.count += count;
       return;
     }
     this.bySourcePlace.set(place, finding);
+    if (sighting.held) {
+      this.held.push(finding);
+      return;
+    }
+    if (kind !== "stream-race") this.release();
+    this.publish(finding);
+  }
+
+  release(): void {
+    for (const finding of this.held.splice(0)) this.publish(finding);
+  }
+
+  private publish(finding: Finding): void {
     this.all.push(finding);
     this.onNew(finding);
+  }
+
+  /** The same two lines racing, with the other one first. */
+  private mirrorOf(finding: Finding): Finding | undefined {
+    if (finding.kind !== "data-race") return undefined;
+    const placeOf = (it: Finding, site: number) => sourcePlace({ ...it, sites: [it.sites[site]] });
+    const mirror = this.bySourcePlace.get(placeOf(finding, 1));
+    return mirror && placeOf(mirror, 1) === placeOf(finding, 0) ? mirror : undefined;
   }
 }

@@ -4,6 +4,7 @@ import type { CodeObject, Kernel } from "../code/code-object.ts";
 import { demangle } from "../code/demangle.ts";
 import type { KernelArgument } from "../code/metadata.ts";
 import { bestMatch, formatTargetId } from "../code/target-id.ts";
+import { Shadow } from "../exec/access/shadow.ts";
 import { variantOf } from "../exec/code-cache.ts";
 import type { CodeImage } from "../exec/launch.ts";
 import { usesOfLoad } from "../exec/load-uses.ts";
@@ -74,8 +75,12 @@ export class LoadedCode {
       throw new UnsupportedCall("device variables with constructors are not implemented");
     const size = object.imageSize;
     const address = space.place(size);
-    const block = machine.memory.create(size, context.device, false);
-    this.parts = imageParts(object).map(({ low, high, writable, variable }) =>
+    const parts = imageParts(object);
+    // An image starts written, but a kernel may leave in a variable what it computed from unwritten memory.
+    const tracksInit = machine.options.checks.has("init") && parts.some(({ variable }) => variable);
+    const block = machine.memory.create(size, context.device, tracksInit);
+    if (tracksInit) new Shadow(machine.arena).define(block.offset, size);
+    this.parts = parts.map(({ low, high, writable, variable }) =>
       space.expose(call, block, {
         kind: variable ? "variable" : "runtime",
         name: variable ? demangle(variable) : "the code and constants of a module",

@@ -1,6 +1,6 @@
 // Which frames of a stack matter to a reader, and how to name them briefly.
 import { basename } from "node:path";
-import type { Frame, Site } from "./finding.ts";
+import type { Finding, Frame, Site } from "./finding.ts";
 
 const SYSTEM_FILE = /^\/usr\/(include|lib)\/|^\/opt\/rocm|\/include\/(hip|c\+\+)\/|\/lib\/clang\//;
 const SYSTEM_MODULE = /^(libc|libstdc\+\+|libpthread|libffi|ld-linux-x86-64)[.-]/;
@@ -37,6 +37,12 @@ export function abridge(frames: Frame[]): (Frame | number)[] {
     else shown.push(1);
   });
   return shown;
+}
+
+/** The sites that make a finding's place. A missing wait belongs to a launch, not to the kernel that it runs. */
+export function placeSites({ kind, sites }: Pick<Finding, "kind" | "sites">): Site[] {
+  const launch = kind === "stream-race" ? sites.slice(1).find(({ role }) => role === "launch") : undefined;
+  return launch ? [sites[0], launch] : sites.slice(0, 1);
 }
 
 /** The frame that a site is reported at. */

@@ -4,7 +4,7 @@ import { Ajv, type ValidateFunction } from "ajv";
 import schema from "../../schema/report.schema.json" with { type: "json" };
 import { UserError } from "./exit-status.ts";
 import type { Finding, Report } from "./finding.ts";
-import { ownFrames } from "./frames.ts";
+import { ownFrames, placeSites } from "./frames.ts";
 import { printable } from "./wording.ts";
 
 export const MAX_REPORT_BYTES = 128 * 2 ** 20;
@@ -43,11 +43,9 @@ export function parseReport(text: string, path: string): SavedReport {
 
 /** Leaves out folders, which differ between the machines of a CI matrix. */
 function placeOf({ kind, severity, sites, message }: Finding): string {
-  const frames = (sites[0] ? ownFrames(sites[0]) : []).map((frame) => [
-    basename(frame.file ?? frame.module ?? ""),
-    frame.function,
-    frame.line ?? frame.offset,
-  ]);
+  const frames = placeSites({ kind, sites })
+    .flatMap(ownFrames)
+    .map((frame) => [basename(frame.file ?? frame.module ?? ""), frame.function, frame.line ?? frame.offset]);
   // One place can have several findings of these kinds, told apart only by what they say.
   const bySubject = frames.length === 0 || ["unavailable", "advisory", "unsupported", "no-code-object"].includes(kind);
   const callName = sites[0]?.role === "call" && sites[0].detail;

@@ -205,6 +205,15 @@ SCENARIO(float_accumulator) {
   download(sum, 1);
 }
 
+__device__ int doubled[kThreads];
+
+SCENARIO(result_in_a_variable) {
+  int *out, host[kThreads];
+  CHECK(hipGetSymbolAddress((void**)&out, HIP_SYMBOL(doubled)));
+  twice<<<1, kThreads>>>(zeros(100), out);
+  CHECK(hipMemcpyFromSymbol(host, HIP_SYMBOL(doubled), sizeof(host)));  // the variable's copy
+}
+
 __global__ void private_table(int filled, int wanted, int* out) {
   int table[40];
   for (int i = 0; i < filled; i++) table[i] = i;

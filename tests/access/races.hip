@@ -270,3 +270,39 @@ FAULTY(write_after_ticket, kBlocks) {
   if (ticket == 0) out[2] = 42;  // write_after_ticket
   if (ticket == kBlocks - 1) out[0] = out[2];  // write_after_ticket
 }
+
+FAULTY(volatile_elements, 1) {
+  __shared__ int sums[kThreads];
+  volatile int* sum = sums;
+  sum[threadIdx.x] = 1;
+  __syncthreads();
+  if (threadIdx.x < 128) sum[threadIdx.x] = 2;  // volatile_elements
+  if (threadIdx.x < 64) out[threadIdx.x] = sum[threadIdx.x + 64];  // volatile_elements
+}
+
+KERNEL(volatile_peek, 1, 248) {
+  __shared__ int largest[8];
+  if (threadIdx.x < 8) largest[threadIdx.x] = 0;
+  __syncthreads();
+  int* own = &largest[threadIdx.x % 8];
+  if (*(volatile int*)own < (int)threadIdx.x) atomicMax(own, threadIdx.x);
+  __syncthreads();
+  if (threadIdx.x == 0) *out = *own;
+}
+
+// Walking a list is no polling, though another link could make it go round for ever.
+FAULTY(linked_list, kBlocks) {
+  if (threadIdx.x != 0) return;
+  int length = 0;
+  out[blockIdx.x + 1] = blockIdx.x;  // linked_list
+  for (int node = blockIdx.x; node != 0; node = out[node]) length++;  // linked_list
+  out[100 + blockIdx.x] = length;
+}
+
+FAULTY(either_first, 1) {
+  __shared__ int tile[kThreads];
+  tile[threadIdx.x] = 0;
+  __syncthreads();
+  tile[threadIdx.x] = threadIdx.x + 1;  // either_first
+  out[threadIdx.x] = tile[kThreads - 1 - threadIdx.x];  // either_first
+}

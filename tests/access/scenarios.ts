@@ -45,6 +45,7 @@ const CORRECT = {
     "early_exit",
     "compare_and_swap_loops",
     "speculated_load",
+    "volatile_peek",
   ],
 };
 
@@ -57,6 +58,11 @@ const UNINITIALIZED: [string, string, RegExp][] = [
   ["result_copied", "the copy", /^hipMemcpy gave the host a result computed from offset 400 of a 512-byte/],
   ["result_in_pinned_memory", "the doubling", /^a result stored in host memory was computed from offset 400 /],
   ["float_accumulator", "the copy", /computed from offset 0 of a 4-byte allocation/],
+  [
+    "result_in_a_variable",
+    "the variable's copy",
+    /^hipMemcpyFromSymbol gave the host a result computed from offset 400 /,
+  ],
   ["private_array", "the private index", /^an address depends on offset \d+ of the thread's private memory/],
   ["stale_lds", "the shared index", /^an address depends on offset 12 of the block's shared memory/],
   ["first_thread_is_named", "the wide branch", /^a branch depends on offset 24 of a 1024-byte allocation/],
@@ -74,6 +80,8 @@ const RACING: [string, RegExp][] = [
   ["in_place_stencil", /writes memory that another block read.*second buffer/],
   ["flag_before_data", /reads memory that another block wrote/],
   ["no_fence", /reads memory that another block wrote.*__threadfence/],
+  ["volatile_elements", /shared memory that another wave of its block/],
+  ["linked_list", /reads memory that another block wrote/],
   ["write_after_ticket", /reads memory that another block wrote/],
 ];
 
@@ -103,6 +111,11 @@ export function describeScenarios(program: keyof typeof CORRECT, arch: string, l
         expect(`${errors[0].message} ${errors[0].help}`).toMatch(story);
         const lines = errors[0].sites.slice(0, 2).map((site) => lineOf(site, program, name));
         expect(new Set(lines), stderr).toEqual(new Set(linesMarked(program, name)));
+      });
+
+      test("two lines that race in both orders are one finding", async () => {
+        const { errors, stderr } = await scenario("either_first");
+        expect(errors, stderr).toMatchObject([{ kind: "data-race", count: 256 }]);
       });
     }
   });

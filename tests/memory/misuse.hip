@@ -21,6 +21,21 @@ SCENARIO(far_index) {
 }
 
 SCENARIO(negative_index) { store_now(device_memory(10), -1); }
+struct Shape {
+  __host__ __device__ virtual int corners() const { return 4; }
+};
+
+__global__ void count_corners(const Shape* shape, int* out) {
+  *out = shape->corners();  // host_virtual_table
+}
+
+SCENARIO(host_virtual_table) {
+  Shape shape, *copy = device_memory<Shape>(1);
+  CHECK(hipMemcpy(copy, &shape, sizeof(shape), hipMemcpyHostToDevice));
+  count_corners<<<1, 1>>>(copy, device_memory(1));
+  CHECK(hipDeviceSynchronize());
+}
+
 SCENARIO(null_pointer) { store_now(nullptr, 3); }
 SCENARIO(garbage_pointer) { store_now(reinterpret_cast<int*>(0xdeadbeefdeadbee0)); }
 SCENARIO(variable_overrun) {

@@ -46,6 +46,12 @@ test.each([
   expect(errors[0].message).toContain(words);
 });
 
+test("a lock that is never released is no overrun", async () => {
+  const { errors, stderr } = await optimised("lock_never_released");
+  expect(errors[0]?.message, stderr).toMatch(/^nothing can go on/);
+  expect(errors[0].help).toContain("its holder never releases it");
+});
+
 test.each(["1", "2"])("a grid too large for its barrier, on %s threads", async (threads) => {
   const { errors, stderr } = await optimised("full_device bug", ["--threads", threads]);
   expect(errors[0]?.help, stderr).toContain("the GPU is full");

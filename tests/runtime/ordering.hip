@@ -54,6 +54,41 @@ SCENARIO(through_a_third_stream) {
   pair.write(pair.second);
 }
 
+SCENARIO(two_missing_waits) {
+  Pair one, other;
+  one.write(one.first);
+  one.read(one.second);
+  other.write(other.first);
+  other.read(other.second);
+}
+
+SCENARIO(reused_pool_block) {
+  Pair pair;
+  for (hipStream_t user : {pair.first, pair.second}) {
+    CHECK(hipMallocAsync((void**)&pair.data, kCount * sizeof(int), pair.first));
+    if (!bug) CHECK(hipStreamWaitEvent(user, recorded(pair.first), 0));
+    pair.write(user);
+    CHECK(hipStreamWaitEvent(pair.first, recorded(user), 0));
+    CHECK(hipFreeAsync(pair.data, pair.first));
+  }
+}
+
+__global__ void produce_slowly(int* data, int rounds) {
+  int value = threadIdx.x;
+  for (int round = 0; round < rounds; round++) value = (value * value + 1) % kCount;
+  data[threadIdx.x] = value;
+}
+
+__global__ void look_up(const int* indexes, int* table) { atomicAdd(&table[indexes[threadIdx.x]], 1); }
+
+SCENARIO(reader_runs_first) {
+  Pair pair;
+  CHECK(hipMalloc(&pair.data, kCount * sizeof(int)));
+  produce_slowly<<<1, kCount, 0, pair.first>>>(pair.data, 1000000);
+  if (!bug) CHECK(hipStreamWaitEvent(pair.second, recorded(pair.first), 0));
+  look_up<<<1, kCount, 0, pair.second>>>(pair.data, pair.out);
+}
+
 SCENARIO(null_stream) {
   Pair pair;
   pair.write(new_stream(bug ? hipStreamNonBlocking : hipStreamDefault));

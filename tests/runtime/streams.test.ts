@@ -9,6 +9,8 @@ test("a long queue behind a kernel that waits for the host", async () =>
 test.each([
   ["event_recorded_too_early", "waited only for work that was queued before produce"],
   ["through_a_third_stream", "Call hipEventRecord on stream 1 of GPU 0 after consume"],
+  ["reused_pool_block", "after hipMallocAsync"],
+  ["reader_runs_first", "after produce_slowly"],
   ["null_stream", "the null stream and non-blocking streams do not wait"],
   ["fill_that_does_not_wait", "hipMemset returns before it is done"],
   ["fill_that_was_asked_to_wait", "hipMemset returns before it is done"],
@@ -32,4 +34,9 @@ test.each([
   expect([status, errors[0]?.kind], stderr).toEqual([66, "stream-race"]);
   expect(errors[0].help).toContain(help);
   expect(errors[0].sites.map(({ role }) => role)).toEqual(expect.arrayContaining(["access", "conflict", "allocation"]));
+});
+
+test("one kernel that races from two launch sites is two findings", async () => {
+  const { errors, stderr } = await scenario("two_missing_waits");
+  expect(errors, stderr).toMatchObject([{ kind: "stream-race" }, { kind: "stream-race" }]);
 });

@@ -48,6 +48,11 @@ __global__ void lock(int* mutex) {
   while (atomicCAS(mutex, 1, 0) != 1) {}
 }
 
+__global__ void keep_lock(int* mutex) {
+  while (atomicExch(mutex, 1) != 0) {}
+  if (blockIdx.x == 0) atomicExch(mutex, 0);
+}
+
 __global__ void gather(int* arrived, int expected) {
   if (threadIdx.x == 0) {
     atomicAdd(arrived, 1);
@@ -105,6 +110,7 @@ SCENARIO(napping) { Flag flag; await_napping<<<1, 1, 0, flag.stream>>>(flag.word
 SCENARIO(whole_block) { Flag flag; await_as_a_block<<<2, 192, 0, flag.stream>>>(flag.word); }
 SCENARIO(any_of_several) { Flag flag; await_any<<<1, 1, 0, flag.stream>>>(flag.word, 5); }
 SCENARIO(mutex) { Flag flag; lock<<<1, 1, 0, flag.stream>>>(flag.word); }
+SCENARIO(lock_never_released) { keep_lock<<<3, 1>>>(device_zeros(1)); }
 SCENARIO(value_wait) { Flag flag; CHECK(hipStreamWaitValue32(flag.stream, flag.word, 1, hipStreamWaitValueEq, ~0u)); }
 
 // With all its shared memory taken, a compute unit holds one block.

@@ -36,6 +36,8 @@ interface Wait {
   /** The one value that would end it, if that is known. */
   awaited: bigint | undefined;
   writes: Write[];
+  /** It waits by an exchange or a compare-and-swap. */
+  takesLock?: boolean;
 }
 
 const number = (value: bigint | undefined): string =>
@@ -82,7 +84,8 @@ function writeSite(address: number, write: Write): Site {
 }
 
 /** The awaited value came and went. */
-function overrun({ who, awaited, writes, value }: Wait): string | undefined {
+function overrun({ who, awaited, writes, value, takesLock }: Wait): string | undefined {
+  if (takesLock) return undefined;
   const at = awaited === undefined ? -1 : writes.findLastIndex((write) => storedBy(write) === awaited);
   const next = at < 0 ? undefined : writes[at + 1];
   if (!next) return undefined;
@@ -100,7 +103,10 @@ function waitsOf({ writers }: Deadlock, crowds: Crowd[], heads: Operation[]): Wa
   const ofWaves = crowds.flatMap(({ launch, polls }) =>
     polls
       .filter(({ space }) => space === "global")
-      .map((poll) => wait(launch.operation, launchName(launch), poll.address, poll.bytes, awaitedBy(poll))),
+      .map((poll) => ({
+        ...wait(launch.operation, launchName(launch), poll.address, poll.bytes, awaitedBy(poll)),
+        takesLock: poll.exchanges,
+      })),
   );
   const ofStreams = heads.flatMap((head) =>
     head.task instanceof WaitValueTask ? [wait(head, head.stream.name, head.task.address, head.task.bytes)] : [],
@@ -169,6 +175,9 @@ function advise({ stall }: Deadlock, crowds: Crowd[], waits: Wait[], isOverrun: 
   }
   if (crowds.some(({ polls, atBarrier }) => !atBarrier && polls.length === 0)) {
     return "if the loop waits for a flag, the compiler has moved the load out of it: use an atomic load.";
+  }
+  if (waits.some(({ takesLock }) => takesLock)) {
+    return "if this is a lock, it starts taken or its holder never releases it. Check early returns, and let one lane of a wave take it at a time: a lane that wins cannot go on while its neighbours spin.";
   }
   if (stall.callsHost && waits.length === 0) return "a host function must not wait for work that is queued behind it.";
   const [behind] = waits.flatMap(({ operation }) => queuedBehind(operation));

@@ -37,6 +37,9 @@ function launchOf({ what }: Step): LaunchTask | undefined {
   return typeof what !== "string" && what.task instanceof LaunchTask ? what.task : undefined;
 }
 
+const verbOf = ({ step: { what }, kind }: Use): string =>
+  typeof what !== "string" && what.task.kind === "allocate" ? "takes over from its last owner" : VERBS[kind];
+
 const nameOf = (step: Step): string => launchOf(step)?.kernel.shortName ?? step.call.name;
 
 function laneName({ lane, call }: Step, other: Step): string {
@@ -129,7 +132,7 @@ export function raceSighting({ first, second, overlap, block, recent }: Race): S
       const found = locate(block, overlap.offset);
       const where = found && `${byteCount(overlap.bytes)} at offset ${found.offset} of ${nameSpan(found.allocation)}`;
       const act = (use: Use, other: Step): string =>
-        `${nameOf(use.step)} on ${laneName(use.step, other)} ${VERBS[use.kind]}`;
+        `${nameOf(use.step)} on ${laneName(use.step, other)} ${verbOf(use)}`;
       return {
         message: `${act(second, earlier)} memory that ${act(first, later)}, and nothing orders them`,
         kernel: (launchOf(later) ?? launchOf(earlier))?.kernel.name,

@@ -193,7 +193,8 @@ export class LoopTracer {
       if (space !== "private" && results.length > 0) {
         const coherent = step.coherent === true || isAtomic(step);
         const place = this.placeOf(wave, offset, lane);
-        const read: TracedRead = { space, address, bytes: step.bytes, value, coherent, wave, place };
+        const exchanges = step.operation === "swap" || (step.operation === "cmpswap" && operand !== expected);
+        const read: TracedRead = { space, address, bytes: step.bytes, value, coherent, exchanges, wave, place };
         if (step.operation === "cmpswap") read.comparison = { value: expected, exact: true };
         // A round may end between a load and its comparison.
         const name = `${wave} ${lane} ${offset} ${address}`;

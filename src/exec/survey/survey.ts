@@ -21,6 +21,8 @@ export interface Poll {
   value: bigint;
   /** It bypasses the caches. */
   coherent: boolean;
+  /** It is an exchange or a compare-and-swap, as when a lock is taken. */
+  exchanges: boolean;
   place: DevicePlace;
   /** What the loop compares it with, and whether for equality. */
   comparison?: { value: bigint; exact: boolean };

@@ -100,13 +100,19 @@ export function explainAddress(
   return {
     kind: "out-of-bounds",
     message: `${subject} memory ${position}`,
-    help:
-      address < span.low
-        ? "the offset is negative. Check the first elements, and signed arithmetic that can overflow."
-        : "check the index or the length against the size that was asked for, and that sizes are in bytes, not elements.",
+    help: adviseOnOffset(Number(address) - span.low),
     spans: [span],
     access,
   };
+}
+
+function adviseOnOffset(offset: number): string {
+  if (offset < 0) return "the offset is negative. Check the first elements, and signed arithmetic that can overflow.";
+  const shortfall = Math.ceil(offset / 2 ** 32) * 2 ** 32 - offset;
+  if (shortfall > 0 && shortfall <= 2 ** 16) {
+    return "the offset is just under a multiple of 2^32, as when an unsigned index goes below zero. Check the first elements.";
+  }
+  return "check the index or the length against the size that was asked for, and that sizes are in bytes, not elements.";
 }
 
 function explainWild(

@@ -16,6 +16,8 @@ export interface Slot {
   tenancy?: Tenancy;
   /** While it is idle, the free that made it so; none if the host had waited first. */
   freeing?: Operation;
+  /** How often the host had synchronised when it was last given back. */
+  freedAt?: number;
 }
 
 /** Another stream may take a block that is at most this much larger than it needs. */

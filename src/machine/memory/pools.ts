@@ -27,6 +27,7 @@ export class Pools {
   private readonly graphAccounts = new Map<Context, GraphAccounts>();
   /** For each stream, the latest operation of each other stream that it has been made to wait for. */
   private readonly awaited = new WeakMap<Stream, WeakMap<Stream, number>>();
+  private synchronisations = 0;
 
   constructor(private readonly space: AddressSpace) {}
 
@@ -63,10 +64,11 @@ export class Pools {
       stream.enqueue(call, task);
       return allocation.low;
     }
-    const slot = pool.take(bytes, (freeing) => {
+    const isOrdered = (freeing: Operation): boolean => {
       if (freeing.stream === stream) return true;
       return pool.followsEvents && (this.awaited.get(stream)?.get(freeing.stream) ?? 0) >= freeing.id;
-    });
+    };
+    const slot = pool.take(bytes, isOrdered);
     const { storage, low, freeing } = slot;
     const { context, grants } = pool;
     const block = this.space.process.machine.memory.relet(storage);
@@ -75,7 +77,10 @@ export class Pools {
     const used = slot.tenancy;
     allocation.tenancy = slot.tenancy ??= { tenant: allocation, vacatedBy: undefined };
     if (!used) return low;
-    if (stream.head || freeing?.done === false) stream.submit(call, this.moveInTask(allocation, used));
+    // Until the stream gets here the block may be its last owner's, so a stream that does not wait for this races.
+    const inherits = freeing !== undefined && isOrdered(freeing) && slot.freedAt === this.synchronisations;
+    if (inherits || stream.head || freeing?.done === false)
+      stream.submit(call, this.moveInTask(allocation, used, inherits));
     else this.moveIn(allocation, used);
     return low;
   }
@@ -124,6 +129,7 @@ export class Pools {
 
   /** What synchronising does. */
   trimToThresholds(): void {
+    this.synchronisations++;
     for (const pool of this.all) pool.trim(Number(pool.releaseThreshold));
   }
 
@@ -145,15 +151,17 @@ export class Pools {
     this.slots.delete(allocation);
     this.leaving.add(allocation);
     this.space.end(allocation, call);
+    slot.freedAt = this.synchronisations;
     slot.pool.give(slot, freeing);
   }
 
-  private moveInTask(allocation: BackedAllocation, tenancy: Tenancy): Task {
+  private moveInTask(allocation: BackedAllocation, tenancy: Tenancy, inherits = false): Task {
     return {
       kind: "allocate",
       parameters: allocation,
       describe: () => `allocation of ${byteCount(sizeOf(allocation))}`,
-      start: () => {
+      start: (operation) => {
+        if (inherits) operation.touches = wholeTouch(allocation);
         this.moveIn(allocation, tenancy);
         return undefined;
       },

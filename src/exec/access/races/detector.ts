@@ -1,10 +1,12 @@
 // The rules of the `races` check. Two accesses conflict if one writes and they are not both atomic. A word that is
 // read as a flag never races, and since its reader may come last, races are held until their launch ends.
+import { EXEC } from "../../../isa/registers.ts";
 import { isAtomic, type MemoryStep } from "../../../isa/step.ts";
-import { CALL_BYTES, WAVE } from "../../../jit/layout.ts";
+import { CALL_BYTES, sgprOffset, WAVE } from "../../../jit/layout.ts";
 import { variantOf } from "../../code-cache.ts";
 import type { DataRace, RacingAccess } from "../../launch.ts";
 import { usesOfLoad } from "../../load-uses.ts";
+import { LaneAddress } from "../addresses.ts";
 import type { AccessServices } from "../contract.ts";
 import type { LaneTarget } from "../lane-target.ts";
 import type { LaunchState } from "../launch-state.ts";
@@ -40,7 +42,12 @@ interface Touch extends Watched {
 const accessOf = (step: MemoryStep): RacingAccess =>
   step.operation === "load" ? "read" : step.operation === "store" ? "write" : "atomic";
 
+/** A volatile or atomic load may look at what atomics update. */
+const peeksAt = ({ step }: Site, other: Site): boolean =>
+  step.operation === "load" && step.coherent === true && isAtomic(other.step);
+
 export class RaceDetector {
+  private readonly target: LaneAddress;
   private readonly words: Int32Array;
   private readonly order: Order;
   private readonly launches = new Map<LaunchState, LaunchRaces>();
@@ -52,6 +59,8 @@ export class RaceDetector {
   private launch!: LaunchRaces;
   private site!: Site;
   private wave = 0;
+  /** It is coherent and returns a value, and may do so to learn of another wave's progress. */
+  private acquires = false;
   /** Its reads of what another wave has written, which race unless it turns out to poll. */
   private readonly suspects: Touch[] = [];
 
@@ -63,6 +72,7 @@ export class RaceDetector {
     releases: number,
   ) {
     this.words = services.arena.i32;
+    this.target = new LaneAddress(this.words);
     this.order = new Order(services.arena, releases);
   }
 
@@ -95,6 +105,7 @@ export class RaceDetector {
     this.site = site;
     this.wave = wave;
     this.order.beginStep(this.launch.epoch, wave);
+    this.acquires = site.step.coherent === true && site.step.result !== undefined && !this.readsSharedArray();
     if (site.step.coherent && site.step.operation !== "load") this.order.release();
   }
 
@@ -102,7 +113,7 @@ export class RaceDetector {
   access(target: LaneTarget, lane: number, start: number, length: number, staged: number): void {
     const { step } = this.site;
     const { region, skew } = target;
-    const acquires = step.coherent === true && step.result !== undefined;
+    const { acquires } = this;
     const isRemote = region?.remotePid !== undefined;
     if (acquires && (region?.internal || region?.hostVisible || isRemote)) this.order.acquireUnknown(isRemote);
     if (region?.internal || isRemote) return;
@@ -133,6 +144,22 @@ export class RaceDetector {
         this.acquire(touch);
       }
     }
+  }
+
+  /** A load through a volatile pointer into LDS, with an element for each lane, reads data unless it turns out to poll. */
+  private readsSharedArray(): boolean {
+    const { words, wave, target } = this;
+    const { step } = this.site;
+    if (step.operation !== "load" || step.space !== "flat") return false;
+    let first: number | undefined;
+    for (let lane = 0; lane < this.state.waveSize; lane++) {
+      if (!((words[(wave + sgprOffset(EXEC + (lane >> 5))) / 4] >>> lane) & 1)) continue;
+      target.locate(step, wave, lane, this.state.waveSize);
+      if (target.space !== "lds") return false;
+      first ??= target.address;
+      if (target.address !== first) return true;
+    }
+    return false;
   }
 
   /** Compilers move a load of a variable out of its `if`, so that waves read it which the source does not let. */
@@ -240,6 +267,7 @@ export class RaceDetector {
     if (verdict === "ordered") return;
     const { site, wave, launch, services } = this;
     const earlier = this.siteOf(cell);
+    if (peeksAt(site, earlier) || peeksAt(earlier, site)) return;
     const key = site.id * 2 ** 26 + earlier.id;
     let held = launch.held.get(key);
     if (!held) {

@@ -23,11 +23,13 @@ export interface Watched {
 
 type Guess = (value: number) => number;
 
+/** Far guesses come first. They show a loop that follows links, which a near one can turn into a cycle. */
+const FAR_CHANGE = 2 ** 20;
 /** What a flag may have held before it held `value`. */
 const GUESSES: Guess[] = [
+  ...[FAR_CHANGE, 2 * FAR_CHANGE, -FAR_CHANGE, -1, 1, 0].map((change) => (value: number) => value + change),
   () => 0,
   () => -1,
-  ...[-1, 1, -(2 ** 20), 2 ** 20, 0].map((change) => (value: number) => value + change),
 ];
 const READS_THAT_MAKE_A_POLL = 64;
 const MAX_STEPS_BETWEEN_READS = 400;
@@ -39,6 +41,8 @@ const keyOf = ({ launch }: LaunchState, { offset }: Site): number => launch.imag
 
 /** One run ahead, which loads as usual but stores to private memory alone. */
 class Rehearsal {
+  /** Where the suspected instruction read next. */
+  nextAddress = Number.NaN;
   private reads = 0;
   private readonly otherAddresses = new Set<number>();
 
@@ -68,7 +72,9 @@ class Rehearsal {
         continue;
       }
       const before = this.reads;
-      if (!this.access(next.step)) return false;
+      const goesOn = this.access(next.step);
+      if (next.after === after) this.nextAddress ||= this.target.address;
+      if (!goesOn) return false;
       words[(wave + WAVE.position) / 4] = next.after;
       if (this.reads > before) left = MAX_STEPS_BETWEEN_READS;
     }
@@ -139,14 +145,15 @@ export class PollingProbe {
       [words[(wave + WAVE.private) / 4], words[ENTERED.privateShadow / 4]],
       [0, FIXED.laneMasks],
     ].map(([start, bytes]) => ({ start, bytes: u8.slice(start, start + bytes) }));
-    const polls = GUESSES.some((guess) => {
-      const found = new Rehearsal(words, this.target, this.data, state, wave, watched, guess).keepsReading(
-        site,
-        stepper,
-      );
+    let [polls, lastAddress] = [false, Number.NaN];
+    for (const guess of GUESSES) {
+      const rehearsal = new Rehearsal(words, this.target, this.data, state, wave, watched, guess);
+      polls = rehearsal.keepsReading(site, stepper);
       for (const { start, bytes } of saved) u8.set(bytes, start);
-      return found;
-    });
+      const followsLinks = guess === GUESSES[1] && Math.abs(rehearsal.nextAddress - lastAddress) >= FAR_CHANGE;
+      if (polls || followsLinks) break;
+      lastAddress = rehearsal.nextAddress;
+    }
     if (polls) this.verdicts.set(keyOf(state, site), POLLS);
     return polls;
   }
