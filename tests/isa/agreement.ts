@@ -96,6 +96,8 @@ function modifierDifference(instruction: Instruction, printed: Printed) {
   const { encoding, mnemonic, operands } = instruction;
   // On gfx90a these two cache bits are part of the opcode.
   if (mnemonic === "buffer_wbl2" && printed.modifiers.length === 0 && actual.glc && actual.scc) return undefined;
+  // This one shows its halves only on the registers.
+  if (mnemonic === "v_cndmask_b16") expected.opSel ??= actual.opSel;
   if (encoding === "ds") {
     const twoPlaces = /(read|write|xchg)2|2addr/.test(mnemonic) || "offset0" in expected || "offset1" in expected;
     for (const name of twoPlaces ? ["offset"] : ["offset0", "offset1"]) delete actual[name];

@@ -43,6 +43,7 @@ describe("agrees with llvm-objdump", () => {
     ["gfx1100", "v_add_f16_e64_dpp v200.h, -v1.l, |v2.h| op_sel:[0,1,1] dpp8:[7,6,5,4,3,2,1,0] fi:1"],
     ["gfx942", "s_addc_u32 s5, s5, lit(0xffffffff)"],
     ["gfx90a", "buffer_wbl2"],
+    ["gfx1100", "v_cndmask_b16 v1.l, v1.l, v5.h, vcc_lo"],
     ["gfx1030", "scratch_load_dword v1, off, off offset:-8"],
   ])("on %s's %s", ([name, text]) => {
     const target = targetNamed(name);
