@@ -5,10 +5,9 @@ import { expect, test } from "vitest";
 import { CodeObject } from "../../src/code/code-object.ts";
 import { targetNamed } from "../../src/isa/targets.ts";
 import { removeDeadWrites } from "../../src/jit/liveness.ts";
-import { reachable } from "../../src/jit/node.ts";
+import { eagerArguments, reachable } from "../../src/jit/node.ts";
 import { discoverRegion, placeAt } from "../../src/jit/region.ts";
 import { Run } from "../../src/jit/run.ts";
-import { eagerArguments } from "../../src/jit/scope.ts";
 import { compile, root } from "../support/compile.ts";
 import { DEVICE_ONLY, TARGETS } from "./twins/twins.ts";
 

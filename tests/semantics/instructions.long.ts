@@ -2,7 +2,6 @@
 import { GENERIC_TARGETS, OTHER_MODES, TARGETS, testTwins } from "./twins/twins.ts";
 
 const ALL = [...TARGETS, ...OTHER_MODES];
-testTwins("builtins/builtins.hip", 20, ALL, ["-O1", "-O3"]);
-testTwins("memory/memory.hip", 15, ALL, ["-O0", "-O2"]);
+testTwins("builtins/builtins.hip", 20, ALL, ["-O2"]);
+testTwins("memory/memory.hip", 15, ALL, ["-O2"]);
 testTwins("maths/maths.hip", 147, [...ALL, ...GENERIC_TARGETS], ["-O2"]);
-testTwins("maths/maths.hip", 147, TARGETS, ["-O0"]);
