@@ -1,4 +1,4 @@
-// A slice of the matrix: every check and every target once. `npm run test:cases` runs all of it.
+// A slice of the matrix: every target once. `npm run test:cases` runs all of it.
 import { test } from "vitest";
 import { checkCase } from "./cases.ts";
 
@@ -9,8 +9,5 @@ test.each([
   ["device-plan-cache", "gfx950", "-O2"],
   ["uninit-branch", "gfx1201", "-O2"],
   ["stream-missing-event", "gfx1030", "-O2"],
-  ["race-lds-reduction", "gfx942", "-O2"],
-  ["deadlock-same-stream", "gfx90a", "-O2"],
   ["clean-host-handshake", "gfx942", "-O0"],
-  ["clean-wide-scalar-load", "gfx90a", "-O2"],
 ])("%s on %s at %s", checkCase);
