@@ -92,6 +92,23 @@ SCENARIO(short_atomic_beside_unwritten) {
   EXPECT(download(counts, 2)[0] == kThreads);
 }
 
+__global__ void count_in_last(short* counts, char* bits) {
+  __shared__ short shared[3];
+  if (threadIdx.x == 0) shared[2] = 0;
+  __syncthreads();
+  __hip_atomic_fetch_add(&shared[2], 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+  __hip_atomic_fetch_or(bits, 1 << threadIdx.x % 4, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+  __syncthreads();
+  __hip_atomic_fetch_add(counts, shared[2] / kThreads, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
+}
+
+SCENARIO(short_atomics_at_the_end) {
+  short* counts = zeros<short>(3, 3);
+  char* bits = zeros<char>(1, 1);
+  count_in_last<<<2, kThreads>>>(counts + 2, bits);
+  EXPECT(download(counts, 3)[2] == 2 * kThreads && download(bits, 1)[0] == 15);
+}
+
 __global__ void set_bits(unsigned* masks, int* hits) {
   atomicOr(&masks[threadIdx.x], 1);
   if (atomicAnd(&masks[threadIdx.x], ~2u) & 1) atomicAdd(hits, 1);

@@ -22,6 +22,7 @@ const CORRECT = {
     "padding_and_bit_fields",
     "packed_bytes_and_halves",
     "short_atomic_beside_unwritten",
+    "short_atomics_at_the_end",
     "atomics_that_write",
     "partial_tiles",
     "result_left_on_the_device",

@@ -72,6 +72,8 @@ describe("misuse", () => {
     ["far_index", "out-of-bounds", /past the end of a 40-byte allocation/, kernel],
     ["negative_index", "out-of-bounds", /4 bytes before the start/, kernel],
     ["variable_overrun", "out-of-bounds", /just past the end of the 20-byte device variable first_/, "access launch"],
+    ["partial_word", "out-of-bounds", /read memory at offset 4 of a 6-byte allocation, ending 2 bytes past/, kernel],
+    ["half_past_end", "out-of-bounds", /atomically updated memory at offset 4 of a 6-byte/, kernel],
     ["host_virtual_table", "invalid-address", /read pageable host memory/, "access launch"],
     ["null_pointer", "invalid-address", /null pointer, at offset 12/, "access launch"],
     ["garbage_pointer", "invalid-address", /0xdeadbeefdeadbee0/, "access launch"],

@@ -21,6 +21,30 @@ SCENARIO(far_index) {
 }
 
 SCENARIO(negative_index) { store_now(device_memory(10), -1); }
+__global__ void read_word(const int* in, int* out) {
+  out[threadIdx.x] = in[threadIdx.x];  // partial_word
+}
+
+__global__ void count_in_half(short* counts) {
+  __hip_atomic_fetch_add(counts, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);  // half_past_end
+}
+
+static short* three_shorts() {
+  short* shorts = device_memory<short>(3);
+  CHECK(hipMemset(shorts, 0, 6));
+  return shorts;
+}
+
+SCENARIO(partial_word) {
+  read_word<<<1, 2>>>((int*)three_shorts(), device_memory(2));
+  CHECK(hipDeviceSynchronize());
+}
+
+SCENARIO(half_past_end) {
+  count_in_half<<<1, 1>>>(three_shorts() + 3);
+  CHECK(hipDeviceSynchronize());
+}
+
 struct Shape {
   __host__ __device__ virtual int corners() const { return 4; }
 };

@@ -127,6 +127,7 @@ class Unit implements AccessUnit {
     if (!state) return;
     this.states.delete(launch.id);
     this.windows.serve(undefined);
+    for (const tally of state.overhangs.values()) if (tally) this.services.emit(tally.event);
     this.races?.finish(state);
     state.unwrittenUses.flush();
     if (!this.services.options.footprints) return;

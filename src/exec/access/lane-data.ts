@@ -61,6 +61,13 @@ export class LaneData {
     }
   }
 
+  /** The bits of a dword that a store or an atomic with this operand may change. */
+  changedBits(operation: MemoryStep["operation"], compare: LaneData): number {
+    if (operation === "cmpswap") return this.value(0) ^ compare.value(0);
+    if (operation === "and") return ~this.value(0);
+    return operation === "or" || operation === "xor" ? this.value(0) : -1;
+  }
+
   /** Turns this operand's shadow into that of what an atomic leaves in memory. */
   combineShadow(operation: AtomicOperation, count: number, old: LaneData, compare: LaneData): void {
     if (operation === "swap") return;

@@ -1,8 +1,8 @@
-import type { Launch, Region } from "../launch.ts";
+import type { BadAccess, Launch, Region } from "../launch.ts";
 import type { AccessServices } from "./contract.ts";
 import { Recorders } from "./footprints.ts";
 import type { Site } from "./site.ts";
-import { Tallies } from "./tallies.ts";
+import { Tallies, type Tally } from "./tallies.ts";
 
 const FEW_REGIONS = 16;
 const BUCKET_BYTES = 2 ** 16;
@@ -14,6 +14,8 @@ export class LaunchState {
   readonly recorders: Recorders;
   readonly badAccesses: Tallies;
   readonly unwrittenUses: Tallies;
+  /** Loads of a last, partial dword, by address. They are bad unless an atomic has updated it, which leaves no tally. */
+  readonly overhangs = new Map<number, Tally<BadAccess> | undefined>();
   recordsReads = true;
   excusedOrigins: Set<number> | undefined;
   refusedSite: Site | undefined;

@@ -3,7 +3,7 @@
 import { type AtomicOperation, isAtomic } from "../../isa/step.ts";
 import { COMPUTED, sgprOffset, WAVE } from "../../jit/layout.ts";
 import { SHARED_START } from "../arena.ts";
-import { HOST_WRITE_WINDOW, type Region } from "../launch.ts";
+import { type BadAccess, HOST_WRITE_WINDOW, type Region } from "../launch.ts";
 import { lowestBit } from "./byte-set.ts";
 import type { Carriers } from "./carriers.ts";
 import type { AccessServices } from "./contract.ts";
@@ -19,6 +19,7 @@ import type { Shadow } from "./shadow.ts";
 import { DETAIL, LOCAL_DETAIL_ENTRIES, ShadowWords } from "./shadow-words.ts";
 import { type Site, touchKindOf, wordsOf } from "./site.ts";
 import { locked, SHARED_WORD } from "./tables.ts";
+import { Tally } from "./tallies.ts";
 
 /** Stand for LDS and private memory where a block's number is wanted. */
 const LOCAL_BLOCK = { lds: -1, private: -2, global: 0 } as const;
@@ -39,6 +40,8 @@ export class SlowPath {
   private lane = 0;
   /** An address made of unwritten bits is reported, and whatever it leads to would only repeat that. */
   private astray = false;
+  /** How many of an atomic's bytes lie past the end of its memory. */
+  private overhang = 0;
   /** How many dwords have had unwritten bits in global memory or LDS, and where the last of them did. */
   private carried = 0;
   private carriedIn: Region | undefined;
@@ -107,6 +110,7 @@ export class SlowPath {
     const { wave, site, state, target, data, old } = this;
     const { step } = site;
     this.lane = lane;
+    this.overhang = 0;
     const tracking = this.words[(wave + WAVE.tracking) / 4] !== 0;
     this.astray = tracking && this.init.checkAddress(state, site, wave, lane);
     if (step.data !== undefined) data.fromRegisters(step, step.data, wave, lane);
@@ -117,7 +121,7 @@ export class SlowPath {
     const unsupported = target.locate(step, wave, lane, state.waveSize);
     if (unsupported) this.refuse(unsupported);
     else if (target.bytes > 0) {
-      const done = target.translate(state, step, wave, lane) && this.transfer();
+      const done = (target.translate(state, step, wave, lane) || this.admitLastDword()) && this.transfer();
       if (!done && !this.astray) this.reportBadAccess();
     }
 
@@ -125,6 +129,29 @@ export class SlowPath {
     if (this.astray) result.unwritten.fill(0);
     if (!tracking && result.hasUnwritten(wordsOf(step))) this.services.startTracking(wave);
     result.toRegisters(step, step.result, wave, lane);
+  }
+
+  /**
+   * Compilers build atomics on 8 and 16 bits from a load and an atomic of the dword around them, which may overhang the
+   * end. So such an atomic is good if it leaves the rest alone, and the load is judged by whether one follows.
+   */
+  private admitLastDword(): boolean {
+    const { state, target, wave, lane } = this;
+    const { step } = this.site;
+    const { address, space } = target;
+    if (step.bytes !== 4 || address % 4 !== 0 || space === "private" || this.astray) return false;
+    const inside = (space === "lds" ? state.launch.ldsBytes : (state.regionAt(address)?.high ?? 0)) - address;
+    if (inside <= 0 || inside >= 4) return false;
+    if (step.operation === "load") {
+      if (!state.overhangs.has(address)) state.overhangs.set(address, new Tally(this.services.arena, this.badAccess()));
+      state.overhangs.get(address)?.count(wave, lane);
+    } else if (this.data.changedBits(step.operation, this.compare) >>> (8 * inside) !== 0) return false;
+    else state.overhangs.set(address, undefined);
+    target.bytes = inside;
+    const found = target.translate(state, step, wave, lane);
+    if (step.operation !== "load") target.bytes = step.bytes;
+    this.overhang = 4 - inside;
+    return found;
   }
 
   private transfer(): boolean {
@@ -167,17 +194,18 @@ export class SlowPath {
       this.refuse(`an atomic of ${step.bytes} bytes that is misaligned or in private memory`);
       return true;
     }
+    const bytes = step.bytes - this.overhang;
     const apply = this.primitives.atomic(operation, step.bytes);
     if (target.region?.remotePid !== undefined) {
       if (!this.updateRemote(target.region.remotePid, apply)) return false;
     } else {
-      this.loadShadow(old, 0, step.bytes);
+      this.loadShadow(old, 0, bytes);
       apply(target.dword);
     }
-    this.record(0, step.bytes, old.address);
+    this.record(0, bytes, old.address);
     if (operation === "cmpswap") this.excuseRetry();
     data.combineShadow(operation, wordsOf(step), old, this.compare);
-    this.storeShadow(0, step.bytes);
+    this.storeShadow(0, bytes);
     return true;
   }
 
@@ -272,26 +300,28 @@ export class SlowPath {
   }
 
   private reportBadAccess(): void {
+    const { state, site, wave, target } = this;
+    state.badAccesses.at(wave, site.offset, -LOCAL_BLOCK[target.space], () => this.badAccess()).count(wave, this.lane);
+  }
+
+  private badAccess(): BadAccess {
     const { wave, lane, target, services } = this;
     const { step, offset, region } = this.site;
-    const tally = this.state.badAccesses.at(wave, offset, -LOCAL_BLOCK[target.space], () => {
-      const hints: bigint[] = [];
-      if (step.scalarBase !== undefined) {
-        hints.push(services.arena.view.getBigUint64(wave + sgprOffset(step.scalarBase), true));
-      }
-      if (region && target.space === "global") hints.push(BigInt(region.low));
-      return {
-        type: "bad-access",
-        place: services.placeOf(wave, offset, lane),
-        space: target.space,
-        access: isAtomic(step) ? "atomic" : step.operation === "load" ? "read" : "write",
-        address: target.exact(step, wave, lane),
-        bytes: target.bytes,
-        threads: 0,
-        hints,
-      };
-    });
-    tally.count(wave, lane);
+    const hints: bigint[] = [];
+    if (step.scalarBase !== undefined) {
+      hints.push(services.arena.view.getBigUint64(wave + sgprOffset(step.scalarBase), true));
+    }
+    if (region && target.space === "global") hints.push(BigInt(region.low));
+    return {
+      type: "bad-access",
+      place: services.placeOf(wave, offset, lane),
+      space: target.space,
+      access: isAtomic(step) ? "atomic" : step.operation === "load" ? "read" : "write",
+      address: target.exact(step, wave, lane),
+      bytes: target.bytes,
+      threads: 0,
+      hints,
+    };
   }
 
   private refuse(what: string): void {
