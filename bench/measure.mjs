@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
 export const here = fileURLToPath(new URL(".", import.meta.url));
@@ -11,6 +12,7 @@ export const scratch = mkdtempSync(join(tmpdir(), "hipsan-bench-"));
 process.on("exit", () => rmSync(scratch, { recursive: true }));
 const hipsan = join(here, "..", "dist", "hipsan.js");
 const built = new Map();
+const SAMPLE_MS = 50;
 
 export function program(name, arch = "gfx942", ...flags) {
   if (!built.has(name)) {
@@ -46,20 +48,25 @@ export function race(options, ...command) {
   return { deviceMs, nativeMs, ratio: deviceMs / nativeMs, millionsPerSecond: waveInstructions / 3 / deviceMs / 1e3 };
 }
 
-function peakOfTree(pid) {
-  const peak = 1024 * /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1];
+/** Proportional sizes count a page once, though each thread and process that uses it has a mapping of its own. */
+function residentBytesOfTree(pid) {
+  const own = 1024 * /^Pss:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))[1];
   const children = readdirSync(`/proc/${pid}/task`).flatMap(
     (task) => readFileSync(`/proc/${pid}/task/${task}/children`, "utf8").match(/\d+/g) ?? [],
   );
-  return children.reduce((sum, child) => sum + peakOfTree(child), peak);
+  return children.reduce((sum, child) => sum + residentBytesOfTree(child), own);
 }
 
-/** The peak resident bytes of all of a run's processes together, read once the program has printed and waits. */
+/** The most that all of a run's processes held together, sampled until the program has printed and waits. */
 export async function peakBytes([file, args]) {
   const child = spawn(file, args, { stdio: ["pipe", "pipe", "inherit"] });
   const ended = once(child, "exit");
-  await Promise.race([once(child.stdout, "data"), ended]);
-  const peak = peakOfTree(child.pid);
+  const printed = Promise.race([once(child.stdout, "data"), ended]);
+  let peak = 0;
+  for (let done = false; !done; ) {
+    done = await Promise.race([printed, setTimeout(SAMPLE_MS, false)]);
+    peak = Math.max(peak, residentBytesOfTree(child.pid));
+  }
   child.stdin.end();
   if ((await ended)[0] !== 0) throw new Error(`${args.join(" ")} failed`);
   return peak;

@@ -14,8 +14,11 @@ const line = (label, value, unit) => console.log(`${label.padEnd(46)}${figure(va
 const cells = (label, values) => console.log(label.padEnd(30) + values.map((value) => value.padStart(11)).join(""));
 const row = (label, values) => cells(label, [...values, geometricMean(values)].map(figure));
 
+/** A busy neighbour on the same core can halve the speed of a whole process. */
+const fastest = (measure) => [measure(), measure(), measure()].sort((a, b) => a.deviceMs - b.deviceMs)[0];
+
 function kernelTable(source, names) {
-  const measure = (...options) => names.map((name) => race(options, program(source), name));
+  const measure = (...options) => names.map((name) => fastest(() => race(options, program(source), name)));
   const pick = (results, field) => results.map((result) => result[field]);
   cells("times the plain C++ loop", [...names, "geo. mean"]);
   const usual = measure(...ONE_THREAD);
@@ -42,7 +45,11 @@ const SECTIONS = {
   },
   patterns: () => kernelTable("patterns", PATTERNS),
   overheads() {
-    line("an asynchronous launch", race([], program("workloads"), "launches").deviceMs / 10, "microseconds");
+    line(
+      "an asynchronous launch",
+      fastest(() => race([], program("workloads"), "launches")).deviceMs / 10,
+      "microseconds",
+    );
     const bareNodeMs = bestOf(10, () => elapsedMs([process.execPath, ["-e", "0"]]));
     line("a one-kernel program, start to exit", oneKernelMs() / bareNodeMs, "times node -e 0");
     const [first, second] = output(underHipsan([], program("large-kernel"))).split("\n");

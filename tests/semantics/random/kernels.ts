@@ -158,7 +158,14 @@ ${this.observe(`array[${index()}]`)}
   }
 }
 
+/** Kernels that LLVM 22 compiles wrongly when it optimises, as their assembly shows. Each gives way to another. */
+const MISCOMPILED = {
+  1047: "takes a borrow from the SCC of an s_xor whose lane mask has bits of inactive lanes",
+  1195: "turns 0.0 - x into a negation, which gives -0.0",
+};
+const replaced = (seed: number) => (seed in MISCOMPILED ? 1_000_000 + seed : seed);
+
 export function writeKernels(firstSeed: number, count: number): string {
-  const kernels = Array.from({ length: count }, (_, index) => new KernelWriter(firstSeed + index).write());
+  const kernels = Array.from({ length: count }, (_, index) => new KernelWriter(replaced(firstSeed + index)).write());
   return ['#include "random/operations.h"', ...kernels, ""].join("\n");
 }

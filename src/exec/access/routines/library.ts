@@ -22,9 +22,13 @@ const isRare = (step: MemoryStep): boolean =>
   step.descriptor?.recordIndex !== undefined ||
   (step.space === "scalar" && (step.operation !== "load" || step.bytes < 4));
 
+/** The words were stored one by one, and a single load of both would wait until they had reached the cache. */
+const scalarPair = (wave: Code, offset: number): Code =>
+  i64.or(i64.load32U(wave, offset), i64.shl(i64.load32U(wave, offset + 4), long(32)));
+
 function baseOf({ space, scalarBase, scalarOffset, offset }: MemoryStep, wave: Code): Code {
   const parts: Code[] = [];
-  if (scalarBase !== undefined) parts.push(i64.load(wave, sgprOffset(scalarBase)));
+  if (scalarBase !== undefined) parts.push(scalarPair(wave, sgprOffset(scalarBase)));
   if (scalarOffset !== undefined) parts.push(i64.load32U(wave, sgprOffset(scalarOffset)));
   const constant = space === "buffer" ? 0 : offset;
   return parts.length === 0
@@ -73,7 +77,7 @@ export class Library implements Toolkit {
   emit(site: Site, hook: HookSite): Code {
     const { step } = site;
     const { fn, wave, waveSize } = hook;
-    const exec = (waveSize === 64 ? i64.load : i64.load32U)(wave, sgprOffset(EXEC));
+    const exec = (waveSize === 64 ? scalarPair : i64.load32U)(wave, sgprOffset(EXEC));
     const lanes = step.space === "scalar" ? long(1) : exec;
     const slow = (): Code => callSlowPath(fn, this.helpers, i32.const(site.id), wave, lanes);
     const count = step.coherent ? i32.store(FIXED.polls, 0, i32.add(i32.load(FIXED.polls), i32.const(1))) : [];
