@@ -162,6 +162,7 @@ ${this.observe(`array[${index()}]`)}
 const MISCOMPILED = {
   1047: "takes a borrow from the SCC of an s_xor whose lane mask has bits of inactive lanes",
   1195: "turns 0.0 - x into a negation, which gives -0.0",
+  1450: "takes a carry from the SCC of such an s_xor",
 };
 const replaced = (seed: number) => (seed in MISCOMPILED ? 1_000_000 + seed : seed);
 
