@@ -9,7 +9,7 @@ import { hipsan } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 const scratch = scratchFolder();
-const ROCSPARSE = "/usr/lib/x86_64-linux-gnu/librocsparse.so.0";
+const ROCRAND = "/usr/lib/x86_64-linux-gnu/librocrand.so";
 let program: string;
 beforeAll(async () => {
   program = await compile(join(root, "tests/cases/map-twice.hip"));
@@ -86,9 +86,9 @@ test("the code objects of one folder count together, with their features", async
   ]);
 });
 
-test("librocsparse has code for the GPUs that Debian builds it for", async () => {
-  expect(await errorsOf([ROCSPARSE], { gpu: ["mi50", "mi250x", "w6800"] })).toEqual([]);
-  expect(await errorsOf([ROCSPARSE], { gpu: ["mi300x"] })).toEqual(["no-code-object"]);
+test("librocrand has code for the GPUs that Debian builds it for", async () => {
+  expect(await errorsOf([ROCRAND], { gpu: ["mi50", "mi250x", "w6800"] })).toEqual([]);
+  expect(await errorsOf([ROCRAND], { gpu: ["mi300x"] })).toEqual(["no-code-object"]);
 });
 
 test("bad input is refused with its cause, but a damaged file in a folder is only a note", async () => {
