@@ -5,12 +5,12 @@ import { brIf, type Code, drop, I32, I64, type Label } from "../../../wasm/code.
 import type { Local } from "../../../wasm/module.ts";
 import { i32, i64 } from "../../../wasm/ops.ts";
 import { atomicUpdate } from "./atomics.ts";
-import { long, type RoutineBuilder, times } from "./shape.ts";
+import { joined, long, type RoutineBuilder, times } from "./shape.ts";
 import { Transfers } from "./transfers.ts";
 import { Window } from "./window.ts";
 
 const pairAt = (register: Code, offset: number): Code =>
-  i64.or(i64.load32U(register, offset), i64.shl(i64.load32U(register, offset + VGPR_BYTES), long(32)));
+  joined(i64.load32U(register, offset), i64.load32U(register, offset + VGPR_BYTES));
 
 export class Cursor {
   readonly window: Window;

@@ -14,7 +14,17 @@ import { bufferRoutine, flatRoutine, slowRoutine, trackingRoutine } from "./disp
 import { linearRoutine } from "./linear.ts";
 import { privateRoutine } from "./private.ts";
 import { copyScalars, scalarRoutine } from "./scalar.ts";
-import { callSlowPath, type Helpers, long, plus, ROUTINE, RoutineBuilder, type Shape, type Toolkit } from "./shape.ts";
+import {
+  callSlowPath,
+  type Helpers,
+  joined,
+  long,
+  plus,
+  ROUTINE,
+  RoutineBuilder,
+  type Shape,
+  type Toolkit,
+} from "./shape.ts";
 
 /** Steps that are too rare to earn a routine. */
 const isRare = (step: MemoryStep): boolean =>
@@ -24,7 +34,7 @@ const isRare = (step: MemoryStep): boolean =>
 
 /** The words were stored one by one, and a single load of both would wait until they had reached the cache. */
 const scalarPair = (wave: Code, offset: number): Code =>
-  i64.or(i64.load32U(wave, offset), i64.shl(i64.load32U(wave, offset + 4), long(32)));
+  joined(i64.load32U(wave, offset), i64.load32U(wave, offset + 4));
 
 function baseOf({ space, scalarBase, scalarOffset, offset }: MemoryStep, wave: Code): Code {
   const parts: Code[] = [];
@@ -95,7 +105,7 @@ export class Library implements Toolkit {
   carrier(site: Site, waveSize: 32 | 64): Carrier {
     const build = (fn: FunctionBuilder): Code => {
       const [wave, low, high] = fn.params.map((param) => i64.extendU(param.get));
-      const lanes = i64.or(low, i64.shl(high, long(32)));
+      const lanes = joined(low, high);
       const caller = { fn, wave, waveSize, tracking: false, hot: false };
       const slow = callSlowPath(fn, this.helpers, i32.const(site.id), wave, lanes);
       if (isRare(site.step)) return slow;

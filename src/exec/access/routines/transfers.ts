@@ -4,7 +4,7 @@ import { type Code, I64, V128 } from "../../../wasm/code.ts";
 import type { FunctionBuilder, Local } from "../../../wasm/module.ts";
 import { i8x16, i16x8, i32, i32x4, i64, v128 } from "../../../wasm/ops.ts";
 import { wordsOf } from "../site.ts";
-import { long, type Shape, times } from "./shape.ts";
+import { joined, long, type Shape, times } from "./shape.ts";
 
 /** A cheap i64 address and a constant offset from it. */
 export type Spot = readonly [address: Code, offset: number];
@@ -54,7 +54,7 @@ export class Transfers {
             i64.store32(...register, pair.tee(i64.load(...memory))),
             i64.store32(...word(register, 1), i64.shrU(pair.get, long(32))),
           ]
-        : i64.store(...memory, i64.or(i64.load32U(...register), i64.shl(i64.load32U(...word(register, 1)), long(32)))),
+        : i64.store(...memory, joined(i64.load32U(...register), i64.load32U(...word(register, 1)))),
       bytes === 12 ? i32.store(...third[loads ? 0 : 1], i32.load(...third[loads ? 1 : 0])) : [],
     ];
   }
