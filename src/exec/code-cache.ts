@@ -8,7 +8,9 @@ import { hasFusedMultiplyAdd } from "../jit/fused-multiply-add.ts";
 import type { JitHooks } from "../jit/hooks.ts";
 import { removeDeadWrites } from "../jit/liveness.ts";
 import { type Block, discoverRegion, type Place, type Variant } from "../jit/region.ts";
-import { BLOCK_BITS, buildUnit, splitIntoUnits } from "../jit/unit.ts";
+import { Run } from "../jit/run.ts";
+import { BLOCK_BITS, buildUnit, type Probation, splitIntoUnits } from "../jit/unit.ts";
+import type { ModuleBuilder } from "../wasm/module.ts";
 import type { Arena } from "./arena.ts";
 import type { CodeImage } from "./launch.ts";
 
@@ -51,9 +53,9 @@ export function createEnvironment(arena: Arena, hooks: JitHooks): Environment {
 }
 
 /** Compiling a unit again for speed costs about as much as running each of its instructions this often. */
-const HOT_RUNS = 1000;
+export const HOT_RUNS = 1000;
 /** For tests, whose kernels seldom run long enough. */
-const ALL_HOT = process.env.HIPSAN_ALL_CODE_HOT === "1";
+export const ALL_HOT = process.env.HIPSAN_ALL_CODE_HOT === "1";
 /** Lifted code is large, so only this many instructions are kept; other regions are found again when needed. */
 const KEPT_INSTRUCTIONS = 20_000;
 
@@ -63,6 +65,17 @@ interface CodeRegion {
   tracking: boolean;
   start: Place;
   firstUnit: number;
+  instructions: number;
+  units: number;
+  /** Only for the region that starts a kernel: by a run's place, the address of its fullness (see `emitRun`). */
+  fullness?: Map<Place, number>;
+}
+
+/** The code that a kernel reaches without an indirect jump. */
+export interface KernelCode extends Pick<CodeRegion, "start" | "instructions" | "units"> {
+  /** Only while the kernel is running. */
+  lift(): { variant: Variant; blocks: Block[] };
+  isMostlyFull(run: Run): boolean;
 }
 
 const instructionsIn = (blocks: Block[]): number => blocks.reduce((sum, block) => sum + block.instructions, 0);
@@ -108,16 +121,51 @@ export class CodeCache {
     return entry;
   }
 
+  /** Call this before `entry`. Nothing if other code has reached the kernel's first instruction before. */
+  kernelCode(image: CodeImage, waveSize: 32 | 64, start: Place): KernelCode | undefined {
+    const program = this.program(image, waveSize);
+    if (program.entries[0].has(start)) return undefined;
+    const region = this.addRegion(program, variantOf(this.arena, image, waveSize, false), start);
+    const fullness = new Map<Place, number>();
+    region.fullness = fullness;
+    return {
+      start,
+      instructions: region.instructions,
+      units: region.units,
+      lift: () => {
+        const variant = variantOf(this.arena, this.runningImage(), waveSize, false);
+        return { variant, blocks: this.unitsOf(region, variant).flat() };
+      },
+      isMostlyFull: ({ place }) => fullness.has(place) && this.arena.i32[(fullness.get(place) as number) / 4] > 0,
+    };
+  }
+
+  install(unit: number, module: ModuleBuilder): void {
+    this.compilations++;
+    this.table.set(unit, module.instantiate(this.arena.memory));
+  }
+
   private readonly onHot = (unit: number): void => this.compile(this.runningImage(), unit, true);
 
   private compile(image: CodeImage, unit: number, hot: boolean): void {
-    this.compilations++;
     const region = this.regionOfUnit[unit];
     const variant = variantOf(this.arena, image, region.waveSize, region.tracking);
-    const blocks = (this.lifted.get(region) ?? this.lift(region, variant))[unit - region.firstUnit];
-    const probation = hot ? undefined : { counter: this.arena.requireLocal(4), onHot: this.onHot };
-    if (probation) this.arena.i32[probation.counter / 4] = HOT_RUNS * instructionsIn(blocks);
-    this.table.set(unit, buildUnit(blocks, unit, variant, this.environment, probation).instantiate(this.arena.memory));
+    const blocks = this.unitsOf(region, variant)[unit - region.firstUnit];
+    const probation = hot ? undefined : this.probation(blocks, region);
+    this.install(unit, buildUnit(blocks, unit, variant, this.environment, probation));
+  }
+
+  private probation(blocks: Block[], { fullness }: CodeRegion): Probation {
+    const runs = fullness ? blocks.flatMap(({ items }) => items.filter((item) => item instanceof Run)) : [];
+    const counter = this.arena.requireLocal(4 * (1 + runs.length));
+    this.arena.i32.fill(0, counter / 4, counter / 4 + 1 + runs.length);
+    this.arena.i32[counter / 4] = HOT_RUNS * instructionsIn(blocks);
+    for (const [index, { place }] of runs.entries()) fullness?.set(place, counter + 4 * (1 + index));
+    return { counter, onHot: this.onHot, fullnessOf: ({ place }) => fullness?.get(place) };
+  }
+
+  private unitsOf(region: CodeRegion, variant: Variant): Block[][] {
+    return this.lifted.get(region) ?? this.lift(region, variant);
   }
 
   /** Gives the same units each time: only earlier regions bound a region. */
@@ -138,21 +186,26 @@ export class CodeCache {
     return units;
   }
 
-  private addRegion(program: Program, variant: Variant, start: Place): void {
+  private addRegion(program: Program, variant: Variant, start: Place): CodeRegion {
     const region = {
       program,
       waveSize: variant.waveSize,
       tracking: variant.tracking,
       start,
       firstUnit: this.table.length,
+      instructions: 0,
+      units: 0,
     };
     for (const blocks of this.lift(region, variant)) {
       const unit = this.table.grow(1);
       this.regionOfUnit[unit] = region;
+      region.instructions += instructionsIn(blocks);
+      region.units++;
       blocks.forEach(({ place, exit, exitOffset }, index) => {
         program.entries[Number(variant.tracking)].set(place, (unit << BLOCK_BITS) | index);
         if (exit?.kind === "trap" || exit?.kind === "unsupported") program.stops.set(exitOffset, exit);
       });
     }
+    return region;
   }
 }

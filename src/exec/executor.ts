@@ -12,6 +12,7 @@ import { coordinatesIn, shapeOf } from "./grid.ts";
 import { GroupSlots, waveBytesOf } from "./group-slots.ts";
 import { type KernelDescriptor, readKernelDescriptor } from "./kernel-descriptor.ts";
 import type { DevicePlace, Dim3, EngineEvent, EngineHost, EngineOptions, Launch } from "./launch.ts";
+import { RowKernel, RowVariants } from "./row-variants.ts";
 import { createRunner, type Runner } from "./runner.ts";
 import { Stepper } from "./survey/stepper.ts";
 import { WaveStarter } from "./wave-start.ts";
@@ -19,6 +20,7 @@ import { WaveStarter } from "./wave-start.ts";
 export interface CompiledKernel extends KernelDescriptor {
   program: Program;
   firstEntry: number;
+  rows: RowKernel | undefined;
 }
 
 /**
@@ -34,6 +36,7 @@ export class Executor {
   readonly runner: Runner;
   readonly flagWrites: FlagWrites;
   readonly code: CodeCache;
+  readonly rowVariants: RowVariants;
   private readonly entries: EntryTable;
   private readonly kernels = new Map<number, CompiledKernel>();
   private launch!: Launch;
@@ -63,6 +66,7 @@ export class Executor {
     });
     this.flagWrites = new FlagWrites(arena.i32, this.placeOf.bind(this), this.emit.bind(this));
     this.code = new CodeCache(arena, this.flagWrites.around(this.access), () => this.launch.image);
+    this.rowVariants = new RowVariants(arena, this.code);
     this.runner = createRunner(arena, this.access, this.code.table, this.entries);
   }
 
@@ -79,8 +83,12 @@ export class Executor {
     if (!kernel) {
       const { code, target } = variantOf(this.arena, image, 64, false);
       const read = readKernelDescriptor(code, descriptor, target);
-      const firstEntry = this.code.entry(image, read.waveSize, false, placeAt(read.entry, read.mode));
-      kernel = { ...read, program: this.code.program(image, read.waveSize), firstEntry };
+      const start = placeAt(read.entry, read.mode);
+      // The `races` check looks at any of a wave's registers in the middle of a step.
+      const kernelCode = this.options.races ? undefined : this.code.kernelCode(image, read.waveSize, start);
+      const rows = kernelCode && new RowKernel(this.rowVariants, this.arena, read, kernelCode);
+      const firstEntry = this.code.entry(image, read.waveSize, false, start);
+      kernel = { ...read, program: this.code.program(image, read.waveSize), firstEntry, rows };
       this.kernels.set(key, kernel);
     }
     return kernel;
@@ -91,7 +99,7 @@ export class Executor {
     if (launch !== this.launch) {
       this.launch = launch;
       this.kernel = kernel;
-      this.starter.setLaunch(launch, kernel, groupCounts, kernel.program.id, kernel.firstEntry);
+      this.starter.setLaunch(launch, kernel, groupCounts, kernel.program.id);
     }
     if (launch.schedule === undefined) this.starter.catchUpClock();
     this.access.enter(launch, kernel.waveSize);

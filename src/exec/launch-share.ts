@@ -10,6 +10,7 @@ import type { Dim3, Launch } from "./launch.ts";
 import { Outcome, START } from "./runner.ts";
 import type { Depth, Survey } from "./survey/survey.ts";
 import { Surveyor } from "./survey/surveyor.ts";
+import { fitsRows } from "./wave-start.ts";
 
 /** A group that has not ended after this many turns lets another start; sooner if it polls, at once if it spins. */
 const PATIENCE = 256;
@@ -80,7 +81,9 @@ export class LaunchShare {
       else if (idleTurns >= residents.length) break;
       else idleTurns = this.resumeNext() ? idleTurns + 1 : 0;
     }
-    this.spent += fuel - words[START.budget / 4];
+    const spent = fuel - words[START.budget / 4];
+    this.spent += spent;
+    this.kernel.rows?.ran(spent);
     executor.access.leave();
     if (queue.stopped || (residents.length === 0 && !queue.hasGroup())) return this.finish();
     if (this.holds?.any) this.mayBeWaiting = true;
@@ -131,13 +134,19 @@ export class LaunchShare {
     const id = coordinatesIn(queue.counts, queue.next);
     view.setFloat64(slot.address + GROUP.number, queue.next, true);
     for (let axis = 0; axis < 3; axis++) words[(slot.address + GROUP.x) / 4 + axis] = id[axis];
-    executor.starter.setGroupShape(this.hasPartialGroups ? shapeOf(launch, id) : launch.group, this.kernel);
+    const shape = this.hasPartialGroups ? shapeOf(launch, id) : launch.group;
+    const rows = fitsRows(shape) ? this.kernel.rows : undefined;
+    const rowEntry = rows?.review();
+    executor.starter.setGroupShape(shape, this.kernel);
+    executor.starter.setEntry(rowEntry || this.kernel.firstEntry, Boolean(rowEntry));
 
     const singly = this.hasPartialGroups || residents.length > 0 || this.holds;
     const offered = singly ? 1 : Math.min(queue.end - queue.next, 2 ** 30);
     words[START.heldWaves / 4] = this.holds?.choose(slot, queue.next, 0) ?? 0;
     const ended = this.run(slot, offered, true);
-    queue.next += offered - words[START.groupsLeft / 4] + (ended ? 0 : 1);
+    const started = offered - words[START.groupsLeft / 4] + (ended ? 0 : 1);
+    queue.next += started;
+    rows?.started(started * this.slotShape.waves);
     if (ended) executor.slots.giveBack(slot);
     else residents.push({ slot, turns: 0, checksum: 0, spinning: false });
     return true;

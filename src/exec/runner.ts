@@ -1,7 +1,7 @@
 // The WebAssembly that starts workgroups, gives their waves turns, and opens their barriers.
 import { EXEC, MODE, STATIC_MODE_MASK, TTMP0 } from "../isa/registers.ts";
 import { UNIT_SIGNATURE } from "../jit/frame.ts";
-import { FIXED, GROUP, Status, sgprOffset, VGPR_BYTES, vgprOffset, WAVE } from "../jit/layout.ts";
+import { FIXED, GROUP, rowsOffset, Status, sgprOffset, VGPR_BYTES, vgprOffset, WAVE } from "../jit/layout.ts";
 import { BLOCK_BITS } from "../jit/unit.ts";
 import { block, br, brIf, type Code, I32, I64, loop, ret, select, unreachable, when } from "../wasm/code.ts";
 import { type FunctionBuilder, type Local, ModuleBuilder } from "../wasm/module.ts";
@@ -23,20 +23,23 @@ export const START = {
   groupsAlongY: FIXED.launch + 280,
   computeUnits: FIXED.launch + 284,
   waveBytes: FIXED.launch + 288,
-  /** For each wave of a group, its EXEC mask (padded to 16 bytes) and then its first registers. */
+  /** An `IMAGE` for each wave of a group. */
   waveImages: FIXED.launch + 292,
   waveImageBytes: FIXED.launch + 296,
   waveCount: FIXED.launch + 300,
   /** These two count down: wave instructions, and the groups to run one after another in this slot. */
   budget: FIXED.launch + 304,
   groupsLeft: FIXED.launch + 308,
+  /** The entry's code takes the thread ids as rows. */
+  keepsRows: FIXED.launch + 312,
   /** Wave instructions that a wave may run before the others of its group get their turn. */
   waveTurn: FIXED.launch + 504,
   /** A bit for each wave that starts as held. */
   heldWaves: FIXED.launch + 508,
 } as const;
 export const HIGH_REGISTERS = 104;
-export const WAVE_IMAGE_HEADER = 16;
+/** A wave's EXEC mask, and its thread ids: as the rows of three registers, and in the lanes of as many as it has. */
+export const IMAGE = { exec: 0, rows: 16, lanes: 64 } as const;
 
 /** Anything else is the address of a wave that needs help. */
 export const Outcome = { ended: 0, preempted: 1 } as const;
@@ -186,7 +189,6 @@ class RunnerEmitter {
   /** Leaves `image` at the next wave's. */
   private startWave(image: Local): Code {
     const [wave, group] = [this.wave.get, this.group.get];
-    const [to, end] = [this.fn.local(I64), this.fn.local(I64)];
     const [x, y, z] = [GROUP.x, GROUP.y, GROUP.z].map((field) => i32.load(group, field));
     const zero = i64.const(0);
     const isHeld = i32.and(i32.shrU(i32.load(START.heldWaves), i32.load(wave, WAVE.indexInGroup)), i32.const(1));
@@ -203,15 +205,31 @@ class RunnerEmitter {
       i32.store(wave, sgprOffset(TTMP0 + 9), x),
       i32.store(wave, sgprOffset(TTMP0 + 7), i32.or(y, i32.shl(z, i32.const(16)))),
       i32.store(wave, sgprOffset(TTMP0 + 8), i32.shl(i32.load(wave, WAVE.indexInGroup), i32.const(25))),
-      i64.store(wave, sgprOffset(EXEC), i64.load(image.get)),
-      end.set(i64.add(image.get, i64.load32U(START.waveImageBytes))),
-      image.set(i64.add(image.get, i64.const(WAVE_IMAGE_HEADER))),
+      i64.store(wave, sgprOffset(EXEC), i64.load(image.get, IMAGE.exec)),
+      this.setThreadIds(image),
+    ];
+  }
+
+  private setThreadIds(image: Local): Code {
+    const wave = this.wave.get;
+    const [to, end] = [this.fn.local(I64), this.fn.local(I64)];
+    const inLanes = [
+      image.set(i64.add(image.get, i64.const(IMAGE.lanes))),
       to.set(wave),
       loop((nextRegister) => [
         copy(to.get, vgprOffset(0), image.get, 0, VGPR_BYTES),
         to.set(i64.add(to.get, i64.const(VGPR_BYTES))),
         brIf(nextRegister, i64.ltU(image.tee(i64.add(image.get, i64.const(VGPR_BYTES))), end.get)),
       ]),
+    ];
+    return [
+      end.set(i64.add(image.get, i64.load32U(START.waveImageBytes))),
+      when(
+        i32.load(START.keepsRows),
+        copy(wave, rowsOffset(0), image.get, IMAGE.rows, IMAGE.lanes - IMAGE.rows),
+        inLanes,
+      ),
+      image.set(end.get),
     ];
   }
 

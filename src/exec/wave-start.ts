@@ -1,17 +1,20 @@
 // Tells the runner and generated code how a launch's waves start.
 import { MODE, TEMP_SGPR, WAVE_SYNC } from "../isa/registers.ts";
-import { FIXED, sgprOffset, VGPR_BYTES } from "../jit/layout.ts";
+import { FIXED, ROW, ROWS_BYTES, sgprOffset, VGPR_BYTES } from "../jit/layout.ts";
 import { getLong, setLong } from "./access/layout.ts";
 import type { Arena } from "./arena.ts";
 import { coordinatesIn } from "./grid.ts";
 import type { KernelDescriptor } from "./kernel-descriptor.ts";
 import type { Dim3, Launch } from "./launch.ts";
-import { HIGH_REGISTERS, START, WAVE_IMAGE_HEADER } from "./runner.ts";
+import { HIGH_REGISTERS, IMAGE, START } from "./runner.ts";
 
 /** A buffer descriptor's second and fourth words for private memory: base 0, swizzled, with the lane id added. */
 const SCRATCH_DESCRIPTOR = [0, 1 << 31, -1, (1 << 23) | (3 << 21) | (1 << 19)];
 const TICKS_PER_SECOND = 1e8;
 const MAX_CACHED_SHAPES = 256;
+
+/** Whether x goes up, and y and z stay, along each row of a group's lanes. */
+export const fitsRows = ([x, y, z]: Dim3): boolean => x % ROW === 0 || y * z === 1;
 
 export class WaveStarter {
   private readonly images = new Map<number, { address: number; bytes: number }>();
@@ -24,14 +27,13 @@ export class WaveStarter {
     }
   }
 
-  setLaunch(launch: Launch, kernel: KernelDescriptor, groupCounts: Dim3, program: number, entry: number): void {
+  setLaunch(launch: Launch, kernel: KernelDescriptor, groupCounts: Dim3, program: number): void {
     const words = this.arena.i32;
     words[FIXED.program / 4] = program;
     setLong(words, FIXED.codeBase, launch.image.address);
     setLong(words, FIXED.codeBytes, launch.image.size);
     setLong(words, FIXED.ldsBytes, launch.ldsBytes);
     setLong(words, FIXED.privateBytes, launch.privateBytes);
-    words[START.entry / 4] = entry;
     words[START.position / 4] = kernel.entry;
     words[START.groupsAlongX / 4] = groupCounts[0];
     words[START.groupsAlongY / 4] = groupCounts[1];
@@ -54,10 +56,16 @@ export class WaveStarter {
     setLong(this.arena.i32, FIXED.clock, getLong(this.arena.i32, FIXED.clock) + ticks);
   }
 
+  /** `keepsRows` says that the entry's code takes the thread ids as rows. */
+  setEntry(entry: number, keepsRows: boolean): void {
+    this.arena.i32[START.entry / 4] = entry;
+    this.arena.i32[START.keepsRows / 4] = Number(keepsRows);
+  }
+
   setGroupShape(shape: Dim3, kernel: KernelDescriptor): void {
     const { waveSize, threadIdRegisters, packedThreadIds } = kernel;
     const waveCount = Math.ceil((shape[0] * shape[1] * shape[2]) / waveSize);
-    const imageBytes = WAVE_IMAGE_HEADER + threadIdRegisters * VGPR_BYTES;
+    const imageBytes = IMAGE.lanes + threadIdRegisters * VGPR_BYTES;
     const key =
       ((shape[0] * 2048 + shape[1]) * 2048 + shape[2]) * 128 + waveSize + (packedThreadIds ? 0 : threadIdRegisters);
     let images = this.images.get(key);
@@ -88,7 +96,11 @@ export class WaveStarter {
       const ids = kernel.packedThreadIds ? [x | (y << 10) | (z << 20)] : [x, y, z].slice(0, kernel.threadIdRegisters);
       words[image / 4 + (lane >> 5)] |= 1 << lane;
       ids.forEach((id, register) => {
-        words[(image + WAVE_IMAGE_HEADER + register * VGPR_BYTES) / 4 + lane] = id;
+        words[(image + IMAGE.lanes + register * VGPR_BYTES) / 4 + lane] = id;
+        if (lane % ROW !== 0) return;
+        for (let row = lane / ROW; row < 4; row += kernel.waveSize / ROW) {
+          words[(image + IMAGE.rows + register * ROWS_BYTES) / 4 + row] = id;
+        }
       });
     }
   }

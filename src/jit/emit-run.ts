@@ -1,4 +1,4 @@
-import { type Code, flattened, I32, when } from "../wasm/code.ts";
+import { type Code, flattened, I32, select, when } from "../wasm/code.ts";
 import { i32, i64 } from "../wasm/ops.ts";
 import { Definedness } from "./definedness.ts";
 import type { Frame } from "./frame.ts";
@@ -10,11 +10,26 @@ import type { Run, Write } from "./run.ts";
 import { Scope } from "./scope.ts";
 
 const REPORT_SIGNATURE = { params: [I32, I32, I32, I32, I32] } as const;
+/** A run is mostly full if it has had this many waves with all lanes on for each other one. */
+const FULL_WAVES_FOR_EACH_PARTIAL = 7;
 
 /** A decision's unwritten bits: whether it has any, their origin, and the two halves of the mask of their lanes. */
 interface Check {
   offset: number;
   nodes: [fails: Node, origin: Node, lanesLow: Node, lanesHigh: Node];
+}
+
+/** All that a run's code has to do. */
+export interface RunWork extends Pick<Run, "exec" | "condition"> {
+  vectorWrites: Write[];
+  uniformWrites: Write[];
+  checks: Check[];
+}
+
+/** `condition` is the i32 that the run's branch tests, which holds until the next run starts. */
+export interface EmittedRun {
+  code: Code;
+  condition?: Code;
 }
 
 function withShadows(writes: Write[], definedness: Definedness | undefined): Write[] {
@@ -52,44 +67,57 @@ function storeUniform({ index, plane, value, offset, lane }: Write, scope: Scope
   );
 }
 
-/** The run's code, and the i32 that its branch tests, which holds until the next run starts. */
-export function emitRun(run: Run, frame: Frame): { code: Code; condition?: Code } {
+/** For the code of one run. */
+export function newScope(frame: Frame): Scope {
   frame.releaseTemporaries();
   const { fn, environment, temporary } = frame;
-  const definedness = frame.variant.tracking ? new Definedness(run.graph) : undefined;
-  const vectorWrites = withShadows([...run.vectorWrites.values()], definedness);
-  const uniformWrites = withShadows([...run.scalarWrites.values(), ...run.laneWrites], definedness);
-  const checks = definedness ? checksOf(run, definedness) : [];
+  return new Scope({ fn, environment, temporary, leaf: (node, inner) => uniformLeaf(node, inner, frame) });
+}
 
+/** `moreStores` run once all registers have been read. */
+export function emitWork(work: RunWork, scope: Scope, frame: Frame, moreStores: Code): EmittedRun {
+  const { vectorWrites, uniformWrites, checks, exec, condition } = work;
   const results = uniformWrites.flatMap(({ value, offset, lane }) => [value, offset ?? lane ?? value]);
   results.push(...checks.flatMap(({ nodes }) => nodes));
-  if (run.condition) results.push(run.condition);
+  if (condition) results.push(condition);
 
-  const scope = new Scope({ fn, environment, temporary, leaf: (node, inner) => uniformLeaf(node, inner, frame) });
   const needed = reachable([...results, ...vectorWrites.map(({ value }) => value)]);
   // Single lanes are read before the loop overwrites them, and the clock once for all lanes.
   scope.evaluate(needed.filter(({ kind, varying }) => (kind === "lane" && !varying) || kind === "clock"));
   const reductions = needed.filter(({ kind }) => kind === "ballot" || kind === "maximum");
   if (vectorWrites.length + reductions.length > 0)
-    new LaneLoop(frame, scope, vectorWrites, reductions).emit(run.exec as Node);
+    new LaneLoop(frame, scope, vectorWrites, reductions).emit(exec as Node);
   scope.evaluate(results);
 
   const stores = uniformWrites.map((write) => storeUniform(write, scope, frame));
   const reports = checks.map(({ offset, nodes }) => {
     const [fails, ...details] = nodes.map((node) => scope.scalar(node));
+    const { fn, environment, wave } = frame;
     return when(
       fails,
-      fn.module.call(
-        environment.undefinedBranch,
-        REPORT_SIGNATURE,
-        i32.wrap(frame.wave),
-        i32.const(offset),
-        ...details,
-      ),
+      fn.module.call(environment.undefinedBranch, REPORT_SIGNATURE, i32.wrap(wave), i32.const(offset), ...details),
     );
   });
   return {
-    code: flattened([scope.statements, stores, reports]),
-    condition: run.condition && scope.scalar(run.condition),
+    code: flattened([scope.statements, moreStores, stores, reports]),
+    condition: condition && scope.scalar(condition),
   };
+}
+
+/** The i32 at `fullness`, if that is given, stays above 0 while the run is mostly full. */
+export function emitRun(run: Run, frame: Frame, fullness?: number): EmittedRun {
+  const scope = newScope(frame);
+  const definedness = frame.variant.tracking ? new Definedness(run.graph) : undefined;
+  const { exec, condition } = run;
+  let count: Code = [];
+  if (fullness !== undefined && exec) {
+    scope.evaluate([exec]);
+    const isFull = i64.eq(scope.scalar(exec), frame.allLanes);
+    const change = select(isFull, i32.const(1), i32.const(-FULL_WAVES_FOR_EACH_PARTIAL));
+    count = i32.store(fullness, 0, i32.add(i32.load(fullness), change));
+  }
+  const vectorWrites = withShadows([...run.vectorWrites.values()], definedness);
+  const uniformWrites = withShadows([...run.scalarWrites.values(), ...run.laneWrites], definedness);
+  const checks = definedness ? checksOf(run, definedness) : [];
+  return emitWork({ vectorWrites, uniformWrites, checks, exec, condition }, scope, frame, count);
 }

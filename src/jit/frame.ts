@@ -9,9 +9,12 @@ import type { Variant } from "./region.ts";
 /** A compiled unit takes a wave and the number of a block, and returns a `Status`. */
 export const UNIT_SIGNATURE: Signature = { params: [I64, I32], result: I32 };
 
+export const allLanesOf = (waveSize: 32 | 64): Code => i64.const(waveSize === 64 ? -1 : 2 ** 32 - 1);
+
 /** The function that a unit's blocks are emitted into. */
 export class Frame {
   readonly wave: Code;
+  readonly allLanes: Code;
   private readonly pools = new Map<WasmType, { locals: Local[]; used: number }>();
 
   constructor(
@@ -22,6 +25,7 @@ export class Frame {
     readonly hot: boolean,
   ) {
     this.wave = fn.params[0].get;
+    this.allLanes = allLanesOf(variant.waveSize);
   }
 
   /** Where the wave's registers lie in a plane. */

@@ -1,11 +1,22 @@
 // What the JIT leaves to the access unit: memory steps, and the events that checks need.
 import type { MemoryStep } from "../isa/step.ts";
-import type { Code } from "../wasm/code.ts";
-import type { FunctionBuilder } from "../wasm/module.ts";
+import type { Code, WasmType } from "../wasm/code.ts";
+import type { FunctionBuilder, Local } from "../wasm/module.ts";
+
+/** A step whose address is kept as rows. A second word of the address has the stride 0. */
+export interface RowAccess {
+  stride: number;
+  /** It is a load that may overwrite the lanes that are off. */
+  ignoresExec: boolean;
+  /** It is such a load with the stride 0, and leaves its result as rows too. */
+  keepsResult: boolean;
+}
 
 /** A place in generated code. All registers that the step reads, and EXEC, are in the wave's memory there. */
 export interface HookSite {
   fn: FunctionBuilder;
+  /** A local that is the step's own until it ends. */
+  temporary(type: WasmType): Local;
   /** The i64 address of the wave's state. */
   wave: Code;
   waveSize: 32 | 64;
@@ -18,7 +29,8 @@ export interface HookSite {
   /** The code has run so often that speed matters more than size. It was compiled once before, without this. */
   hot: boolean;
   /** A step that always runs shortly before this one, in the same space, with the same lanes and vector addresses. */
-  sameAddressesAs: MemoryStep | undefined;
+  sameAddressesAs?: MemoryStep;
+  rows?: RowAccess;
 }
 
 export interface JitHooks {

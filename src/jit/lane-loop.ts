@@ -3,7 +3,7 @@ import { brIf, type Code, I64, loop, V128, when } from "../wasm/code.ts";
 import type { Local } from "../wasm/module.ts";
 import { i32, i32x4, i64, v128 } from "../wasm/ops.ts";
 import type { Frame } from "./frame.ts";
-import { FIXED, VGPR_BYTES, vgprOffset } from "./layout.ts";
+import { FIXED, ROW, VGPR_BYTES, vgprOffset } from "./layout.ts";
 import {
   indexedDistance,
   type LaneGroup,
@@ -22,7 +22,6 @@ import { Scope } from "./scope.ts";
 const SHORT_LOOP = 28;
 /** Up to this many, it gets no loop at all. */
 const TINY_LOOP = 5;
-const ROW = 16;
 const SHIFTS = new Set(["shl", "shrU", "shrS"]);
 
 /** A ballot's "not" is cheaper on the gathered bits. */
@@ -55,13 +54,8 @@ export class LaneLoop {
     const exec = outer.scalar(execNode);
     this.takeSnapshots();
     let body = this.maskedLoop(exec);
-    if (frame.hot && operations <= SHORT_LOOP) {
-      body = when(
-        i64.eq(exec, i64.const(frame.variant.waveSize === 64 ? -1 : 2 ** 32 - 1)),
-        this.fullLoop(operations),
-        body,
-      );
-    }
+    if (frame.hot && operations <= SHORT_LOOP)
+      body = when(i64.eq(exec, frame.allLanes), this.fullLoop(operations), body);
     outer.statements.push(
       this.lane.set(i64.const(0)),
       [...this.cursors].map(([plane, cursor]) => cursor.set(frame.base(plane))),

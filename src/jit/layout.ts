@@ -28,8 +28,10 @@ export const FIXED = {
   laneIds: 512,
   /** 1 KiB that tells the runner how to start the running launch's waves. */
   launch: 2048,
-  /** From here to `snapshots` belongs to the access unit. */
+  /** From here to `staged` belongs to the access unit. */
   access: 4096,
+  /** Vectors with a value for each row, which the running loop hands out to the lanes. */
+  staged: 8192,
   /** Copies of registers that a loop reads across lanes while it overwrites them. */
   snapshots: 65536,
 } as const;
@@ -67,9 +69,16 @@ export const CALL_BYTES = 4;
 
 /** Each vector register holds 64 lanes in either wave size. */
 export const VGPR_BYTES = 256;
-const FIRST_VGPR = Math.ceil((WAVE.sgprs + 4 * SGPR_COUNT) / VGPR_BYTES) * VGPR_BYTES - TEMP_VGPR * VGPR_BYTES;
+/** A row has this many lanes, which is the narrowest that workgroups commonly are. */
+export const ROW = 16;
+/** The vector registers below this can be kept as rows. */
+export const KEPT_REGISTERS = 128;
+export const ROWS_BYTES = 16;
 
 export const sgprOffset = (index: number): number => WAVE.sgprs + 4 * index;
+/** Where a register that is kept as rows has the value of each row's first lane. A wave of 32 has its two rows twice. */
+export const rowsOffset = (index: number): number => sgprOffset(SGPR_COUNT) + ROWS_BYTES * (index - TEMP_VGPR);
+const FIRST_VGPR = Math.ceil(rowsOffset(KEPT_REGISTERS) / VGPR_BYTES) * VGPR_BYTES - TEMP_VGPR * VGPR_BYTES;
 export const vgprOffset = (index: number): number => FIRST_VGPR + VGPR_BYTES * index;
 
 /**

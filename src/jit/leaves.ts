@@ -1,9 +1,9 @@
 // The code for leaves: what a run reads from the wave and from the thread.
-import { TEMP_SGPR, TEMP_VGPR } from "../isa/registers.ts";
+import { EXEC, TEMP_SGPR, TEMP_VGPR } from "../isa/registers.ts";
 import { type Code, I32, I64, select } from "../wasm/code.ts";
-import { i32, i32x4, i64, v128 } from "../wasm/ops.ts";
+import { i16x8, i32, i32x4, i64, i64x2, v128 } from "../wasm/ops.ts";
 import type { Frame } from "./frame.ts";
-import { FIXED, GROUP, sgprOffset, VGPR_BYTES, vgprOffset, WAVE } from "./layout.ts";
+import { FIXED, GROUP, ROW, rowsOffset, sgprOffset, VGPR_BYTES, vgprOffset, WAVE } from "./layout.ts";
 import type { Node, Plane } from "./node.ts";
 import type { Scope } from "./scope.ts";
 
@@ -32,6 +32,19 @@ export function indexedDistance(file: "sgpr" | "vgpr", index: number, offset: Co
   return i64.extendS(i32.mul(select(i32.ltU(number, i32.const(limit)), number, i32.const(spare)), i32.const(bytes)));
 }
 
+/** The words were stored one by one, and a single load of both would wait until they had reached the cache. */
+export const scalarPairAt = (wave: Code, index: number): Code =>
+  i64.or(i64.load32U(wave, sgprOffset(index)), i64.shl(i64.load32U(wave, sgprOffset(index + 1)), i64.const(32)));
+
+export const execAt = (wave: Code, waveSize: 32 | 64): Code =>
+  waveSize === 64 ? scalarPairAt(wave, EXEC) : i64.load32U(wave, sgprOffset(EXEC));
+
+/** Whether any lane is off. */
+export function isPartialAt(wave: Code, waveSize: 32 | 64): Code {
+  const [low, high] = [EXEC, EXEC + 1].map((index) => i32.load(wave, sgprOffset(index)));
+  return i32.ne(waveSize === 64 ? i32.and(low, high) : low, i32.const(-1));
+}
+
 export const laneMask = (fourBits: Code): Code => v128.load(i64.shl(fourBits, i64.const(4)), FIXED.laneMasks);
 
 function gather(base: Code, offset: number, lanes: Code, scope: Scope): Code {
@@ -43,6 +56,7 @@ function gather(base: Code, offset: number, lanes: Code, scope: Scope): Code {
   );
 }
 
+/** For the leaves that are worked out outside the loop. */
 export function uniformLeaf(node: Node, scope: Scope, frame: Frame): Code {
   const { kind, index, plane } = node.leaf;
   const argument = node.args.length > 0 ? scope.scalar(node.args[0]) : undefined;
@@ -55,6 +69,12 @@ export function uniformLeaf(node: Node, scope: Scope, frame: Frame): Code {
         i64.add(frame.base(plane), i64.extendU(i32.shl(argument as Code, i32.const(2)))),
         vgprOffset(index),
       );
+    case "rows":
+      return v128.load(frame.wave, rowsOffset(index));
+    case "rowBits": {
+      const masks = scope.kept(node.args[0]);
+      return i64x2.extract(i16x8.narrowU(masks, masks), 0);
+    }
     case "checked":
       return argument as Code;
     case "codeBase":
@@ -87,6 +107,15 @@ export function varyingLeaf(node: Node, scope: Scope, frame: Frame, group: LaneG
       const snapshot = snapshots.get(snapshotKey(index, plane));
       const base = snapshot === undefined ? scope.keep(frame.base(plane), I64) : i64.const(0);
       return gather(base, snapshot ?? vgprOffset(index), scope.once(argument), scope);
+    }
+    case "staged": {
+      const row = i64.shrU(group.lane, i64.const(Math.log2(ROW)));
+      const at = FIXED.staged + 16 * index + 4 * Math.floor(group.extraLanes / ROW);
+      return v128.load32Splat(i64.shl(row, i64.const(2)), at);
+    }
+    case "ramp": {
+      const ramps = frame.environment.constant(Array.from({ length: 64 }, (_, lane) => Math.imul(index, lane % ROW)));
+      return v128.load(i64.shl(group.lane, i64.const(2)), ramps + extraBytes);
     }
     case "laneId":
       return v128.load(i64.shl(group.lane, i64.const(2)), FIXED.laneIds + extraBytes);

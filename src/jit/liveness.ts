@@ -27,6 +27,8 @@ const scalars = (first: number | undefined, count = 1): bigint =>
 const vectors = (first: number | undefined, count = 1): bigint =>
   first === undefined ? 0n : scalars(first - TEMP_VGPR, count);
 
+export const hasVector = (registers: bigint, index: number): boolean => (registers & vectors(index)) !== 0n;
+
 const ALWAYS = scalars(EXEC, 2) | scalars(MODE);
 const ALL_SCALARS = scalars(0, TEMP_SGPR);
 const ALL_VECTORS = vectors(0, 512);
@@ -51,16 +53,7 @@ const wordWithin = (inner: Node, outer: Node): boolean =>
 function runEffect(run: Run): Effect {
   const effect = noEffect();
   const { reads } = effect;
-  const roots = run.decisions.map(({ value }) => value);
-  for (const { value, offset, lane } of [
-    ...run.scalarWrites.values(),
-    ...run.vectorWrites.values(),
-    ...run.laneWrites,
-  ]) {
-    roots.push(value, offset ?? value, lane ?? value);
-  }
-  if (run.exec) roots.push(run.exec);
-  for (const node of reachable(roots)) {
+  for (const node of reachable(run.roots)) {
     if (node.kind === "sgpr") reads.scalar |= node.args.length > 0 ? ALL_SCALARS : scalars(node.leaf.index);
     else if (node.kind === "vgpr") reads.activeLanes |= node.args.length > 0 ? ALL_VECTORS : vectors(node.leaf.index);
     else if (node.kind === "lane") reads.anyLane |= vectors(node.leaf.index);
@@ -129,24 +122,26 @@ function dropDeadWrites(run: Run, after: Live): void {
   for (const { index, offset } of run.scalarWrites.values())
     if (!offset && !(after.scalar & scalars(index))) run.scalarWrites.delete(index);
   for (const { index, offset } of run.vectorWrites.values())
-    if (!offset && !(vectorsNeeded & vectors(index))) run.vectorWrites.delete(index);
+    if (!offset && !hasVector(vectorsNeeded, index)) run.vectorWrites.delete(index);
 }
 
-export function removeDeadWrites(blocks: Block[]): void {
+type Visitor = (item: Item, effect: Effect, after: Live) => void;
+
+/** Shows `visit` each item, and returns what is live where each block starts. */
+function analyse(blocks: Block[], visit: Visitor): Map<Place, Live> {
   const effects = new Map(blocks.map((block) => [block, block.items.map(effectOf)]));
   const liveIn = new Map<Place, Live>(blocks.map(({ place }) => [place, NOTHING]));
   const liveAt = (place: Place | undefined): Live =>
     place === undefined ? NOTHING : (liveIn.get(place) ?? (place % 4 === 0 ? EVERYTHING : WITH_TEMPORARIES));
 
-  function walkBack(block: Block, visit?: (run: Run, after: Live) => void): Live {
+  function walkBack(block: Block, visit?: Visitor): Live {
     let live = union(liveAt(block.next), liveAt(block.taken));
     const { exit } = block;
     if (exit?.kind === "jump") live = { ...EVERYTHING, scalar: ALL_SCALARS | scalars(exit.address, 2) };
     if (exit?.kind === "mode" && exit.value === undefined) live = WITH_TEMPORARIES;
     const ofItems = effects.get(block) as Effect[];
     for (let index = ofItems.length - 1; index >= 0; index--) {
-      const item = block.items[index];
-      if (item instanceof Run) visit?.(item, live);
+      visit?.(block.items[index], ofItems[index], live);
       live = liveBefore(ofItems[index], live);
     }
     return live;
@@ -161,5 +156,33 @@ export function removeDeadWrites(blocks: Block[]): void {
       liveIn.set(block.place, live);
     }
   }
-  for (const block of blocks) walkBack(block, dropDeadWrites);
+  for (const block of blocks) walkBack(block, visit);
+  return liveIn;
+}
+
+export function removeDeadWrites(blocks: Block[]): void {
+  analyse(blocks, (item, _, after) => {
+    if (item instanceof Run) dropDeadWrites(item, after);
+  });
+}
+
+/** Both give sets of vector registers. */
+export interface Liveness {
+  vectorsAt(place: Place): bigint;
+  /** Those that may be read later in lanes that are off while the item writes. */
+  inactiveLanesAfter(item: Item): bigint;
+}
+
+export function liveness(blocks: Block[]): Liveness {
+  const inactive = new Map<Item, bigint>();
+  const liveIn = analyse(blocks, (item, { widensAfter }, { anyLane, activeLanes }) => {
+    inactive.set(item, widensAfter ? anyLane | activeLanes : anyLane);
+  });
+  return {
+    vectorsAt(place) {
+      const { activeLanes, anyLane } = liveIn.get(place) as Live;
+      return activeLanes | anyLane;
+    },
+    inactiveLanesAfter: (item) => inactive.get(item) as bigint,
+  };
 }

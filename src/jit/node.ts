@@ -20,6 +20,13 @@ export type LeafKind =
   | "maximum"
   /** Its argument, which has been checked for unwritten bits and so has none. */
   | "checked"
+  /** Register `index`, which is kept as rows. Its four elements stand for rows, as do those of all that is made of it. */
+  | "rows"
+  /** The i64 mask whose sixteen bits for each row are that row's element of an i32. */
+  | "rowBits"
+  /** For each lane: its row's element of the staged vector `index`, and `index` times its place in its row. */
+  | "staged"
+  | "ramp"
   | "laneId"
   | "codeBase"
   | "clock"
@@ -34,6 +41,8 @@ export interface Leaf {
 
 export const leaf = (kind: LeafKind, type: ValueType, args: Value[] = [], index = 0, plane: Plane = VALUES): Value =>
   new Value("leaf", type, args, { kind, index, plane } satisfies Leaf);
+
+const VARYING_LEAVES = new Set<LeafKind>(["vgpr", "laneId", "laneBit", "rows", "staged", "ramp"]);
 
 /** A value in its simplest form. Equal values of one graph are the same node, and arguments have lower ids. */
 export class Node extends Value {
@@ -57,10 +66,10 @@ export class Node extends Value {
     const kind = operator === "leaf" ? (detail as Leaf).kind : undefined;
     const reduces = kind === "ballot" || kind === "maximum";
     this.kind = kind;
-    this.varying = kind === "vgpr" || kind === "laneId" || kind === "laneBit";
+    this.varying = kind !== undefined && VARYING_LEAVES.has(kind);
     this.late = reduces;
     for (let index = 0; index < args.length; index++) {
-      this.varying ||= args[index].varying && !reduces;
+      this.varying ||= args[index].varying && !reduces && kind !== "rowBits";
       this.late ||= args[index].late;
     }
   }

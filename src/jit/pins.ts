@@ -19,6 +19,16 @@ export const maskOfSixteen = ([a, b, c, d]: Code[], spare: Local): Code => [
 
 const isLoad = ({ varying, operator }: Node): boolean => varying && operator === "leaf";
 
+/** The same nodes, with each load just before its first use. */
+export function withLateLoads(nodes: readonly Node[]): Node[] {
+  const waiting = new Set(nodes.filter((node) => isLoad(node) && node.args.length === 0));
+  const others = nodes.filter((node) => !waiting.has(node));
+  return [
+    ...others.flatMap((node) => [...eagerArguments(node).filter((arg) => waiting.delete(arg)), node]),
+    ...waiting,
+  ];
+}
+
 /** For some loads among `nodes`, which are in order, the results to pin before them. */
 export function planPins(nodes: readonly Node[], roots: readonly Node[]): Map<Node, Node[]> {
   const pins = new Map<Node, Node[]>();

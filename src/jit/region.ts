@@ -116,10 +116,10 @@ function buildBlock(
   stopsAt: (place: Place) => boolean,
 ): Block {
   const block: Block = { place: start, instructions: 0, items: [], exitOffset: 0 };
-  const addToRun = (add: (run: Run) => boolean) => {
+  const addToRun = (place: Place, add: (run: Run) => boolean) => {
     const last = block.items.at(-1);
     if (last instanceof Run && add(last)) return;
-    const run = new Run(variant.waveSize, variant.tracking);
+    const run = new Run(variant.waveSize, variant.tracking, place);
     add(run);
     block.items.push(run);
   };
@@ -129,12 +129,12 @@ function buildBlock(
     if (offset === positionOf(place)) block.instructions++;
     block.next = next;
     block.exitOffset = offset;
-    if (step?.kind === "compute") addToRun((run) => run.append(step, offset));
+    if (step?.kind === "compute") addToRun(place, (run) => run.append(step, offset));
     else if (step?.kind === "memory" || step?.kind === "whole-wave" || step?.kind === "fence") {
       block.items.push({ step, offset, after: next as Place });
     } else if (step) {
       const condition = step.kind === "branch" ? step.condition : undefined;
-      if (condition) addToRun((run) => run.endWithBranch(condition, offset));
+      if (condition) addToRun(place, (run) => run.endWithBranch(condition, offset));
       block.exit = step;
       block.taken = taken;
       return block;

@@ -5,6 +5,7 @@ import type { ComputeStep, Wave } from "../isa/step.ts";
 import { bool, i32, pack, type Value } from "../isa/value.ts";
 import { Graph } from "./graph.ts";
 import { leaf, type Node, type Plane, VALUES } from "./node.ts";
+import type { Place } from "./region.ts";
 
 /** Longer runs gain nothing: their values no longer fit in the processor's registers. */
 const MAX_NODES = 1500;
@@ -48,8 +49,24 @@ export class Run {
   constructor(
     readonly waveSize: 32 | 64,
     private readonly tracking: boolean,
+    /** Of its first step. */
+    readonly place: Place,
   ) {
     this.currentExec = this.initialExec = this.execAsWritten();
+  }
+
+  /** The nodes that its code needs. */
+  get roots(): Node[] {
+    const roots = this.decisions.map(({ value }) => value);
+    for (const { value, offset, lane } of [
+      ...this.scalarWrites.values(),
+      ...this.vectorWrites.values(),
+      ...this.laneWrites,
+    ]) {
+      roots.push(value, offset ?? value, lane ?? value);
+    }
+    if (this.exec) roots.push(this.exec);
+    return roots;
   }
 
   /** False, and nothing is added, if the step needs registers that this run has yet to store. */

@@ -4,7 +4,7 @@ import type { FunctionBuilder, Local } from "../wasm/module.ts";
 import { i32, i32x4, v128 } from "../wasm/ops.ts";
 import type { Environment } from "./environment.ts";
 import { eagerArguments, type Node, reachable } from "./node.ts";
-import { pin, planPins } from "./pins.ts";
+import { pin, planPins, withLateLoads } from "./pins.ts";
 import { repeatsScalarOperands, SCALAR_TYPE, scalarOperation } from "./scalar-ops.ts";
 import {
   extractLane,
@@ -61,10 +61,11 @@ export class Scope implements VectorOperands {
   /** Puts the roots in locals, so that later stores cannot change them. */
   evaluate(roots: readonly Node[]): void {
     const uses = new Map<Node, number>(roots.map((root) => [root, 2]));
-    const nodes = reachable(roots, (node) => (this.find(node) ? [] : eagerArguments(node))).filter(
+    let nodes = reachable(roots, (node) => (this.find(node) ? [] : eagerArguments(node))).filter(
       (node) => !this.find(node),
     );
     for (const node of nodes) for (const arg of eagerArguments(node)) uses.set(arg, (uses.get(arg) ?? 0) + 1);
+    if (this.context.limitsPressure) nodes = withLateLoads(nodes);
     const pins = this.context.limitsPressure ? planPins(nodes, roots) : undefined;
     for (const node of nodes) {
       for (const pinned of pins?.get(node) ?? []) this.statements.push(this.inLocals(pinned).map(pin));
@@ -83,6 +84,11 @@ export class Scope implements VectorOperands {
       if ((uses.get(node) as number) > 1 || depth > MAX_EXPRESSION_DEPTH) this.inLocals(node);
     }
     for (const root of roots) this.inLocals(root);
+  }
+
+  /** For code that may not run. */
+  inner(): Scope {
+    return new Scope(this.context, this);
   }
 
   /** Gives a uniform node a value that was worked out elsewhere. */
@@ -172,7 +178,7 @@ export class Scope implements VectorOperands {
     const { activeLanes } = this.context;
     let holds = this.parts(condition)[0];
     if (condition.varying) holds = i32x4.bitmask(activeLanes ? v128.andNot(activeLanes, holds) : holds);
-    const rare = new Scope(this.context, this);
+    const rare = this.inner();
     rare.evaluate([general]);
     const generalParts = partsOf(rare, general);
     const [usual, unusual] = [assign(shortParts), [rare.statements, assign(generalParts)]];

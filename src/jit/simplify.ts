@@ -98,7 +98,11 @@ const INTEGER_RULES: Rules<(a: Node, b: Node) => Value | undefined> = {
     return unseen < 0 ? undefined : a.args[1 - unseen].and(b);
   },
   or: (a, b) => (a === b || b.bits === 0 ? a : b.bits === allOnes(a) ? b : signedShift(a, b)),
-  xor: (a, b) => (b.bits === 0 ? a : b.bits === allOnes(a) ? a.not() : a === b ? constant(a.type, 0) : undefined),
+  xor(a, b) {
+    if (b.bits !== undefined && a.operator === "xor" && a.args[1].bits !== undefined)
+      return a.args[0].xor(a.args[1].xor(b));
+    return b.bits === 0 ? a : b.bits === allOnes(a) ? a.not() : a === b ? constant(a.type, 0) : undefined;
+  },
   not: (a) =>
     a.operator === "not" ? a.args[0] : a.bits === undefined ? undefined : constant(a.type, a.bits ^ allOnes(a)),
   shl: shift,

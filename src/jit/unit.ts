@@ -17,12 +17,13 @@ import {
   unreachable,
   when,
 } from "../wasm/code.ts";
-import { type FunctionBuilder, ModuleBuilder } from "../wasm/module.ts";
+import { ModuleBuilder } from "../wasm/module.ts";
 import { i32, i64 } from "../wasm/ops.ts";
 import { AddressReuse } from "./address-reuse.ts";
-import { emitRun } from "./emit-run.ts";
+import { type EmittedRun, emitRun } from "./emit-run.ts";
 import type { Environment } from "./environment.ts";
 import { Frame, UNIT_SIGNATURE } from "./frame.ts";
+import type { HookSite } from "./hooks.ts";
 import { CALL_STACK_DEPTH, FIXED, Status, sgprOffset, WAVE } from "./layout.ts";
 import { type Block, type Item, type Place, positionOf, type Variant } from "./region.ts";
 import { Run } from "./run.ts";
@@ -51,6 +52,8 @@ export function splitIntoUnits(blocks: Block[]): Block[][] {
 export interface Probation {
   counter: number;
   onHot(unit: number): void;
+  /** As `emitRun` takes it. */
+  fullnessOf?(run: Run): number | undefined;
 }
 
 export function buildUnit(
@@ -62,12 +65,11 @@ export function buildUnit(
 ): ModuleBuilder {
   const label = `${variant.tracking ? "tracking" : "unit"}_0x${positionOf(blocks[0].place).toString(16)}`;
   return new ModuleBuilder(label, UNIT_SIGNATURE, (fn) =>
-    new UnitEmitter(fn, blocks, number, variant, environment, probation).emit(),
+    new UnitEmitter(new Frame(fn, variant, environment, !probation), blocks, number, probation).emit(),
   );
 }
 
-class UnitEmitter {
-  private readonly frame: Frame;
+export class UnitEmitter {
   private readonly indexes: Map<Place, number>;
   private readonly labels: Label[];
   private dispatch = new Label();
@@ -76,14 +78,11 @@ class UnitEmitter {
   private selfLoop: Label | undefined;
 
   constructor(
-    fn: FunctionBuilder,
+    protected readonly frame: Frame,
     private readonly blocks: Block[],
     private readonly number: number,
-    variant: Variant,
-    environment: Environment,
-    private readonly probation: Probation | undefined,
+    private readonly probation?: Probation,
   ) {
-    this.frame = new Frame(fn, variant, environment, !probation);
     this.indexes = new Map(blocks.map(({ place }, index) => [place, index]));
     this.labels = blocks.map(() => new Label());
   }
@@ -100,6 +99,16 @@ class UnitEmitter {
       return code;
     });
     return [this.emitHeatCheck(), body, unreachable];
+  }
+
+  /** The one that is being emitted. */
+  protected get block(): Block {
+    return this.blocks[this.current];
+  }
+
+  /** What has to be done on leaving the block for a place, or for code that is not known yet. */
+  protected prepareFor(_place: Place | undefined): Code {
+    return [];
   }
 
   private emitHeatCheck(): Code {
@@ -119,8 +128,7 @@ class UnitEmitter {
       let condition: Code | undefined;
       const reuse = this.frame.hot ? new AddressReuse() : undefined;
       for (const item of block.items) {
-        const earlier = reuse?.pass(item);
-        const emitted = item instanceof Run ? emitRun(item, this.frame) : { code: this.emitStep(item, earlier) };
+        const emitted = this.emitItem(item, reuse?.pass(item));
         code.push(emitted.code);
         condition = emitted.condition;
       }
@@ -129,40 +137,48 @@ class UnitEmitter {
     return block.taken === block.place ? loop(body) : body();
   }
 
-  private emitStep({ step, offset, after }: Exclude<Item, Run>, sameAddressesAs: MemoryStep | undefined): Code {
-    const { fn, wave, variant, environment, hot } = this.frame;
+  protected emitItem(item: Item, sameAddressesAs: MemoryStep | undefined): EmittedRun {
+    if (item instanceof Run) return emitRun(item, this.frame, this.probation?.fullnessOf?.(item));
+    return { code: this.emitStep(item, { sameAddressesAs }, this.leave(item.after, Status.ready, 0)) };
+  }
+
+  /** `onTracking` runs if the step has made the wave a tracking one. */
+  protected emitStep(
+    { step, offset, after }: Exclude<Item, Run>,
+    addresses: Pick<HookSite, "sameAddressesAs" | "rows">,
+    onTracking: Code,
+  ): Code {
+    const { fn, temporary, wave, variant, environment, hot } = this.frame;
     const { waveSize, tracking } = variant;
-    const site = { fn, wave, waveSize, offset, after: positionOf(after), tracking, hot, sameAddressesAs };
+    const site = { fn, temporary, wave, waveSize, offset, after: positionOf(after), tracking, hot, ...addresses };
+    this.frame.releaseTemporaries();
     if (step.kind === "fence") return environment.fence(site);
     if (step.kind === "whole-wave") {
       return fn.module.call(wholeWaveFunction(step, environment.words, tracking), { params: [I32] }, i32.wrap(wave));
     }
     const startedTracking = environment.access(step, site);
-    return tracking || step.result === undefined
-      ? drop(startedTracking)
-      : when(startedTracking, this.leave(after, Status.ready, 0));
+    return tracking || step.result === undefined ? drop(startedTracking) : when(startedTracking, onTracking);
   }
 
-  private emitExit({ exit, exitOffset, taken, next }: Block, condition: Code | undefined): Code {
+  protected emitExit({ exit, exitOffset, taken, next }: Block, condition: Code | undefined): Code {
     const after = next as Place;
+    const pause = (status: number): Code => [this.prepareFor(after), this.leave(after, status)];
     switch (exit?.kind) {
       case undefined:
         return this.goTo(after);
       case "branch":
         return condition ? [when(condition, this.goTo(taken as Place)), this.goTo(after)] : this.goTo(taken as Place);
       case "mode":
-        return exit.value === undefined ? this.leave(after, Status.ready, 0) : this.goTo(after);
+        if (exit.value !== undefined) return this.goTo(after);
+        return [this.prepareFor(undefined), this.leave(after, Status.ready, 0)];
       case "jump":
-        return this.jump(exit.address, exitOffset, next);
+        return [this.prepareFor(undefined), this.jump(exit.address, exitOffset, next)];
       case "barrier":
-        return this.leave(after, Status.barrier);
+        return pause(Status.barrier);
       case "sleep":
-        return [
-          i32.store(FIXED.polls, 0, i32.add(i32.load(FIXED.polls), i32.const(1))),
-          this.leave(after, Status.yielded),
-        ];
+        return [i32.store(FIXED.polls, 0, i32.add(i32.load(FIXED.polls), i32.const(1))), pause(Status.yielded)];
       case "interrupt":
-        return this.leave(after, Status.interrupt);
+        return pause(Status.interrupt);
       case "end":
         return ret(i32.const(Status.ended));
       case "trap":
@@ -172,6 +188,10 @@ class UnitEmitter {
   }
 
   private goTo(place: Place): Code {
+    return [this.prepareFor(place), this.branchTo(place)];
+  }
+
+  private branchTo(place: Place): Code {
     const index = this.indexes.get(place);
     if (index === undefined) return this.leave(place, Status.ready);
     if (index > this.current) return br(this.labels[index]);
@@ -182,12 +202,12 @@ class UnitEmitter {
     return [when(i32.gtS(i32.load(FIXED.fuel), i32.const(0)), back), this.leave(place, Status.yielded)];
   }
 
-  private entryOf(place: Place): number {
+  protected entryOf(place: Place): number {
     const index = this.indexes.get(place);
     return index === undefined ? 0 : (this.number << BLOCK_BITS) | index;
   }
 
-  private leave(place: Place, status: number, entry = this.entryOf(place)): Code {
+  protected leave(place: Place, status: number, entry = this.entryOf(place)): Code {
     return this.leaveFor(i32.const(positionOf(place)), status, entry);
   }
 

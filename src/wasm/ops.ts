@@ -44,8 +44,20 @@ function store(prefix: Code, opcode: number, alignment?: number) {
   return (address: Address, offset: number, ...operands: Code[]): Code => access(address, offset, operands);
 }
 
-function laneAccess(opcode: number) {
+/**
+ * For an access to part of a vector, V8 holds the memory's start plus the offset in a register of its own, and soon runs
+ * out of them. An offset that is part of the address costs nothing.
+ */
+function partAccessor(opcode: number) {
   const access = accessor(SIMD, opcode);
+  return (address: Address, offset = 0, operands = PLAIN): Code => {
+    if (typeof address === "number") return access(i64.const(address + offset), 0, operands);
+    return access(offset === 0 ? address : i64.add(address, i64.const(offset)), 0, operands);
+  };
+}
+
+function laneAccess(opcode: number) {
+  const access = partAccessor(opcode);
   return (address: Address, offset: number, vector: Code, lane: number): Code => [
     access(address, offset, vector),
     lane,
@@ -191,9 +203,9 @@ export const v128 = {
   const: (a: number, b = a, c = a, d = b): Code => [SIMD, 12, bytesOf(Int32Array.of(a, b, c, d))],
   load: load(SIMD, 0),
   store: store(SIMD, 11),
-  load32Splat: load(SIMD, 9),
-  load32Zero: load(SIMD, 92),
-  load64Zero: load(SIMD, 93),
+  load32Splat: partAccessor(9),
+  load32Zero: partAccessor(92),
+  load64Zero: partAccessor(93),
   load32Lane: laneAccess(86),
   store32Lane: laneAccess(90),
   store64Lane: laneAccess(91),

@@ -39,7 +39,7 @@ export function compileSteps(
   const runs: Run[] = [];
   for (const run of steps) {
     if (runs.at(-1)?.append({ kind: "compute", run }, 0)) continue;
-    runs.push(new Run(waveSize, tracking));
+    runs.push(new Run(waveSize, tracking, 0));
     runs.at(-1).append({ kind: "compute", run }, 0);
   }
   const code = new ModuleBuilder("test", { params: [I64] }, (fn) => {

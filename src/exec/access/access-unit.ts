@@ -22,7 +22,7 @@ import { barrierPassed, fence, groupStart, SHADOW_LINE, waveStart } from "./rout
 import { Primitives } from "./routines/primitives.ts";
 import type { Helpers } from "./routines/shape.ts";
 import { Shadow } from "./shadow.ts";
-import { Sites } from "./site.ts";
+import { Sites, spreadAddress } from "./site.ts";
 import { SlowPath } from "./slow-path.ts";
 import { Windows } from "./windows.ts";
 
@@ -58,7 +58,7 @@ class Unit implements AccessUnit {
   }
 
   access(step: MemoryStep, hook: HookSite): Code {
-    return this.library.emit(this.sites.add(step, hook.offset, hook.after), hook);
+    return this.library.emit(this.sites.add(step, hook), hook);
   }
 
   fence({ wave }: HookSite): Code {
@@ -168,6 +168,7 @@ class Unit implements AccessUnit {
     const { all } = this.sites;
     return {
       slow: (site, wave, low, high) => {
+        spreadAddress(this.words, all[site], wave, low, high);
         this.slowPath.run(this.state, all[site], wave, low, high);
         this.windows.noticeUnwriting();
         return this.words[(wave + WAVE.tracking) / 4];

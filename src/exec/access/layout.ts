@@ -67,7 +67,10 @@ export const SITE = {
   runLow: 56,
   runHigh: 64,
   bitmap: 72,
-  /** From `quietLow`, this many addresses may be read with no check at all, at `quietDelta` from them in the arena. */
+  /**
+   * From `quietLow`, this many addresses may be read with no check at all, at `quietDelta` from them in the arena. For a
+   * site with rows, it counts the addresses from `low` at which a whole row may start.
+   */
   quietLow: 80,
   quietCount: 88,
   quietDelta: 96,
@@ -77,13 +80,19 @@ export const SITE = {
   /** i32: for a buffer, the offset of its descriptor in a wave, and the instruction's own offset. */
   descriptor: 120,
   offset: 124,
-  /** What it found of its addresses' regularity: a mask of lanes, and an i32. */
+  /** What it found of its addresses' regularity: a mask of lanes, and an i32, which is fixed if they are kept as rows. */
   rows: 128,
   stride: 136,
   /** i32: the site that has just found the same for the same addresses and lanes, or 0. */
   leader: 140,
-  bytes: 144,
+  /** i32: the offsets in a wave of the rows of its address and of its result. */
+  addressRows: 144,
+  resultRows: 148,
+  bytes: 152,
 } as const;
+
+/** A scalar base that lies less than this before a quiet address is added to an offset that is far from wrapping. */
+export const MAX_QUIET_BYTES = 2 ** 31;
 
 export const GROUP_STATE = {
   /** This much of its LDS is known to be written. */

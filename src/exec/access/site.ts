@@ -1,5 +1,6 @@
-import type { MemoryStep } from "../../isa/step.ts";
-import { sgprOffset, vgprOffset } from "../../jit/layout.ts";
+import { isAtomic, type MemoryStep } from "../../isa/step.ts";
+import type { HookSite } from "../../jit/hooks.ts";
+import { ROW, rowsOffset, sgprOffset, vgprOffset } from "../../jit/layout.ts";
 import type { Arena } from "../arena.ts";
 import type { Region, TouchKind } from "../launch.ts";
 import type { Recorder } from "./footprints.ts";
@@ -14,6 +15,8 @@ export interface Site {
   /** The instruction's offset in its code object, and the position of the step that follows. */
   readonly offset: number;
   readonly after: number;
+  /** Set if its address is kept as rows. */
+  readonly stride: number | undefined;
   /** What its window lies in, and what collects the bytes that it touches there. */
   region: Region | undefined;
   recorder: Recorder | undefined;
@@ -25,6 +28,23 @@ export function touchKindOf({ operation, coherent, result }: Access): TouchKind 
   if (operation === "load") return coherent ? "flag" : "read";
   if (operation === "store") return "write";
   return result === undefined ? "atomic" : "exchange";
+}
+
+/** Plain accesses, whose neighbouring lanes can be served together. */
+export const takesRows = (step: MemoryStep): boolean =>
+  (step.space === "lds" || step.space === "global") && !step.coherent && !isAtomic(step);
+
+/** Puts an address that is kept as rows in some of its lanes. */
+export function spreadAddress(words: Int32Array, site: Site, wave: number, lanesLow: number, lanesHigh: number): void {
+  const { stride, step } = site;
+  if (stride === undefined) return;
+  const { index, wide } = step.vectorAddress as NonNullable<MemoryStep["vectorAddress"]>;
+  for (let lane = 0; lane < 64; lane++) {
+    if (!(((lane < 32 ? lanesLow : lanesHigh) >>> lane) & 1)) continue;
+    const first = (word: number): number => words[(wave + rowsOffset(index + word)) / 4 + Math.floor(lane / ROW)];
+    words[(wave + vgprOffset(index)) / 4 + lane] = first(0) + stride * (lane % ROW);
+    if (wide) words[(wave + vgprOffset(index + 1)) / 4 + lane] = first(1);
+  }
 }
 
 /** How many registers hold each lane's data. */
@@ -52,7 +72,7 @@ export class Sites {
 
   constructor(private readonly arena: Arena) {}
 
-  add(step: MemoryStep, offset: number, after: number): Site {
+  add(step: MemoryStep, { offset, after, rows }: HookSite): Site {
     const id = this.all.length;
     if (id % ENTRIES_IN_A_CHUNK === 0) this.chunk = this.arena.requireLocal(ENTRIES_IN_A_CHUNK * SITE.bytes);
     const entry = this.chunk + SITE.bytes * (id % ENTRIES_IN_A_CHUNK);
@@ -65,7 +85,10 @@ export class Sites {
     for (const field of ["data", "compare", "result"] as const) {
       words[(entry + SITE[field]) / 4] = offsetOf(step[field] ?? 0);
     }
-    const site = { id, entry, step, offset, after, region: undefined, recorder: undefined };
+    words[(entry + SITE.addressRows) / 4] = rowsOffset(step.vectorAddress?.index ?? 0);
+    words[(entry + SITE.resultRows) / 4] = rowsOffset(step.result ?? 0);
+    words[(entry + SITE.stride) / 4] = rows?.stride ?? 0;
+    const site = { id, entry, step, offset, after, stride: rows?.stride, region: undefined, recorder: undefined };
     this.all.push(site);
     return site;
   }

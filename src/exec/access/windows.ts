@@ -1,10 +1,11 @@
 // Aims each site's window (see layout.ts) at the region that it uses, and collects what it has touched there.
 
 import { isAtomic } from "../../isa/step.ts";
+import { spanOf } from "../../jit/rows/forms.ts";
 import type { Region } from "../launch.ts";
 import type { AccessServices } from "./contract.ts";
 import type { LaunchState } from "./launch-state.ts";
-import { getLong, SITE, setLong } from "./layout.ts";
+import { getLong, MAX_QUIET_BYTES, SITE, setLong } from "./layout.ts";
 import { CELL_CHUNK_BYTES, type CellStore } from "./races/cell-store.ts";
 import type { Shadow } from "./shadow.ts";
 import { type Site, touchKindOf } from "./site.ts";
@@ -125,9 +126,18 @@ export class Windows {
     this.setWritten(site, Math.max(0, Math.min(written, size)));
   }
 
-  private setWritten({ entry }: Site, bytes: number): void {
-    setLong(this.words, entry + SITE.written, bytes);
-    setLong(this.words, entry + SITE.quietCount, 0);
+  private setWritten(site: Site, bytes: number): void {
+    setLong(this.words, site.entry + SITE.written, bytes);
+    setLong(this.words, site.entry + SITE.quietCount, this.quietRowStarts(site, bytes));
+  }
+
+  /** At how many of the window's first addresses a whole row can be served with no further check. */
+  private quietRowStarts({ entry, step, stride, recorder }: Site, written: number): number {
+    if (stride === undefined || recorder) return 0;
+    // A row's addresses differ only in their low word, which must not wrap.
+    const first = getLong(this.words, entry + SITE.low) - step.offset;
+    const beforeWrapping = step.vectorAddress?.wide ? 2 ** 32 - (first >>> 0) : MAX_QUIET_BYTES;
+    return Math.max(0, Math.min(written, beforeWrapping) - spanOf(stride) - step.bytes + 1);
   }
 
   private saveRun({ entry, recorder, offset }: Site): void {

@@ -24,7 +24,7 @@ export class Surveyor {
     const verdict = depth === "look" ? "running" : "stuck";
     const survey: Omit<Survey, "groupsWait"> = { launch: this.launch.id, verdict, waves: [], reads: [], writes: [] };
     for (const slot of slots) {
-      const group = this.groupIn(slot);
+      const group = this.groupIn(slot, depth);
       const found = depth === "look" ? group.look() : group.probe(this.stepper, depth === "deep");
       survey.verdict = worse(survey.verdict, found.verdict);
       survey.waves.push(...found.waves);
@@ -35,10 +35,11 @@ export class Surveyor {
     return survey;
   }
 
-  private groupIn(slot: Slot): GroupSurvey {
+  private groupIn(slot: Slot, depth: Depth): GroupSurvey {
     const { executor, waveSize } = this;
     const { i32: words, view } = executor.arena;
     const waves = Array.from({ length: words[(slot.address + GROUP.waveCount) / 4] }, (_, at) => waveAt(slot, at));
+    if (depth !== "look") for (const wave of waves) executor.rowVariants.handOver(wave);
     return new GroupSurvey({
       words,
       number: view.getFloat64(slot.address + GROUP.number, true),

@@ -1,9 +1,10 @@
 // Where a routine for global memory or LDS stands among the lanes, and what it does for one of them.
 import { type AtomicOperation, isAtomic } from "../../../isa/step.ts";
-import { VGPR_BYTES } from "../../../jit/layout.ts";
+import { ROW, ROWS_BYTES, VGPR_BYTES } from "../../../jit/layout.ts";
 import { brIf, type Code, drop, I32, I64, type Label } from "../../../wasm/code.ts";
 import type { Local } from "../../../wasm/module.ts";
 import { i32, i64 } from "../../../wasm/ops.ts";
+import { SITE } from "../layout.ts";
 import { atomicUpdate } from "./atomics.ts";
 import { joined, long, type RoutineBuilder, times } from "./shape.ts";
 import { Transfers } from "./transfers.ts";
@@ -14,10 +15,10 @@ const pairAt = (register: Code, offset: number): Code =>
 
 export class Cursor {
   readonly window: Window;
-  private readonly transfers: Transfers;
+  readonly transfers: Transfers;
   /** Addresses take two registers. */
   readonly isWide: boolean;
-  /** The address register and the register that is loaded or stored; and the same at the lane being served. */
+  /** The address register (or its rows) and the register that is loaded or stored; and the same at the lane being served. */
   readonly addresses: Local;
   private readonly values: Local;
   readonly address: Local;
@@ -35,15 +36,19 @@ export class Cursor {
 
   begin(): Code {
     const { routine } = this;
+    const rows = i64.add(routine.wave, i64.load32U(routine.site, SITE.addressRows));
     return [
-      this.addresses.set(routine.register("addresses")),
+      this.addresses.set(routine.shape.hasRows ? rows : routine.register("addresses")),
       this.values.set(routine.register(routine.shape.operation === "load" ? "result" : "data")),
     ];
   }
 
   moveTo(byteOffset: Code): Code {
+    const { lane } = this;
+    const row = i64.shl(i64.shrU(lane.get, long(Math.log2(4 * ROW))), long(2));
     return [
-      this.address.set(i64.add(this.addresses.get, this.lane.tee(byteOffset))),
+      lane.set(byteOffset),
+      this.address.set(i64.add(this.addresses.get, this.routine.shape.hasRows ? row : lane.get)),
       this.value.set(i64.add(this.values.get, this.lane.get)),
     ];
   }
@@ -52,9 +57,13 @@ export class Cursor {
     return this.moveTo(i64.shl(i64.ctz(lanes.get), long(2)));
   }
 
-  /** The address of the lane that is `ahead` after the one being served. */
-  addressAt(ahead = 0): Code {
-    return (this.isWide ? pairAt : i64.load32U)(this.address.get, 4 * ahead);
+  /** The address of the lane being served. */
+  addressAt(): Code {
+    const { address, isWide, routine } = this;
+    if (!routine.shape.hasRows) return (isWide ? pairAt : i64.load32U)(address.get, 0);
+    const place = i32.and(i32.shrU(i32.wrap(this.lane.get), i32.const(2)), i32.const(ROW - 1));
+    const low = i64.extendU(i32.add(i32.load(address.get), i32.mul(place, i32.load(routine.site, SITE.stride))));
+    return isWide ? joined(low, i64.load32U(address.get, ROWS_BYTES)) : low;
   }
 
   /** Carries out the step for one lane, whose bytes have been admitted. */

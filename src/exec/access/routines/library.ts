@@ -1,18 +1,20 @@
 // Compiles each routine when a step first needs it, and writes the code that calls it.
-import { EXEC } from "../../../isa/registers.ts";
 import { isAtomic, type MemoryStep } from "../../../isa/step.ts";
-import type { HookSite } from "../../../jit/hooks.ts";
+import type { HookSite, RowAccess } from "../../../jit/hooks.ts";
 import { FIXED, sgprOffset, WAVE } from "../../../jit/layout.ts";
-import { type Code, I32, I64, when } from "../../../wasm/code.ts";
-import { type Callee, type FunctionBuilder, type Local, ModuleBuilder } from "../../../wasm/module.ts";
+import { execAt, scalarPairAt } from "../../../jit/leaves.ts";
+import { block, br, type Code, I32, I64, when } from "../../../wasm/code.ts";
+import { type Callee, type FunctionBuilder, ModuleBuilder } from "../../../wasm/module.ts";
 import { i32, i64 } from "../../../wasm/ops.ts";
 import type { Arena } from "../../arena.ts";
 import type { EngineOptions } from "../../launch.ts";
 import { SITE } from "../layout.ts";
-import { addressRegisters, registerRun, type Site, wordsOf } from "../site.ts";
+import { addressRegisters, registerRun, type Site, takesRows, wordsOf } from "../site.ts";
 import { bufferRoutine, flatRoutine, slowRoutine, trackingRoutine } from "./dispatch.ts";
 import { linearRoutine } from "./linear.ts";
 import { privateRoutine } from "./private.ts";
+import { RowShortcut } from "./row-shortcut.ts";
+import { keepingRoutine } from "./rows.ts";
 import { copyScalars, scalarRoutine } from "./scalar.ts";
 import {
   callSlowPath,
@@ -32,13 +34,12 @@ const isRare = (step: MemoryStep): boolean =>
   step.descriptor?.recordIndex !== undefined ||
   (step.space === "scalar" && (step.operation !== "load" || step.bytes < 4));
 
-/** The words were stored one by one, and a single load of both would wait until they had reached the cache. */
-const scalarPair = (wave: Code, offset: number): Code =>
-  joined(i64.load32U(wave, offset), i64.load32U(wave, offset + 4));
+/** A unit with more would take long to compile. */
+const MAX_SHORTCUTS = 48;
 
 function baseOf({ space, scalarBase, scalarOffset, offset }: MemoryStep, wave: Code): Code {
   const parts: Code[] = [];
-  if (scalarBase !== undefined) parts.push(scalarPair(wave, sgprOffset(scalarBase)));
+  if (scalarBase !== undefined) parts.push(scalarPairAt(wave, scalarBase));
   if (scalarOffset !== undefined) parts.push(i64.load32U(wave, sgprOffset(scalarOffset)));
   const constant = space === "buffer" ? 0 : offset;
   return parts.length === 0
@@ -58,12 +59,12 @@ function unlessUnwritten(wave: Code, registers: number[], fast: Code, slow: Code
 
 export type Carrier = (wave: number, lanesLow: number, lanesHigh: number) => number;
 
-type Caller = Pick<HookSite, "fn" | "wave" | "waveSize" | "tracking" | "hot">;
+type Caller = Pick<HookSite, "fn" | "wave" | "waveSize" | "tracking" | "hot" | "rows">;
 
 export class Library implements Toolkit {
   private readonly routines = new Map<string, Callee>();
   private readonly rowFinders = new WeakMap<MemoryStep, number>();
-  private readonly temporaries = new WeakMap<FunctionBuilder, Local>();
+  private readonly shortcuts = new WeakMap<FunctionBuilder, number>();
 
   constructor(
     private readonly arena: Arena,
@@ -87,11 +88,11 @@ export class Library implements Toolkit {
   emit(site: Site, hook: HookSite): Code {
     const { step } = site;
     const { fn, wave, waveSize } = hook;
-    const exec = (waveSize === 64 ? scalarPair : i64.load32U)(wave, sgprOffset(EXEC));
-    const lanes = step.space === "scalar" ? long(1) : exec;
+    const lanes = step.space === "scalar" ? long(1) : execAt(wave, waveSize);
     const slow = (): Code => callSlowPath(fn, this.helpers, i32.const(site.id), wave, lanes);
     const count = step.coherent ? i32.store(FIXED.polls, 0, i32.add(i32.load(FIXED.polls), i32.const(1))) : [];
     if (isRare(step)) return [count, slow()];
+    if (hook.rows) return this.rowAccess(site, hook, hook.rows, lanes);
     if (hook.hot && !hook.tracking) this.shareRegularity(site, hook.sameAddressesAs);
     const fast =
       step.space === "scalar" ? this.scalarLoad(site, hook) : this.call(site, hook, lanes, baseOf(step, wave));
@@ -117,14 +118,14 @@ export class Library implements Toolkit {
 
   /** Lets a step use what an earlier one has found out about their addresses. */
   private shareRegularity({ step, entry }: Site, earlier: MemoryStep | undefined): void {
-    const looksForRows = (step.space === "lds" || step.space === "global") && !step.coherent && !isAtomic(step);
-    if (!looksForRows) return;
+    if (!takesRows(step)) return;
     this.rowFinders.set(step, entry);
     this.arena.i32[(entry + SITE.leader) / 4] = (earlier && this.rowFinders.get(earlier)) ?? 0;
   }
 
   private writerOf(shape: Shape): (routine: RoutineBuilder) => Code {
     if (shape.tracking) return trackingRoutine;
+    if (shape.keepsResult) return keepingRoutine;
     if (shape.space === "flat") return flatRoutine;
     if (shape.space === "buffer") return bufferRoutine;
     if (shape.space === "private") return isAtomic(shape) || shape.carries ? slowRoutine : privateRoutine;
@@ -134,7 +135,7 @@ export class Library implements Toolkit {
   }
 
   private call({ step, entry }: Site, caller: Caller, lanes: Code, base: Code, carries = false): Code {
-    const { fn, wave, waveSize, tracking, hot } = caller;
+    const { fn, wave, waveSize, tracking, hot, rows } = caller;
     const { space, operation, bytes, vectorAddress } = step;
     const routine = this.routine({
       space,
@@ -149,15 +150,26 @@ export class Library implements Toolkit {
       tracking: tracking && space !== "scalar",
       hot: hot && space !== "scalar" && space !== "private",
       carries,
+      hasRows: rows !== undefined,
+      keepsResult: rows?.keepsResult === true,
     });
     return fn.module.call(routine, ROUTINE, wave, lanes, base, long(entry));
   }
 
+  private rowAccess(site: Site, hook: HookSite, rows: RowAccess, lanes: Code): Code {
+    const base = baseOf(site.step, hook.wave);
+    const call = this.call(site, hook, lanes, base);
+    const shortcut = new RowShortcut(site, hook, rows, this.options);
+    const shortcuts = this.shortcuts.get(hook.fn) ?? 0;
+    if (!shortcut.applies || shortcuts === MAX_SHORTCUTS) return call;
+    this.shortcuts.set(hook.fn, shortcuts + 1);
+    return block((done) => [block((no) => [shortcut.emit(base, no), i32.const(0), br(done)]), call], I32);
+  }
+
   private scalarLoad(site: Site, hook: HookSite): Code {
     const { step, entry } = site;
-    const { fn, wave } = hook;
-    const address = this.temporaries.get(fn) ?? fn.local(I64);
-    this.temporaries.set(fn, address);
+    const { wave } = hook;
+    const address = hook.temporary(I64);
     const quiet = [
       address.set(i64.add(address.get, i64.load(entry + SITE.quietDelta))),
       copyScalars(wave, sgprOffset(step.result as number), address.get, step.bytes),

@@ -6,6 +6,7 @@ import { i32, i64 } from "../../../wasm/ops.ts";
 import { Carry } from "./carry.ts";
 import { Cursor } from "./cursor.ts";
 import { Pieces } from "./pieces.ts";
+import { serveStrided } from "./rows.ts";
 import { serveScattered } from "./scattered.ts";
 import type { RoutineBuilder } from "./shape.ts";
 
@@ -38,7 +39,7 @@ export function linearRoutine(routine: RoutineBuilder): Code {
     loop((restart) => [
       window.open(),
       pieces?.serve(done) ?? [],
-      shape.hot && !kit.options.races ? serveScattered(cursor, done) : [],
+      shape.hot && !kit.options.races ? (shape.hasRows ? serveStrided : serveScattered)(cursor, done) : [],
       block((miss) => [singleLanes(cursor, miss), br(done)]),
       window.inLds
         ? []

@@ -1,15 +1,13 @@
-// Serves neighbouring lanes together where their bytes lie side by side or are the same: in rows of sixteen lanes, which
-// is the narrowest that workgroups commonly are, and then in fours.
-import { VGPR_BYTES } from "../../../jit/layout.ts";
+// Serves neighbouring lanes together where their bytes lie side by side or are the same: in rows, and then in fours.
+import { ROW, ROWS_BYTES, VGPR_BYTES } from "../../../jit/layout.ts";
 import { block, br, brIf, type Code, I32, I64, type Label, loop, V128, when } from "../../../wasm/code.ts";
 import type { Local } from "../../../wasm/module.ts";
 import { i32, i32x4, i64, v128 } from "../../../wasm/ops.ts";
 import { SITE } from "../layout.ts";
 import type { Cursor } from "./cursor.ts";
 import { isNonzero, long, times } from "./shape.ts";
-import { Transfers } from "./transfers.ts";
+import { bulkStrides } from "./transfers.ts";
 
-const ROW = 16;
 const QUAD = 4;
 const LARGEST_STRIDE = 16;
 /** Addresses that count up from here could wrap at 32 bits within a row. */
@@ -34,7 +32,8 @@ export class Pieces {
   /** Finds the regular rows, unless an earlier step with the same addresses has. */
   classify(): Code {
     const { stride, rows } = this;
-    const { site, fn } = this.cursor.routine;
+    const { site, fn, shape } = this.cursor.routine;
+    if (shape.hasRows) return this.findFullRows();
     const leader = fn.local(I64);
     return when(
       isNonzero(leader.tee(i64.load32U(site, SITE.leader))),
@@ -45,36 +44,52 @@ export class Pieces {
 
   /** Branches to `done` if no lane is left. */
   serve(done: Label): Code {
-    const { shape } = this.cursor.routine;
-    // Compilers merge the loads of neighbouring elements, so that the lanes' bytes overlap.
-    const overlapping = [4, 8].filter(
-      (stride) => !shape.coherent && stride < shape.bytes && shape.bytes % stride === 0,
-    );
-    const strides = shape.operation === "load" ? [shape.bytes, 0, ...overlapping] : [shape.bytes];
-    return strides.map((stride) =>
+    return bulkStrides(this.cursor.routine.shape).map((stride) =>
       when(i32.eq(this.stride.get, i32.const(stride)), [this.serveRows(stride, done), this.serveQuads(stride, done)]),
     );
   }
 
-  private findRows(): Code {
-    const { cursor, stride, rows } = this;
-    const { lanes, shape } = cursor.routine;
-    const testRow = (row: number): Code =>
+  /** Adds each row whose lanes are all on to `rows`, unless `test` branches. */
+  private collectRows(test: (row: number, no: Label) => Code): Code {
+    const { lanes, shape } = this.cursor.routine;
+    return times(shape.waveSize / ROW, (row) =>
       block((no) => {
         const mask = long(0xffffn << BigInt(ROW * row));
         return [
           brIf(no, i64.ne(i64.and(lanes.get, mask), mask)),
-          this.requireRegular(cursor.addresses.get, ROW * row, ROW, no),
-          rows.set(i64.or(rows.get, mask)),
+          test(row, no),
+          this.rows.set(i64.or(this.rows.get, mask)),
         ];
-      });
+      }),
+    );
+  }
+
+  /** Addresses that are kept as rows are regular unless they wrap. */
+  private findFullRows(): Code {
+    const { cursor, stride, rows } = this;
+    const { lanes, allLanes, site } = cursor.routine;
+    const nearWrapping = v128.anyTrue(i32x4.geU(v128.load(cursor.addresses.get), v128.const(NEAR_WRAPPING)));
+    return [
+      stride.set(i32.load(site, SITE.stride)),
+      cursor.window.inLds ? [] : when(nearWrapping, stride.set(i32.const(-1))),
+      when(
+        i64.eq(lanes.get, allLanes),
+        rows.set(allLanes),
+        this.collectRows(() => []),
+      ),
+    ];
+  }
+
+  private findRows(): Code {
+    const { cursor, stride } = this;
+    const { lanes } = cursor.routine;
     return [
       cursor.moveToFirstOf(lanes),
       stride.set(i32.sub(i32.load(cursor.address.get, 4), i32.load(cursor.address.get))),
       when(i32.leU(stride.get, i32.const(LARGEST_STRIDE)), [
         this.ramp.set(i32x4.mul(i32x4.splat(stride.get), v128.const(0, 1, 2, 3))),
         this.step.set(i32x4.splat(i32.shl(stride.get, i32.const(2)))),
-        times(shape.waveSize / ROW, testRow),
+        this.collectRows((row, no) => this.requireRegular(cursor.addresses.get, ROW * row, ROW, no)),
       ]),
     ];
   }
@@ -99,26 +114,27 @@ export class Pieces {
 
   /** Serves `count` regular lanes from the cursor on. */
   private move(count: number, stride: number, no: Label): Code {
-    const { window, value, routine } = this.cursor;
-    const { shape, fn } = routine;
-    const admit = window.admit(this.cursor.addressAt(), (count - 1) * stride + shape.bytes, { miss: no, doubt: no });
-    const transfers = new Transfers(fn, { ...shape, bytes: stride || shape.bytes });
-    const forQuads = (make: (quad: number) => Code): Code => times(count / QUAD, make);
-    if (stride === 0) {
-      return [
-        admit,
-        transfers.fetch([window.pointer, 0]),
-        forQuads((quad) => transfers.spread([value.get, 16 * quad])),
-      ];
-    }
-    const element = (skip: number): Code =>
-      forQuads((quad) =>
-        transfers.contiguous(
-          [value.get, 16 * quad + (VGPR_BYTES * skip) / 4],
-          [window.pointer, QUAD * stride * quad + skip],
-        ),
-      );
-    return [admit, times(shape.bytes / stride, (index) => element(stride * index))];
+    const { window, value, routine, transfers } = this.cursor;
+    return [
+      window.admit(this.cursor.addressAt(), (count - 1) * stride + routine.shape.bytes, { miss: no, doubt: no }),
+      transfers.regular([value.get, 0], window.pointer, count, stride),
+    ];
+  }
+
+  /** Serves a full wave at once if its rows follow one another. */
+  private serveWave(stride: number, done: Label): Code {
+    const { cursor } = this;
+    const { waveSize } = cursor.routine.shape;
+    const starts = times(4, (row) => ((ROW * row) % waveSize) * stride) as [number, number, number, number];
+    const strays = (at: number, expected: Code): Code => v128.xor(v128.load(cursor.addresses.get, at), expected);
+    const lows = strays(0, i32x4.add(v128.load32Splat(cursor.addresses.get), v128.const(...starts)));
+    const highs = strays(ROWS_BYTES, v128.load32Splat(cursor.addresses.get, ROWS_BYTES));
+    return block((no) => [
+      brIf(no, v128.anyTrue(cursor.isWide ? v128.or(lows, highs) : lows)),
+      cursor.moveTo(long(0)),
+      this.move(waveSize, stride, no),
+      br(done),
+    ]);
   }
 
   private serveRows(stride: number, done: Label): Code {
@@ -134,7 +150,10 @@ export class Pieces {
     return block((no) => [
       // After a restart, some lanes of a row may have been served already.
       rows.set(i64.and(rows.get, lanes.get)),
-      shape.bytes <= 4 ? when(i64.eq(rows.get, allLanes), [unrolled(no), br(done)]) : [],
+      when(i64.eq(rows.get, allLanes), [
+        shape.hasRows && stride === shape.bytes ? this.serveWave(stride, done) : [],
+        shape.bytes <= 4 ? [unrolled(no), br(done)] : [],
+      ]),
       loop((next) => [
         brIf(no, i64.eqz(rows.get)),
         mask.set(maskOf(ROW, i64.and(i64.ctz(rows.get), long(-ROW)))),
@@ -159,7 +178,9 @@ export class Pieces {
         mask.set(maskOf(QUAD, i64.ctz(lanes.get))),
         brIf(no, i64.ne(i64.and(lanes.get, mask.get), mask.get)),
         cursor.moveToFirstOf(lanes),
-        this.requireRegular(cursor.address.get, 0, QUAD, no),
+        shape.hasRows
+          ? brIf(no, i64.gtU(i64.and(cursor.lane.get, long(4 * ROW - 1)), long(4 * (ROW - QUAD))))
+          : this.requireRegular(cursor.address.get, 0, QUAD, no),
         this.move(QUAD, stride, no),
         brIf(next, isNonzero(lanes.tee(i64.xor(lanes.get, mask.get)))),
       ]),

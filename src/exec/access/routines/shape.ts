@@ -1,5 +1,6 @@
 // A routine carries out one kind of memory step for a whole wave, and serves all instructions of that kind.
 import type { MemoryStep } from "../../../isa/step.ts";
+import { allLanesOf } from "../../../jit/frame.ts";
 import { maskOfSixteen } from "../../../jit/pins.ts";
 import { type Code, I32, I64, select, V128, when } from "../../../wasm/code.ts";
 import type { Callee, FunctionBuilder, Local, Signature } from "../../../wasm/module.ts";
@@ -18,6 +19,9 @@ export interface Shape extends Pick<MemoryStep, "space" | "operation" | "bytes" 
   hot: boolean;
   /** It moves unwritten bits too, instead of refusing their lanes. */
   carries: boolean;
+  /** The address is kept as rows, and so is the result. */
+  hasRows: boolean;
+  keepsResult: boolean;
 }
 
 /**
@@ -89,7 +93,7 @@ export class RoutineBuilder {
     const [wave, lanes, base, site] = fn.params;
     [this.wave, this.lanes, this.base, this.site] = [wave.get, lanes, base.get, site.get];
     this.refused = fn.local(I64);
-    this.allLanes = long(shape.waveSize === 64 ? -1 : 2 ** 32 - 1);
+    this.allLanes = allLanesOf(shape.waveSize);
   }
 
   get siteId(): Code {

@@ -1,10 +1,11 @@
 // Moves data between registers and memory: for one lane, or for four neighbours at once.
-import { VGPR_BYTES } from "../../../jit/layout.ts";
+import type { MemoryStep } from "../../../isa/step.ts";
+import { ROWS_BYTES, VGPR_BYTES } from "../../../jit/layout.ts";
 import { type Code, I64, V128 } from "../../../wasm/code.ts";
 import type { FunctionBuilder, Local } from "../../../wasm/module.ts";
 import { i8x16, i16x8, i32, i32x4, i64, v128 } from "../../../wasm/ops.ts";
 import { wordsOf } from "../site.ts";
-import { joined, long, type Shape, times } from "./shape.ts";
+import { joined, long, times } from "./shape.ts";
 
 /** A cheap i64 address and a constant offset from it. */
 export type Spot = readonly [address: Code, offset: number];
@@ -12,13 +13,22 @@ export type Spot = readonly [address: Code, offset: number];
 const word = ([address, offset]: Spot, index: number): Spot => [address, offset + VGPR_BYTES * index];
 const after = ([address, offset]: Spot, bytes: number): Spot => [address, offset + bytes];
 
+type Transfer = Pick<MemoryStep, "operation" | "bytes" | "signExtend" | "half" | "coherent">;
+
+/** The distances between neighbouring lanes' addresses at which those lanes move together. */
+export function bulkStrides({ operation, bytes, coherent }: Transfer): number[] {
+  // Compilers merge the loads of neighbouring elements, so that the lanes' bytes overlap.
+  const overlapping = [4, 8].filter((stride) => !coherent && stride < bytes && bytes % stride === 0);
+  return operation === "load" ? [bytes, 0, ...overlapping] : [bytes];
+}
+
 export class Transfers {
   private readonly vectors: Local[];
   private readonly pair: Local;
 
   constructor(
-    fn: FunctionBuilder,
-    private readonly shape: Shape,
+    private readonly fn: Pick<FunctionBuilder, "local">,
+    private readonly shape: Transfer,
   ) {
     this.vectors = times(8, () => fn.local(V128));
     this.pair = fn.local(I64);
@@ -59,8 +69,36 @@ export class Transfers {
     ];
   }
 
+  /** A multiple of four lanes, whose addresses are one of the `bulkStrides` apart. */
+  regular(register: Spot, pointer: Code, count: number, stride: number): Code {
+    const { shape } = this;
+    const forQuads = (make: (quad: number) => Code): Code => times(count / 4, make);
+    if (stride === 0) return [this.fetch([pointer, 0]), forQuads((quad) => this.spread(after(register, 16 * quad)))];
+    const elements = stride === shape.bytes ? this : new Transfers(this.fn, { ...shape, bytes: stride });
+    return times(shape.bytes / stride, (index) =>
+      forQuads((quad) =>
+        elements.contiguous(after(word(register, (stride * index) / 4), 16 * quad), [
+          pointer,
+          stride * (4 * quad + index),
+        ]),
+      ),
+    );
+  }
+
+  /** Loads one value for each row, into registers that are kept as rows. */
+  rows(vectors: Spot, pointers: Code[]): Code {
+    const spot = (row: number, at: number): Spot => [pointers[row % pointers.length], at];
+    if (this.shape.bytes < 4) return times(4, (row) => i32.store(...after(vectors, 4 * row), this.short(spot(row, 0))));
+    return times(wordsOf(this.shape), (index) =>
+      v128.store(
+        ...after(vectors, ROWS_BYTES * index),
+        gather(4, (row) => spot(row, 4 * index)),
+      ),
+    );
+  }
+
   /** Four lanes whose bytes lie side by side. */
-  contiguous(register: Spot, memory: Spot): Code {
+  private contiguous(register: Spot, memory: Spot): Code {
     const { bytes, operation, signExtend, half } = this.shape;
     const loads = operation === "load";
     if (bytes >= 8) return this.interleaved(register, memory);
@@ -78,7 +116,7 @@ export class Transfers {
   }
 
   /** Reads one value for `spread` to hand out. */
-  fetch(memory: Spot): Code {
+  private fetch(memory: Spot): Code {
     const { bytes } = this.shape;
     const [all, ...splats] = this.vectors;
     if (bytes < 4) return splats[0].set(i32x4.splat(this.short(memory)));
@@ -91,7 +129,7 @@ export class Transfers {
     ];
   }
 
-  spread(register: Spot): Code {
+  private spread(register: Spot): Code {
     return times(wordsOf(this.shape), (index) => this.setQuad(word(register, index), this.vectors[1 + index].get));
   }
 

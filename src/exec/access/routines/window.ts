@@ -46,8 +46,9 @@ export class Window {
     return this.records ? select(isNonzero(i64.load(routine.site, SITE.runLow)), long(0), written.get) : written.get;
   }
 
-  /** How far the base plus a global address lies into the window. */
+  /** How far the base plus an address lies into the window. The LDS takes the low half of both. */
   positionOf(address: Code): Code {
+    if (this.inLds) return i64.extendU(i32.add(i32.wrap(address), i32.wrap(this.routine.base)));
     return i64.add(address, this.origin.get);
   }
 
@@ -97,14 +98,14 @@ export class Window {
     ];
   }
 
-  /** Checks and marks `length` bytes at the base plus `address`, an i64 of which the LDS takes the low half. */
+  /** Checks and marks `length` bytes at the base plus the i64 `address`. */
   admit(address: Code, length: number, { miss, doubt }: Exits): Code {
     const { position, pointer, marks, routine } = this;
     const end = plus(position.get, length);
     const inside = brIf(this.inLds ? doubt : miss, i64.gtU(end, this.size.get));
     return [
       this.inLds
-        ? position.set(i64.extendU(i32.add(i32.wrap(address), i32.wrap(routine.base))))
+        ? position.set(this.positionOf(address))
         : brIf(miss, i64.ltS(position.tee(this.positionOf(address)), long(0))),
       this.found.set(this.pointerTo(position.get)),
       routine.kit.options.init && !routine.shape.carries

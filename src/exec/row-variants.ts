@@ -1,0 +1,139 @@
+// Compiles a kernel that has run long into a variant that keeps registers as rows, and again if its guards often fail.
+import { Frame, UNIT_SIGNATURE } from "../jit/frame.ts";
+import { WAVE } from "../jit/layout.ts";
+import type { Block, Variant } from "../jit/region.ts";
+import { type Planner, planRows } from "../jit/rows/plan.ts";
+import type { Kept } from "../jit/rows/registers.ts";
+import { type RowCode, RowUnitEmitter } from "../jit/rows/row-unit.ts";
+import { Spreader } from "../jit/rows/spread.ts";
+import { BLOCK_BITS, splitIntoUnits } from "../jit/unit.ts";
+import { ModuleBuilder } from "../wasm/module.ts";
+import { takesRows } from "./access/site.ts";
+import type { Arena } from "./arena.ts";
+import { ALL_HOT, type CodeCache, HOT_RUNS, type KernelCode } from "./code-cache.ts";
+import type { KernelDescriptor } from "./kernel-descriptor.ts";
+
+/** Guards are judged after this many waves, and one that fails for more than this share of them is given up. */
+const WAVES_JUDGED = ALL_HOT ? 64 : 2048;
+const TOLERATED_FAILURES = 1 / 4;
+const MAX_ATTEMPTS = 4;
+
+/** One kernel's variant, once it has earned one. */
+export class RowKernel {
+  /** Where its waves start, or 0. */
+  entry = 0;
+  private instructionsLeft: number;
+  private waves = 0;
+  private attempts = 0;
+  private readonly distrusted = new Set<string>();
+  /** The addresses of the guards' counters. */
+  private failures = new Map<string, number>();
+
+  constructor(
+    private readonly variants: RowVariants,
+    private readonly arena: Arena,
+    private readonly kernel: KernelDescriptor,
+    private readonly code: KernelCode,
+  ) {
+    // A small kernel gets it before its one unit is hot. A large one is compiled whole, though only parts may run.
+    this.instructionsLeft = ALL_HOT ? 0 : code.instructions * HOT_RUNS * (code.units === 1 ? 1 / 4 : 8);
+  }
+
+  ran(instructions: number): void {
+    this.instructionsLeft -= instructions;
+  }
+
+  started(waves: number): void {
+    if (this.entry) this.waves += waves;
+  }
+
+  /** For waves that are about to start. */
+  review(): number {
+    if (this.attempts === 0 ? this.instructionsLeft <= 0 : this.findsFailingGuards()) this.compile();
+    return this.entry;
+  }
+
+  private findsFailingGuards(): boolean {
+    if (this.waves < WAVES_JUDGED || this.attempts === MAX_ATTEMPTS) return false;
+    const { distrusted } = this;
+    const before = distrusted.size;
+    for (const [guard, counter] of this.failures) {
+      if (this.arena.i32[counter / 4] > TOLERATED_FAILURES * this.waves) distrusted.add(guard);
+      this.arena.i32[counter / 4] = 0;
+    }
+    this.waves = 0;
+    return distrusted.size > before;
+  }
+
+  private compile(): void {
+    const { arena, code, kernel, distrusted } = this;
+    this.attempts++;
+    this.failures = new Map();
+    const failuresOf = (guard: string): number => {
+      const counter = this.failures.get(guard) ?? arena.requireLocal(4);
+      arena.i32[counter / 4] = 0;
+      this.failures.set(guard, counter);
+      return counter;
+    };
+    const planner: Planner = { takesRows, distrusted, isMostlyFull: (run) => ALL_HOT || code.isMostlyFull(run) };
+    const idStrides = [1, 0, 0].slice(0, kernel.threadIdRegisters);
+    this.entry = this.variants.compile(code, idStrides, planner, failuresOf);
+  }
+}
+
+/** One thread's variants. */
+export class RowVariants {
+  private readonly spreaders = new Map<number, Spreader>();
+  /** By entry, what a wave that waits there has not spread. */
+  private readonly waiting = new Map<number, { spreader: Spreader; registers: Kept[] }>();
+
+  constructor(
+    private readonly arena: Arena,
+    private readonly cache: CodeCache,
+  ) {}
+
+  /** Returns the entry, or 0 if the code loops back to its start with other values in the ids' registers. */
+  compile(kernel: KernelCode, idStrides: number[], planner: Planner, failuresOf: RowCode["failuresOf"]): number {
+    const { variant, blocks } = kernel.lift();
+    const plans = planRows(blocks, kernel.start, idStrides, planner);
+    const ids = plans.get(kernel.start)?.start;
+    if (idStrides.some((_, index) => !ids?.kept(index))) return 0;
+    const code: RowCode = { plans, entries: new Map(), spreader: this.spreaderFor(variant), failuresOf };
+    const units = splitIntoUnits(blocks.filter(({ place }) => plans.has(place)));
+    const firstUnit = this.cache.table.grow(units.length);
+    for (const [index, unit] of units.entries()) this.enter(unit, firstUnit + index, code);
+    for (const [index, unit] of units.entries()) this.install(unit, firstUnit + index, variant, code);
+    return code.entries.get(kernel.start) as number;
+  }
+
+  /** Moves a wave that is not running to the plain variant, with all its registers in their lanes. */
+  handOver(wave: number): void {
+    const words = this.arena.i32;
+    const waiting = this.waiting.get(words[(wave + WAVE.entry) / 4]);
+    if (!waiting) return;
+    waiting.spreader.run(wave, waiting.registers);
+    words[(wave + WAVE.entry) / 4] = 0;
+  }
+
+  private enter(unit: Block[], number: number, { plans, entries, spreader }: RowCode): void {
+    unit.forEach(({ place }, index) => {
+      const entry = (number << BLOCK_BITS) | index;
+      entries.set(place, entry);
+      this.waiting.set(entry, { spreader, registers: plans.get(place)?.start.unspread() ?? [] });
+    });
+  }
+
+  private install(unit: Block[], number: number, variant: Variant, code: RowCode): void {
+    const { cache } = this;
+    const module = new ModuleBuilder(`rows_${number}`, UNIT_SIGNATURE, (fn) =>
+      new RowUnitEmitter(new Frame(fn, variant, cache.environment, true), unit, number, code).emit(),
+    );
+    cache.install(number, module);
+  }
+
+  private spreaderFor({ waveSize }: Variant): Spreader {
+    const spreader = this.spreaders.get(waveSize) ?? new Spreader(this.arena.memory, this.cache.environment, waveSize);
+    this.spreaders.set(waveSize, spreader);
+    return spreader;
+  }
+}
