@@ -9,6 +9,7 @@ import { FIXED_BYTES } from "../jit/layout.ts";
 import { UserError } from "../report/exit-status.ts";
 import { enableWasmFeatures } from "../wasm/features.ts";
 import { createMemory, MEMORY_BYTES } from "../wasm/module.ts";
+import { BulkBytes } from "./bulk-bytes.ts";
 import { addressOf, createMemoryFile, discardPages, mapFileAt, mapZerosAt, punchHole } from "./libc.ts";
 import { alignUp, RangeAllocator } from "./range-allocator.ts";
 
@@ -24,6 +25,8 @@ export const HEAP_BYTES = MEMORY_BYTES - HEAP_START;
 
 const localAllocator = (): RangeAllocator => new RangeAllocator(FIXED_BYTES, SHARED_START, 64);
 
+export type MainArena = Pick<Arena, "fd" | "address">;
+
 export class Arena {
   readonly memory: WebAssembly.Memory;
   readonly fd: number;
@@ -33,21 +36,34 @@ export class Arena {
   readonly view: DataView;
   /** Where offset 0 lies in this process. */
   readonly address: number;
+  /**
+   * What generated code adds to an offset in the shared part. Where it can, a worker goes through the main thread's
+   * mapping, so that each page is faulted in, and counted as resident, only once.
+   */
+  readonly sharedBias: number;
   private readonly buffer: ArrayBufferLike;
   private readonly heap = new RangeAllocator(HEAP_START, MEMORY_BYTES, PAGE_BYTES);
   private local = localAllocator();
+  private bulkBytes: BulkBytes | undefined;
 
-  /** A worker passes the main thread's `fd`, and leaves the heap's allocation to that thread. */
-  constructor(fd?: number) {
+  /** A worker passes the main thread's arena, and leaves the heap's allocation to that thread. */
+  constructor(main?: MainArena) {
     enableWasmFeatures();
     this.memory = reserveMemory();
     this.buffer = this.memory.buffer;
-    this.fd = fd ?? createSharedFile();
+    this.fd = main?.fd ?? createSharedFile();
     this.address = addressOf(this.buffer);
     mapFileAt(this.address + SHARED_START, MEMORY_BYTES - SHARED_START, this.fd, SHARED_START);
     this.u8 = new Uint8Array(this.buffer, 0, 4 * GIB);
     this.i32 = new Int32Array(this.buffer);
     this.view = new DataView(this.buffer);
+    const bias = main ? main.address - this.address : 0;
+    this.sharedBias = bias !== 0 && this.reaches(SHARED_START + bias) ? bias : 0;
+  }
+
+  get bulk(): BulkBytes {
+    this.bulkBytes ??= new BulkBytes(this.memory);
+    return this.bulkBytes;
   }
 
   get usedBytes(): number {
@@ -104,6 +120,17 @@ export class Arena {
   close(): void {
     mapZerosAt(this.address, MEMORY_BYTES);
     closeSync(this.fd);
+  }
+
+  /** Only code that V8 does not check for bounds reaches past its own memory: see `tuneWasmCompiler`. */
+  private reaches(offset: number): boolean {
+    try {
+      this.bulk.countEqual(offset, 1, 0);
+      return true;
+    } catch (error) {
+      if (error instanceof WebAssembly.RuntimeError) return false;
+      throw error;
+    }
   }
 }
 

@@ -127,7 +127,7 @@ export class Engine {
     this.shareableWork += Math.max(0, workLeft - running.shareableWork);
     running.shareableWork = Math.max(workLeft, running.shareableWork);
     if (this.shareableWork < WORTH_STARTING_WORKERS) return;
-    this.pool ??= new WorkerPool(this.arena.fd, this.options, this.poolClient());
+    this.pool ??= new WorkerPool(this.arena, this.options, this.poolClient());
     this.shared.set(launch.id, running);
     this.pool.offer({ launch, queue: queue.share(), regions: running.regions });
   }

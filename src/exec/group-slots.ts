@@ -1,9 +1,6 @@
 // The thread's memory for resident workgroups. A slot is a group's header, its waves, its LDS and its private memory.
 import { AGPR_BASE } from "../isa/registers.ts";
 import { GROUP, VGPR_BYTES, vgprOffset, WAVE } from "../jit/layout.ts";
-import { I32 } from "../wasm/code.ts";
-import { ModuleBuilder } from "../wasm/module.ts";
-import { i32, i64, memory } from "../wasm/ops.ts";
 import type { Arena } from "./arena.ts";
 import type { KernelDescriptor } from "./kernel-descriptor.ts";
 import { alignUp } from "./range-allocator.ts";
@@ -39,11 +36,8 @@ const sameShape = (a: SlotShape, b: SlotShape): boolean =>
   a.ldsStorage === b.ldsStorage &&
   a.privateStorage === b.privateStorage;
 
-type Zero = (address: number, bytes: number) => void;
-
 export class GroupSlots {
   private readonly spare: Slot[] = [];
-  private zero: Zero | undefined;
 
   constructor(private readonly arena: Arena) {}
 
@@ -65,24 +59,16 @@ export class GroupSlots {
 
   /** Gives a wave register shadow that says "all written". The shadow stays with the wave's place in its slot. */
   startTracking(wave: number, kernel: KernelDescriptor): void {
-    const words = this.arena.i32;
+    const { i32: words, bulk } = this.arena;
     if (words[(wave + WAVE.tracking) / 4]) return;
     words[(wave + WAVE.tracking) / 4] = 1;
     for (const field of [WAVE.shadowBits, WAVE.shadowOrigins]) {
       words[(wave + field) / 4] ||= this.arena.requireLocal(waveBytesOf(kernel));
       const plane = words[(wave + field) / 4];
       const used = Math.min(kernel.usedVectorRegisters, AGPR_BASE);
-      this.clear(plane, vgprOffset(used));
-      if (kernel.vectorRegisters >= 2 * AGPR_BASE) this.clear(plane + vgprOffset(AGPR_BASE), used * VGPR_BYTES);
+      bulk.fill(plane, vgprOffset(used), 0);
+      if (kernel.vectorRegisters >= 2 * AGPR_BASE) bulk.fill(plane + vgprOffset(AGPR_BASE), used * VGPR_BYTES, 0);
     }
-  }
-
-  /** Several times as fast as filling a typed array, which V8 does a byte at a time if it is shared. */
-  private clear(address: number, bytes: number): void {
-    this.zero ??= new ModuleBuilder("zero", { params: [I32, I32] }, ({ params: [start, length] }) =>
-      memory.fill(i64.extendU(start.get), i32.const(0), i64.extendU(length.get)),
-    ).instantiate<Zero>(this.arena.memory);
-    this.zero(address, bytes);
   }
 
   private create(shape: SlotShape): Slot | undefined {

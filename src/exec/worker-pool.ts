@@ -1,5 +1,6 @@
 // The main thread's side of the workers.
 import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
+import type { MainArena } from "./arena.ts";
 import type { EngineOptions } from "./launch.ts";
 import type { Depth, Survey } from "./survey/survey.ts";
 import { type Offer, type Question, type Report, Signal, SurveyPhase, type WorkerSetup } from "./worker-protocol.ts";
@@ -34,11 +35,12 @@ export class WorkerPool {
   private failure: Error | undefined;
 
   constructor(
-    fd: number,
+    { fd, address }: MainArena,
     options: EngineOptions,
     private readonly client: PoolClient,
   ) {
-    for (let thread = 1; thread < options.threads; thread++) this.members.push(this.startWorker(fd, options));
+    for (let thread = 1; thread < options.threads; thread++)
+      this.members.push(this.startWorker({ fd, address }, options));
   }
 
   offer(offer: Omit<Offer, "epoch">): void {
@@ -129,10 +131,10 @@ export class WorkerPool {
     return true;
   }
 
-  private startWorker(fd: number, options: EngineOptions): Member {
+  private startWorker(arena: MainArena, options: EngineOptions): Member {
     const [reports, answers] = [new MessageChannel(), new MessageChannel()];
     const signals = new Int32Array(new SharedArrayBuffer(4 * Signal.count));
-    const setup: WorkerSetup = { fd, options, signals, port: reports.port2, answerPort: answers.port2 };
+    const setup: WorkerSetup = { arena, options, signals, port: reports.port2, answerPort: answers.port2 };
     const worker = new Worker(new URL("./worker.js", import.meta.url), {
       // Otherwise Node opens this process's streams, which makes a pipe that the program shares non-blocking.
       stdout: true,

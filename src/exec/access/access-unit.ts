@@ -13,7 +13,7 @@ import { Carriers } from "./carriers.ts";
 import type { AccessServices, AccessUnit } from "./contract.ts";
 import { InitTracker } from "./init-tracker.ts";
 import { LaunchState } from "./launch-state.ts";
-import { CALLERS, CELL, ENTERED, setLong } from "./layout.ts";
+import { CALLERS, CELL, ENTERED, SHARED_BIAS, setLong } from "./layout.ts";
 import { CellStore } from "./races/cell-store.ts";
 import { RaceDetector } from "./races/detector.ts";
 import { PollingProbe } from "./races/polling.ts";
@@ -47,6 +47,7 @@ class Unit implements AccessUnit {
     // Nothing has used this memory yet, so it holds zeros.
     const releases = options.races ? arena.requireLocal(CALLERS.start + CALLERS.entries * CALLERS.bytes) : 0;
     this.words = arena.i32;
+    setLong(this.words, SHARED_BIAS, arena.sharedBias);
     this.sites = new Sites(arena);
     this.windows = new Windows(services, shadow, cells);
     this.init = new InitTracker(services);

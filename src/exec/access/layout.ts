@@ -25,6 +25,9 @@ export const ENTERED = {
 /** Counts the memory steps that the `races` check has seen. */
 export const RACE_CLOCK = FIXED.access + 128;
 
+/** As in `Arena`. Code loads it, since V8 compiles equal modules once for all threads. */
+export const SHARED_BIAS = FIXED.access + 136;
+
 /** For routines/carry.ts: the fields of a `Permit`, of which `origin` is an i32, and the table of details for LDS. */
 export const CARRY = {
   low: FIXED.access + 192,

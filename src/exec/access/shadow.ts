@@ -8,6 +8,8 @@ import { HEAP_DETAIL_ENTRIES, HEAP_DETAILS, SHARED_WORD } from "./tables.ts";
 /** From this many dwords on, unwritten shadow is handed back to the system instead of being filled. */
 const DISCARD_DWORDS = 2 ** 16;
 
+const BULK_DWORDS = 256;
+
 export interface ComputedBytes {
   /** The arena offset of the first byte that was computed from unwritten bits, and how many there are. */
   offset: number;
@@ -32,13 +34,13 @@ export class Shadow {
 
   define(offset: number, bytes: number): void {
     const [first, end] = this.setEdges(offset, bytes, 0);
-    this.words.states.fill(WRITTEN, first, end);
+    this.fill(first, end, WRITTEN);
   }
 
   undefine(offset: number, bytes: number): void {
     const [first, end] = this.setEdges(offset, bytes, -1);
     if (end - first >= DISCARD_DWORDS) this.arena.zero(SHADOW_BIAS + first, end - first);
-    else this.words.states.fill(0, first, end);
+    else this.fill(first, end, 0);
     Atomics.add(this.arena.i32, SHARED_WORD.unwrittenEpoch / 4, 1);
   }
 
@@ -123,19 +125,18 @@ export class Shadow {
     return [first, Math.max(first, last)];
   }
 
+  private fill(first: number, end: number, state: number): void {
+    if (end - first >= BULK_DWORDS) this.arena.bulk.fill(SHADOW_BIAS + first, end - first, state);
+    else this.words.states.fill(state, first, end);
+  }
+
   /** The first index before `end` whose shadow byte is not `state`, or else `end`. */
   private endOfRun(start: number, end: number, state: number): number {
     const { states } = this.words;
-    const { i32 } = this.arena;
+    const { arena } = this;
+    if (end - start >= BULK_DWORDS)
+      return start + arena.bulk.countEqual(SHADOW_BIAS + arena.sharedBias + start, end - start, state);
     let index = start;
-    while (index < end && index % 4 !== 0 && states[index] === state) index++;
-    if (index % 4 === 0) {
-      const four = state * 0x01010101;
-      const limit = Math.floor((SHADOW_BIAS + end) / 4);
-      let word = (SHADOW_BIAS + index) / 4;
-      while (word < limit && i32[word] === four) word++;
-      index = 4 * word - SHADOW_BIAS;
-    }
     while (index < end && states[index] === state) index++;
     return index;
   }

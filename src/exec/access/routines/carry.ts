@@ -40,7 +40,7 @@ export class Carry {
   /** For a lane whose bytes have been admitted, before they move. */
   moveShadow(doubt: Label): Code {
     const { window, routine } = this.cursor;
-    const { pointer } = window;
+    const { offset } = window;
     const loads = routine.shape.operation === "load";
     const [bits, origins] = [WAVE.shadowBits, WAVE.shadowOrigins].map((plane) =>
       this.inShadow(loads ? "result" : "data", plane),
@@ -48,15 +48,12 @@ export class Carry {
     const words = (make: (word: number, at: number) => Code): Code =>
       this.bits.map((_, word) => make(word, VGPR_BYTES * word));
     return [
-      brIf(doubt, has(i32.wrap(pointer), 3)),
+      brIf(doubt, has(i32.wrap(offset), 3)),
       brIf(
         doubt,
-        i32.or(
-          i64.ltU(pointer, i64.load(CARRY.low)),
-          i64.gtU(plus(pointer, routine.shape.bytes), i64.load(CARRY.high)),
-        ),
+        i32.or(i64.ltU(offset, i64.load(CARRY.low)), i64.gtU(plus(offset, routine.shape.bytes), i64.load(CARRY.high))),
       ),
-      this.shadow.set(window.shadowAddress),
+      this.shadow.set(window.shadowOffset),
       loads
         ? [
             words((word) => this.read(word, doubt)),
@@ -93,7 +90,7 @@ export class Carry {
     const [bits, origin] = [this.bits[word], this.origins[word]];
     const writtenBytes = has(i32.mul(has(state.get, WRITTEN), i32.const(0x204081)), 0x1010101);
     return [
-      state.set(i32.load8U(this.shadow.get, word)),
+      state.set(i32.load8U(this.cursor.window.biased(this.shadow.get), word)),
       bits.set(i32.xor(i32.mul(writtenBytes, i32.const(0xff)), i32.const(-1))),
       origin.set(select(has(state.get, IS_COMPUTED), i32.const(COMPUTED), i32.const(0))),
       when(has(state.get, HAS_DETAIL), [
@@ -131,7 +128,7 @@ export class Carry {
           this.cursor.window.inLds ? [] : i32.store(SHARED_WORD.anyComputed, 0, i32.const(1)),
         ]),
       ]),
-      i32.store8(this.shadow.get, word, state.get),
+      i32.store8(this.cursor.window.biased(this.shadow.get), word, state.get),
     ];
   }
 }

@@ -7,7 +7,7 @@ import { brIf, type Code, I64, type Label } from "../../../wasm/code.ts";
 import type { Local } from "../../../wasm/module.ts";
 import { i32, i64 } from "../../../wasm/ops.ts";
 import type { EngineOptions } from "../../launch.ts";
-import { GROUP_STATE, MAX_QUIET_BYTES, SITE } from "../layout.ts";
+import { GROUP_STATE, MAX_QUIET_BYTES, SHARED_BIAS, SITE } from "../layout.ts";
 import type { Site } from "../site.ts";
 import { joined, long, plus, times } from "./shape.ts";
 import { bulkStrides, Transfers } from "./transfers.ts";
@@ -37,10 +37,11 @@ export class RowShortcut {
     const { temporary, wave, waveSize } = this.hook;
     const start = temporary(I64);
     const pointers = times(waveSize / ROW, () => temporary(I64));
+    const windowStart = i64.add(i64.load(this.site.entry + SITE.start), i64.load(SHARED_BIAS));
     return [
       this.rows.ignoresExec ? [] : brIf(no, isPartialAt(wave, waveSize)),
       this.inLds ? this.locateInLds(pointers, base, no) : this.locateInWindow(pointers, base, no),
-      start.set(this.inLds ? i64.load(wave, WAVE.lds) : i64.load(this.site.entry + SITE.start)),
+      start.set(this.inLds ? i64.load(wave, WAVE.lds) : windowStart),
       pointers.map((pointer) => pointer.set(i64.add(pointer.get, start.get))),
       this.move(pointers.map((pointer) => pointer.get)),
     ];

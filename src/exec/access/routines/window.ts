@@ -4,7 +4,7 @@ import { br, brIf, type Code, I32, I64, type Label, select, when } from "../../.
 import type { Local } from "../../../wasm/module.ts";
 import { i32, i64 } from "../../../wasm/ops.ts";
 import { SHADOW_BIAS } from "../../arena.ts";
-import { ENTERED, GROUP_STATE, SITE } from "../layout.ts";
+import { ENTERED, GROUP_STATE, SHARED_BIAS, SITE } from "../layout.ts";
 import { CellChecks } from "./cell-checks.ts";
 import { Marks } from "./marks.ts";
 import { halves, isNonzero, long, plus, type RoutineBuilder } from "./shape.ts";
@@ -17,7 +17,8 @@ export interface Exits {
 
 export class Window {
   readonly inLds: boolean;
-  /** Where the bytes that were last admitted lie in the arena. */
+  /** Where the bytes that were last admitted lie in the arena, and the address at which code reaches them. */
+  readonly offset: Code;
   readonly pointer: Code;
   private readonly start: Local;
   private readonly size: Local;
@@ -27,6 +28,7 @@ export class Window {
   private readonly bitmap: Local;
   private readonly position: Local;
   private readonly found: Local;
+  private readonly reached: Local;
   private readonly marks: Marks;
   private readonly cells: CellChecks | undefined;
 
@@ -34,8 +36,10 @@ export class Window {
     const local = () => routine.fn.local(I64);
     [this.start, this.size, this.written, this.origin] = [local(), local(), local(), local()];
     [this.bitmap, this.position, this.found] = [local(), local(), local()];
-    this.pointer = this.found.get;
     this.inLds = routine.shape.space === "lds";
+    this.reached = local();
+    this.offset = this.found.get;
+    this.pointer = this.reached.get;
     this.marks = new Marks(routine.fn);
     this.cells = routine.kit.options.races ? new CellChecks(routine) : undefined;
   }
@@ -53,7 +57,11 @@ export class Window {
   }
 
   pointerTo(position: Code): Code {
-    return i64.add(this.start.get, position);
+    return this.biased(i64.add(this.start.get, position));
+  }
+
+  biased(offset: Code): Code {
+    return this.inLds ? offset : i64.add(offset, i64.load(SHARED_BIAS));
   }
 
   private get records(): boolean {
@@ -100,22 +108,23 @@ export class Window {
 
   /** Checks and marks `length` bytes at the base plus the i64 `address`. */
   admit(address: Code, length: number, { miss, doubt }: Exits): Code {
-    const { position, pointer, marks, routine } = this;
+    const { position, offset, marks, routine } = this;
     const end = plus(position.get, length);
     const inside = brIf(this.inLds ? doubt : miss, i64.gtU(end, this.size.get));
     return [
       this.inLds
         ? position.set(this.positionOf(address))
         : brIf(miss, i64.ltS(position.tee(this.positionOf(address)), long(0))),
-      this.found.set(this.pointerTo(position.get)),
+      this.found.set(i64.add(this.start.get, position.get)),
       routine.kit.options.init && !routine.shape.carries
         ? when(i64.gtU(end, this.written.get), [inside, this.shadow(length, doubt)])
         : inside,
       this.records && routine.shape.space !== "scalar"
-        ? marks.record(routine.site, this.bitmap.get, pointer, length, miss)
+        ? marks.record(routine.site, this.bitmap.get, offset, length, miss)
         : [],
       this.records && routine.shape.space === "scalar" ? this.recordInRunFirst(length, miss) : [],
-      this.cells?.check(this.inLds ? position.get : pointer, length, doubt) ?? [],
+      this.cells?.check(this.inLds ? position.get : offset, length, doubt) ?? [],
+      this.reached.set(this.biased(offset)),
     ];
   }
 
@@ -134,7 +143,7 @@ export class Window {
     const { site } = this.routine;
     const delta = i64.sub(this.start.get, i64.load(site, SITE.low));
     const quiet = (from: Code, to: Code): Code => [
-      i64.store(site, SITE.quietDelta, delta),
+      i64.store(site, SITE.quietDelta, this.biased(delta)),
       i64.store(site, SITE.quietLow, i64.sub(from, delta)),
       i64.store(site, SITE.quietCount, plus(i64.sub(to, from), 1 - length)),
     ];
@@ -148,23 +157,23 @@ export class Window {
 
   /** A scalar load keeps its run even beside a bitmap, since the run is what makes it quiet. */
   private recordInRunFirst(length: number, miss: Label): Code {
-    const { marks, pointer, bitmap } = this;
-    const otherwise = when(isNonzero(bitmap.get), marks.setBits(bitmap.get, pointer, length), br(miss));
-    return marks.extendRun(this.routine.site, pointer, length, otherwise);
+    const { marks, offset, bitmap } = this;
+    const otherwise = when(isNonzero(bitmap.get), marks.setBits(bitmap.get, offset, length), br(miss));
+    return marks.extendRun(this.routine.site, offset, length, otherwise);
   }
 
-  /** Of the bytes that were last admitted. */
-  get shadowAddress(): Code {
+  /** In the arena, of the bytes that were last admitted. */
+  get shadowOffset(): Code {
     return this.inLds
       ? i64.add(i64.add(this.start.get, i64.load(ENTERED.ldsShadow)), i64.shrU(this.position.get, long(2)))
-      : plus(i64.shrU(this.pointer, long(2)), SHADOW_BIAS);
+      : plus(i64.shrU(this.offset, long(2)), SHADOW_BIAS);
   }
 
   private shadow(length: number, doubt: Label): Code {
     const { shape, kit } = this.routine;
-    const shadow = this.shadowAddress;
+    const shadow = this.biased(this.shadowOffset);
     return shape.operation === "store"
-      ? this.marks.setShadow(shadow, this.pointer, length, !this.inLds && kit.options.threads > 1, doubt)
-      : this.marks.testShadow(shadow, this.pointer, length, doubt);
+      ? this.marks.setShadow(shadow, this.offset, length, !this.inLds && kit.options.threads > 1, doubt)
+      : this.marks.testShadow(shadow, this.offset, length, doubt);
   }
 }
