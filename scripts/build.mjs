@@ -80,7 +80,9 @@ async function buildBundles() {
 function saveBytecode(command) {
   if (existsSync(`${command}.cache`)) return;
   const args = [join(root, "scripts/save-bytecode.mjs"), command, "run", join(root, "examples/demo/demo")];
-  spawnSync(process.execPath, args, { stdio: "ignore", timeout: 30_000, killSignal: "SIGKILL" });
+  // So that the compiler of hot code is saved too.
+  const env = { ...process.env, HIPSAN_ALL_CODE_HOT: "1" };
+  spawnSync(process.execPath, args, { env, stdio: "ignore", timeout: 30_000, killSignal: "SIGKILL" });
 }
 
 mkdirSync(dist, { recursive: true });

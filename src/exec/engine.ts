@@ -11,6 +11,11 @@ import type { Question } from "./worker-protocol.ts";
 /** In wave instructions still to run: what repays waking a worker, and what (over all launches) repays starting one. */
 const WORTH_SHARING = 100_000;
 const WORTH_STARTING_WORKERS = 3_000_000;
+/** Each thread compiles for itself, which costs about as much as running each of a kernel's instructions this often. */
+const RUNS_WORTH_COMPILING = 4096;
+/** A block this large foretells long launches, so a few workers start while the host fills it. */
+const LARGE_BLOCK_BYTES = 2 ** 23;
+const EARLY_WORKERS = 3;
 const MAX_OFFERED_REGIONS = 64;
 
 interface Running {
@@ -64,6 +69,11 @@ export class Engine {
       mayBeWaiting: () => running.share.mayBeWaiting,
       shareStarted: () => queue.next / queue.total,
     };
+  }
+
+  /** A program has allocated a block. */
+  expectData(bytes: number): void {
+    if (bytes >= LARGE_BLOCK_BYTES) this.startWorkers(EARLY_WORKERS);
   }
 
   /** Call this after a region is freed or unmapped or loses access, and before its bytes are used again. */
@@ -121,15 +131,21 @@ export class Engine {
   }
 
   private considerSharing(running: Running): void {
-    const { launch, queue, spent } = running.share;
+    const { launch, queue, spent, kernel } = running.share;
     const workLeft = (spent / Math.max(1, queue.next)) * (queue.total - queue.end);
-    if (workLeft < WORTH_SHARING) return;
+    if (workLeft < WORTH_SHARING || kernel.spent + workLeft < RUNS_WORTH_COMPILING * kernel.instructions) return;
     this.shareableWork += Math.max(0, workLeft - running.shareableWork);
     running.shareableWork = Math.max(workLeft, running.shareableWork);
     if (this.shareableWork < WORTH_STARTING_WORKERS) return;
-    this.pool ??= new WorkerPool(this.arena, this.options, this.poolClient());
+    this.startWorkers(this.options.threads);
     this.shared.set(launch.id, running);
-    this.pool.offer({ launch, queue: queue.share(), regions: running.regions });
+    this.pool?.offer({ launch, queue: queue.share(), regions: running.regions });
+  }
+
+  private startWorkers(most: number): void {
+    if (this.options.threads === 1) return;
+    this.pool ??= new WorkerPool(this.arena, this.options, this.poolClient());
+    this.pool.grow(Math.min(most, this.options.threads - 1));
   }
 
   private mainThread(): EngineHost {

@@ -21,6 +21,9 @@ export interface CompiledKernel extends KernelDescriptor {
   program: Program;
   firstEntry: number;
   rows: RowKernel | undefined;
+  /** How many it reaches without an indirect jump, or 0 if that is not known; and how many this thread's waves have run. */
+  instructions: number;
+  spent: number;
 }
 
 /**
@@ -88,7 +91,8 @@ export class Executor {
       const kernelCode = this.options.races ? undefined : this.code.kernelCode(image, read.waveSize, start);
       const rows = kernelCode && new RowKernel(this.rowVariants, this.arena, read, kernelCode);
       const firstEntry = this.code.entry(image, read.waveSize, false, start);
-      kernel = { ...read, program: this.code.program(image, read.waveSize), firstEntry, rows };
+      const program = this.code.program(image, read.waveSize);
+      kernel = { ...read, program, firstEntry, rows, instructions: kernelCode?.instructions ?? 0, spent: 0 };
       this.kernels.set(key, kernel);
     }
     return kernel;

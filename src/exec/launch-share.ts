@@ -35,7 +35,7 @@ export class LaunchShare {
   spent = 0;
   /** In its last turn it polled, or was held back. */
   mayBeWaiting = false;
-  private readonly kernel: CompiledKernel;
+  readonly kernel: CompiledKernel;
   private readonly slotShape: SlotShape;
   private readonly hasPartialGroups: boolean;
   private readonly residents: Resident[] = [];
@@ -83,7 +83,7 @@ export class LaunchShare {
     }
     const spent = fuel - words[START.budget / 4];
     this.spent += spent;
-    this.kernel.rows?.ran(spent);
+    this.kernel.spent += spent;
     executor.access.leave();
     if (queue.stopped || (residents.length === 0 && !queue.hasGroup())) return this.finish();
     if (this.holds?.any) this.mayBeWaiting = true;
@@ -136,7 +136,7 @@ export class LaunchShare {
     for (let axis = 0; axis < 3; axis++) words[(slot.address + GROUP.x) / 4 + axis] = id[axis];
     const shape = this.hasPartialGroups ? shapeOf(launch, id) : launch.group;
     const rows = fitsRows(shape) ? this.kernel.rows : undefined;
-    const rowEntry = rows?.review();
+    const rowEntry = rows?.review(this.kernel.spent);
     executor.starter.setGroupShape(shape, this.kernel);
     executor.starter.setEntry(rowEntry || this.kernel.firstEntry, Boolean(rowEntry));
 

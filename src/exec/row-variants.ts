@@ -22,7 +22,7 @@ const MAX_ATTEMPTS = 4;
 export class RowKernel {
   /** Where its waves start, or 0. */
   entry = 0;
-  private instructionsLeft: number;
+  private readonly earnedAt: number;
   private waves = 0;
   private attempts = 0;
   private readonly distrusted = new Set<string>();
@@ -36,20 +36,16 @@ export class RowKernel {
     private readonly code: KernelCode,
   ) {
     // A small kernel gets it before its one unit is hot. A large one is compiled whole, though only parts may run.
-    this.instructionsLeft = ALL_HOT ? 0 : code.instructions * HOT_RUNS * (code.units === 1 ? 1 / 4 : 8);
-  }
-
-  ran(instructions: number): void {
-    this.instructionsLeft -= instructions;
+    this.earnedAt = ALL_HOT ? 0 : code.instructions * HOT_RUNS * (code.units === 1 ? 1 / 4 : 8);
   }
 
   started(waves: number): void {
     if (this.entry) this.waves += waves;
   }
 
-  /** For waves that are about to start. */
-  review(): number {
-    if (this.attempts === 0 ? this.instructionsLeft <= 0 : this.findsFailingGuards()) this.compile();
+  /** Takes the wave instructions that the kernel has run, and gives the entry for waves that are about to start. */
+  review(spent: number): number {
+    if (this.attempts === 0 ? spent >= this.earnedAt : this.findsFailingGuards()) this.compile();
     return this.entry;
   }
 

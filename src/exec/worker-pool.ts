@@ -35,12 +35,13 @@ export class WorkerPool {
   private failure: Error | undefined;
 
   constructor(
-    { fd, address }: MainArena,
-    options: EngineOptions,
+    private readonly arena: MainArena,
+    private readonly options: EngineOptions,
     private readonly client: PoolClient,
-  ) {
-    for (let thread = 1; thread < options.threads; thread++)
-      this.members.push(this.startWorker({ fd, address }, options));
+  ) {}
+
+  grow(workers: number): void {
+    while (this.members.length < workers) this.members.push(this.startWorker());
   }
 
   offer(offer: Omit<Offer, "epoch">): void {
@@ -131,9 +132,12 @@ export class WorkerPool {
     return true;
   }
 
-  private startWorker(arena: MainArena, options: EngineOptions): Member {
+  private startWorker(): Member {
+    const { options } = this;
+    const arena = { fd: this.arena.fd, address: this.arena.address };
     const [reports, answers] = [new MessageChannel(), new MessageChannel()];
     const signals = new Int32Array(new SharedArrayBuffer(4 * Signal.count));
+    signals[Signal.epoch] = this.epoch;
     const setup: WorkerSetup = { arena, options, signals, port: reports.port2, answerPort: answers.port2 };
     const worker = new Worker(new URL("./worker.js", import.meta.url), {
       // Otherwise Node opens this process's streams, which makes a pipe that the program shares non-blocking.
@@ -153,7 +157,7 @@ export class WorkerPool {
       this.wake?.();
     });
     worker.unref();
-    member.port.unref();
+    if (!this.wake) member.port.unref();
     return member;
   }
 

@@ -1,4 +1,5 @@
 import { type Arena, HEAP_BYTES, PAGE_BYTES } from "../../exec/arena.ts";
+import type { Engine } from "../../exec/engine.ts";
 import { alignUp } from "../../exec/range-allocator.ts";
 import { byteCount } from "../../report/wording.ts";
 import type { Device } from "../device.ts";
@@ -7,6 +8,7 @@ import type { Block } from "./allocation.ts";
 
 interface Hardware {
   readonly arena: Arena;
+  readonly engine: Pick<Engine, "expectData">;
   readonly options: { onNote?(note: string): void };
 }
 
@@ -34,6 +36,7 @@ export class PhysicalMemory {
     }
     const offset = this.hardware.arena.allocate(size) ?? this.refuseOverLimit(bytes, HEAP_LIMIT);
     this.used.set(home, this.usedOn(home) + size);
+    this.hardware.engine.expectData(size);
     return this.register(offset, size, home, tracksInit);
   }
 
