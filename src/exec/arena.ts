@@ -100,7 +100,7 @@ export class Arena {
 
   freeLocal(offset: number, bytes: number): void {
     this.local.free(offset, bytes);
-    if (bytes < 2 ** 20) return;
+    if (bytes < 2 ** 23) return;
     const first = alignUp(offset, PAGE_BYTES);
     discardPages(this.address + first, Math.floor((offset + bytes - first) / PAGE_BYTES) * PAGE_BYTES);
   }

@@ -54,6 +54,8 @@ export function createEnvironment(arena: Arena, hooks: JitHooks): Environment {
 
 /** Compiling a unit again for speed costs about as much as running each of its instructions this often. */
 export const HOT_RUNS = 1000;
+/** In wave instructions. A kernel gets its row variant between turns, which often makes a hot unit needless. */
+const TIME_FOR_ROWS = 100_000;
 /** For tests, whose kernels seldom run long enough. */
 export const ALL_HOT = process.env.HIPSAN_ALL_CODE_HOT === "1";
 /** Lifted code is large, so only this many instructions are kept; other regions are found again when needed. */
@@ -159,7 +161,7 @@ export class CodeCache {
     const runs = fullness ? blocks.flatMap(({ items }) => items.filter((item) => item instanceof Run)) : [];
     const counter = this.arena.requireLocal(4 * (1 + runs.length));
     this.arena.i32.fill(0, counter / 4, counter / 4 + 1 + runs.length);
-    this.arena.i32[counter / 4] = HOT_RUNS * instructionsIn(blocks);
+    this.arena.i32[counter / 4] = HOT_RUNS * instructionsIn(blocks) + (fullness ? TIME_FOR_ROWS : 0);
     for (const [index, { place }] of runs.entries()) fullness?.set(place, counter + 4 * (1 + index));
     return { counter, onHot: this.onHot, fullnessOf: ({ place }) => fullness?.get(place) };
   }

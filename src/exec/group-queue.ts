@@ -11,7 +11,7 @@ const CLOSED = -(2 ** 30);
 
 /** Enough chunks for threads to end together, each large enough to be worth claiming. */
 const CHUNKS_PER_THREAD = 64;
-const LARGEST_CHUNK = 64;
+const LARGEST_CHUNK = 512;
 const MAX_CHUNKS = 2 ** 30;
 
 /** Hands out a launch's workgroups, in order, to the threads that run it. */

@@ -6,6 +6,9 @@ import { setBits, setOfBits, setOfRuns } from "./byte-set.ts";
 /** A bitmap must be cleared and scanned whole, which pays once there is a run for about this many bytes. */
 const BYTES_FOR_EACH_RUN = 4096;
 const MIN_RUNS = 32;
+/** Runs this short foretell many more, in a launch that has this many threads for each run that a bitmap is worth. */
+const SHORT_RUN_BYTES = 1024;
+const THREADS_FOR_EACH_RUN = 512;
 const RUNS_BEFORE_MERGING = 2 ** 16;
 const MAX_SOURCES = 64;
 const MAX_RUNS_OF_A_SOURCE = 32;
@@ -31,6 +34,7 @@ export class Recorder {
     private readonly arena: Arena,
     readonly region: Region,
     readonly kind: TouchKind,
+    private readonly launchThreads: number,
   ) {
     this.runLimit = MIN_RUNS + this.blockSize / BYTES_FOR_EACH_RUN;
   }
@@ -42,7 +46,7 @@ export class Recorder {
     const high = to - this.region.blockOffset;
     this.credit(instruction, low, high, true);
     if (this.bits) setBits(this.bits, low, high);
-    else if (addRun(runs, low, high) > this.runLimit) this.condense();
+    else if (addRun(runs, low, high) > this.runLimit || this.foreseesManyRuns()) this.condense();
   }
 
   /** Lets generated code set the bit of arena offset `n` in the byte at this plus `n / 8`. 0 while there is no bitmap. */
@@ -64,6 +68,13 @@ export class Recorder {
     return this.region.remotePid === undefined ? this.region.blockSize : 0;
   }
 
+  private foreseesManyRuns(): boolean {
+    const { runs } = this;
+    if (runs.length !== 4 * MIN_RUNS || this.launchThreads < THREADS_FOR_EACH_RUN * this.runLimit) return false;
+    const bytes = runs.reduce((sum, edge, at) => (at % 2 === 0 ? sum - edge : sum + edge), 0);
+    return bytes < (SHORT_RUN_BYTES * runs.length) / 2;
+  }
+
   private credit(instruction: number, low: number, high: number, exact: boolean): void {
     const source = this.sources.findLast((it) => it.instruction === instruction);
     if (!source) {
@@ -83,7 +94,8 @@ export class Recorder {
       this.runLimit = this.runs.length + RUNS_BEFORE_MERGING;
       return;
     }
-    this.bits = this.arena.i32.subarray(address / 4, (address + bytes) / 4).fill(0);
+    this.arena.bulk.fill(address, bytes, 0);
+    this.bits = this.arena.i32.subarray(address / 4, (address + bytes) / 4);
     for (let i = 0; i < this.runs.length; i += 2) setBits(this.bits, this.runs[i], this.runs[i + 1]);
     this.runs = [];
   }
@@ -92,7 +104,10 @@ export class Recorder {
 export class Recorders {
   private readonly byBlock = new Map<number, Recorder[]>();
 
-  constructor(private readonly arena: Arena) {}
+  constructor(
+    private readonly arena: Arena,
+    private readonly launchThreads: number,
+  ) {}
 
   of(region: Region, kind: TouchKind): Recorder {
     let recorders = this.byBlock.get(region.block);
@@ -101,7 +116,7 @@ export class Recorders {
       this.byBlock.set(region.block, recorders);
     }
     for (const recorder of recorders) if (recorder.kind === kind) return recorder;
-    const recorder = new Recorder(this.arena, region, kind);
+    const recorder = new Recorder(this.arena, region, kind, this.launchThreads);
     recorders.push(recorder);
     return recorder;
   }

@@ -29,7 +29,7 @@ export class LaunchState {
     readonly launch: Launch,
     readonly waveSize: 32 | 64,
   ) {
-    this.recorders = new Recorders(services.arena);
+    this.recorders = new Recorders(services.arena, launch.grid[0] * launch.grid[1] * launch.grid[2]);
     this.badAccesses = new Tallies(services);
     this.unwrittenUses = new Tallies(services);
   }

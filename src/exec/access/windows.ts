@@ -13,9 +13,9 @@ import { SHARED_WORD } from "./tables.ts";
 
 /** A run that ends here holds everything. */
 const FAR = 2 ** 52;
-/** After this many steps that test the shadow, this many more bytes are looked at, which costs about as much. */
+/** After this many steps that test the shadow, as many bytes again as are known to be written are looked at. */
 const PATIENCE = 64;
-const SCAN_BYTES = 2 ** 16;
+const SCAN_BYTES = { least: 2 ** 16, most: 2 ** 20 };
 const REMEMBERED_REGIONS = 4096;
 
 export class Windows {
@@ -102,7 +102,8 @@ export class Windows {
     this.noticeUnwriting();
     if (this.written.size >= REMEMBERED_REGIONS) this.forgetWritten();
     const known = this.knownWritten(region);
-    const more = this.shadow.writtenFrom(region.offset + known, Math.min(SCAN_BYTES, region.high - region.low - known));
+    const bytes = Math.min(Math.max(known, SCAN_BYTES.least), SCAN_BYTES.most, region.high - region.low - known);
+    const more = this.shadow.writtenFrom(region.offset + known, bytes);
     if (more > 0) this.written.set(region.offset, { block: region.block, bytes: known + more });
     this.planShadowTests(site, region);
   }
