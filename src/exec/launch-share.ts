@@ -1,6 +1,7 @@
 // One thread's share of a launch. Groups run one after another in one slot; more become resident only when those that
 // are do not end, since they may be waiting for them.
 import { FIXED, GROUP, vgprOffset, WAVE } from "../jit/layout.ts";
+import { TURN } from "../jit/turn.ts";
 import type { CompiledKernel, Executor } from "./executor.ts";
 import { coordinatesIn, shapeOf } from "./grid.ts";
 import type { GroupQueue } from "./group-queue.ts";
@@ -74,14 +75,14 @@ export class LaunchShare {
     this.holds?.releaseDue();
     if (this.holds) executor.starter.advanceClock(fuel);
     this.mayBeWaiting = false;
-    words[START.budget / 4] = fuel;
+    words[TURN.budget / 4] = fuel;
     let idleTurns = 0;
-    while (words[START.budget / 4] > 0 && !queue.stopped) {
+    while (words[TURN.budget / 4] > 0 && !queue.stopped) {
       if (this.admit()) idleTurns = 0;
       else if (idleTurns >= residents.length) break;
       else idleTurns = this.resumeNext() ? idleTurns + 1 : 0;
     }
-    const spent = fuel - words[START.budget / 4];
+    const spent = fuel - words[TURN.budget / 4];
     this.spent += spent;
     this.kernel.spent += spent;
     executor.access.leave();
@@ -110,7 +111,7 @@ export class LaunchShare {
 
   private enter(): void {
     this.executor.enter(this.launch, this.kernel, this.queue.counts);
-    this.executor.arena.i32[START.waveBytes / 4] = this.slotShape.waveBytes;
+    this.executor.arena.i32[TURN.waveBytes / 4] = this.slotShape.waveBytes;
   }
 
   private finish(): "done" {
@@ -170,14 +171,14 @@ export class LaunchShare {
     this.cursor = (this.cursor + 1) % residents.length;
     const resident = residents[this.cursor];
     words[FIXED.polls / 4] = 0;
-    const budget = words[START.budget / 4];
+    const budget = words[TURN.budget / 4];
     if (this.run(resident.slot, 1, false, resident.spinning ? SPINNING_TURN : WAVE_TURN)) {
       this.holds?.forget(resident.slot);
       executor.slots.giveBack(resident.slot);
       residents.splice(this.cursor--, 1);
       return false;
     }
-    if (this.holds?.has(resident.slot) && words[START.budget / 4] === budget) {
+    if (this.holds?.has(resident.slot) && words[TURN.budget / 4] === budget) {
       this.invitations = 1;
       return true;
     }
@@ -194,12 +195,12 @@ export class LaunchShare {
   /** Returns whether the last group that was started in the slot has ended. */
   private run(slot: Slot, groups: number, fresh: boolean, waveTurn = WAVE_TURN): boolean {
     const { executor } = this;
-    executor.arena.i32[START.waveTurn / 4] = waveTurn;
+    executor.arena.i32[TURN.waveTurn / 4] = waveTurn;
     executor.arena.i32[START.groupsLeft / 4] = groups;
     for (let outcome = executor.runner(slot.address, Number(fresh)); ; outcome = executor.runner(slot.address, 0)) {
       if (outcome === Outcome.ended || outcome === Outcome.preempted) return outcome === Outcome.ended;
       if (!executor.help(outcome)) this.queue.stop();
-      if (this.queue.stopped || executor.arena.i32[START.budget / 4] <= 0) return false;
+      if (this.queue.stopped || executor.arena.i32[TURN.budget / 4] <= 0) return false;
     }
   }
 

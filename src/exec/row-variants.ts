@@ -1,12 +1,12 @@
 // Compiles a kernel that has run long into a variant that keeps registers as rows, and again if its guards often fail.
 import { Frame, UNIT_SIGNATURE } from "../jit/frame.ts";
-import { WAVE } from "../jit/layout.ts";
+import { BLOCK_BITS, WAVE } from "../jit/layout.ts";
 import type { Block, Variant } from "../jit/region.ts";
 import { type Planner, planRows } from "../jit/rows/plan.ts";
 import type { Kept } from "../jit/rows/registers.ts";
 import { type RowCode, RowUnitEmitter } from "../jit/rows/row-unit.ts";
 import { Spreader } from "../jit/rows/spread.ts";
-import { BLOCK_BITS, splitIntoUnits } from "../jit/unit.ts";
+import { splitIntoUnits } from "../jit/unit.ts";
 import { ModuleBuilder } from "../wasm/module.ts";
 import { takesRows } from "./access/site.ts";
 import type { Arena } from "./arena.ts";

@@ -1,8 +1,18 @@
 // The WebAssembly that starts workgroups, gives their waves turns, and opens their barriers.
 import { EXEC, MODE, STATIC_MODE_MASK, TTMP0 } from "../isa/registers.ts";
 import { UNIT_SIGNATURE } from "../jit/frame.ts";
-import { FIXED, GROUP, rowsOffset, Status, sgprOffset, VGPR_BYTES, vgprOffset, WAVE } from "../jit/layout.ts";
-import { BLOCK_BITS } from "../jit/unit.ts";
+import {
+  BLOCK_BITS,
+  FIXED,
+  GROUP,
+  rowsOffset,
+  Status,
+  sgprOffset,
+  VGPR_BYTES,
+  vgprOffset,
+  WAVE,
+} from "../jit/layout.ts";
+import { endTurn, startTurn, TURN } from "../jit/turn.ts";
 import { block, br, brIf, type Code, I32, I64, loop, ret, select, unreachable, when } from "../wasm/code.ts";
 import { type FunctionBuilder, type Local, ModuleBuilder } from "../wasm/module.ts";
 import { f64, i32, i64, v128 } from "../wasm/ops.ts";
@@ -22,18 +32,14 @@ export const START = {
   groupsAlongX: FIXED.launch + 276,
   groupsAlongY: FIXED.launch + 280,
   computeUnits: FIXED.launch + 284,
-  waveBytes: FIXED.launch + 288,
   /** An `IMAGE` for each wave of a group. */
   waveImages: FIXED.launch + 292,
   waveImageBytes: FIXED.launch + 296,
   waveCount: FIXED.launch + 300,
-  /** These two count down: wave instructions, and the groups to run one after another in this slot. */
-  budget: FIXED.launch + 304,
+  /** Counts down the groups to run one after another in this slot. */
   groupsLeft: FIXED.launch + 308,
   /** The entry's code takes the thread ids as rows. */
   keepsRows: FIXED.launch + 312,
-  /** Wave instructions that a wave may run before the others of its group get their turn. */
-  waveTurn: FIXED.launch + 504,
   /** A bit for each wave that starts as held. */
   heldWaves: FIXED.launch + 508,
 } as const;
@@ -60,7 +66,7 @@ function copy(to: Code, toOffset: number, from: Code, fromOffset: number, bytes:
 class RunnerEmitter {
   private readonly group: Local;
   private readonly wave: Local;
-  private readonly wavesLeft: Local;
+  private readonly lastWave: Local;
 
   constructor(
     private readonly fn: FunctionBuilder,
@@ -68,13 +74,13 @@ class RunnerEmitter {
     private readonly units: WebAssembly.Table,
     private readonly entries: EntryTable,
   ) {
-    [this.group, this.wave, this.wavesLeft] = [fn.local(I64), fn.local(I64), fn.local(I32)];
+    [this.group, this.wave, this.lastWave] = [fn.local(I64), fn.local(I64), fn.local(I64)];
   }
 
   emit(): Code {
     const [address, fresh] = this.fn.params;
     const seen = this.fn.local(I32);
-    const outOfBudget = i32.leS(i32.load(START.budget), i32.const(0));
+    const outOfBudget = i32.leS(i32.load(TURN.budget), i32.const(0));
     const rounds = loop((nextRound) => [
       seen.set(i32.const(0)),
       this.forEachWave(this.takeTurn(seen)),
@@ -88,7 +94,7 @@ class RunnerEmitter {
     return [
       this.group.set(i64.extendU(address.get)),
       loop((nextGroup) => [
-        when(fresh.get, this.startGroup()),
+        when(fresh.get, this.startGroup(), this.findLastWave()),
         rounds,
         i32.store(START.groupsLeft, 0, i32.sub(i32.load(START.groupsLeft), i32.const(1))),
         when(i32.or(i32.eqz(i32.load(START.groupsLeft)), outOfBudget), ret(i32.const(Outcome.ended))),
@@ -101,16 +107,24 @@ class RunnerEmitter {
   }
 
   private forEachWave(body: Code): Code {
-    const { wave, wavesLeft, group } = this;
+    const { wave, lastWave, group } = this;
     return [
       wave.set(i64.add(group.get, i64.const(GROUP.bytes))),
-      wavesLeft.set(i32.load(group.get, GROUP.waveCount)),
       loop((next) => [
         body,
-        wave.set(i64.add(wave.get, i64.load32U(START.waveBytes))),
-        brIf(next, wavesLeft.tee(i32.sub(wavesLeft.get, i32.const(1)))),
+        brIf(next, i64.leU(wave.tee(i64.add(wave.get, i64.load32U(TURN.waveBytes))), lastWave.get)),
       ]),
     ];
+  }
+
+  private findLastWave(): Code {
+    const others = i64.sub(i64.load32U(this.group.get, GROUP.waveCount), i64.const(1));
+    const first = i64.add(this.group.get, i64.const(GROUP.bytes));
+    return i64.store32(
+      TURN.lastWave,
+      0,
+      this.lastWave.tee(i64.add(first, i64.mul(others, i64.load32U(TURN.waveBytes)))),
+    );
   }
 
   private takeTurn(seen: Local): Code {
@@ -131,13 +145,16 @@ class RunnerEmitter {
       mode,
       i32.load(wave, WAVE.position),
     );
+    const passedOn = [this.wave.set(i64.load32U(TURN.wave)), seen.set(i32.or(seen.get, bit(Status.barrier)))];
     const runUntilItStops = block((stopped) =>
       loop((goOn) => [
         when(i32.eqz(entry.tee(i32.load(wave, WAVE.entry))), [
           status.set(i32.const(Status.needsCode)),
           brIf(stopped, i32.eqz(entry.tee(lookUp))),
         ]),
-        brIf(stopped, status.tee(callUnit)),
+        status.set(callUnit),
+        when(i64.ne(wave, i64.load32U(TURN.wave)), passedOn),
+        brIf(stopped, status.get),
         brIf(goOn, i32.gtS(i32.load(FIXED.fuel), i32.const(0))),
         status.set(i32.const(Status.yielded)),
       ]),
@@ -148,14 +165,9 @@ class RunnerEmitter {
     );
     return [
       when(canRun, [
-        i32.store(FIXED.fuel, 0, i32.load(START.waveTurn)),
+        startTurn(wave),
         runUntilItStops,
-        i32.store(
-          START.budget,
-          0,
-          i32.add(i32.load(START.budget), i32.sub(i32.load(FIXED.fuel), i32.load(START.waveTurn))),
-        ),
-        i32.store(wave, WAVE.status, status.get),
+        endTurn(wave, status.get),
         when(i32.geU(status.get, i32.const(Status.needsCode)), ret(i32.wrap(wave))),
       ]),
       seen.set(i32.or(seen.get, i32.shl(i32.const(1), status.get))),
@@ -179,6 +191,7 @@ class RunnerEmitter {
     return [
       i32.store(group, GROUP.barriers, i32.const(0)),
       i32.store(group, GROUP.waveCount, i32.load(START.waveCount)),
+      this.findLastWave(),
       i32.store(group, GROUP.computeUnit, i32.remU(number, i32.load(START.computeUnits))),
       this.access.groupStart(this.fn, group, i64.load(group, GROUP.bytes + WAVE.lds)),
       image.set(i64.load32U(START.waveImages)),

@@ -18,6 +18,8 @@ export const FIXED = {
   codeBytes: 112,
   /** i64: where a wave with the status `badJump` wanted to go. */
   jumpTarget: 120,
+  /** 32 bytes for turn.ts. */
+  turn: 160,
   /** Two i32 values: how many more stores, and atomics, to tell of as flag writes. */
   flagAllowances: 248,
   /** A v128 that nothing reads. */
@@ -36,6 +38,9 @@ export const FIXED = {
   snapshots: 65536,
 } as const;
 export const FIXED_BYTES = 131072;
+
+/** An entry is a unit's number, shifted left by this, plus the number of one of its blocks. */
+export const BLOCK_BITS = 8;
 
 /** A wave's state. Pointers are i64 values and the rest i32. */
 export const WAVE = {

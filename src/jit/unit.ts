@@ -24,13 +24,12 @@ import { type EmittedRun, emitRun } from "./emit-run.ts";
 import type { Environment } from "./environment.ts";
 import { Frame, UNIT_SIGNATURE } from "./frame.ts";
 import type { HookSite } from "./hooks.ts";
-import { CALL_STACK_DEPTH, FIXED, Status, sgprOffset, WAVE } from "./layout.ts";
+import { BLOCK_BITS, CALL_STACK_DEPTH, FIXED, Status, sgprOffset, WAVE } from "./layout.ts";
 import { type Block, type Item, type Place, positionOf, type Variant } from "./region.ts";
 import { Run } from "./run.ts";
+import { passTurnOn } from "./turn.ts";
 import { wholeWaveFunction } from "./whole-wave.ts";
 
-/** An entry is a unit's number, shifted left by this, plus the number of one of its blocks. */
-export const BLOCK_BITS = 8;
 /** V8's time to optimise a function grows faster than its size. */
 const MAX_UNIT_INSTRUCTIONS = 700;
 
@@ -73,6 +72,7 @@ export class UnitEmitter {
   private readonly indexes: Map<Place, number>;
   private readonly labels: Label[];
   private dispatch = new Label();
+  private readonly atBarrier = new Label();
   private current = 0;
   /** Set while the current block branches back to its own start. */
   private selfLoop: Label | undefined;
@@ -96,7 +96,7 @@ export class UnitEmitter {
         this.current = index;
         code = [labelled(this.labels[index], code), this.emitBlock(block)];
       });
-      return code;
+      return [labelled(this.atBarrier, code), this.emitBarrier()];
     });
     return [this.emitHeatCheck(), body, unreachable];
   }
@@ -109,6 +109,16 @@ export class UnitEmitter {
   /** What has to be done on leaving the block for a place, or for code that is not known yet. */
   protected prepareFor(_place: Place | undefined): Code {
     return [];
+  }
+
+  /** A unit with the number 0 takes a single step, outside any turn. */
+  private emitBarrier(): Code {
+    const { fn, hot } = this.frame;
+    const passesOn = hot && this.number !== 0 && this.blocks.some(({ exit }) => exit?.kind === "barrier");
+    return [
+      passesOn ? block((no) => passTurnOn(fn, this.number, this.dispatch, no)) : [],
+      ret(i32.const(Status.barrier)),
+    ];
   }
 
   private emitHeatCheck(): Code {
@@ -174,7 +184,11 @@ export class UnitEmitter {
       case "jump":
         return [this.prepareFor(undefined), this.jump(exit.address, exitOffset, next)];
       case "barrier":
-        return pause(Status.barrier);
+        return [
+          this.prepareFor(after),
+          this.rest(i32.const(positionOf(after)), this.entryOf(after)),
+          br(this.atBarrier),
+        ];
       case "sleep":
         return [i32.store(FIXED.polls, 0, i32.add(i32.load(FIXED.polls), i32.const(1))), pause(Status.yielded)];
       case "interrupt":
@@ -208,16 +222,13 @@ export class UnitEmitter {
   }
 
   protected leave(place: Place, status: number, entry = this.entryOf(place)): Code {
-    return this.leaveFor(i32.const(positionOf(place)), status, entry);
+    return [this.rest(i32.const(positionOf(place)), entry), ret(i32.const(status))];
   }
 
-  private leaveFor(position: Code, status: number, entry: number): Code {
+  /** Notes where the wave goes on. */
+  private rest(position: Code, entry: number): Code {
     const { wave } = this.frame;
-    return [
-      i32.store(wave, WAVE.entry, i32.const(entry)),
-      i32.store(wave, WAVE.position, position),
-      ret(i32.const(status)),
-    ];
+    return [i32.store(wave, WAVE.entry, i32.const(entry)), i32.store(wave, WAVE.position, position)];
   }
 
   /** `returnTo` is set for a call. Any other jump to where the innermost call returns is taken for its return. */
@@ -245,7 +256,8 @@ export class UnitEmitter {
         this.leave(offset, Status.badJump, 0),
       ]),
       returnTo === undefined ? pop : push(returnTo),
-      this.leaveFor(position, Status.ready, 0),
+      this.rest(position, 0),
+      ret(i32.const(Status.ready)),
     ];
   }
 }

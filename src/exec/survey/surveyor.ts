@@ -1,9 +1,9 @@
 // Surveys the resident groups of one thread's share of a launch.
 import { GROUP, Status, WAVE } from "../../jit/layout.ts";
+import { TURN } from "../../jit/turn.ts";
 import type { Executor } from "../executor.ts";
 import { type Slot, waveAt } from "../group-slots.ts";
 import type { Launch } from "../launch.ts";
-import { START } from "../runner.ts";
 import { GroupSurvey } from "./group-survey.ts";
 import { Stepper } from "./stepper.ts";
 import { type Depth, type Survey, worse } from "./survey.ts";
@@ -49,7 +49,7 @@ export class Surveyor {
       openBarrier() {
         if (!waves.some((wave) => words[(wave + WAVE.status) / 4] === Status.barrier)) return;
         // With no budget, the runner opens the barrier and returns.
-        words[START.budget / 4] = 0;
+        words[TURN.budget / 4] = 0;
         executor.runner(slot.address, 0);
       },
     });

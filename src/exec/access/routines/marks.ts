@@ -90,7 +90,14 @@ export class Marks {
       return [length > 1 ? brIf(doubt, misaligned) : [], place.set(shadow), markPart(0, bytesInDword(pointer, length))];
     const whole = fillBytes(place.get, 0, length / 4, WRITTEN);
     // Pieces for many lanes leave misaligned bytes to single lanes.
-    if (length > 16) return [brIf(doubt, misaligned), place.set(shadow), whole];
+    if (length > 16) {
+      // A line of shadow stands for four of data, so threads that share no data would still fight over it.
+      return [
+        brIf(doubt, misaligned),
+        place.set(shadow),
+        shared ? when(anyUnwritten(place.get, length / 4), whole) : whole,
+      ];
+    }
     const skewed = [
       markPart(0, i32.and(bytesInDword(pointer, 4), i32.const(WRITTEN))),
       fillBytes(place.get, 1, length / 4 - 1, WRITTEN),
