@@ -1,7 +1,7 @@
 // Collects the bytes that one launch touches on one thread.
 import type { Arena } from "../arena.ts";
 import type { Footprint, Region, Source, TouchKind } from "../launch.ts";
-import { setBits, setOfBits, setOfRuns } from "./byte-set.ts";
+import { type ByteSet, setBits, setOfBits, setOfRuns } from "./byte-set.ts";
 
 /** A bitmap must be cleared and scanned whole, which pays once there is a run for about this many bytes. */
 const BYTES_FOR_EACH_RUN = 4096;
@@ -59,13 +59,19 @@ export class Recorder {
   /** Ends the recording. */
   take(): Footprint | undefined {
     const { bits, runs, kind, sources } = this;
-    const bytes = bits ? setOfBits(bits, 0) : runs.length > 0 ? setOfRuns(runs) : undefined;
+    const bytes = bits ? this.setOf(bits) : runs.length > 0 ? setOfRuns(runs) : undefined;
     if (bits) this.arena.freeLocal(bits.byteOffset, bits.byteLength);
     return bytes && { block: this.region.block, kind, bytes, sources };
   }
 
   private get blockSize(): number {
     return this.region.remotePid === undefined ? this.region.blockSize : 0;
+  }
+
+  private setOf(bits: Int32Array): ByteSet | undefined {
+    const countEqual = (first: number, word: number): number =>
+      Math.floor(this.arena.bulk.countEqual(bits.byteOffset + 4 * first, 4 * (bits.length - first), word & 0xff) / 4);
+    return setOfBits(bits, 0, countEqual);
   }
 
   private foreseesManyRuns(): boolean {

@@ -34,17 +34,19 @@ export function keepingRoutine(routine: RoutineBuilder): Code {
 export function serveStrided(cursor: Cursor, done: Label): Code {
   const { routine, window } = cursor;
   const { fn, lanes, shape, site } = routine;
-  const [stride, mask, position, pointer] = times(4, () => fn.local(I64));
+  const [stride, last, mask, position, pointer] = times(5, () => fn.local(I64));
   const span = i64.mul(stride.get, long(ROW - 1));
+  const isOutside = (end: Code): Code => i64.gtU(end, last.get);
   return block((no) => [
-    stride.set(i64.load32U(site, SITE.stride)),
+    stride.set(i64.extendS(i32.load(site, SITE.stride))),
+    brIf(no, i64.ltS(last.tee(plus(window.freeBytes, -shape.bytes)), long(0))),
     loop((next) => [
       mask.set(i64.shl(long(ROW_LANES), i64.and(i64.ctz(lanes.get), long(-ROW)))),
       brIf(no, i64.ne(i64.and(lanes.get, mask.get), mask.get)),
       cursor.moveToFirstOf(lanes),
       brIf(no, i64.gtU(i64.add(i64.extendU(i32.wrap(position.tee(cursor.addressAt()))), span), long(2 ** 32 - 1))),
-      brIf(no, i64.ltS(position.tee(window.positionOf(position.get)), long(0))),
-      brIf(no, i64.gtU(plus(i64.add(position.get, span), shape.bytes), window.freeBytes)),
+      brIf(no, isOutside(position.tee(window.positionOf(position.get)))),
+      brIf(no, isOutside(i64.add(position.get, span))),
       pointer.set(window.pointerTo(position.get)),
       times(ROW, (ahead) => [cursor.serve(pointer.get, ahead), pointer.set(i64.add(pointer.get, stride.get))]),
       brIf(next, isNonzero(lanes.tee(i64.xor(lanes.get, mask.get)))),
