@@ -6,6 +6,7 @@ import type { Frame } from "./frame.ts";
 import { FIXED, GROUP, ROW, rowsOffset, sgprOffset, VGPR_BYTES, vgprOffset, WAVE } from "./layout.ts";
 import type { Node, Plane } from "./node.ts";
 import type { Scope } from "./scope.ts";
+import { joinLanes } from "./vector-ops.ts";
 
 /** The four lanes that one turn of a loop works on. */
 export interface LaneGroup {
@@ -49,11 +50,8 @@ export const laneMask = (fourBits: Code): Code => v128.load(i64.shl(fourBits, i6
 
 function gather(base: Code, offset: number, lanes: Code, scope: Scope): Code {
   const distances = scope.keep(i32x4.shl(lanes, i32.const(2)));
-  const address = (lane: number) => i64.add(base, i64.extendU(i32x4.extract(distances, lane)));
-  return [1, 2, 3].reduce(
-    (vector, lane) => v128.load32Lane(address(lane), offset, vector, lane),
-    v128.load32Zero(address(0), offset),
-  );
+  const word = (lane: number) => i32.load(i64.add(base, i64.extendU(i32x4.extract(distances, lane))), offset);
+  return joinLanes("i32", [0, 1, 2, 3].map(word));
 }
 
 /** For the leaves that are worked out outside the loop. */

@@ -54,8 +54,11 @@ export function dppPattern(control: number): Pattern | undefined {
 }
 
 export function isLaneActive(wave: Wave, { waveSize }: LiftContext, lane: Value): Value {
-  const word = waveSize === 32 ? wave.sgpr(EXEC) : lane.ltS(32).select(wave.sgpr(EXEC), wave.sgpr(EXEC + 1));
-  return isBitSet(word, lane);
+  const [low, high] = [wave.sgpr(EXEC), wave.sgpr(waveSize === 32 ? EXEC : EXEC + 1)];
+  return low
+    .and(high)
+    .eq(-1)
+    .usually(bool(true), isBitSet(lane.ltS(32).select(low, high), lane));
 }
 
 /** Undefined when the instruction does not use DPP. */
