@@ -48,9 +48,8 @@ export function race(options, ...command) {
   return { deviceMs, nativeMs, ratio: deviceMs / nativeMs, millionsPerSecond: waveInstructions / 3 / deviceMs / 1e3 };
 }
 
-/** Proportional sizes count a page once, though each thread and process that uses it has a mapping of its own. */
 function residentBytesOfTree(pid) {
-  const own = 1024 * /^Pss:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))[1];
+  const own = 1024 * /^VmRSS:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1];
   const children = readdirSync(`/proc/${pid}/task`).flatMap(
     (task) => readFileSync(`/proc/${pid}/task/${task}/children`, "utf8").match(/\d+/g) ?? [],
   );
