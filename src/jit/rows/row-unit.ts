@@ -7,7 +7,7 @@ import { type EmittedRun, emitWork, newScope } from "../emit-run.ts";
 import type { Frame } from "../frame.ts";
 import { FIXED, rowsOffset, Status } from "../layout.ts";
 import { execAt } from "../leaves.ts";
-import type { Node } from "../node.ts";
+import { type Node, reachable } from "../node.ts";
 import type { Block, Item, Place } from "../region.ts";
 import { Run } from "../run.ts";
 import type { Scope } from "../scope.ts";
@@ -90,7 +90,9 @@ export class RowUnitEmitter extends UnitEmitter {
     scope.statements.push(this.spread(rowRun.spreads));
     const strays = guards.map((guard) => guard.strays);
     const anyStray = strays.length > 0 ? [strays.reduce((a, b) => run.graph.add(a.or(b)))] : [];
-    scope.evaluate([...anyStray, ...staged, ...rowWrites.map(({ value }) => value)]);
+    const beforeLoop = [...anyStray, ...staged, ...rowWrites.map(({ value }) => value)];
+    // Left inside an expression that is used again after the loop, a lane would be read once it is overwritten.
+    scope.evaluate([...beforeLoop, ...reachable(beforeLoop).filter(({ kind }) => kind === "lane")]);
     for (const node of anyStray) {
       const failure = [this.countFailures(rowRun, scope.inner()), this.handOver(run.place, plan.before)];
       scope.statements.push(when(isSet(node, scope), failure));
