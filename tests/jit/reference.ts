@@ -62,6 +62,12 @@ const leaf = (text, build, evaluate) => ({
   evaluate: (inputs) => BigInt(evaluate(inputs)),
   toString: () => text,
 });
+const literal = (value) =>
+  leaf(
+    `${value}`,
+    () => i32(value),
+    () => value,
+  );
 const register = (file) =>
   fc.nat(1).map((index) =>
     leaf(
@@ -73,13 +79,7 @@ const register = (file) =>
 const leaves = fc.oneof(
   register("vgpr"),
   register("sgpr"),
-  word.map((value) =>
-    leaf(
-      `${value}`,
-      () => i32(value),
-      () => value,
-    ),
-  ),
+  word.map(literal),
   fc.constant(
     leaf(
       "lane",
@@ -125,3 +125,35 @@ function expressions(depth) {
 }
 
 export const wideExpression = expressions(3).wide;
+
+const constants = (...values) => fc.constantFrom(...values).map(literal);
+const { add, sub, mul, and, or, xor } = arithmetic(32);
+
+/** What compilers make of indexes and addresses. */
+function indexes(depth) {
+  const inner = depth === 0 ? register("vgpr") : fc.oneof(register("vgpr"), indexes(depth - 1).narrow);
+  const factor = constants(-4, -1, 1, 2, 3, 12, 2 ** 19, 2 ** 28 + 1);
+  const count = constants(1, 2, 3, 4, 6, 10, 20, 28, 31, 33);
+  const mask = constants(1, 3, 15, 16, 60, 63, 64, 240, 1023, -4, -16, -64, -256, 2 ** 31 - 1, -(2 ** 31));
+  const other = fc.oneof(register("sgpr"), inner, leaves);
+  const test = fc.oneof(applying(0, tests(32), inner, other), applying(0, tests(32), other, inner));
+  const pair = applying(64, joined, inner, other);
+  const wide = fc.oneof(
+    applying(64, products, inner, factor),
+    applying(64, { add, sub }, pair, applying(64, joined, other, other)),
+    applying(64, shifts(64), pair, count),
+  );
+  const narrow = fc.oneof(
+    applying(32, { add, sub, or }, inner, other),
+    applying(32, { mul }, inner, factor),
+    applying(32, shifts(32), inner, count),
+    applying(32, { and, or, xor }, inner, mask),
+    applying(32, unary, inner),
+    applying(32, choose, test, inner, other),
+    applying(32, { low: (a) => a, high: (a) => a >> 32n }, wide),
+  );
+  const bool = fc.oneof(test, applying(0, logic, test, test), applying(0, tests(64), pair, wide));
+  return { narrow, bool };
+}
+
+export const { narrow: indexExpression, bool: indexTest } = indexes(1);
