@@ -3,14 +3,14 @@ import { describe, expect, test } from "vitest";
 import { compile, root } from "../support/compile.ts";
 import { HOT, run, type Settings } from "../support/run.ts";
 
-/** The program prints each result that differs from the host's. */
+/** The program prints each result that differs from the host's. One thread sees all waves, and so judges the guards. */
 async function rows(
   mode: string,
   { arch = "gfx942", checks = "memory,init,streams" } = {},
   env: Settings["env"] = HOT,
 ) {
   const program = await compile(join(root, "tests", "access", "rows.hip"), { arch });
-  return run([program, mode], { options: ["--check", checks], env });
+  return run([program, mode], { options: ["--check", checks, "--threads", "1"], env });
 }
 
 const GROUPS = 160;
