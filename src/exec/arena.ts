@@ -25,7 +25,13 @@ export const HEAP_BYTES = MEMORY_BYTES - HEAP_START;
 
 const localAllocator = (): RangeAllocator => new RangeAllocator(FIXED_BYTES, SHARED_START, 64);
 
-export type MainArena = Pick<Arena, "fd" | "address">;
+/** One thread's memory, with the shared file mapped into it. Addresses are those of offset 0 in this process. */
+export interface Mapping {
+  memory: WebAssembly.Memory;
+  fd: number;
+  address: number;
+  mainAddress: number;
+}
 
 export class Arena {
   readonly memory: WebAssembly.Memory;
@@ -43,21 +49,21 @@ export class Arena {
   readonly sharedBias: number;
   private readonly buffer: ArrayBufferLike;
   private readonly heap = new RangeAllocator(HEAP_START, MEMORY_BYTES, PAGE_BYTES);
+  private readonly mappings: Mapping[];
   private local = localAllocator();
   private bulkBytes: BulkBytes | undefined;
 
-  /** A worker passes the main thread's arena, and leaves the heap's allocation to that thread. */
-  constructor(main?: MainArena) {
-    enableWasmFeatures();
-    this.memory = reserveMemory();
+  /** A worker passes what `mapForWorker` gave, and leaves the heap's allocation to the main thread. */
+  constructor(mapping = mapMainArena()) {
+    this.mappings = [mapping];
+    this.memory = mapping.memory;
     this.buffer = this.memory.buffer;
-    this.fd = main?.fd ?? createSharedFile();
-    this.address = addressOf(this.buffer);
-    mapFileAt(this.address + SHARED_START, MEMORY_BYTES - SHARED_START, this.fd, SHARED_START);
+    this.fd = mapping.fd;
+    this.address = mapping.address;
     this.u8 = new Uint8Array(this.buffer, 0, 4 * GIB);
     this.i32 = new Int32Array(this.buffer);
     this.view = new DataView(this.buffer);
-    const bias = main ? main.address - this.address : 0;
+    const bias = mapping.mainAddress - this.address;
     this.sharedBias = bias !== 0 && this.reaches(SHARED_START + bias) ? bias : 0;
   }
 
@@ -68,6 +74,17 @@ export class Arena {
 
   get usedBytes(): number {
     return this.heap.used;
+  }
+
+  /**
+   * Nothing if the process has no addresses left. A worker cannot do this itself: Node aborts if it ends one that is
+   * loading a native module.
+   */
+  mapForWorker(): Mapping | undefined {
+    const memory = reserveMemory();
+    if (!memory) return undefined;
+    this.mappings.push({ ...mapFile(memory, this.fd), mainAddress: this.address });
+    return this.mappings.at(-1);
   }
 
   /** Whole pages of zeros that count as never written, or nothing when the heap is full. */
@@ -118,7 +135,7 @@ export class Arena {
 
   /** Gives all memory back. Only the thread that made the file calls this, once the workers have ended. */
   close(): void {
-    mapZerosAt(this.address, MEMORY_BYTES);
+    for (const { address } of this.mappings) mapZerosAt(address, MEMORY_BYTES);
     closeSync(this.fd);
   }
 
@@ -134,13 +151,26 @@ export class Arena {
   }
 }
 
-function reserveMemory(): WebAssembly.Memory {
+function reserveMemory(): WebAssembly.Memory | undefined {
+  enableWasmFeatures();
   try {
     return createMemory();
   } catch (error) {
-    if (!(error instanceof RangeError)) throw error;
-    throw new UserError("cannot reserve 16 GiB of addresses, which take no memory until used; lift `ulimit -v`");
+    if (error instanceof RangeError) return undefined;
+    throw error;
   }
+}
+
+function mapFile(memory: WebAssembly.Memory, fd: number): Mapping {
+  const address = addressOf(memory.buffer);
+  mapFileAt(address + SHARED_START, MEMORY_BYTES - SHARED_START, fd, SHARED_START);
+  return { memory, fd, address, mainAddress: address };
+}
+
+function mapMainArena(): Mapping {
+  const memory = reserveMemory();
+  if (memory) return mapFile(memory, createSharedFile());
+  throw new UserError("cannot reserve 16 GiB of addresses, which take no memory until used; lift `ulimit -v`");
 }
 
 function createSharedFile(): number {

@@ -1,6 +1,6 @@
 // The main thread's side of the workers.
 import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
-import type { MainArena } from "./arena.ts";
+import type { Arena, Mapping } from "./arena.ts";
 import type { EngineOptions } from "./launch.ts";
 import type { Depth, Survey } from "./survey/survey.ts";
 import { type Offer, type Question, type Report, Signal, SurveyPhase, type WorkerSetup } from "./worker-protocol.ts";
@@ -29,19 +29,24 @@ export class WorkerPool {
   /** Reports that came in while the pool could only answer questions. */
   private readonly unheard: News[] = [];
   private epoch = 0;
+  private isFull = false;
   private wake: (() => void) | undefined;
   private nextReport: Promise<void> | undefined;
   private heardSinceWait = false;
   private failure: Error | undefined;
 
   constructor(
-    private readonly arena: MainArena,
+    private readonly arena: Arena,
     private readonly options: EngineOptions,
     private readonly client: PoolClient,
   ) {}
 
   grow(workers: number): void {
-    while (this.members.length < workers) this.members.push(this.startWorker());
+    while (this.members.length < workers && !this.isFull) {
+      const mapping = this.arena.mapForWorker();
+      if (mapping) this.members.push(this.startWorker(mapping));
+      else this.isFull = true;
+    }
   }
 
   offer(offer: Omit<Offer, "epoch">): void {
@@ -132,13 +137,12 @@ export class WorkerPool {
     return true;
   }
 
-  private startWorker(): Member {
+  private startWorker(mapping: Mapping): Member {
     const { options } = this;
-    const arena = { fd: this.arena.fd, address: this.arena.address };
     const [reports, answers] = [new MessageChannel(), new MessageChannel()];
     const signals = new Int32Array(new SharedArrayBuffer(4 * Signal.count));
     signals[Signal.epoch] = this.epoch;
-    const setup: WorkerSetup = { arena, options, signals, port: reports.port2, answerPort: answers.port2 };
+    const setup: WorkerSetup = { mapping, options, signals, port: reports.port2, answerPort: answers.port2 };
     const worker = new Worker(new URL("./worker.js", import.meta.url), {
       // Otherwise Node opens this process's streams, which makes a pipe that the program shares non-blocking.
       stdout: true,

@@ -1,7 +1,7 @@
 // What the main thread and a worker say to each other. A worker never returns to its event loop, so each message comes
 // with a change of a shared word.
 import type { MessagePort } from "node:worker_threads";
-import type { MainArena } from "./arena.ts";
+import type { Mapping } from "./arena.ts";
 import type { EngineEvent, EngineOptions, Launch, Region } from "./launch.ts";
 import type { Survey } from "./survey/survey.ts";
 
@@ -24,7 +24,7 @@ export const Signal = {
 export const SurveyPhase = { none: 0, asked: 1, paused: 2, look: 3, quick: 4, deep: 5 } as const;
 
 export interface WorkerSetup {
-  arena: MainArena;
+  mapping: Mapping;
   options: EngineOptions;
   signals: Int32Array;
   /** Offers and reports go one way each on `port`; answers have a port of their own. */

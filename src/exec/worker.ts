@@ -11,7 +11,7 @@ const FUEL = 50_000;
 /** How long to leave the processor to others when every wave here is waiting for them. */
 const SPIN_PAUSE_MS = 0.2;
 
-const { arena, options, signals, port, answerPort } = workerData as WorkerSetup;
+const { mapping, options, signals, port, answerPort } = workerData as WorkerSetup;
 const knownRegions = new Map<number, Region[]>();
 const shares = new Set<LaunchShare>();
 let epoch = Atomics.load(signals, Signal.epoch);
@@ -37,7 +37,7 @@ const main: EngineHost = {
   adoptHostWrites: (launch, address) => ask({ type: "adoptHostWrites", launch: launch.id, address }),
   onEvent: (event) => report({ type: "event", event }),
 };
-let executor = new Executor(new Arena(arena), main, options);
+let executor = new Executor(new Arena(mapping), main, options);
 
 function followEpoch(): void {
   for (let current = epoch; ; ) {

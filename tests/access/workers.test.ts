@@ -1,0 +1,26 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { Arena } from "../../src/exec/arena.ts";
+import { compile, root } from "../support/compile.ts";
+import { run } from "../support/run.ts";
+
+const GROUPS = 8192;
+
+test("workers give the host's results, and find each bad lane", async () => {
+  const program = await compile(join(root, "tests", "access", "workers.hip"));
+  const { stdout, errors, stderr } = await run([program], { options: ["--threads", "3"] });
+  expect(stdout, stderr).toBe(`0 wrong, ${GROUPS} groups\n`);
+  expect(Object.fromEntries(errors.map(({ kind, count }) => [kind, count])), stderr).toEqual({
+    "out-of-bounds": GROUPS,
+    uninitialized: GROUPS,
+  });
+});
+
+test("where V8 checks bounds, a worker keeps to its own mapping of the heap", () => {
+  const main = new Arena();
+  const worker = new Arena(main.mapForWorker());
+  const offset = main.allocate(4096);
+  main.bulk.fill(offset, 1000, 7);
+  expect([worker.sharedBias, worker.bulk.countEqual(offset, 4096, 7)]).toEqual([0, 1000]);
+  main.close();
+});
