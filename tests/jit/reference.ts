@@ -127,7 +127,7 @@ function expressions(depth) {
 export const wideExpression = expressions(3).wide;
 
 const constants = (...values) => fc.constantFrom(...values).map(literal);
-const { add, sub, mul, and, or, xor } = arithmetic(32);
+const { add, sub, mul, and, or, xor, minS, minU, maxS, maxU } = arithmetic(32);
 
 /** What compilers make of indexes and addresses. */
 function indexes(depth) {
@@ -145,6 +145,7 @@ function indexes(depth) {
   );
   const narrow = fc.oneof(
     applying(32, { add, sub, or }, inner, other),
+    applying(32, { minS, minU, maxS, maxU }, inner, other),
     applying(32, { mul }, inner, factor),
     applying(32, shifts(32), inner, count),
     applying(32, { and, or, xor }, inner, mask),

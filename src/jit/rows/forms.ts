@@ -22,6 +22,9 @@ export const spanOf = (stride: number): number => stride * (ROW - 1);
 export const isPowerOfTwo = (stride: number): boolean =>
   stride > 0 && stride <= LARGEST_STRIDE && (stride & (stride - 1)) === 0;
 
+/** What turns the order of an operator's operands into that of unsigned values. */
+export const signBias = ({ operator }: Node): number => (operator.endsWith("S") ? 1 << 31 : 0);
+
 const lastOf = ({ first, stride }: Form): Value => first.add(spanOf(stride));
 const isModest = ({ stride }: Form): boolean => Math.abs(stride) <= LARGEST_STRIDE;
 const redone = ({ operator, type, detail }: Node, args: Value[]): Value => new Value(operator, type, args, detail);
@@ -94,9 +97,22 @@ export class Forms {
       case "or":
       case "xor":
         return a.stride === 0 ? this.bitwise(node, b, a, undefined) : this.bitwise(node, a, b, bits);
+      case "minS":
+      case "maxS":
+      case "minU":
+      case "maxU":
+        return a.stride === 0 ? this.clamped(node, b, a) : this.clamped(node, a, b);
       default:
         return undefined;
     }
+  }
+
+  /** An index that is held within bounds seldom reaches them. */
+  private clamped(node: Node, form: Form, bound: Form): number | undefined {
+    if (bound.stride !== 0 || !isModest(form)) return undefined;
+    const [first, last] = [form.first, lastOf(form)].map((end) => redone(node, [end, bound.first]).xor(end));
+    const unsigned = { ...form, first: form.first.xor(signBias(node)) };
+    return this.assume(node, first.or(last).or(wraps(unsigned).select(-1, 0))) ? form.stride : undefined;
   }
 
   private shiftedDown(node: Node, form: Form, divisor: number): number | undefined {

@@ -2,10 +2,9 @@
 import { i32, type Value } from "../../isa/value.ts";
 import { ROW } from "../layout.ts";
 import type { Node } from "../node.ts";
-import { type Form, type Forms, isPowerOfTwo, spanOf } from "./forms.ts";
+import { type Form, type Forms, isPowerOfTwo, signBias, spanOf } from "./forms.ts";
 
 const WHOLE_ROW = 2 ** ROW - 1;
-const SIGN = 1 << 31;
 
 /** Compares an index that goes up along a row with a bound that does not. */
 class Comparison {
@@ -46,11 +45,12 @@ class Comparison {
   }
 }
 
-function compare({ operator }: Node, a: Form, b: Form): Value | undefined {
+function compare(test: Node, a: Form, b: Form): Value | undefined {
+  const { operator } = test;
   const isSwapped = a.stride === 0;
   const [index, bound] = isSwapped ? [b, a] : [a, b];
   if (bound.stride !== 0 || !isPowerOfTwo(index.stride)) return undefined;
-  const bias = operator.endsWith("S") ? SIGN : 0;
+  const bias = signBias(test);
   const comparison = new Comparison(index.first.xor(bias), index.stride, bound.first.xor(bias));
   if (operator === "eq") return comparison.equal;
   const includesBound = operator.startsWith("le") !== isSwapped;
