@@ -59,6 +59,9 @@ export interface RegisterRange {
   count: number;
 }
 
+export const registerRun = (first: number | undefined, count: number): number[] =>
+  first === undefined ? [] : Array.from({ length: count }, (_, index) => first + index);
+
 /** Work on the whole wave that is plainer as a loop, such as a matrix product. */
 export interface WholeWaveStep {
   kind: "whole-wave";

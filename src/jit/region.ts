@@ -36,6 +36,8 @@ export type Item = Run | { step: MemoryStep | WholeWaveStep | { kind: "fence" };
 export interface Block {
   place: Place;
   instructions: number;
+  /** By the place of each of its runs. */
+  instructionsBefore: Map<Place, number>;
   items: Item[];
   /** The step that ends it, and that step's instruction. A branch's condition is in the last run. */
   exit?: Exclude<ControlStep, { kind: "fence" }>;
@@ -115,13 +117,14 @@ function buildBlock(
   links: Map<Place, Link>,
   stopsAt: (place: Place) => boolean,
 ): Block {
-  const block: Block = { place: start, instructions: 0, items: [], exitOffset: 0 };
+  const block: Block = { place: start, instructions: 0, instructionsBefore: new Map(), items: [], exitOffset: 0 };
   const addToRun = (place: Place, add: (run: Run) => boolean) => {
     const last = block.items.at(-1);
     if (last instanceof Run && add(last)) return;
     const run = new Run(variant.waveSize, variant.tracking, place);
     add(run);
     block.items.push(run);
+    block.instructionsBefore.set(place, block.instructions - Number(positionOf(place) % STEPS_PER_INSTRUCTION === 0));
   };
   for (let place = start; ; place = block.next as Place) {
     const { step, taken, next } = links.get(place) as Link;

@@ -81,7 +81,9 @@ export class Scope implements VectorOperands {
       }
       const depth = 1 + Math.max(0, ...node.args.map((arg) => this.emitted.get(arg)?.depth ?? 0));
       this.emitted.set(node, { parts, depth });
-      if ((uses.get(node) as number) > 1 || depth > MAX_EXPRESSION_DEPTH) this.inLocals(node);
+      // A later call may use an expression again, when a single lane that it reads has been overwritten.
+      const isFleeting = node.kind === "lane" && !node.varying;
+      if ((uses.get(node) as number) > 1 || depth > MAX_EXPRESSION_DEPTH || isFleeting) this.inLocals(node);
     }
     for (const root of roots) this.inLocals(root);
   }

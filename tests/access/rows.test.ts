@@ -49,6 +49,13 @@ test("a long launch changes variant on the way, and again when its guards fail",
   expect(await rows("long", {}, {})).toMatchObject(clean());
 });
 
+test("waves that a guard hands over count each instruction once", async () => {
+  // With the races check, no registers are kept as rows.
+  const [withRows, without] = await Promise.all(["memory", "races"].map((checks) => rows("long", { checks })));
+  expect(withRows.waveInstructions).toBe(without.waveInstructions);
+  expect(without.waveInstructions).toBeGreaterThan(0);
+});
+
 test("a whole wave's footprint ends with its last lane", async () => {
   const { errors, stderr } = await rows("race");
   expect(errors, stderr).toMatchObject([{ kind: "stream-race" }]);

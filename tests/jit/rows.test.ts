@@ -114,7 +114,8 @@ function blocksOf(parts, waveSize) {
   const [before, skipped, after] = parts.map((part, index) => {
     const steps = part.map(({ step }) => step);
     const [items, place] = [runsOf(steps, waveSize, false, firsts[index]), 4 * firsts[index]];
-    return { place, items, instructions: 1, exitOffset: 0 };
+    const instructionsBefore = new Map(items.map((run) => [run.place, 0]));
+    return { place, items, instructions: 1, instructionsBefore, exitOffset: 0 };
   });
   before.items.at(-1).endWithBranch((wave) => wave.sgpr(SKIPS).ne(0), 0);
   return [

@@ -60,6 +60,7 @@ export const hipsan = (args: string[], settings?: Settings): Promise<Ended> => s
 export interface Ran extends Ended {
   findings: Finding[];
   errors: Finding[];
+  waveInstructions?: number;
 }
 
 /** `run([program, "argument"], { options: ["--gpus", "4"] })` gives the output and the JSON report's findings. */
@@ -68,8 +69,8 @@ export async function run(command: string[], settings: Settings & { options?: st
   try {
     const report = join(folder, "report.json");
     const ended = await hipsan(["run", "--json", report, ...(settings.options ?? []), "--", ...command], settings);
-    const findings: Finding[] = existsSync(report) ? JSON.parse(readFileSync(report, "utf8")).findings : [];
-    return { ...ended, findings, errors: findings.filter(({ severity }) => severity === "error") };
+    const { findings = [], waveInstructions } = existsSync(report) ? JSON.parse(readFileSync(report, "utf8")) : {};
+    return { ...ended, findings, waveInstructions, errors: findings.filter(({ severity }) => severity === "error") };
   } finally {
     rmSync(folder, { recursive: true });
   }

@@ -1,4 +1,4 @@
-import { isAtomic, type MemoryStep } from "../../isa/step.ts";
+import { isAtomic, type MemoryStep, registerRun } from "../../isa/step.ts";
 import type { HookSite } from "../../jit/hooks.ts";
 import { ROW, rowsOffset, sgprOffset, vgprOffset } from "../../jit/layout.ts";
 import type { Arena } from "../arena.ts";
@@ -30,9 +30,15 @@ export function touchKindOf({ operation, coherent, result }: Access): TouchKind 
   return result === undefined ? "atomic" : "exchange";
 }
 
+/** Steps that are too rare to earn a routine. */
+export const isRare = (step: MemoryStep): boolean =>
+  step.bytesIn !== undefined ||
+  step.descriptor?.recordIndex !== undefined ||
+  (step.space === "scalar" && (step.operation !== "load" || step.bytes < 4));
+
 /** Plain accesses, whose neighbouring lanes can be served together. */
 export const takesRows = (step: MemoryStep): boolean =>
-  (step.space === "lds" || step.space === "global") && !step.coherent && !isAtomic(step);
+  (step.space === "lds" || step.space === "global") && !step.coherent && !isAtomic(step) && !isRare(step);
 
 /** Puts an address that is kept as rows in some of its lanes. */
 export function spreadAddress(words: Int32Array, site: Site, wave: number, lanesLow: number, lanesHigh: number): void {
@@ -49,9 +55,6 @@ export function spreadAddress(words: Int32Array, site: Site, wave: number, lanes
 
 /** How many registers hold each lane's data. */
 export const wordsOf = ({ bytes }: Pick<MemoryStep, "bytes">): number => Math.ceil(bytes / 4);
-
-export const registerRun = (first: number | undefined, count: number): number[] =>
-  first === undefined ? [] : Array.from({ length: count }, (_, index) => first + index);
 
 /** The offsets in a wave of the registers that decide a step's address. */
 export function addressRegisters(step: MemoryStep): [scalars: number[], vectors: number[]] {

@@ -123,7 +123,8 @@ export class Windows {
     const size = getLong(this.words, site.entry + SITE.size);
     const skipped = getLong(this.words, site.entry + SITE.start) - region.offset;
     const reads = site.step.operation === "load" || isAtomic(site.step);
-    const written = !region.tracksInit ? size : reads ? this.knownWritten(region) - skipped : 0;
+    const written =
+      !region.tracksInit || !this.services.options.init ? size : reads ? this.knownWritten(region) - skipped : 0;
     this.setWritten(site, Math.max(0, Math.min(written, size)));
   }
 
@@ -134,7 +135,7 @@ export class Windows {
 
   /** At how many of the window's first addresses a whole row can be served with no further check. */
   private quietRowStarts({ entry, step, stride, recorder }: Site, written: number): number {
-    if (stride === undefined || recorder) return 0;
+    if (stride === undefined || stride < 0 || recorder) return 0;
     // A row's addresses differ only in their low word, which must not wrap.
     const first = getLong(this.words, entry + SITE.low) - step.offset;
     const beforeWrapping = step.vectorAddress?.wide ? 2 ** 32 - (first >>> 0) : MAX_QUIET_BYTES;

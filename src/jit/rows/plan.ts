@@ -1,5 +1,5 @@
 // Follows a kernel from its thread ids, to decide at each point which registers are kept as rows.
-import type { MemoryStep, RegisterRange } from "../../isa/step.ts";
+import { type MemoryStep, type RegisterRange, registerRun } from "../../isa/step.ts";
 import type { RowAccess } from "../hooks.ts";
 import { hasVector, type Liveness, liveness } from "../liveness.ts";
 import { reachable } from "../node.ts";
@@ -34,9 +34,7 @@ export interface BlockPlan {
   end?: Registers;
 }
 
-const range = (first: number | undefined, count: number): number[] =>
-  first === undefined ? [] : Array.from({ length: count }, (_, index) => first + index);
-const allOf = (ranges: RegisterRange[]): number[] => ranges.flatMap(({ first, count }) => range(first, count));
+const allOf = (ranges: RegisterRange[]): number[] => ranges.flatMap(({ first, count }) => registerRun(first, count));
 
 const indexesRegisters = (run: Run): boolean =>
   [...run.vectorWrites.values()].some(({ offset }) => offset) ||
@@ -51,12 +49,12 @@ function planAccess(step: MemoryStep, registers: Registers, merged: bigint, plan
   const { vectorAddress, descriptor, half } = step;
   const words = Math.ceil(step.bytes / 4);
   const stride = planner.takesRows(step) ? addressStride(step, registers) : undefined;
-  const results = range(step.result, words);
+  const results = registerRun(step.result, words);
   const spreads = registers.spread([
-    ...(stride === undefined ? range(vectorAddress?.index, vectorAddress?.wide ? 2 : 1) : []),
-    ...range(descriptor?.recordIndex, 1),
-    ...range(step.data, words),
-    ...range(step.compare, words),
+    ...(stride === undefined ? registerRun(vectorAddress?.index, vectorAddress?.wide ? 2 : 1) : []),
+    ...registerRun(descriptor?.recordIndex, 1),
+    ...registerRun(step.data, words),
+    ...registerRun(step.compare, words),
     ...(half || step.bytesIn !== undefined ? results : []),
   ]);
   const stillRead = results.filter((index) => registers.isSet(index) && hasVector(merged, index));

@@ -7,7 +7,7 @@ import { type EmittedRun, emitWork, newScope } from "../emit-run.ts";
 import type { Frame } from "../frame.ts";
 import { FIXED, rowsOffset, Status } from "../layout.ts";
 import { execAt } from "../leaves.ts";
-import { type Node, reachable } from "../node.ts";
+import type { Node } from "../node.ts";
 import type { Block, Item, Place } from "../region.ts";
 import { Run } from "../run.ts";
 import type { Scope } from "../scope.ts";
@@ -40,7 +40,7 @@ export class RowUnitEmitter extends UnitEmitter {
     const plan = this.plan.items.get(item);
     if (!plan) return { code: [] };
     if (!(item instanceof Run)) return { code: this.emitPlannedStep(item, plan, sameAddressesAs) };
-    return plan.work ? this.emitRowRun(item, plan) : { code: this.handOver(item.place, plan.before) };
+    return plan.work ? this.emitRowRun(item, plan) : { code: this.handOver(item, plan.before) };
   }
 
   protected override emitExit(block: Block, condition: Code | undefined): Code {
@@ -65,8 +65,17 @@ export class RowUnitEmitter extends UnitEmitter {
     return this.code.spreader.emit(this.frame.fn, this.frame.wave, registers);
   }
 
-  private handOver(place: Place, registers: Registers): Code {
+  private leaveSpread(place: Place, registers: Registers): Code {
     return [this.spread(registers.unspread()), this.leave(place, Status.ready, 0)];
+  }
+
+  /** The plain code counts the rest of the block again. */
+  private handOver({ place }: Run, registers: Registers): Code {
+    const rest = this.block.instructions - (this.block.instructionsBefore.get(place) as number);
+    return [
+      i32.store(FIXED.fuel, 0, i32.add(i32.load(FIXED.fuel), i32.const(rest))),
+      this.leaveSpread(place, registers),
+    ];
   }
 
   private merge(registers: Kept[], exec: Code): Code {
@@ -79,7 +88,7 @@ export class RowUnitEmitter extends UnitEmitter {
     return [
       this.spread(work.spreads),
       this.merge(work.merges, execAt(wave, variant.waveSize)),
-      this.emitStep(item, { sameAddressesAs, rows: work.rows }, this.handOver(item.after, plan.after)),
+      this.emitStep(item, { sameAddressesAs, rows: work.rows }, this.leaveSpread(item.after, plan.after)),
     ];
   }
 
@@ -90,11 +99,9 @@ export class RowUnitEmitter extends UnitEmitter {
     scope.statements.push(this.spread(rowRun.spreads));
     const strays = guards.map((guard) => guard.strays);
     const anyStray = strays.length > 0 ? [strays.reduce((a, b) => run.graph.add(a.or(b)))] : [];
-    const beforeLoop = [...anyStray, ...staged, ...rowWrites.map(({ value }) => value)];
-    // Left inside an expression that is used again after the loop, a lane would be read once it is overwritten.
-    scope.evaluate([...beforeLoop, ...reachable(beforeLoop).filter(({ kind }) => kind === "lane")]);
+    scope.evaluate([...anyStray, ...staged, ...rowWrites.map(({ value }) => value)]);
     for (const node of anyStray) {
-      const failure = [this.countFailures(rowRun, scope.inner()), this.handOver(run.place, plan.before)];
+      const failure = [this.countFailures(rowRun, scope.inner()), this.handOver(run, plan.before)];
       scope.statements.push(when(isSet(node, scope), failure));
     }
     if (rowRun.merges.length > 0) {

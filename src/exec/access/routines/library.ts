@@ -1,5 +1,5 @@
 // Compiles each routine when a step first needs it, and writes the code that calls it.
-import { isAtomic, type MemoryStep } from "../../../isa/step.ts";
+import { isAtomic, type MemoryStep, registerRun } from "../../../isa/step.ts";
 import type { HookSite, RowAccess } from "../../../jit/hooks.ts";
 import { FIXED, sgprOffset, WAVE } from "../../../jit/layout.ts";
 import { execAt, scalarPairAt } from "../../../jit/leaves.ts";
@@ -9,7 +9,7 @@ import { i32, i64 } from "../../../wasm/ops.ts";
 import type { Arena } from "../../arena.ts";
 import type { EngineOptions } from "../../launch.ts";
 import { SITE } from "../layout.ts";
-import { addressRegisters, registerRun, type Site, takesRows, wordsOf } from "../site.ts";
+import { addressRegisters, isRare, type Site, takesRows, wordsOf } from "../site.ts";
 import { bufferRoutine, flatRoutine, slowRoutine, trackingRoutine } from "./dispatch.ts";
 import { linearRoutine } from "./linear.ts";
 import { privateRoutine } from "./private.ts";
@@ -27,12 +27,6 @@ import {
   type Shape,
   type Toolkit,
 } from "./shape.ts";
-
-/** Steps that are too rare to earn a routine. */
-const isRare = (step: MemoryStep): boolean =>
-  step.bytesIn !== undefined ||
-  step.descriptor?.recordIndex !== undefined ||
-  (step.space === "scalar" && (step.operation !== "load" || step.bytes < 4));
 
 /** A unit with more would take long to compile. */
 const MAX_SHORTCUTS = 48;
