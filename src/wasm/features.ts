@@ -19,4 +19,6 @@ export function tuneWasmCompiler(): void {
   // The JIT unrolls what gains from it, and V8's own copies only take time to compile.
   setFlagsFromString("--no-wasm-loop-unrolling");
   setFlagsFromString("--no-wasm-loop-peeling");
+  // Optimising the JIT itself takes a core from the kernels, and half as long with less inlining.
+  setFlagsFromString("--max-inlined-bytecode-size-cumulative=200");
 }
