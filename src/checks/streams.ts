@@ -2,6 +2,7 @@
 // compared, once it has finished, with the finished ones that are still in the history.
 import { rangeSet } from "../exec/access/byte-set.ts";
 import type { Footprint } from "../exec/launch.ts";
+import { SmallSet } from "../exec/small-set.ts";
 import type { Call } from "../machine/call.ts";
 import type { Machine } from "../machine/machine.ts";
 import { type Block, isHostMemory } from "../machine/memory/allocation.ts";
@@ -12,6 +13,7 @@ import { conflict, isFlag, signals } from "./streams/conflicts.ts";
 import { History } from "./streams/history.ts";
 import { Lane, Step, type Use } from "./streams/order.ts";
 import { raceSighting } from "./streams/report.ts";
+import { isChecked, UncheckedSteps } from "./streams/unchecked.ts";
 
 const RECENT_STEPS = 64;
 /** How many finished steps may wait behind one whose flags a kernel that is still running may have set. */
@@ -22,8 +24,6 @@ const NO_STEPS: readonly Step[] = [];
 /** A finished step, or the host's having seen some complete when `at` was the latest id submitted. */
 type Happening = Step | { seen: Step[]; at: number };
 
-const isChecked = ({ after }: Step): boolean => after === undefined;
-
 function useOf(step: Step, touch: Touch, kind: Use["kind"], seenAt: number): Use {
   const bytes = rangeSet(touch.offset, touch.bytes, touch.rows, touch.pitch);
   return { step, block: touch.block, kind, bytes, seenAt };
@@ -33,9 +33,8 @@ class StreamsCheck {
   private readonly lanes = new WeakMap<Stream, Lane>();
   private readonly hostLane = new Lane(undefined);
   private readonly history = new History();
-  /** In the order submitted. */
-  private readonly unchecked = new Set<Step>();
-  private readonly running = new Set<Step>();
+  private readonly unchecked = new UncheckedSteps();
+  private readonly running = new SmallSet<Step>();
   private readonly backlog: Happening[] = [];
   /** The blocks of the backlog's uses, which may be freed before their turn. */
   private readonly blocks = new Map<number, Block | undefined>();
@@ -160,7 +159,7 @@ class StreamsCheck {
       this.history.add(use, block ?? this.machine.memory.block(use.block));
     }
     step.uses = [];
-    this.unchecked.delete(step);
+    this.unchecked.countChecked();
     this.recent[this.checked++ % RECENT_STEPS] = step;
     if (this.checked % SWEEP_EVERY === 0) this.sweep();
   }
@@ -230,7 +229,7 @@ class StreamsCheck {
   }
 
   private sweep(): void {
-    const [oldest] = this.unchecked;
+    const { oldest } = this.unchecked;
     const waiting = this.backlog.find((it) => it instanceof Step && it.lane === this.hostLane) as Step | undefined;
     const horizon = Math.min(oldest?.id ?? Infinity, waiting?.id ?? Infinity, this.latestId + 0.5);
     if (horizon === this.horizon && oldest) return;

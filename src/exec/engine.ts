@@ -4,6 +4,7 @@ import { Executor } from "./executor.ts";
 import { GroupQueue } from "./group-queue.ts";
 import type { EngineHost, EngineOptions, Execution, Launch, Progress, Region } from "./launch.ts";
 import { LaunchShare } from "./launch-share.ts";
+import { SmallSet } from "./small-set.ts";
 import type { Depth, Survey } from "./survey/survey.ts";
 import { type PoolClient, WorkerPool } from "./worker-pool.ts";
 import type { Question } from "./worker-protocol.ts";
@@ -34,7 +35,7 @@ export class Engine {
   private pool: WorkerPool | undefined;
   private readonly shared = new Map<number, Running>();
   /** The launches of which this thread still has a part. */
-  private readonly shares = new Set<LaunchShare>();
+  private readonly shares = new SmallSet<LaunchShare>();
   private current: Running | undefined;
   private stale = false;
   private invalidations = 0;

@@ -36,7 +36,7 @@ export class ProgressLine {
 
   private readonly draw = (): void => {
     const { running } = this.machine.launches;
-    const [oldest] = running.values();
+    const [oldest] = running;
     if (!oldest) return;
     const { operation } = oldest;
     const since = this.firstSeen.get(oldest);

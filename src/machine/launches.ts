@@ -1,4 +1,5 @@
 import type { DevicePlace, EngineEvent, EngineHost, Execution, Launch, Region, WaveStop } from "../exec/launch.ts";
+import { SmallSet } from "../exec/small-set.ts";
 import type { Site } from "../report/finding.ts";
 import { type Call, callSite } from "./call.ts";
 import { HostcallSession } from "./hostcall/hostcall.ts";
@@ -70,18 +71,22 @@ export class RunningLaunch {
 
 /** Starts kernels on the engine, and answers for them while they run. */
 export class Launches implements EngineHost {
-  /** By `Launch.id`, which is the id of its operation. */
-  readonly running = new Map<number, RunningLaunch>();
+  readonly running = new SmallSet<RunningLaunch>();
   private readonly memories = new WeakMap<Process, LaunchMemory>();
 
   constructor(private readonly machine: Machine) {
     machine.events.on("finished", (operation) => {
-      const running = operation.task.kind === "launch" && this.running.get(operation.id);
+      const running = operation.task.kind === "launch" && this.withId(operation.id);
       if (!running) return;
-      this.running.delete(operation.id);
+      this.running.delete(running);
       running.hostcall?.close(operation.stream.process.halted);
       this.memoryOf(operation.stream.process).give(running.slot);
     });
+  }
+
+  /** A running launch has the id of its operation. */
+  withId(id: number): RunningLaunch | undefined {
+    return this.running.find(({ launch }) => launch.id === id);
   }
 
   memoryOf(process: Process): LaunchMemory {
@@ -108,7 +113,7 @@ export class Launches implements EngineHost {
   }
 
   resolve(launch: Launch, address: number): Region | undefined {
-    const operation = this.running.get(launch.id)?.operation;
+    const operation = this.withId(launch.id)?.operation;
     return operation?.stream.process.space.resolve(operation.stream.device, address, momentOf(operation));
   }
 
@@ -118,7 +123,7 @@ export class Launches implements EngineHost {
   }
 
   onEvent(event: EngineEvent): void {
-    const running = this.running.get("place" in event ? event.place.launch : event.launch);
+    const running = this.withId("place" in event ? event.place.launch : event.launch);
     if (!running) return;
     this.machine.events.emit("kernelEvent", event, running);
     if (event.type === "interrupt") running.hostcall?.serve();
@@ -150,7 +155,7 @@ export class Launches implements EngineHost {
       schedule: this.machine.scheduler.policy.seedFor?.(operation.stream),
     };
     const running = new RunningLaunch(launch, task, operation, slot);
-    this.running.set(launch.id, running);
+    this.running.add(running);
     writePacketAndQueue(slot.view, launch);
     if (gridInfo) writeGridInfo(slot.view, launch, gridInfo);
     slot.bytes.set(task.argumentBytes, ARGUMENTS_AT);

@@ -66,10 +66,11 @@ export function findStall(machine: Machine, depth: Depth): Stall | undefined {
   const canStart = heads.some(({ state, after }) => state === "queued" && after.every(({ done }) => done));
   if (canStart || heads.some(({ stream }) => stream.process.halted)) return undefined;
   const surveys = machine.engine.survey(depth);
-  const { running } = machine.launches;
-  if (!surveys || [...running.keys()].some((id) => !surveys.some(({ launch }) => launch === id))) return undefined;
+  const { launches } = machine;
+  if (!surveys || launches.running.find(({ operation }) => !surveys.some(({ launch }) => launch === operation.id)))
+    return undefined;
   const verdict = surveys.reduce<Verdict>((sum, survey) => worse(sum, survey.verdict), "stuck");
-  const processOf = ({ launch }: Survey): Process => running.get(launch)?.operation.stream.process as Process;
+  const processOf = ({ launch }: Survey): Process => launches.withId(launch)?.operation.stream.process as Process;
   if (verdict === "running" || groupsSignal(surveys, processOf)) return undefined;
 
   const polled = new Map<string, Word>();

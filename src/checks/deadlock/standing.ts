@@ -22,7 +22,7 @@ export interface Crowd extends WaveStanding {
 export function crowdsOf(machine: Machine, surveys: readonly Survey[]): Crowd[] {
   const crowds = new Map<string, Crowd>();
   for (const survey of surveys) {
-    const launch = machine.launches.running.get(survey.launch) as RunningLaunch;
+    const launch = machine.launches.withId(survey.launch) as RunningLaunch;
     for (const wave of survey.waves) {
       const key = `${launch.ordinal} ${launch.placeKey(wave.place)} ${wave.polls[0]?.value}`;
       const crowd = crowds.get(key) ?? { ...wave, launch, launches: new Set(), waves: 0 };

@@ -8,6 +8,7 @@ import type { Code } from "../../wasm/code.ts";
 import type { FunctionBuilder } from "../../wasm/module.ts";
 import type { Launch } from "../launch.ts";
 import { alignUp } from "../range-allocator.ts";
+import { SmallSet } from "../small-set.ts";
 import { DESCRIPTOR, RANGE } from "./addresses.ts";
 import { Carriers } from "./carriers.ts";
 import type { AccessServices, AccessUnit } from "./contract.ts";
@@ -36,7 +37,7 @@ class Unit implements AccessUnit {
   private readonly races: RaceDetector | undefined;
   private readonly slowPath: SlowPath;
   private readonly library: Library;
-  private readonly states = new Map<number, LaunchState>();
+  private readonly states = new SmallSet<LaunchState>();
   private state!: LaunchState;
 
   constructor(private readonly services: AccessServices) {
@@ -94,10 +95,10 @@ class Unit implements AccessUnit {
   }
 
   enter(launch: Launch, waveSize: 32 | 64): void {
-    let state = this.states.get(launch.id);
+    let state = this.stateOf(launch);
     if (!state) {
       state = new LaunchState(this.services, launch, waveSize);
-      this.states.set(launch.id, state);
+      this.states.add(state);
     }
     if (state !== this.state) this.describe(state);
     this.state = state;
@@ -124,9 +125,9 @@ class Unit implements AccessUnit {
   }
 
   finish(launch: Launch): void {
-    const state = this.states.get(launch.id);
+    const state = this.stateOf(launch);
     if (!state) return;
-    this.states.delete(launch.id);
+    this.states.delete(state);
     this.windows.serve(undefined);
     for (const tally of state.overhangs.values()) if (tally) this.services.emit(tally.event);
     this.races?.finish(state);
@@ -137,7 +138,11 @@ class Unit implements AccessUnit {
 
   invalidate(): void {
     this.windows.closeAll();
-    for (const state of this.states.values()) state.forgetRegions();
+    for (const state of this.states) state.forgetRegions();
+  }
+
+  private stateOf({ id }: Launch): LaunchState | undefined {
+    return this.states.find(({ launch }) => launch.id === id);
   }
 
   private ldsShadowBytes(ldsBytes: number): number {
