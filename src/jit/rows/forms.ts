@@ -109,7 +109,7 @@ export class Forms {
 
   /** An index that is held within bounds seldom reaches them. */
   private clamped(node: Node, form: Form, bound: Form): number | undefined {
-    if (bound.stride !== 0 || !isModest(form)) return undefined;
+    if ((bound.first as Node).varying || bound.stride !== 0 || !isModest(form)) return undefined;
     const [first, last] = [form.first, lastOf(form)].map((end) => redone(node, [end, bound.first]).xor(end));
     const unsigned = { ...form, first: form.first.xor(signBias(node)) };
     return this.assume(node, first.or(last).or(wraps(unsigned).select(-1, 0))) ? form.stride : undefined;

@@ -34,7 +34,6 @@ export class RowRun {
   readonly work: RunWork;
   private readonly forms: Forms;
   private readonly rewritten = new Map<Node, Node>();
-  private isKnownFull: boolean | undefined;
 
   /** Takes `registers` past the run. The inactive lanes of `merged` ones are still to be read. */
   constructor(
@@ -51,18 +50,23 @@ export class RowRun {
     const singleLanes = run.laneWrites.map(({ index }) => index);
     const readAcrossLanes = nodes.flatMap((node) => (node.kind === "lane" ? [node.leaf.index] : []));
     this.spreads = registers.spread([...singleLanes, ...readAcrossLanes]);
+    const formOf = ({ index, value }: Write) =>
+      Registers.canKeep(index) && !singleLanes.includes(index) ? this.forms.of(value) : undefined;
+    const isMerged = ({ index }: Write): boolean => registers.isSet(index) && hasVector(merged, index);
+    const writes = [...run.vectorWrites.values()];
+    // Lanes that part ways are mostly given constants, so only an index is worth a guard.
+    const isFull = writes.some((write) => isMerged(write) && formOf(write)?.stride) && this.assumeFull();
     const laneWise: Write[] = [];
-    for (const write of run.vectorWrites.values()) {
-      const { index } = write;
-      const form = Registers.canKeep(index) && !singleLanes.includes(index) ? this.forms.of(write.value) : undefined;
-      if (!form || (registers.isSet(index) && hasVector(merged, index) && !this.assumeFull())) laneWise.push(write);
+    for (const write of writes) {
+      const form = isFull || !isMerged(write) ? formOf(write) : undefined;
+      if (!form) laneWise.push(write);
       else {
         this.rowWrites.push({ ...write, value: form.first as Node });
-        registers.keep(index, form.stride);
+        registers.keep(write.index, form.stride);
       }
     }
     const overwritten = laneWise.map(({ index }) => index);
-    this.merges = this.isKnownFull ? [] : registers.unspread(overwritten.filter((index) => hasVector(merged, index)));
+    this.merges = isFull ? [] : registers.unspread(overwritten.filter((index) => hasVector(merged, index)));
     for (const index of [...overwritten, ...singleLanes]) registers.putInLanes(index);
     this.work = this.rewrite(laneWise);
   }
@@ -79,8 +83,7 @@ export class RowRun {
     const { run } = this;
     const exec = run.exec as Node;
     const lanesOn = run.waveSize === 64 ? exec.low().and(exec.high()) : exec.low();
-    this.isKnownFull ??= this.experience.isMostlyFull(run) && this.assume("full", lanesOn.not());
-    return this.isKnownFull;
+    return this.experience.isMostlyFull(run) && this.assume("full", lanesOn.not());
   }
 
   private rewrite(vectorWrites: Write[]): RunWork {
