@@ -13,6 +13,8 @@ const script = new Script(readFileSync(filename, "utf8"), { filename });
 const { setFlagsFromString } = v8;
 const changed = [];
 v8.setFlagsFromString = (flag) => {
+  // These only tune, and could not be undone.
+  if (flag.includes("=")) return;
   changed.push(flag);
   setFlagsFromString(flag);
 };
