@@ -56,7 +56,7 @@ export function createEnvironment(arena: Arena, hooks: JitHooks): Environment {
 /** Compiling a unit again for speed costs about as much as running each of its instructions this often. */
 export const HOT_RUNS = 1000;
 /** In wave instructions. A kernel gets its row variant between turns, which often makes a hot unit needless. */
-const TIME_FOR_ROWS = 100_000;
+const TIME_FOR_ROWS = 200_000;
 /** For tests, whose kernels seldom run long enough. */
 export const ALL_HOT = process.env.HIPSAN_ALL_CODE_HOT === "1";
 /** Lifted code is large, so only this many instructions are kept; other regions are found again when needed. */

@@ -94,13 +94,16 @@ export class Engine {
     return this.pool?.wait();
   }
 
-  /** Each thread's part of each launch, all at one moment. Nothing if a worker did not answer. */
+  /** Each thread's part of each launch, all at one moment. Nothing if a worker did not answer, or was not asked. */
   survey(depth: Depth): Survey[] | undefined {
     const own = (): Survey[] => {
       this.dropStaleRegions();
       return [...this.shares].map((share) => share.survey(depth));
     };
-    return this.pool && this.shared.size > 0 ? this.pool.survey(depth, own) : own();
+    if (!this.pool || this.shared.size === 0) return own();
+    // Workers can take long to pause, and nothing is stuck while this thread gets on.
+    const moved = depth === "look" ? [] : [...this.shares].filter((share) => share.hasMoved());
+    return moved.length > 0 ? undefined : this.pool.survey(depth, own);
   }
 
   async close(): Promise<void> {

@@ -44,8 +44,7 @@ export class LaunchShare {
   private invitations = 0;
   private readonly holds: Holds | undefined;
   private surveyor: Surveyor | undefined;
-  /** Tells whether a group has started or ended since the last survey. */
-  private surveyedAt = "";
+  private progress = "";
 
   constructor(
     private readonly executor: Executor,
@@ -97,9 +96,7 @@ export class LaunchShare {
   survey(depth: Depth): Survey {
     const { executor, queue, residents, launch } = this;
     const groupsWait = queue.hasGroup();
-    const progress = `${queue.next} ${residents.length}`;
-    const worthwhile = progress === this.surveyedAt && !this.holds?.any && (depth === "deep" || this.mayBeWaiting);
-    this.surveyedAt = progress;
+    const worthwhile = !this.hasMoved() && !this.holds?.any && (depth === "deep" || this.mayBeWaiting);
     this.surveyor ??= new Surveyor(executor, launch, this.kernel.waveSize);
     const admits = groupsWait && residents.length < launch.residentGroups;
     const slots = depth === "look" || (worthwhile && !admits) ? residents.map(({ slot }) => slot) : [];
@@ -107,6 +104,13 @@ export class LaunchShare {
     const survey = { ...this.surveyor.survey(slots, depth), groupsWait };
     executor.access.leave();
     return slots.length < residents.length || admits ? { ...survey, verdict: "running" } : survey;
+  }
+
+  /** Whether a group has started or ended since this was last asked. */
+  hasMoved(): boolean {
+    const before = this.progress;
+    this.progress = `${this.queue.next} ${this.residents.length}`;
+    return this.progress !== before;
   }
 
   private enter(): void {

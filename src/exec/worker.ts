@@ -7,7 +7,9 @@ import type { EngineHost, Region } from "./launch.ts";
 import { LaunchShare } from "./launch-share.ts";
 import { type Offer, type Question, type Report, Signal, SurveyPhase, type WorkerSetup } from "./worker-protocol.ts";
 
+/** A launch's first turn is short, since it may yet stop recording reads, and so are those of one that may be waiting. */
 const FUEL = 50_000;
+const LONG_FUEL = 160_000;
 /** How long to leave the processor to others when every wave here is waiting for them. */
 const SPIN_PAUSE_MS = 0.2;
 
@@ -63,7 +65,7 @@ function turn(): boolean {
   let worked = false;
   for (const share of shares) {
     followEpoch();
-    const progress = share.advance(FUEL);
+    const progress = share.advance(share.spent > 0 && !share.mayBeWaiting ? LONG_FUEL : FUEL);
     Atomics.store(signals, Signal.turn, 0);
     worked ||= progress !== "spinning";
     if (progress !== "done") continue;

@@ -21,11 +21,17 @@ export interface Policy {
 export const FUEL = 20_000;
 /** Short operations in a row before the next stream, and the host, get their turn. */
 const BURST = 64;
+/** For a launch that has the machine to itself, and that its host thread waits for. */
+const LONG_FUEL = 8 * FUEL;
+
+const isAwaited = ({ head }: Stream): boolean =>
+  head?.execution !== undefined && head.call.thread.blocked !== undefined && !head.execution.mayBeWaiting?.();
 
 const ROUND_ROBIN: Policy = {
   turn(streams, run) {
     for (const stream of streams) {
-      for (let left = BURST; left > 0 && stream.head && run(stream, FUEL) === "done"; left--);
+      const fuel = (): number => (streams.size === 1 && isAwaited(stream) ? LONG_FUEL : FUEL);
+      for (let left = BURST; left > 0 && stream.head && run(stream, fuel()) === "done"; left--);
     }
     return true;
   },
