@@ -31,12 +31,12 @@ async function bundle(options) {
 }
 
 /** One function of `require` and its own URL. Each command's modules start only when it imports them. */
-async function bundleCommand() {
+async function bundleScript(name, entry) {
   const { dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
   const [[, text]] = await bundle({
-    entryPoints: ["src/cli/main.ts"],
+    entryPoints: [entry],
     format: "cjs",
-    external: Object.keys(dependencies).filter((name) => !INLINED.includes(name)),
+    external: Object.keys(dependencies).filter((dependency) => !INLINED.includes(dependency)),
     define: { "import.meta.url": "bundleUrl" },
     supported: { "dynamic-import": false },
     banner: { js: "(function (require, bundleUrl) {" },
@@ -44,26 +44,28 @@ async function bundleCommand() {
   });
   // One other character would make V8 widen the whole source.
   const ascii = text.replace(/[\x80-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
-  return [`command-${createHash("sha256").update(text).digest("hex").slice(0, 12)}.js`, ascii];
+  return [`${name}-${createHash("sha256").update(text).digest("hex").slice(0, 12)}.js`, ascii];
 }
 
 const licences = () =>
   INLINED.map((name) => `${name}\n\n${readFileSync(join(root, "node_modules", name, "LICENSE"), "utf8")}`).join("\n");
 
-/** Returns the path of the command's bundle. */
+/** A bundle, and the file that starts it. */
+async function bundleProgram(name, entry, starter) {
+  const script = await bundleScript(name, entry);
+  const define = { BUNDLE: JSON.stringify(script[0]) };
+  return [script, ...(await bundle({ entryPoints: { [starter]: "src/cli/start.ts" }, define }))];
+}
+
+/** Returns the paths of the command's bundle and of the workers'. */
 async function buildBundles() {
-  const [command, modules] = await Promise.all([
-    bundleCommand(),
-    // Shared code is a chunk of its own. All lie in dist/ itself, as import.meta.url tells.
-    bundle({
-      entryPoints: { index: "src/index.ts", worker: "src/exec/worker.ts" },
-      splitting: true,
-      packages: "external",
-    }),
+  // All lie in dist/ itself, as import.meta.url tells.
+  const [command, worker, api] = await Promise.all([
+    bundleProgram("command", "src/cli/main.ts", "hipsan"),
+    bundleProgram("worker", "src/exec/worker.ts", "worker"),
+    bundle({ entryPoints: { index: "src/index.ts" }, packages: "external" }),
   ]);
-  const define = { COMMAND_BUNDLE: JSON.stringify(command[0]) };
-  const start = await bundle({ entryPoints: { hipsan: "src/cli/start.ts" }, define });
-  const files = new Map([command, ...modules, ...start, ["licences.txt", licences()]]);
+  const files = new Map([...command, ...worker, ...api, ["licences.txt", licences()]]);
   // Renaming keeps a hipsan that is running from reading half a file.
   for (const [name, text] of files) {
     const partial = join(dist, `${name}.${process.pid}`);
@@ -73,22 +75,22 @@ async function buildBundles() {
   for (const name of readdirSync(dist)) {
     if (/\.js(\.cache)?$/.test(name) && !files.has(name.replace(/\.cache$/, ""))) rmSync(join(dist, name));
   }
-  return join(dist, command[0]);
+  return [command, worker].map(([[name]]) => join(dist, name));
 }
 
 /** If the demo cannot run here, the command is only slower to start. */
-function saveBytecode(command) {
-  if (existsSync(`${command}.cache`)) return;
-  const args = [join(root, "scripts/save-bytecode.mjs"), command, "run", join(root, "examples/demo/demo")];
+function saveBytecode(bundles) {
+  if (bundles.every((path) => existsSync(`${path}.cache`))) return;
+  const args = [join(root, "scripts/save-bytecode.mjs"), ...bundles, "run", join(root, "examples/demo/demo")];
   // So that the compiler of hot code is saved too.
   const env = { ...process.env, HIPSAN_ALL_CODE_HOT: "1" };
   spawnSync(process.execPath, args, { env, stdio: "ignore", timeout: 30_000, killSignal: "SIGKILL" });
 }
 
 mkdirSync(dist, { recursive: true });
-const [command] = await Promise.all([
+const [bundles] = await Promise.all([
   buildBundles(),
   buildNative(join(dist, "native")),
   buildTypes(root, join(dist, "types")),
 ]);
-saveBytecode(command);
+saveBytecode(bundles);

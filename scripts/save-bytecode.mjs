@@ -1,27 +1,38 @@
-// Runs the command's bundle once, and saves the bytecode of all that it used, for src/cli/start.ts to load.
-//   node scripts/save-bytecode.mjs BUNDLE ARGUMENT...
+// Runs the command's bundle once, and saves the bytecode of all that it used, and of all the workers' bundle, for
+// src/cli/start.ts to load.
+//   node scripts/save-bytecode.mjs COMMAND_BUNDLE WORKER_BUNDLE ARGUMENT...
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 import v8 from "node:v8";
 import { Script } from "node:vm";
 
-const [filename] = process.argv.splice(2, 1);
-const script = new Script(readFileSync(filename, "utf8"), { filename });
+const [commandPath, workerPath] = process.argv.splice(2, 2);
+const compile = (filename) => new Script(readFileSync(filename, "utf8"), { filename });
+const command = compile(commandPath);
 
-// V8 takes bytecode only under the flags that it was saved with, so the command's changes to them are undone first.
+function save(script, path) {
+  writeFileSync(`${path}.${process.pid}`, script.createCachedData());
+  renameSync(`${path}.${process.pid}`, `${path}.cache`);
+}
+
+// V8 takes bytecode only under the flags that it was saved with. The command is loaded before it changes them, and its
+// workers after. A flag with a value cannot be undone, but only tunes, so it waits.
 const { setFlagsFromString } = v8;
-const changed = [];
+const flags = [];
+const isSwitch = (flag) => !flag.includes("=");
 v8.setFlagsFromString = (flag) => {
-  // These only tune, and could not be undone.
-  if (flag.includes("=")) return;
-  changed.push(flag);
-  setFlagsFromString(flag);
+  flags.push(flag);
+  if (isSwitch(flag)) setFlagsFromString(flag);
 };
 
 process.on("exit", () => {
-  for (const flag of changed) setFlagsFromString(flag.replace(/^--(no-)?/, (_, no) => (no ? "--" : "--no-")));
-  writeFileSync(`${filename}.${process.pid}`, script.createCachedData());
-  renameSync(`${filename}.${process.pid}`, `${filename}.cache`);
+  for (const flag of flags.filter(isSwitch))
+    setFlagsFromString(flag.replace(/^--(no-)?/, (_, no) => (no ? "--" : "--no-")));
+  save(command, commandPath);
+  for (const flag of [...flags, "--no-lazy"]) setFlagsFromString(flag);
+  const worker = compile(workerPath);
+  setFlagsFromString("--lazy");
+  save(worker, workerPath);
 });
-script.runInThisContext()(createRequire(filename), pathToFileURL(filename).href);
+command.runInThisContext()(createRequire(commandPath), pathToFileURL(commandPath).href);

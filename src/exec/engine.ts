@@ -1,6 +1,7 @@
 // Runs launches. Each starts on the calling thread, and is offered to the workers once it has proved long.
 import type { Arena } from "./arena.ts";
 import { Executor } from "./executor.ts";
+import { threadCount } from "./grid.ts";
 import { GroupQueue } from "./group-queue.ts";
 import type { EngineHost, EngineOptions, Execution, Launch, Progress, Region } from "./launch.ts";
 import { LaunchShare } from "./launch-share.ts";
@@ -14,8 +15,9 @@ const WORTH_SHARING = 100_000;
 const WORTH_STARTING_WORKERS = 3_000_000;
 /** Each thread compiles for itself, which costs about as much as running each of a kernel's instructions this often. */
 const RUNS_WORTH_COMPILING = 4096;
-/** A block this large foretells long launches, so a few workers start while the host fills it. */
+/** A block or a launch this large foretells long work, so a few workers start before it has been measured. */
 const LARGE_BLOCK_BYTES = 2 ** 23;
+const LARGE_LAUNCH_THREADS = 2 ** 18;
 const EARLY_WORKERS = 3;
 const MAX_OFFERED_REGIONS = 64;
 
@@ -51,6 +53,7 @@ export class Engine {
     this.executor ??= new Executor(this.arena, this.mainThread(), this.options);
     if (this.shares.size === 0) this.executor = this.executor.renewed(1);
     const queue = new GroupQueue(launch, this.options.threads);
+    if (threadCount(launch) >= LARGE_LAUNCH_THREADS) this.startWorkers(EARLY_WORKERS);
     const running: Running = {
       share: new LaunchShare(this.executor, launch, queue),
       regions: [],

@@ -10,6 +10,8 @@ export const groupCounts = ({ grid, group }: Grid): Dim3 => [
   Math.ceil(grid[2] / group[2]),
 ];
 
+export const threadCount = ({ grid: [x, y, z] }: Grid): number => x * y * z;
+
 export function groupCount(grid: Grid): number {
   const [x, y, z] = groupCounts(grid);
   return x * y * z;

@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { Script } from "node:vm";
 import { expect, test } from "vitest";
+import { enableWasmFeatures, tuneWasmCompiler } from "../../src/wasm/features.ts";
 import { root } from "../support/compile.ts";
 import { run, start } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -14,14 +15,17 @@ const NOBODY = 65534;
 
 test("kills at random moments leave no orphan, hang or half-written report", () => killAtRandom(folder, 8));
 
-test("the bytecode that the build saved fits the command", () => {
-  const bundle = join(
-    root,
-    "dist",
-    readdirSync(join(root, "dist")).find((name) => /^command.*js$/.test(name)) as string,
-  );
-  const script = new Script(readFileSync(bundle, "utf8"), { cachedData: readFileSync(`${bundle}.cache`) });
-  expect(script.cachedDataRejected).toBe(false);
+function rejectsBytecodeOf(program: string) {
+  const name = readdirSync(join(root, "dist")).find((name) => name.startsWith(`${program}-`) && name.endsWith(".js"));
+  const bundle = join(root, "dist", name);
+  return new Script(readFileSync(bundle, "utf8"), { cachedData: readFileSync(`${bundle}.cache`) }).cachedDataRejected;
+}
+
+test("the bytecode that the build saved fits the command, and its workers once it has set its flags", () => {
+  expect(rejectsBytecodeOf("command")).toBe(false);
+  tuneWasmCompiler();
+  enableWasmFeatures();
+  expect(rejectsBytecodeOf("worker")).toBe(false);
 });
 
 async function duringRun(look: (hipsan: number, socket: string) => void) {

@@ -1,3 +1,4 @@
+import { threadCount } from "../grid.ts";
 import type { BadAccess, Launch, Region } from "../launch.ts";
 import type { AccessServices } from "./contract.ts";
 import { Recorders } from "./footprints.ts";
@@ -29,7 +30,7 @@ export class LaunchState {
     readonly launch: Launch,
     readonly waveSize: 32 | 64,
   ) {
-    this.recorders = new Recorders(services.arena, launch.grid[0] * launch.grid[1] * launch.grid[2]);
+    this.recorders = new Recorders(services.arena, threadCount(launch));
     this.badAccesses = new Tallies(services);
     this.unwrittenUses = new Tallies(services);
   }
