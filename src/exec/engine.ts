@@ -3,7 +3,15 @@ import type { Arena } from "./arena.ts";
 import { Executor } from "./executor.ts";
 import { threadCount } from "./grid.ts";
 import { GroupQueue } from "./group-queue.ts";
-import type { EngineHost, EngineOptions, Execution, Launch, Progress, Region } from "./launch.ts";
+import {
+  type EngineHost,
+  type EngineOptions,
+  type Execution,
+  FUEL,
+  type Launch,
+  type Progress,
+  type Region,
+} from "./launch.ts";
 import { LaunchShare } from "./launch-share.ts";
 import { SmallSet } from "./small-set.ts";
 import type { Depth, Survey } from "./survey/survey.ts";
@@ -119,7 +127,7 @@ export class Engine {
     if (running.workersJoined === undefined) {
       this.dropStaleRegions();
       this.current = running;
-      const progress = share.advance(fuel);
+      const progress = share.advance(fuel, FUEL);
       this.current = undefined;
       if (progress === "running" && this.options.threads > 1 && !share.queue.isShared) this.considerSharing(running);
       if (progress !== "done") return progress;

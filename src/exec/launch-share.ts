@@ -65,12 +65,12 @@ export class LaunchShare {
   }
 
   /** Once this says "done", which it also does for a launch that was stopped, it must not be called again. */
-  advance(fuel: number): "running" | "spinning" | "done" {
+  advance(fuel: number, usualFuel: number): "running" | "spinning" | "done" {
     const { executor, queue, residents } = this;
     const words = executor.arena.i32;
     this.enter();
     if (!queue.recordsReads) executor.access.stopRecordingReads();
-    executor.flagWrites.allow(this.spent === 0);
+    executor.flagWrites.allow(this.spent === 0, fuel / usualFuel);
     this.holds?.releaseDue();
     if (this.holds) executor.starter.advanceClock(fuel);
     this.mayBeWaiting = false;

@@ -227,3 +227,6 @@ export interface Execution {
   /** For a launch: whether in its last turn it polled or was held back, and so may be waiting for other work. */
   mayBeWaiting?(): boolean;
 }
+
+/** The `fuel` for a turn of the usual length. */
+export const FUEL = 20_000;

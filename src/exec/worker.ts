@@ -65,7 +65,7 @@ function turn(): boolean {
   let worked = false;
   for (const share of shares) {
     followEpoch();
-    const progress = share.advance(share.spent > 0 && !share.mayBeWaiting ? LONG_FUEL : FUEL);
+    const progress = share.advance(share.spent > 0 && !share.mayBeWaiting ? LONG_FUEL : FUEL, FUEL);
     Atomics.store(signals, Signal.turn, 0);
     worked ||= progress !== "spinning";
     if (progress !== "done") continue;

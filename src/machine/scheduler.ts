@@ -1,5 +1,5 @@
 import type { EventEmitter } from "node:events";
-import type { Progress } from "../exec/launch.ts";
+import { FUEL, type Progress } from "../exec/launch.ts";
 import type { Call } from "./call.ts";
 import type { MachineEvents } from "./machine-events.ts";
 import { Operation, type Task } from "./operation.ts";
@@ -18,7 +18,6 @@ export interface Policy {
   seedFor?(stream: Stream): number;
 }
 
-export const FUEL = 20_000;
 /** Short operations in a row before the next stream, and the host, get their turn. */
 const BURST = 64;
 /** For a launch that has the machine to itself, and that its host thread waits for. */

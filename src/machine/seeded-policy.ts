@@ -2,11 +2,12 @@
 // finding bugs": streams have random priorities, the highest runs, and at a few random points it drops to the lowest.
 // Each choice is a hash of the seed and of what is chosen for, so that it does not depend on the host's timing.
 import type { Progress } from "../exec/launch.ts";
+import { FUEL } from "../exec/launch.ts";
 import { chance, mix } from "../exec/random.ts";
 import { outsideThreads } from "./host-activity.ts";
 import type { Machine } from "./machine.ts";
 import type { Context } from "./process.ts";
-import { FUEL, type Policy } from "./scheduler.ts";
+import type { Policy } from "./scheduler.ts";
 import type { Stream } from "./stream.ts";
 
 /** The odds that a stream drops after a slice. A seed takes one. */
