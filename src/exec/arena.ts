@@ -9,6 +9,7 @@ import { FIXED_BYTES } from "../jit/layout.ts";
 import { UserError } from "../report/exit-status.ts";
 import { enableWasmFeatures } from "../wasm/features.ts";
 import { createMemory, MEMORY_BYTES } from "../wasm/module.ts";
+import { addressesLeft } from "./address-limit.ts";
 import { BulkBytes } from "./bulk-bytes.ts";
 import { addressOf, createMemoryFile, discardPages, mapFileAt, mapZerosAt, punchHole } from "./libc.ts";
 import { alignUp, RangeAllocator } from "./range-allocator.ts";
@@ -22,6 +23,8 @@ export const CHECK_TABLES_START = SHARED_START + 2 ** 24;
 export const SHADOW_BIAS = GIB;
 const HEAP_START = 5 * GIB;
 export const HEAP_BYTES = MEMORY_BYTES - HEAP_START;
+/** The addresses that a thread may yet reserve for its code, stack and heaps. V8 aborts if it cannot have them. */
+const THREAD_BYTES = GIB;
 
 const localAllocator = (): RangeAllocator => new RangeAllocator(FIXED_BYTES, SHARED_START, 64);
 
@@ -77,10 +80,11 @@ export class Arena {
   }
 
   /**
-   * Nothing if the process has no addresses left. A worker cannot do this itself: Node aborts if it ends one that is
+   * Nothing if the process has too few addresses left. A worker cannot do this itself: Node aborts if it ends one that is
    * loading a native module.
    */
   mapForWorker(): Mapping | undefined {
+    if (addressesLeft() < MEMORY_BYTES + THREAD_BYTES * (this.mappings.length + 1)) return undefined;
     const memory = reserveMemory();
     if (!memory) return undefined;
     this.mappings.push({ ...mapFile(memory, this.fd), mainAddress: this.address });

@@ -1,9 +1,11 @@
 // What a run needs from the machine, and how to get what is lacking. The last word goes to a real run of the demo.
+
 import { spawnSync } from "node:child_process";
 import { accessSync, constants, existsSync, readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { delimiter, join } from "node:path";
 import { findLineTool } from "../code/line-tool.ts";
+import { addressLimit } from "../exec/address-limit.ts";
 import { EXIT_FINDINGS } from "../report/exit-status.ts";
 import { NATIVE_FOLDER } from "./system.ts";
 
@@ -70,13 +72,13 @@ function accessToPrograms(): Verdict {
 }
 
 function addressSpace(): Verdict {
-  const [, limit] = /^Max address space +(\d+)/m.exec(setting("/proc/self/limits")) ?? [];
+  const limit = addressLimit();
   const why = "hipsan reserves many gigabytes that it never touches.";
   if (setting("/proc/sys/vm/overcommit_memory") === "2") {
     return optional("overcommitted memory", `${why} If the trial fails, run \`sudo sysctl vm.overcommit_memory=0\`.`);
   }
   if (limit === undefined) return ok("no limit on address space");
-  const text = `unlimited address space: the limit is ${(Number(limit) / 2 ** 30).toFixed(1)} GiB`;
+  const text = `unlimited address space: the limit is ${(limit / 2 ** 30).toFixed(1)} GiB`;
   return optional(text, `${why} If the trial fails, run \`ulimit -v unlimited\`.`);
 }
 
