@@ -112,7 +112,7 @@ export class Engine {
       return [...this.shares].map((share) => share.survey(depth));
     };
     if (!this.pool || this.shared.size === 0) return own();
-    // Workers can take long to pause, and nothing is stuck while this thread gets on.
+    // Workers can take long to pause, and nothing is stuck while this thread gets on. Each share must be asked.
     const moved = depth === "look" ? [] : [...this.shares].filter((share) => share.hasMoved());
     return moved.length > 0 ? undefined : this.pool.survey(depth, own);
   }

@@ -64,7 +64,10 @@ export class LaunchShare {
     };
   }
 
-  /** Once this says "done", which it also does for a launch that was stopped, it must not be called again. */
+  /**
+   * `usualFuel` is that of this thread's short turns. Once this says "done", which it also does for a launch that was
+   * stopped, it must not be called again.
+   */
   advance(fuel: number, usualFuel: number): "running" | "spinning" | "done" {
     const { executor, queue, residents } = this;
     const words = executor.arena.i32;

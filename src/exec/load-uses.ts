@@ -2,8 +2,7 @@
 import { decode } from "../isa/decode.ts";
 import { lift } from "../isa/lift.ts";
 import { EXEC } from "../isa/registers.ts";
-import type { Step } from "../isa/step.ts";
-import { registerRun } from "../isa/step.ts";
+import { registerRun, type Step } from "../isa/step.ts";
 import { sgprOffset, vgprOffset } from "../jit/layout.ts";
 import type { Variant } from "../jit/region.ts";
 import { addressRegisters, wordsOf } from "./access/site.ts";

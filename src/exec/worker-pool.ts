@@ -29,7 +29,7 @@ export class WorkerPool {
   /** Reports that came in while the pool could only answer questions. */
   private readonly unheard: News[] = [];
   private epoch = 0;
-  private isFull = false;
+  private isOutOfAddresses = false;
   private wake: (() => void) | undefined;
   private nextReport: Promise<void> | undefined;
   private heardSinceWait = false;
@@ -41,11 +41,12 @@ export class WorkerPool {
     private readonly client: PoolClient,
   ) {}
 
+  /** Starts workers until there are this many, or no more fit. They hear only of later offers. */
   grow(workers: number): void {
-    while (this.members.length < workers && !this.isFull) {
+    while (this.members.length < workers && !this.isOutOfAddresses) {
       const mapping = this.arena.mapForWorker();
       if (mapping) this.members.push(this.startWorker(mapping));
-      else this.isFull = true;
+      else this.isOutOfAddresses = true;
     }
   }
 

@@ -7,7 +7,7 @@ import { HEAP_DETAIL_ENTRIES, HEAP_DETAILS, SHARED_WORD } from "./tables.ts";
 
 /** From this many dwords on, unwritten shadow is handed back to the system instead of being filled. */
 const DISCARD_DWORDS = 2 ** 16;
-
+/** From this many on, `BulkBytes` repays its call. */
 const BULK_DWORDS = 256;
 
 export interface ComputedBytes {

@@ -13,7 +13,7 @@ export interface Form {
 }
 
 /** Asks to rely on the i32 `strays` being 0 in every row, for the sake of a node. False if that may not be done. */
-export type Assume = (node: Node, strays: Value) => boolean;
+type Assume = (node: Node, strays: Value) => boolean;
 
 /** With larger strides, rows often wrap round. */
 const LARGEST_STRIDE = 2 ** 20;
