@@ -1,8 +1,8 @@
 // A schedule that follows from a seed, after Burckhardt et al., "A randomized scheduler with probabilistic guarantees of
 // finding bugs": streams have random priorities, the highest runs, and at a few random points it drops to the lowest.
 // Each choice is a hash of the seed and of what is chosen for, so that it does not depend on the host's timing.
-import type { Progress } from "../exec/launch.ts";
-import { FUEL } from "../exec/launch.ts";
+
+import { FUEL, type Progress } from "../exec/launch.ts";
 import { chance, mix } from "../exec/random.ts";
 import { outsideThreads } from "./host-activity.ts";
 import type { Machine } from "./machine.ts";
