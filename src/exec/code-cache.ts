@@ -54,8 +54,11 @@ export function createEnvironment(arena: Arena, hooks: JitHooks): Environment {
 }
 
 /** Compiling a unit again for speed costs about as much as running each of its instructions this often. */
-export const HOT_RUNS = 1000;
-/** In wave instructions. A kernel gets its row variant between turns, which often makes a hot unit needless. */
+const HOT_RUNS = 1000;
+/** A kernel with up to this many units gets its row variant instead of hot ones. A larger one gets it much later. */
+const FEW_UNITS = 3;
+const RUNS_OF_A_LARGE_KERNEL = 64_000;
+/** In wave instructions, and longer than a turn: a kernel gets its row variant only between two. */
 const TIME_FOR_ROWS = 200_000;
 /** For tests, whose kernels seldom run long enough. */
 export const ALL_HOT = process.env.HIPSAN_ALL_CODE_HOT === "1";
@@ -75,7 +78,9 @@ interface CodeRegion {
 }
 
 /** The code that a kernel reaches without an indirect jump. */
-export interface KernelCode extends Pick<CodeRegion, "start" | "instructions" | "units"> {
+export interface KernelCode extends Pick<CodeRegion, "start" | "instructions"> {
+  /** After this many wave instructions, it has earned a row variant. */
+  rowsAt: number;
   /** Only while the kernel is running. */
   lift(): { variant: Variant; blocks: Block[] };
   isMostlyFull(run: Run): boolean;
@@ -134,7 +139,7 @@ export class CodeCache {
     return {
       start,
       instructions: region.instructions,
-      units: region.units,
+      rowsAt: ALL_HOT ? 0 : region.instructions * (region.units <= FEW_UNITS ? HOT_RUNS : RUNS_OF_A_LARGE_KERNEL),
       lift: () => {
         const variant = variantOf(this.arena, this.runningImage(), waveSize, false);
         return { variant, blocks: this.unitsOf(region, variant).flat() };
@@ -158,11 +163,14 @@ export class CodeCache {
     this.install(unit, buildUnit(blocks, unit, variant, this.environment, probation));
   }
 
-  private probation(blocks: Block[], { fullness }: CodeRegion): Probation {
+  private probation(blocks: Block[], { fullness, units, instructions }: CodeRegion): Probation {
+    const awaitsRows = fullness && units <= FEW_UNITS;
     const runs = fullness ? blocks.flatMap(({ items }) => items.filter((item) => item instanceof Run)) : [];
     const counter = this.arena.requireLocal(4 * (1 + runs.length));
     this.arena.i32.fill(0, counter / 4, counter / 4 + 1 + runs.length);
-    this.arena.i32[counter / 4] = HOT_RUNS * instructionsIn(blocks) + (fullness ? TIME_FOR_ROWS : 0);
+    this.arena.i32[counter / 4] = awaitsRows
+      ? HOT_RUNS * instructions + TIME_FOR_ROWS
+      : HOT_RUNS * instructionsIn(blocks);
     for (const [index, { place }] of runs.entries()) fullness?.set(place, counter + 4 * (1 + index));
     return { counter, onHot: this.onHot, fullnessOf: ({ place }) => fullness?.get(place) };
   }

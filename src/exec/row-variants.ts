@@ -10,7 +10,7 @@ import { splitIntoUnits } from "../jit/unit.ts";
 import { ModuleBuilder } from "../wasm/module.ts";
 import { takesRows } from "./access/site.ts";
 import type { Arena } from "./arena.ts";
-import { ALL_HOT, type CodeCache, HOT_RUNS, type KernelCode } from "./code-cache.ts";
+import { ALL_HOT, type CodeCache, type KernelCode } from "./code-cache.ts";
 import type { KernelDescriptor } from "./kernel-descriptor.ts";
 
 /** Guards are judged after this many waves, and one that fails for more than this share of them is given up. */
@@ -22,7 +22,6 @@ const MAX_ATTEMPTS = 4;
 export class RowKernel {
   /** Where its waves start, or 0. */
   entry = 0;
-  private readonly earnedAt: number;
   private waves = 0;
   private attempts = 0;
   private readonly distrusted = new Set<string>();
@@ -34,10 +33,7 @@ export class RowKernel {
     private readonly arena: Arena,
     private readonly kernel: KernelDescriptor,
     private readonly code: KernelCode,
-  ) {
-    // A small kernel gets it before its one unit is hot. A large one is compiled whole, though only parts may run.
-    this.earnedAt = ALL_HOT ? 0 : code.instructions * HOT_RUNS * (code.units === 1 ? 1 / 4 : 8);
-  }
+  ) {}
 
   started(waves: number): void {
     if (this.entry) this.waves += waves;
@@ -45,7 +41,7 @@ export class RowKernel {
 
   /** Takes the wave instructions that the kernel has run, and gives the entry for waves that are about to start. */
   review(spent: number): number {
-    if (this.attempts === 0 ? spent >= this.earnedAt : this.findsFailingGuards()) this.compile();
+    if (this.attempts === 0 ? spent >= this.code.rowsAt : this.findsFailingGuards()) this.compile();
     return this.entry;
   }
 
