@@ -22,7 +22,7 @@ import type { Question } from "./worker-protocol.ts";
 const WORTH_SHARING = 100_000;
 const WORTH_STARTING_WORKERS = 3_000_000;
 /** Each thread compiles for itself, which costs about as much as running each of a kernel's instructions this often. */
-const RUNS_WORTH_COMPILING = 4096;
+const RUNS_WORTH_COMPILING = 1000;
 /** A block or a launch this large foretells long work, so a few workers start before it has been measured. */
 const LARGE_BLOCK_BYTES = 2 ** 23;
 const LARGE_LAUNCH_THREADS = 2 ** 18;
