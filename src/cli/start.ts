@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-// What `hipsan`, and a worker, runs. It loads a bundle with the bytecode that the build saved, which halves the start-up.
+// What `hipsan`, and a worker, runs. It loads a bundle with its saved bytecode, which halves the start-up.
 import { createRequire } from "node:module";
 
 /** Named after its content, because V8 does not check that bytecode fits its source. */

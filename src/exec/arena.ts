@@ -80,8 +80,8 @@ export class Arena {
   }
 
   /**
-   * Nothing if the process has too few addresses left. A worker cannot do this itself: Node aborts if it ends one that is
-   * loading a native module.
+   * Nothing if the process has too few addresses left. A worker cannot do this itself: Node aborts if it ends one that
+   * is loading a native module.
    */
   mapForWorker(): Mapping | undefined {
     if (addressesLeft() < MEMORY_BYTES + THREAD_BYTES * (this.mappings.length + 1)) return undefined;

@@ -21,7 +21,7 @@ export interface CompiledKernel extends KernelDescriptor {
   program: Program;
   firstEntry: number;
   rows: RowKernel | undefined;
-  /** How many it reaches without an indirect jump, or 0 if that is not known; and how many this thread's waves have run. */
+  /** How many it reaches without an indirect jump, or 0 if not known; and how many this thread's waves have run. */
   instructions: number;
   spent: number;
 }

@@ -1,5 +1,5 @@
-// Tells the machine of stores and atomics that may be flags, so that a deadlock can name a word's writers and a host that
-// polls one counts as ordered. Each launch has an allowance, which keeps kernels that use atomics for their data fast.
+// Tells the machine of stores and atomics that may be flags, so that a deadlock can name a word's writers and a host
+// that polls one counts as ordered. Each launch has an allowance, so that kernels with atomics for data stay fast.
 import { EXEC } from "../isa/registers.ts";
 import type { MemoryStep } from "../isa/step.ts";
 import type { HookSite, JitHooks } from "../jit/hooks.ts";
@@ -10,7 +10,7 @@ import { LaneAddress } from "./access/addresses.ts";
 import { lowestBit } from "./access/byte-set.ts";
 import type { DevicePlace, FlagWrite } from "./launch.ts";
 
-/** In instructions, for stores and for atomics each: at a launch's start, and for each later turn of the usual length. */
+/** In instructions, for stores and for atomics each: at a launch's start, and for each later usual turn. */
 const FIRST_ALLOWANCE = 24;
 const ALLOWANCE_FOR_EACH_TURN = 2;
 /** One lane for each peer; more write data. */

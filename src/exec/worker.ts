@@ -7,7 +7,7 @@ import type { EngineHost, Region } from "./launch.ts";
 import { LaunchShare } from "./launch-share.ts";
 import { type Offer, type Question, type Report, Signal, SurveyPhase, type WorkerSetup } from "./worker-protocol.ts";
 
-/** A launch's first turn is short, since it may yet stop recording reads, and so are those of one that may be waiting. */
+/** A launch's first turn is short, as it may yet stop recording reads. So are those of one that may be waiting. */
 const FUEL = 50_000;
 const LONG_FUEL = 160_000;
 /** How long to leave the processor to others when every wave here is waiting for them. */

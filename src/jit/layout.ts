@@ -81,7 +81,7 @@ export const KEPT_REGISTERS = 128;
 export const ROWS_BYTES = 16;
 
 export const sgprOffset = (index: number): number => WAVE.sgprs + 4 * index;
-/** Where a register that is kept as rows has the value of each row's first lane. A wave of 32 has its two rows twice. */
+/** Where a register that is kept as rows has each row's first value. A wave of 32 has its two rows twice. */
 export const rowsOffset = (index: number): number => sgprOffset(SGPR_COUNT) + ROWS_BYTES * (index - TEMP_VGPR);
 const FIRST_VGPR = Math.ceil(rowsOffset(KEPT_REGISTERS) / VGPR_BYTES) * VGPR_BYTES - TEMP_VGPR * VGPR_BYTES;
 export const vgprOffset = (index: number): number => FIRST_VGPR + VGPR_BYTES * index;

@@ -20,7 +20,7 @@ export type LeafKind =
   | "maximum"
   /** Its argument, which has been checked for unwritten bits and so has none. */
   | "checked"
-  /** Register `index`, which is kept as rows. Its four elements stand for rows, as do those of all that is made of it. */
+  /** Register `index`, which is kept as rows. Its four elements, and those of all made of it, stand for rows. */
   | "rows"
   /** The i64 mask whose sixteen bits for each row are that row's element of an i32. */
   | "rowBits"

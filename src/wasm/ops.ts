@@ -45,8 +45,8 @@ function store(prefix: Code, opcode: number, alignment?: number) {
 }
 
 /**
- * For an access to part of a vector, V8 holds the memory's start plus the offset in a register of its own, and soon runs
- * out of them. An offset that is part of the address costs nothing.
+ * For an access to part of a vector, V8 holds the memory's start plus the offset in a register of its own, and soon
+ * runs out of them. An offset that is part of the address costs nothing.
  */
 function partAccessor(opcode: number) {
   const access = accessor(SIMD, opcode);

@@ -17,7 +17,10 @@ __global__ void tag(Padded* out) {
 }
 
 // Its padding is unwritten, and must stay so.
-__global__ void copy(long* out, const long* in) { out[blockIdx.x * kGroup + threadIdx.x] = in[blockIdx.x * kGroup + threadIdx.x]; }
+__global__ void copy(long* out, const long* in) {
+  int i = blockIdx.x * kGroup + threadIdx.x;
+  out[i] = in[i];
+}
 
 __global__ void mix(int* __restrict__ out, unsigned* total, const int* __restrict__ in, const Padded* tags) {
   int i = blockIdx.x * kGroup + threadIdx.x;

@@ -71,8 +71,8 @@ export const SITE = {
   runHigh: 64,
   bitmap: 72,
   /**
-   * From `quietLow`, this many addresses may be read with no check at all, at `quietDelta` from them in the arena. For a
-   * site with rows, it counts the addresses from `low` at which a whole row may start.
+   * From `quietLow`, this many addresses may be read with no check at all, at `quietDelta` from them in the arena. For
+   * a site with rows, it counts the addresses from `low` at which a whole row may start.
    */
   quietLow: 80,
   quietCount: 88,
@@ -83,7 +83,7 @@ export const SITE = {
   /** i32: for a buffer, the offset of its descriptor in a wave, and the instruction's own offset. */
   descriptor: 120,
   offset: 124,
-  /** What it found of its addresses' regularity: a mask of lanes, and an i32, which is fixed if they are kept as rows. */
+  /** What it found of its addresses' regularity: a mask of lanes, and an i32. Rows have a fixed stride. */
   rows: 128,
   stride: 136,
   /** i32: the site that has just found the same for the same addresses and lanes, or 0. */

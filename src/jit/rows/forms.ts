@@ -1,5 +1,5 @@
-// Finds the values of a run that go up evenly along each row of lanes, as indexes and addresses do. One vector, with the
-// value in each row's first lane, stands for all of a wave's lanes. Some rules hold only if a guard does.
+// Finds the values of a run that go up evenly along each row of lanes, as indexes and addresses do. One vector, with
+// the value in each row's first lane, stands for all of a wave's lanes. Some rules hold only if a guard does.
 import { Value } from "../../isa/value.ts";
 import type { Graph } from "../graph.ts";
 import { ROW } from "../layout.ts";

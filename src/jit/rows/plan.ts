@@ -97,7 +97,7 @@ function successorsOf({ exit, taken, next }: Block): Place[] {
   return [taken, next].filter((place) => place !== undefined);
 }
 
-/** For the blocks that waves reach from `entry` with the thread ids, whose strides are given, in their first registers. */
+/** For the blocks that waves reach from `entry`, where their first registers hold thread ids with these strides. */
 export function planRows(blocks: Block[], entry: Place, idStrides: number[], planner: Planner): Map<Place, BlockPlan> {
   const live = liveness(blocks);
   const ids = new Registers();

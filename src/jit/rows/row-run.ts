@@ -30,7 +30,7 @@ export class RowRun {
   readonly rowWrites: Write[] = [];
   /** To be spread first: always, and unless all lanes are on. */
   readonly spreads: Kept[];
-  readonly merges: Kept[];
+  readonly merges: Kept[] = [];
   readonly work: RunWork;
   private readonly forms: Forms;
   private readonly rewritten = new Map<Node, Node>();
@@ -50,25 +50,32 @@ export class RowRun {
     const singleLanes = run.laneWrites.map(({ index }) => index);
     const readAcrossLanes = nodes.flatMap((node) => (node.kind === "lane" ? [node.leaf.index] : []));
     this.spreads = registers.spread([...singleLanes, ...readAcrossLanes]);
+    for (const index of singleLanes) registers.putInLanes(index);
+    this.work = this.rewrite(this.placeWrites(registers, merged, singleLanes));
+  }
+
+  /** Keeps what it can as rows, and returns the writes that are left to the loop. */
+  private placeWrites(registers: Registers, merged: bigint, singleLanes: number[]): Write[] {
+    const writes = [...this.run.vectorWrites.values()];
     const formOf = ({ index, value }: Write) =>
       Registers.canKeep(index) && !singleLanes.includes(index) ? this.forms.of(value) : undefined;
     const isMerged = ({ index }: Write): boolean => registers.isSet(index) && hasVector(merged, index);
-    const writes = [...run.vectorWrites.values()];
     // Lanes that part ways are mostly given constants, so only an index is worth a guard.
     const isFull = writes.some((write) => isMerged(write) && formOf(write)?.stride) && this.assumeFull();
     const laneWise: Write[] = [];
     for (const write of writes) {
-      const form = isFull || !isMerged(write) ? formOf(write) : undefined;
-      if (!form) laneWise.push(write);
-      else {
+      const merges = !isFull && isMerged(write);
+      const form = merges ? undefined : formOf(write);
+      if (form) {
         this.rowWrites.push({ ...write, value: form.first as Node });
         registers.keep(write.index, form.stride);
+        continue;
       }
+      if (merges) this.merges.push(...registers.unspread([write.index]));
+      registers.putInLanes(write.index);
+      laneWise.push(write);
     }
-    const overwritten = laneWise.map(({ index }) => index);
-    this.merges = isFull ? [] : registers.unspread(overwritten.filter((index) => hasVector(merged, index)));
-    for (const index of [...overwritten, ...singleLanes]) registers.putInLanes(index);
-    this.work = this.rewrite(laneWise);
+    return laneWise;
   }
 
   private assume(about: string, strays: Value): boolean {

@@ -18,7 +18,7 @@ export class Cursor {
   readonly transfers: Transfers;
   /** Addresses take two registers. */
   readonly isWide: boolean;
-  /** The address register (or its rows) and the register that is loaded or stored; and the same at the lane being served. */
+  /** The address register (or its rows) and the data's register; and the same at the lane being served. */
   readonly addresses: Local;
   private readonly values: Local;
   readonly address: Local;

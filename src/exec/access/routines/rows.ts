@@ -30,7 +30,7 @@ export function keepingRoutine(routine: RoutineBuilder): Code {
   ];
 }
 
-/** Serves whole rows with any stride, where their bytes need no check but that of bounds. Branches to `done` after the last. */
+/** Serves whole rows of any stride whose bytes need only a bounds check. Branches to `done` if no lane is left. */
 export function serveStrided(cursor: Cursor, done: Label): Code {
   const { routine, window } = cursor;
   const { fn, lanes, shape, site } = routine;
