@@ -283,7 +283,7 @@ SCENARIO(many_launches) {
   int* data = device_zeros(4096);
   hipStream_t streams[] = {new_stream(), new_stream()};
   hipEvent_t event = recorded(streams[0]);
-  for (int count : {20'000, 100'000}) {
+  for (int count : {100'000, 300'000}) {
     for (int launch = 0; launch < count; ++launch) {
       if (launch % 50 == 0) {
         CHECK(hipEventRecord(event, streams[(launch / 50 + 1) % 2]));

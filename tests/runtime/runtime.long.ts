@@ -40,7 +40,8 @@ test("a rank that waits in a kernel for one that waits in MPI_Barrier is a proba
   expect(errors[0].notes?.join()).toContain("of rank 1 is running outside HIP");
 });
 
-test("100,000 launches take no more memory than 20,000", async () => {
+// V8 lets its heap grow over its first few collections.
+test("300,000 more launches take no more memory than the first 100,000", async () => {
   const ran = await scenariosOf("ordering.hip")("many_launches", [], { timeout: 1_000_000 });
   expectClean(ran);
   const [before, after] = ran.stdout.split("\n").map(Number);
