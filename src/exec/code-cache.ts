@@ -54,7 +54,7 @@ export function createEnvironment(arena: Arena, hooks: JitHooks): Environment {
 }
 
 /** Compiling a unit again for speed costs about as much as running each of its instructions this often. */
-const HOT_RUNS = 1000;
+export const HOT_RUNS = 1000;
 /** A kernel with up to this many units gets its row variant instead of hot ones. A larger one gets it much later. */
 const FEW_UNITS = 3;
 const RUNS_OF_A_LARGE_KERNEL = 64_000;

@@ -1,5 +1,6 @@
 // Runs launches. Each starts on the calling thread, and is offered to the workers once it has proved long.
 import type { Arena } from "./arena.ts";
+import { HOT_RUNS } from "./code-cache.ts";
 import { Executor } from "./executor.ts";
 import { threadCount } from "./grid.ts";
 import { GroupQueue } from "./group-queue.ts";
@@ -21,8 +22,6 @@ import type { Question } from "./worker-protocol.ts";
 /** In wave instructions still to run: what repays waking a worker, and what (over all launches) repays starting one. */
 const WORTH_SHARING = 100_000;
 const WORTH_STARTING_WORKERS = 3_000_000;
-/** Each thread compiles for itself, which costs about as much as running each of a kernel's instructions this often. */
-const RUNS_WORTH_COMPILING = 1000;
 /** A block or a launch this large foretells long work, so a few workers start before it has been measured. */
 const LARGE_BLOCK_BYTES = 2 ** 23;
 const LARGE_LAUNCH_THREADS = 2 ** 18;
@@ -148,7 +147,8 @@ export class Engine {
   private considerSharing(running: Running): void {
     const { launch, queue, spent, kernel } = running.share;
     const workLeft = (spent / Math.max(1, queue.next)) * (queue.total - queue.end);
-    if (workLeft < WORTH_SHARING || kernel.spent + workLeft < RUNS_WORTH_COMPILING * kernel.instructions) return;
+    // Each thread compiles for itself.
+    if (workLeft < WORTH_SHARING || kernel.spent + workLeft < HOT_RUNS * kernel.instructions) return;
     this.shareableWork += Math.max(0, workLeft - running.shareableWork);
     running.shareableWork = Math.max(workLeft, running.shareableWork);
     if (this.shareableWork < WORTH_STARTING_WORKERS) return;

@@ -228,5 +228,6 @@ export interface Execution {
   mayBeWaiting?(): boolean;
 }
 
-/** The `fuel` for a turn of the usual length. */
+/** The `fuel` for a turn of the usual length, and for a long one. */
 export const FUEL = 20_000;
+export const LONG_FUEL = 8 * FUEL;

@@ -21,7 +21,7 @@ const MAX_ATTEMPTS = 4;
 /** One kernel's variant, once it has earned one. */
 export class RowKernel {
   /** Where its waves start, or 0. */
-  entry = 0;
+  private entry = 0;
   private waves = 0;
   private attempts = 0;
   private readonly distrusted = new Set<string>();

@@ -3,13 +3,12 @@ import { receiveMessageOnPort, workerData } from "node:worker_threads";
 import { Arena } from "./arena.ts";
 import { Executor } from "./executor.ts";
 import { GroupQueue } from "./group-queue.ts";
-import type { EngineHost, Region } from "./launch.ts";
+import { type EngineHost, LONG_FUEL, type Region } from "./launch.ts";
 import { LaunchShare } from "./launch-share.ts";
 import { type Offer, type Question, type Report, Signal, SurveyPhase, type WorkerSetup } from "./worker-protocol.ts";
 
 /** A launch's first turn is short, as it may yet stop recording reads. So are those of one that may be waiting. */
 const FUEL = 50_000;
-const LONG_FUEL = 160_000;
 /** How long to leave the processor to others when every wave here is waiting for them. */
 const SPIN_PAUSE_MS = 0.2;
 

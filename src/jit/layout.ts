@@ -76,6 +76,8 @@ export const CALL_BYTES = 4;
 export const VGPR_BYTES = 256;
 /** A row has this many lanes, which is the narrowest that workgroups commonly are. */
 export const ROW = 16;
+/** A bit for each of them. */
+export const WHOLE_ROW = 2 ** ROW - 1;
 /** The vector registers below this can be kept as rows. */
 export const KEPT_REGISTERS = 128;
 export const ROWS_BYTES = 16;

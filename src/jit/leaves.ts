@@ -1,7 +1,7 @@
 // The code for leaves: what a run reads from the wave and from the thread.
 import { EXEC, TEMP_SGPR, TEMP_VGPR } from "../isa/registers.ts";
 import { type Code, I32, I64, select } from "../wasm/code.ts";
-import { i16x8, i32, i32x4, i64, i64x2, v128 } from "../wasm/ops.ts";
+import { i16x8, i32, i32x4, i64, i64x2, joined, v128 } from "../wasm/ops.ts";
 import type { Frame } from "./frame.ts";
 import { FIXED, GROUP, ROW, rowsOffset, sgprOffset, VGPR_BYTES, vgprOffset, WAVE } from "./layout.ts";
 import type { Node, Plane } from "./node.ts";
@@ -35,7 +35,7 @@ export function indexedDistance(file: "sgpr" | "vgpr", index: number, offset: Co
 
 /** The words were stored one by one, and a single load of both would wait until they had reached the cache. */
 export const scalarPairAt = (wave: Code, index: number): Code =>
-  i64.or(i64.load32U(wave, sgprOffset(index)), i64.shl(i64.load32U(wave, sgprOffset(index + 1)), i64.const(32)));
+  joined(i64.load32U(wave, sgprOffset(index)), i64.load32U(wave, sgprOffset(index + 1)));
 
 export const execAt = (wave: Code, waveSize: 32 | 64): Code =>
   waveSize === 64 ? scalarPairAt(wave, EXEC) : i64.load32U(wave, sgprOffset(EXEC));

@@ -2,7 +2,7 @@
 import type { LaneFunction, ValueType } from "../isa/value.ts";
 import { type Code, F32, F64, I32, I64, select, type WasmType } from "../wasm/code.ts";
 import type { FunctionBuilder } from "../wasm/module.ts";
-import { f32, f32x4, f64, f64x2, i32, i64 } from "../wasm/ops.ts";
+import { f32, f32x4, f64, f64x2, i32, i64, joined } from "../wasm/ops.ts";
 import type { Environment } from "./environment.ts";
 import { exactFma32, exactFma64 } from "./fused-multiply-add.ts";
 import type { Node } from "./node.ts";
@@ -81,7 +81,7 @@ export function scalarOperation(node: Node, operands: Code[], fn: FunctionBuilde
     case "high":
       return i32.wrap(i64.shrU(a, i64.const(32)));
     case "pack":
-      return i64.or(i64.extendU(a), i64.shl(i64.extendU(b), i64.const(32)));
+      return joined(i64.extendU(a), i64.extendU(b));
     case "mulWideS":
       return i64.mul(i64.extendS(a), i64.extendS(b));
     case "mulWideU":

@@ -1,5 +1,5 @@
 import type { EventEmitter } from "node:events";
-import { FUEL, type Progress } from "../exec/launch.ts";
+import { FUEL, LONG_FUEL, type Progress } from "../exec/launch.ts";
 import type { Call } from "./call.ts";
 import type { MachineEvents } from "./machine-events.ts";
 import { Operation, type Task } from "./operation.ts";
@@ -20,9 +20,8 @@ export interface Policy {
 
 /** Short operations in a row before the next stream, and the host, get their turn. */
 const BURST = 64;
-/** For a launch that has the machine to itself, and that its host thread waits for. */
-const LONG_FUEL = 8 * FUEL;
 
+/** Such a launch takes long turns if it has the machine to itself. */
 const isAwaited = ({ head }: Stream): boolean =>
   head?.execution !== undefined && head.call.thread.blocked !== undefined && !head.execution.mayBeWaiting?.();
 

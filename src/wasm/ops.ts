@@ -179,6 +179,9 @@ export const i64 = {
   ...run(MISC, 6, "truncF64S", "truncF64U"),
 };
 
+/** An i64 from two that each hold 32 bits. */
+export const joined = (low: Code, high: Code): Code => i64.or(low, i64.shl(high, i64.const(32)));
+
 export const f32 = {
   const: (value: number): Code => [0x43, bytesOf(Float32Array.of(value))],
   load: load(PLAIN, 0x2a),

@@ -27,7 +27,8 @@ export const signBias = ({ operator }: Node): number => (operator.endsWith("S") 
 
 const lastOf = ({ first, stride }: Form): Value => first.add(spanOf(stride));
 const isModest = ({ stride }: Form): boolean => Math.abs(stride) <= LARGEST_STRIDE;
-const redone = ({ operator, type, detail }: Node, args: Value[]): Value => new Value(operator, type, args, detail);
+export const redone = ({ operator, type, detail }: Node, args: Value[]): Value =>
+  new Value(operator, type, args, detail);
 
 /** Whether a row passes from the largest unsigned value to 0, or back. */
 function wraps(form: Form): Value {

@@ -1,10 +1,8 @@
 // Works out which lanes pass a test of values that have forms, as an i32 with a bit for each lane of each row.
 import { i32, type Value } from "../../isa/value.ts";
-import { ROW } from "../layout.ts";
+import { ROW, WHOLE_ROW } from "../layout.ts";
 import type { Node } from "../node.ts";
 import { type Form, type Forms, isPowerOfTwo, signBias, spanOf } from "./forms.ts";
-
-const WHOLE_ROW = 2 ** ROW - 1;
 
 /** Compares an index that goes up along a row with a bound that does not. */
 class Comparison {

@@ -1,10 +1,11 @@
 // A run, split into the work that is done once for all rows and the work that is left for the loop over the lanes.
-import { Value } from "../../isa/value.ts";
+import type { Value } from "../../isa/value.ts";
 import type { RunWork } from "../emit-run.ts";
 import { hasVector } from "../liveness.ts";
 import { leaf, type Node, reachable } from "../node.ts";
 import type { Run, Write } from "../run.ts";
-import { Forms } from "./forms.ts";
+import { isWide } from "../vector-ops.ts";
+import { Forms, redone } from "./forms.ts";
 import { maskOf } from "./masks.ts";
 import { type Kept, Registers } from "./registers.ts";
 
@@ -122,7 +123,7 @@ export class RowRun {
       if (rewritten.has(node)) continue;
       const args = node.args.map((arg) => rewritten.get(arg) as Node);
       const isSame = args.every((arg, index) => arg === node.args[index]);
-      rewritten.set(node, isSame ? node : run.graph.add(new Value(node.operator, node.type, args, node.detail)));
+      rewritten.set(node, isSame ? node : run.graph.add(redone(node, args)));
     }
     return rewritten.get(root) as Node;
   }
@@ -135,7 +136,7 @@ export class RowRun {
     }
     const form = node.varying ? this.forms.of(node) : undefined;
     const first = form?.first as Node;
-    if (!form || (first.varying && (node.type === "i64" || node.type === "f64"))) return undefined;
+    if (!form || (first.varying && isWide(node.type))) return undefined;
     const start = first.varying ? this.stage(first) : first;
     return form.stride === 0 ? start : leaf("ramp", "i32", [], form.stride).add(start);
   }

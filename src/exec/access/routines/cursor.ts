@@ -3,10 +3,10 @@ import { type AtomicOperation, isAtomic } from "../../../isa/step.ts";
 import { ROW, ROWS_BYTES, VGPR_BYTES } from "../../../jit/layout.ts";
 import { brIf, type Code, drop, I32, I64, type Label } from "../../../wasm/code.ts";
 import type { Local } from "../../../wasm/module.ts";
-import { i32, i64 } from "../../../wasm/ops.ts";
+import { i32, i64, joined } from "../../../wasm/ops.ts";
 import { SITE } from "../layout.ts";
 import { atomicUpdate } from "./atomics.ts";
-import { joined, long, type RoutineBuilder, times } from "./shape.ts";
+import { long, type RoutineBuilder, times } from "./shape.ts";
 import { Transfers } from "./transfers.ts";
 import { Window } from "./window.ts";
 

@@ -5,7 +5,7 @@ import { FIXED, sgprOffset, WAVE } from "../../../jit/layout.ts";
 import { execAt, scalarPairAt } from "../../../jit/leaves.ts";
 import { block, br, type Code, I32, I64, when } from "../../../wasm/code.ts";
 import { type Callee, type FunctionBuilder, ModuleBuilder } from "../../../wasm/module.ts";
-import { i32, i64 } from "../../../wasm/ops.ts";
+import { i32, i64, joined } from "../../../wasm/ops.ts";
 import type { Arena } from "../../arena.ts";
 import type { EngineOptions } from "../../launch.ts";
 import { SITE } from "../layout.ts";
@@ -16,17 +16,7 @@ import { privateRoutine } from "./private.ts";
 import { RowShortcut } from "./row-shortcut.ts";
 import { keepingRoutine } from "./rows.ts";
 import { copyScalars, scalarRoutine } from "./scalar.ts";
-import {
-  callSlowPath,
-  type Helpers,
-  joined,
-  long,
-  plus,
-  ROUTINE,
-  RoutineBuilder,
-  type Shape,
-  type Toolkit,
-} from "./shape.ts";
+import { callSlowPath, type Helpers, long, plus, ROUTINE, RoutineBuilder, type Shape, type Toolkit } from "./shape.ts";
 
 /** A unit with more would take long to compile. */
 const MAX_SHORTCUTS = 48;

@@ -1,5 +1,5 @@
 // Serves neighbouring lanes together where their bytes lie side by side or are the same: in rows, and then in fours.
-import { ROW, ROWS_BYTES, VGPR_BYTES } from "../../../jit/layout.ts";
+import { ROW, ROWS_BYTES, VGPR_BYTES, WHOLE_ROW } from "../../../jit/layout.ts";
 import { block, br, brIf, type Code, I32, I64, type Label, loop, V128, when } from "../../../wasm/code.ts";
 import type { Local } from "../../../wasm/module.ts";
 import { i32, i32x4, i64, v128 } from "../../../wasm/ops.ts";
@@ -54,7 +54,7 @@ export class Pieces {
     const { lanes, shape } = this.cursor.routine;
     return times(shape.waveSize / ROW, (row) =>
       block((no) => {
-        const mask = long(0xffffn << BigInt(ROW * row));
+        const mask = long(BigInt(WHOLE_ROW) << BigInt(ROW * row));
         return [
           brIf(no, i64.ne(i64.and(lanes.get, mask), mask)),
           test(row, no),

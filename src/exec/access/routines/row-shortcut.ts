@@ -1,16 +1,17 @@
 // Code for the unit itself, for a step with rows whose bytes need no check but that of bounds.
 import type { HookSite, RowAccess } from "../../../jit/hooks.ts";
-import { FIXED, ROW, ROWS_BYTES, rowsOffset, vgprOffset, WAVE } from "../../../jit/layout.ts";
+import { ROW, ROWS_BYTES, rowsOffset, vgprOffset, WAVE } from "../../../jit/layout.ts";
 import { isPartialAt } from "../../../jit/leaves.ts";
 import { spanOf } from "../../../jit/rows/forms.ts";
 import { brIf, type Code, I64, type Label } from "../../../wasm/code.ts";
 import type { Local } from "../../../wasm/module.ts";
-import { i32, i64 } from "../../../wasm/ops.ts";
+import { i64, joined } from "../../../wasm/ops.ts";
 import type { EngineOptions } from "../../launch.ts";
-import { GROUP_STATE, MAX_QUIET_BYTES, SHARED_BIAS, SITE } from "../layout.ts";
+import { MAX_QUIET_BYTES, SHARED_BIAS, SITE } from "../layout.ts";
 import type { Site } from "../site.ts";
-import { joined, long, plus, times } from "./shape.ts";
+import { long, plus, times } from "./shape.ts";
 import { bulkStrides, Transfers } from "./transfers.ts";
+import { ldsPosition, writtenLds } from "./window.ts";
 
 export class RowShortcut {
   private readonly inLds: boolean;
@@ -54,12 +55,10 @@ export class RowShortcut {
   private locateInLds(positions: Local[], base: Code, no: Label): Code {
     const { wave, temporary } = this.hook;
     const last = temporary(I64);
-    const written = i64.load(i64.load(wave, WAVE.group), GROUP_STATE.ldsWritten);
-    const free = this.options.init ? written : i64.load(FIXED.ldsBytes);
     return [
-      last.set(plus(free, -spanOf(this.rows.stride) - this.site.step.bytes)),
+      last.set(plus(writtenLds(wave, this.options), -spanOf(this.rows.stride) - this.site.step.bytes)),
       positions.map((position, row) => [
-        position.set(i64.extendU(i32.add(i32.load(...this.addressAt(row)), i32.wrap(base)))),
+        position.set(ldsPosition(i64.load32U(...this.addressAt(row)), base)),
         brIf(no, i64.gtS(position.get, last.get)),
       ]),
     ];

@@ -1,12 +1,11 @@
-import { ROW, ROWS_BYTES, VGPR_BYTES } from "../../../jit/layout.ts";
+// The routines that only steps whose addresses are kept as rows need.
+import { ROW, ROWS_BYTES, VGPR_BYTES, WHOLE_ROW } from "../../../jit/layout.ts";
 import { block, br, brIf, type Code, I64, type Label, loop } from "../../../wasm/code.ts";
 import { i32, i64 } from "../../../wasm/ops.ts";
 import { SITE } from "../layout.ts";
 import { wordsOf } from "../site.ts";
 import type { Cursor } from "./cursor.ts";
 import { isNonzero, long, plus, type RoutineBuilder, times } from "./shape.ts";
-
-const ROW_LANES = 2 ** ROW - 1;
 
 /** Has the lanes loaded as usual, and keeps the first active one of each row. */
 export function keepingRoutine(routine: RoutineBuilder): Code {
@@ -41,7 +40,7 @@ export function serveStrided(cursor: Cursor, done: Label): Code {
     stride.set(i64.extendS(i32.load(site, SITE.stride))),
     brIf(no, i64.ltS(last.tee(plus(window.freeBytes, -shape.bytes)), long(0))),
     loop((next) => [
-      mask.set(i64.shl(long(ROW_LANES), i64.and(i64.ctz(lanes.get), long(-ROW)))),
+      mask.set(i64.shl(long(WHOLE_ROW), i64.and(i64.ctz(lanes.get), long(-ROW)))),
       brIf(no, i64.ne(i64.and(lanes.get, mask.get), mask.get)),
       cursor.moveToFirstOf(lanes),
       brIf(no, i64.gtU(i64.add(i64.extendU(i32.wrap(position.tee(cursor.addressAt()))), span), long(2 ** 32 - 1))),

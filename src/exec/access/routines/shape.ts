@@ -52,8 +52,6 @@ export const long = i64.const;
 export const plus = (value: Code, amount: number): Code => (amount === 0 ? value : i64.add(value, long(amount)));
 export const isNonzero = (value: Code): Code => i64.ne(value, long(0));
 export const halves = (value: Code): Code => [i32.wrap(value), i32.wrap(i64.shrU(value, long(32)))];
-/** An i64 from two that each hold 32 bits. */
-export const joined = (low: Code, high: Code): Code => i64.or(low, i64.shl(high, long(32)));
 export const larger = (a: Code, b: Code): Code => select(i64.gtS(a, b), a, b);
 export const times = <T>(count: number, make: (index: number) => T): T[] =>
   Array.from({ length: count }, (_, index) => make(index));

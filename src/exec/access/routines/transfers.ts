@@ -3,9 +3,9 @@ import type { MemoryStep } from "../../../isa/step.ts";
 import { ROWS_BYTES, VGPR_BYTES } from "../../../jit/layout.ts";
 import { type Code, I64, V128 } from "../../../wasm/code.ts";
 import type { FunctionBuilder, Local } from "../../../wasm/module.ts";
-import { i8x16, i16x8, i32, i32x4, i64, v128 } from "../../../wasm/ops.ts";
+import { i8x16, i16x8, i32, i32x4, i64, joined, v128 } from "../../../wasm/ops.ts";
 import { wordsOf } from "../site.ts";
-import { joined, long, times } from "./shape.ts";
+import { long, times } from "./shape.ts";
 
 /** A cheap i64 address and a constant offset from it. */
 export type Spot = readonly [address: Code, offset: number];

@@ -4,6 +4,7 @@ import { br, brIf, type Code, I32, I64, type Label, select, when } from "../../.
 import type { Local } from "../../../wasm/module.ts";
 import { i32, i64 } from "../../../wasm/ops.ts";
 import { SHADOW_BIAS } from "../../arena.ts";
+import type { EngineOptions } from "../../launch.ts";
 import { ENTERED, GROUP_STATE, SHARED_BIAS, SITE } from "../layout.ts";
 import { CellChecks } from "./cell-checks.ts";
 import { Marks } from "./marks.ts";
@@ -14,6 +15,13 @@ export interface Exits {
   miss: Label;
   doubt: Label;
 }
+
+/** LDS addresses take the low halves of both. */
+export const ldsPosition = (address: Code, base: Code): Code => i64.extendU(i32.add(i32.wrap(address), i32.wrap(base)));
+
+/** How much of the start of a wave's LDS needs no look at the shadow. */
+export const writtenLds = (wave: Code, { init }: EngineOptions): Code =>
+  init ? i64.load(i64.load(wave, WAVE.group), GROUP_STATE.ldsWritten) : i64.load(FIXED.ldsBytes);
 
 export class Window {
   readonly inLds: boolean;
@@ -50,10 +58,9 @@ export class Window {
     return this.records ? select(isNonzero(i64.load(routine.site, SITE.runLow)), long(0), written.get) : written.get;
   }
 
-  /** How far the base plus an address lies into the window. The LDS takes the low half of both. */
+  /** How far the base plus an address lies into the window. */
   positionOf(address: Code): Code {
-    if (this.inLds) return i64.extendU(i32.add(i32.wrap(address), i32.wrap(this.routine.base)));
-    return i64.add(address, this.origin.get);
+    return this.inLds ? ldsPosition(address, this.routine.base) : i64.add(address, this.origin.get);
   }
 
   pointerTo(position: Code): Code {
@@ -90,9 +97,7 @@ export class Window {
       return [
         this.start.set(i64.load(wave, WAVE.lds)),
         this.size.set(i64.load(FIXED.ldsBytes)),
-        this.written.set(
-          kit.options.init ? i64.load(i64.load(wave, WAVE.group), GROUP_STATE.ldsWritten) : this.size.get,
-        ),
+        this.written.set(writtenLds(wave, kit.options)),
         this.cells?.open() ?? [],
       ];
     }
