@@ -1,4 +1,4 @@
-// The system calls that hipsan's own process needs and Node lacks. src/host/system.ts binds them.
+// The system calls that hipsan's own process needs and Node lacks. src/os/system.ts binds them.
 #include <errno.h>
 #include <linux/futex.h>
 #include <sched.h>

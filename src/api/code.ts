@@ -1,12 +1,12 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { type Bundle, embeddedBundles, readBundle } from "../code/bundle.ts";
-import { demangle } from "../code/demangle.ts";
 import { Elf, EM_AMDGPU, isElf } from "../code/elf.ts";
 import { bufferSource, FormatError } from "../code/source.ts";
 import { Module, plainName } from "../machine/module.ts";
 import type { Context } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
+import { demangle } from "../os/demangle.ts";
 import type { Driver } from "./driver.ts";
 import type { Code } from "./types.ts";
 

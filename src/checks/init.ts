@@ -1,5 +1,7 @@
 // The `init` check. Kernels and copies follow unwritten bits by themselves; this remembers which loads brought them
 // into registers, and turns their uses into findings.
+
+import { byteCount } from "../base/text.ts";
 import type { ComputedBytes } from "../exec/access/shadow.ts";
 import { ORIGINS_FOR_EACH_LOAD, type UnwrittenLoad, type UnwrittenUse } from "../exec/launch.ts";
 import { type Call, callSite } from "../machine/call.ts";
@@ -9,7 +11,6 @@ import { type Allocation, allocationSites } from "../machine/memory/allocation.t
 import { nameByte } from "../machine/memory/span.ts";
 import type { Operation } from "../machine/operation.ts";
 import type { Finding, Site } from "../report/finding.ts";
-import { byteCount } from "../report/wording.ts";
 
 /** Most loads of unwritten bytes are harmless, and a long run makes any number of them. */
 const REMEMBERED_LOADS = 4096;

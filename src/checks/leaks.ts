@@ -1,10 +1,11 @@
 // Reports what a process never released, once for each place that made it.
+
+import { byteCount } from "../base/text.ts";
 import { type Call, callSite } from "../machine/call.ts";
 import type { Machine } from "../machine/machine.ts";
 import { isOwnedByProgram } from "../machine/memory/allocation.ts";
 import { SPAN_WORDS, sizeOf } from "../machine/memory/span.ts";
 import type { Process } from "../machine/process.ts";
-import { byteCount } from "../report/wording.ts";
 
 interface Leak {
   made: Call;

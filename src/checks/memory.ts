@@ -1,11 +1,12 @@
 // The memory check. The machine refuses bad accesses and calls by itself; this turns them into findings.
+
+import { byteCount } from "../base/text.ts";
 import type { BadAccess } from "../exec/launch.ts";
 import { type Call, callSite } from "../machine/call.ts";
 import type { RunningLaunch } from "../machine/launches.ts";
 import type { Machine } from "../machine/machine.ts";
 import type { Misuse } from "../machine/memory/misuse.ts";
 import { inDeviceWindow } from "../machine/memory/placement.ts";
-import { byteCount } from "../report/wording.ts";
 import { explainBadAccess } from "./memory/bad-access.ts";
 import { tellStory } from "./memory/story.ts";
 

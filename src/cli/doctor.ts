@@ -1,6 +1,6 @@
 import type { Command } from "commander";
+import { printable } from "../base/text.ts";
 import { EXIT_CANNOT_RUN } from "../report/exit-status.ts";
-import { printable } from "../report/wording.ts";
 
 async function doctor(): Promise<void> {
   const { examine } = await import("../host/doctor.ts");

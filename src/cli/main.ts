@@ -1,7 +1,8 @@
 // Each command's file declares its options, and loads the code that does the work with import() once it is chosen.
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { EXIT_CANNOT_RUN, UserError } from "../report/exit-status.ts";
+import { UserError } from "../base/user-error.ts";
+import { EXIT_CANNOT_RUN } from "../report/exit-status.ts";
 import { addCompatCommand } from "./compat.ts";
 import { addDoctorCommand } from "./doctor.ts";
 import { addExplainCommand } from "./explain.ts";

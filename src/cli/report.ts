@@ -6,7 +6,7 @@ async function report(paths: string[], options: ReportOptions): Promise<void> {
   const [{ Reporter }, { MAX_REPORT_BYTES, mergeReports, parseReport }, { readTextFile }] = await Promise.all([
     import("../report/reporter.ts"),
     import("../report/saved.ts"),
-    import("../report/text-file.ts"),
+    import("../os/text-file.ts"),
   ]);
   const reporter = new Reporter(options);
   const merged = mergeReports(paths.map((path) => parseReport(readTextFile(path, MAX_REPORT_BYTES), path)));

@@ -2,8 +2,8 @@
 import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { delimiter, join, normalize } from "node:path";
+import { hex } from "../base/text.ts";
 import type { Frame } from "../report/finding.ts";
-import { hex } from "../report/wording.ts";
 
 const TIME_LIMIT_MS = 120_000;
 

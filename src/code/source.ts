@@ -1,5 +1,5 @@
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
-import { UserError } from "../report/exit-status.ts";
+import { UserError } from "../base/user-error.ts";
 
 /** Input that is not what it claims to be, or that passes a stated limit. The message is fit for users. */
 export class FormatError extends UserError {}

@@ -2,10 +2,10 @@
 import { closeSync, mkdtempSync, openSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { hex } from "../base/text.ts";
+import { demangle } from "../os/demangle.ts";
 import type { Frame } from "../report/finding.ts";
-import { hex } from "../report/wording.ts";
 import type { CodeObject } from "./code-object.ts";
-import { demangle } from "./demangle.ts";
 import { Elf, type ElfSymbol } from "./elf.ts";
 import { findLineTool, lookUpLines } from "./line-tool.ts";
 import { withFile } from "./source.ts";

@@ -1,5 +1,5 @@
 // Which code runs on which GPU, by LLVM's target IDs such as "gfx90a:xnack-".
-import { hex } from "../report/wording.ts";
+import { hex } from "../base/text.ts";
 
 /** In code, a feature that is left out works either way. In a device, it does not exist. */
 export interface TargetId {

@@ -1,8 +1,9 @@
 // Holds a binary against the releases and GPUs that were asked about.
+
+import { plural } from "../base/text.ts";
 import { coversProcessor, formatTargetId, runsOn, type TargetId } from "../code/target-id.ts";
 import { handlerName } from "../hip/exports.ts";
 import type { Finding, Site } from "../report/finding.ts";
-import { plural } from "../report/wording.ts";
 import { releasesExporting } from "./names.ts";
 import type { BinaryContents } from "./read-binary.ts";
 import { describeReleases, EVERY_RELEASE, NO_RELEASE, type ReleaseSet, releaseNames } from "./release-set.ts";

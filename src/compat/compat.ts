@@ -1,13 +1,13 @@
 // Checks sources and binaries against ROCm releases and GPUs.
 import { dirname } from "node:path";
+import { plural } from "../base/text.ts";
+import { UserError } from "../base/user-error.ts";
 import { FormatError, withFile } from "../code/source.ts";
 import { formatTargetId, parseTargetId, type TargetId } from "../code/target-id.ts";
 import { adviceFor, advisoryFinding } from "../hip/advisories.ts";
 import { findModel, GPU_MODELS } from "../machine/models.ts";
-import { UserError } from "../report/exit-status.ts";
+import { readTextFile, systemReason } from "../os/text-file.ts";
 import type { Finding, Report } from "../report/finding.ts";
-import { readTextFile, systemReason } from "../report/text-file.ts";
-import { plural } from "../report/wording.ts";
 import {
   type BinarySummary,
   describeBinary,

@@ -1,8 +1,8 @@
 // The table of releases against GPUs.
 
+import { printable } from "../base/text.ts";
 import { RELEASES } from "../hip/releases.ts";
 import type { Finding } from "../report/finding.ts";
-import { printable } from "../report/wording.ts";
 import { holds, listReleases, type ReleaseSet, releasesWhere } from "./release-set.ts";
 import type { Concern } from "./usage.ts";
 

@@ -1,6 +1,7 @@
 // Sets of ROCm releases, as bits by position in RELEASES, and how people write them.
+
+import { UserError } from "../base/user-error.ts";
 import { compareVersions, RELEASES, type Release } from "../hip/releases.ts";
-import { UserError } from "../report/exit-status.ts";
 
 export type ReleaseSet = bigint;
 

@@ -1,5 +1,5 @@
 // Reads one source file: where it writes the names that are watched, and under which conditions.
-import { detached } from "../report/text-file.ts";
+import { detached } from "../base/text.ts";
 import { codeOf } from "./code-text.ts";
 
 /** One `#if` test that must hold, or for the branches after it must fail. */

@@ -1,8 +1,8 @@
 // Lists the files under the paths that the user named.
 import { type Dirent, readdirSync, realpathSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { UserError } from "../report/exit-status.ts";
-import { systemReason } from "../report/text-file.ts";
+import { UserError } from "../base/user-error.ts";
+import { systemReason } from "../os/text-file.ts";
 
 export interface FoundFile {
   path: string;

@@ -5,13 +5,13 @@
 //   5 to 16 GiB      shared: the heap, which programs map too
 // The shared part is one file, at the same offsets.
 import { closeSync, fchmodSync, ftruncateSync } from "node:fs";
+import { UserError } from "../base/user-error.ts";
 import { FIXED_BYTES } from "../jit/layout.ts";
-import { UserError } from "../report/exit-status.ts";
+import { addressOf, createMemoryFile, discardPages, mapFileAt, mapZerosAt, punchHole } from "../os/libc.ts";
 import { enableWasmFeatures } from "../wasm/features.ts";
 import { createMemory, MEMORY_BYTES } from "../wasm/module.ts";
 import { addressesLeft } from "./address-limit.ts";
 import { BulkBytes } from "./bulk-bytes.ts";
-import { addressOf, createMemoryFile, discardPages, mapFileAt, mapZerosAt, punchHole } from "./libc.ts";
 import { alignUp, RangeAllocator } from "./range-allocator.ts";
 
 const GIB = 2 ** 30;

@@ -1,7 +1,7 @@
 import { createReadStream, fstatSync, statSync } from "node:fs";
-import { UserError } from "../report/exit-status.ts";
+import { UserError } from "../base/user-error.ts";
+import { systemReason } from "../os/text-file.ts";
 import type { Report } from "../report/finding.ts";
-import { systemReason } from "../report/text-file.ts";
 import { type Conclusions, type ExplainOptions, Explanation } from "./explanation.ts";
 import type { Fault } from "./fault-report.ts";
 import type { TraceSummary } from "./trace-summary.ts";

@@ -1,8 +1,9 @@
 // Reads logs one after another, and says what they show.
+
+import { plural } from "../base/text.ts";
 import { adviceFor, advisoryFinding } from "../hip/advisories.ts";
 import { Findings } from "../machine/findings.ts";
 import type { Finding } from "../report/finding.ts";
-import { plural } from "../report/wording.ts";
 import type { LogEvent, LogLine, Speaker } from "./events.ts";
 import { type Fault, reportFaults } from "./fault-report.ts";
 import { FaultLog, MOST_FAULTS } from "./faults.ts";

@@ -1,9 +1,10 @@
 // Turns joined faults into findings and into the report's list of faults.
-import { demangle } from "../code/demangle.ts";
+
+import { byteCount, hex, plural } from "../base/text.ts";
 import { type SpanKind, sizeOf, spanSites } from "../machine/memory/span.ts";
+import { demangle } from "../os/demangle.ts";
 import type { Finding, FindingKind, Site } from "../report/finding.ts";
 import { shortName } from "../report/frames.ts";
-import { byteCount, hex, plural } from "../report/wording.ts";
 import type { FaultFacts, FaultSource, LogLine } from "./events.ts";
 import type { FaultRecord } from "./faults.ts";
 import { PAGE } from "./grammar/text.ts";

@@ -1,5 +1,5 @@
 // What a fault's own lines say, where no trace places it.
-import { byteCount, hex, plural } from "../report/wording.ts";
+import { byteCount, hex, plural } from "../base/text.ts";
 import { apertureOf } from "./apertures.ts";
 import type { FaultFacts } from "./events.ts";
 import { PAGE } from "./grammar/text.ts";

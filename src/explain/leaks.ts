@@ -1,6 +1,6 @@
+import { byteCount, plural } from "../base/text.ts";
 import { nameSpan, SPAN_WORDS, sizeOf, spanSites } from "../machine/memory/span.ts";
 import type { Finding } from "../report/finding.ts";
-import { byteCount, plural } from "../report/wording.ts";
 import { type LoggedSpan, logSite, type TracedProcess } from "./traced-process.ts";
 
 const MOST_LEAKS = 100;

@@ -1,6 +1,7 @@
 // Gathers the runtime's messages about code objects that a binary lacks.
+
+import { detached } from "../base/text.ts";
 import type { Finding } from "../report/finding.ts";
-import { detached } from "../report/text-file.ts";
 import type { CodeObjectEvent, LogLine, Speaker } from "./events.ts";
 import { logSite } from "./traced-process.ts";
 

@@ -1,8 +1,9 @@
 // Places a faulting page among the memory that a trace shows. The hardware reports the page, never the byte.
+
+import { byteCount, hex } from "../base/text.ts";
 import type { AddressMap } from "../machine/memory/address-map.ts";
 import { describePosition } from "../machine/memory/diagnose.ts";
 import { nameSpan, SPAN_WORDS, sizeOf } from "../machine/memory/span.ts";
-import { byteCount, hex } from "../report/wording.ts";
 import type { FaultFacts, KernelArgument } from "./events.ts";
 import { PAGE } from "./grammar/text.ts";
 import { type Launch, type LoggedSpan, RUNTIME_KERNELS, type TracedProcess } from "./traced-process.ts";

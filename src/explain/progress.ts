@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { printable } from "../report/wording.ts";
+import { printable } from "../base/text.ts";
 import type { OnProgress } from "./explain.ts";
 
 const REDRAW_MS = 200;

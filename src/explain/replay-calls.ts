@@ -1,8 +1,9 @@
 // What each traced call does to a process. A log may be an excerpt, so only what it shows is held against a call.
+
+import { byteCount, hex } from "../base/text.ts";
 import { describePosition } from "../machine/memory/diagnose.ts";
 import { type Breach, checkAddressFree, checkFree, checkMap, checkWholeMappings } from "../machine/memory/rules.ts";
 import { nameSpan, type SpanKind } from "../machine/memory/span.ts";
-import { byteCount, hex } from "../report/wording.ts";
 import { numberOf } from "./grammar/text.ts";
 import type { SpanBudget } from "./span-budget.ts";
 import type { LoggedCall, LoggedSpan, PendingCall, TracedProcess, TracedThread } from "./traced-process.ts";

@@ -1,10 +1,10 @@
 // Follows trace events: which process and thread each belongs to, and which call each return line ends.
 
+import { detached } from "../base/text.ts";
 import type { Findings } from "../machine/findings.ts";
 import { describePosition } from "../machine/memory/diagnose.ts";
 import type { Breach } from "../machine/memory/rules.ts";
 import { spanSites } from "../machine/memory/span.ts";
-import { detached } from "../report/text-file.ts";
 import type { KernelArgument, LogLine, Speaker, TraceEvent } from "./events.ts";
 import { splitArguments } from "./grammar/trace.ts";
 import { REPLAYERS } from "./replay-calls.ts";

@@ -1,8 +1,8 @@
-import { demangle } from "../code/demangle.ts";
+import { byteCount, hex, plural } from "../base/text.ts";
 import { describePosition } from "../machine/memory/diagnose.ts";
 import { sizeOf } from "../machine/memory/span.ts";
+import { demangle } from "../os/demangle.ts";
 import { shortName } from "../report/frames.ts";
-import { byteCount, hex, plural } from "../report/wording.ts";
 import type { Dispatch } from "./events.ts";
 import type { TracedProcess } from "./traced-process.ts";
 

@@ -1,6 +1,6 @@
+import { hex } from "../base/text.ts";
 import type { Process } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
-import { hex } from "../report/wording.ts";
 import type { Call } from "./call.ts";
 import type { StatusName } from "./status.ts";
 

@@ -1,5 +1,5 @@
 // One process of the user's program, as handlers see it. src/host provides it.
-import { hex } from "../report/wording.ts";
+import { hex } from "../base/text.ts";
 
 /** Thrown by any access to addresses that the process has not mapped, or after its end. */
 export class BadAddress extends Error {

@@ -1,6 +1,7 @@
 // hipsan's end of the memory that it shares with one process. Nothing that the process wrote there is trusted.
 import type { Arena } from "../exec/arena.ts";
 import { alignUp } from "../exec/range-allocator.ts";
+import { system } from "../os/system.ts";
 import {
   CHANNEL_BYTES,
   CONSTANT_BYTES,
@@ -20,7 +21,6 @@ import {
   RING,
   RING_BYTES,
 } from "./protocol.ts";
-import { system } from "./system.ts";
 
 export type OrderFields = [kind: number, protection: number, address: number, bytes: number, offset: number];
 

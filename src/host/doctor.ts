@@ -2,12 +2,11 @@
 
 import { spawnSync } from "node:child_process";
 import { accessSync, constants, existsSync, readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { delimiter, join } from "node:path";
 import { findLineTool } from "../code/line-tool.ts";
 import { addressLimit } from "../exec/address-limit.ts";
+import { NATIVE_FOLDER, system } from "../os/system.ts";
 import { EXIT_FINDINGS } from "../report/exit-status.ts";
-import { NATIVE_FOLDER } from "./system.ts";
 
 export interface Verdict {
   /** Without something "optional", programs still run. */
@@ -54,8 +53,7 @@ function nativeLibraries(): Verdict {
     return missing(`leave to run ${NATIVE_FOLDER}/hipsan-supervisor`, remedy);
   }
   try {
-    const koffi: typeof import("koffi") = createRequire(import.meta.url)("koffi");
-    koffi.load(join(NATIVE_FOLDER, "libhipsan-system.so"));
+    system();
     return ok(`native libraries in ${NATIVE_FOLDER}`);
   } catch (error) {
     const [reason] = (error as Error).message.split("\n");

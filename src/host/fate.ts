@@ -2,7 +2,7 @@
 import { closeSync, readFileSync } from "node:fs";
 import { constants } from "node:os";
 import type { Process } from "../machine/process.ts";
-import { system } from "./system.ts";
+import { system } from "../os/system.ts";
 
 const PF_EXITING = 4;
 const MAX_COMMAND_LENGTH = 300;

@@ -2,7 +2,7 @@
 import { setImmediate as nextEvents } from "node:timers/promises";
 import type { Machine } from "../machine/machine.ts";
 import type { Activity } from "../machine/scheduler.ts";
-import { system } from "./system.ts";
+import { system } from "../os/system.ts";
 
 /** A program's calls come in bursts, and waking from sleep takes longer than most calls. */
 const LINGER_MS = 0.2;

@@ -1,9 +1,9 @@
 // The options of a run, as the command line and the API give them, and their checking.
 import { availableParallelism } from "node:os";
+import { UserError } from "../base/user-error.ts";
 import { findRelease, RELEASES, type Release } from "../hip/releases.ts";
 import type { CheckName, MachineOptions } from "../machine/machine.ts";
 import { findModel, GPU_MODELS } from "../machine/models.ts";
-import { UserError } from "../report/exit-status.ts";
 import type { ReportOptions } from "../report/reporter.ts";
 import type { KernelFilter } from "./sieve.ts";
 import type { Placement } from "./supervised.ts";

@@ -1,8 +1,8 @@
 import { constants } from "node:os";
+import { UserError } from "../base/user-error.ts";
 import { PAGE_BYTES } from "../exec/arena.ts";
 import { BadAddress, type ProgramMemory } from "../hip/program.ts";
-import { UserError } from "../report/exit-status.ts";
-import { system } from "./system.ts";
+import { system } from "../os/system.ts";
 
 const HIGHEST_ADDRESS = 2 ** 47;
 /** A length beyond this is tried at its far end before any memory is set aside for it. */

@@ -1,9 +1,10 @@
 // Tells a terminal which kernel is taking long.
+
+import { printable } from "../base/text.ts";
 import type { RunningLaunch } from "../machine/launches.ts";
 import type { Machine } from "../machine/machine.ts";
 import { shortName } from "../report/frames.ts";
 import type { TextOutput } from "../report/reporter.ts";
-import { printable } from "../report/wording.ts";
 
 const REDRAW_MS = 250;
 const LONG_MS = 1000;

@@ -1,4 +1,4 @@
-import { UserError } from "../report/exit-status.ts";
+import { UserError } from "../base/user-error.ts";
 import type { Report } from "../report/finding.ts";
 import { Reporter, type TextOutput } from "../report/reporter.ts";
 import { inheritedDescriptors } from "./inherited.ts";

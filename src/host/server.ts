@@ -1,11 +1,11 @@
 // Accepts the processes of a run, and lets go of each when it ends.
 import { closeSync, openSync, readSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
+import { system } from "../os/system.ts";
 import { Channel } from "./channel.ts";
 import { describeProcess, Fate, signalName, signalOf } from "./fate.ts";
 import { Link, type LinkContext } from "./link.ts";
 import { CHANNEL_BYTES, ProtocolError } from "./protocol.ts";
-import { system } from "./system.ts";
 
 /** Node versions disagree on the length of an abstract address, except when it fills sun_path. */
 const NAME_BYTES = 107;

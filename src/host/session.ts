@@ -1,12 +1,12 @@
 // One execution of the program, on one machine.
 import { constants } from "node:os";
 import { getSystemErrorMap } from "node:util";
+import { plural } from "../base/text.ts";
 import { installChecks } from "../checks/install.ts";
 import { Machine } from "../machine/machine.ts";
 import { EXIT_CANNOT_RUN, isProgramError } from "../report/exit-status.ts";
 import type { Finding } from "../report/finding.ts";
 import type { Reporter, TextOutput } from "../report/reporter.ts";
-import { plural } from "../report/wording.ts";
 import { Descriptors } from "./descriptors.ts";
 import { shellStatus, signalName, signalOf } from "./fate.ts";
 import type { RepeatedInput } from "./input.ts";

@@ -1,11 +1,12 @@
 // Decides which findings reach the report: not those of kernels that the user left out, nor an earlier schedule's again.
+
+import { plural } from "../base/text.ts";
 import { sourcePlace } from "../machine/findings.ts";
 import { LaunchTask } from "../machine/launch-task.ts";
 import type { Machine } from "../machine/machine.ts";
 import type { Finding, FindingKind } from "../report/finding.ts";
 import { shortName } from "../report/frames.ts";
 import { matchesGlob } from "../report/suppressions.ts";
-import { plural } from "../report/wording.ts";
 
 export interface KernelFilter {
   /** Patterns in which `*` is any text. Each is tried on a kernel's name with and without its parameters. */

@@ -5,8 +5,8 @@ import type { CodeAddress, Symbolizer } from "../code/symbolizer.ts";
 import { wordAt } from "../hip/arguments.ts";
 import type { ProgramMemory } from "../hip/program.ts";
 import type { HostStack } from "../machine/call.ts";
+import { NATIVE_FOLDER } from "../os/system.ts";
 import { FRAME_BYTES, MAX_FRAMES, ProtocolError, SAMPLE_BYTES, STACK_SLOTS } from "./protocol.ts";
-import { NATIVE_FOLDER } from "./system.ts";
 
 let stacksMade = 0;
 

@@ -2,9 +2,9 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { constants } from "node:os";
 import type { Duplex } from "node:stream";
-import { UserError } from "../report/exit-status.ts";
+import { UserError } from "../base/user-error.ts";
+import { NATIVE_FOLDER, nativeFile } from "../os/system.ts";
 import type { RepeatedInput } from "./input.ts";
-import { NATIVE_FOLDER, nativeFile } from "./system.ts";
 
 export interface Placement {
   /** Defaults to this process's. */

@@ -1,6 +1,6 @@
 // From a decoded instruction to the steps that say what it does.
 
-import { hex } from "../report/wording.ts";
+import { hex } from "../base/text.ts";
 import type { Instruction } from "./instruction.ts";
 import { liftMatrix } from "./matrix/index.ts";
 import { liftMemory } from "./memory/index.ts";

@@ -1,13 +1,13 @@
 import { basename } from "node:path";
 import type { Bundle, BundleEntry } from "../code/bundle.ts";
 import type { CodeObject, Kernel } from "../code/code-object.ts";
-import { demangle } from "../code/demangle.ts";
 import type { KernelArgument } from "../code/metadata.ts";
 import { bestMatch, formatTargetId } from "../code/target-id.ts";
 import { Shadow } from "../exec/access/shadow.ts";
 import { variantOf } from "../exec/code-cache.ts";
 import type { CodeImage } from "../exec/launch.ts";
 import { usesOfLoad } from "../exec/load-uses.ts";
+import { demangle } from "../os/demangle.ts";
 import type { Frame } from "../report/finding.ts";
 import { type Call, callSite } from "./call.ts";
 import { imageParts } from "./image-layout.ts";

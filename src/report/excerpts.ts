@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
+import { decodeText } from "../os/text-file.ts";
 import type { Excerpt, Finding, Site } from "./finding.ts";
 import { mainFrame } from "./frames.ts";
-import { decodeText } from "./text-file.ts";
 
 const CONTEXT_LINES = 2;
 const MAX_FILE_BYTES = 16 * 2 ** 20;

@@ -4,9 +4,6 @@ export const EXIT_FINDINGS = 66;
 /** hipsan could not do its job: a bad option, something unsupported, a limit. */
 export const EXIT_CANNOT_RUN = 125;
 
-/** Ends a command with its message, no stack trace, and `EXIT_CANNOT_RUN`. */
-export class UserError extends Error {}
-
 /** A gap of hipsan's own is not the program's error. */
 export function isProgramError({ kind, severity }: Finding): boolean {
   return severity === "error" && kind !== "unsupported";

@@ -1,6 +1,10 @@
 // What every command does with its findings: filter them, show them as they come, and write the files at the end.
+
+import { printable } from "../base/text.ts";
+import { UserError } from "../base/user-error.ts";
+import { checkWritable, readTextFile, writeAtomically } from "../os/text-file.ts";
 import { Excerpts } from "./excerpts.ts";
-import { statusForFindings, UserError } from "./exit-status.ts";
+import { statusForFindings } from "./exit-status.ts";
 import type { Finding, Report } from "./finding.ts";
 import { mainFrame } from "./frames.ts";
 import { renderHtml } from "./html/page.ts";
@@ -13,8 +17,7 @@ import {
   suppresses,
 } from "./suppressions.ts";
 import { renderFinding, wantsColor } from "./text.ts";
-import { checkWritable, readTextFile, writeAtomically } from "./text-file.ts";
-import { printable, summary } from "./wording.ts";
+import { summary } from "./wording.ts";
 
 /** In the name of a file to write, "%p" stands for hipsan's process id. */
 export interface ReportOptions {

@@ -2,10 +2,11 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, join, normalize, relative, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
+import { printable } from "../base/text.ts";
 import type { Finding, Frame, Report, Site } from "./finding.ts";
 import { endings, ownFrames } from "./frames.ts";
 import { KIND_DESCRIPTIONS } from "./kinds.ts";
-import { location, printable, repeats, whose } from "./wording.ts";
+import { location, repeats, whose } from "./wording.ts";
 
 const SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const ROOT_ID = "SRCROOT";

@@ -2,10 +2,10 @@
 import { basename } from "node:path";
 import { Ajv, type ValidateFunction } from "ajv";
 import schema from "../../schema/report.schema.json" with { type: "json" };
-import { UserError } from "./exit-status.ts";
+import { printable } from "../base/text.ts";
+import { UserError } from "../base/user-error.ts";
 import type { Finding, Report } from "./finding.ts";
 import { ownFrames, placeSites } from "./frames.ts";
-import { printable } from "./wording.ts";
 
 export const MAX_REPORT_BYTES = 128 * 2 ** 20;
 

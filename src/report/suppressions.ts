@@ -1,9 +1,9 @@
 // Rules that hide known findings, one a line:  KIND [kernel=GLOB] [library=GLOB] [function=GLOB] [file=GLOB] [message=GLOB]
 import { basename } from "node:path";
-import { UserError } from "./exit-status.ts";
+import { printable } from "../base/text.ts";
+import { UserError } from "../base/user-error.ts";
 import { FINDING_KINDS, type Finding } from "./finding.ts";
 import { endings, mainFrame, shortName } from "./frames.ts";
-import { printable } from "./wording.ts";
 
 export const MAX_SUPPRESSION_BYTES = 2 ** 20;
 

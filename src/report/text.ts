@@ -1,8 +1,9 @@
 // A finding as the terminal shows it.
 import { basename } from "node:path";
+import { plural, printable } from "../base/text.ts";
 import type { Finding, Frame, Site } from "./finding.ts";
 import { abridge, mainFrame, ownFrames, shortName } from "./frames.ts";
-import { location, plural, printable, repeats, whose } from "./wording.ts";
+import { location, repeats, whose } from "./wording.ts";
 
 const MAX_CALLERS_IN_LINE = 1;
 const MAX_ALIGNED_WIDTH = 32;

@@ -1,13 +1,13 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { UserError } from "../../src/report/exit-status.ts";
+import { UserError } from "../../src/base/user-error.ts";
+import { decodeText } from "../../src/os/text-file.ts";
 import type { Report } from "../../src/report/finding.ts";
 import { renderHtml } from "../../src/report/html/page.ts";
 import { renderSarif } from "../../src/report/sarif.ts";
 import { mergeReports, parseReport } from "../../src/report/saved.ts";
 import { generateSuppressions, matchesGlob, parseSuppressions, suppresses } from "../../src/report/suppressions.ts";
 import { renderFinding } from "../../src/report/text.ts";
-import { decodeText } from "../../src/report/text-file.ts";
 import { damaged, fuzzRuns } from "../support/fuzz.ts";
 import { overrun, race, reportOf, withText, wrongDevice } from "./samples.ts";
 import { sarifErrors } from "./validate.ts";

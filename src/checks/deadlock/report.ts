@@ -1,3 +1,4 @@
+import { hex, plural } from "../../base/text.ts";
 import type { Poll } from "../../exec/survey/survey.ts";
 import { callSite } from "../../machine/call.ts";
 import type { Sighting } from "../../machine/findings.ts";
@@ -9,7 +10,6 @@ import type { Operation } from "../../machine/operation.ts";
 import type { Process } from "../../machine/process.ts";
 import { readWord, WaitValueTask } from "../../machine/value-tasks.ts";
 import type { Finding, Site, Timeline } from "../../report/finding.ts";
-import { hex, plural } from "../../report/wording.ts";
 import type { Stall } from "./stall.ts";
 import { blockedThreadSites, type Crowd, crowdSites, crowdsOf, launchName, operationName, whose } from "./standing.ts";
 import type { Write, Writers } from "./writers.ts";

@@ -1,4 +1,6 @@
 // Where everything stands, as the sites of a finding.
+
+import { plural } from "../../base/text.ts";
 import type { Poll, Survey, WaveStanding } from "../../exec/survey/survey.ts";
 import { callSite } from "../../machine/call.ts";
 import { LaunchTask } from "../../machine/launch-task.ts";
@@ -7,7 +9,6 @@ import type { Machine } from "../../machine/machine.ts";
 import type { Operation } from "../../machine/operation.ts";
 import type { Process } from "../../machine/process.ts";
 import type { Site } from "../../report/finding.ts";
-import { plural } from "../../report/wording.ts";
 
 const MAX_PLACES = 32;
 

@@ -1,4 +1,6 @@
 // Why the machine refused an access by a kernel.
+
+import { byteCount, hex } from "../../base/text.ts";
 import type { BadAccess } from "../../exec/launch.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Allocation } from "../../machine/memory/allocation.ts";
@@ -6,7 +8,6 @@ import { diagnoseNow, explainAddress } from "../../machine/memory/bad-address.ts
 import { type Diagnosis, nearest } from "../../machine/memory/diagnose.ts";
 import type { Misuse } from "../../machine/memory/misuse.ts";
 import { momentOf } from "../../machine/memory/parts.ts";
-import { byteCount, hex } from "../../report/wording.ts";
 import { explainDenial } from "./denial.ts";
 import { argumentWords, traceAddress } from "./provenance.ts";
 

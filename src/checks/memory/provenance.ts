@@ -1,4 +1,6 @@
 // Which of a kernel's arguments a wild address was made from.
+
+import { hex } from "../../base/text.ts";
 import { variantOf } from "../../exec/code-cache.ts";
 import { readKernelDescriptor } from "../../exec/kernel-descriptor.ts";
 import type { BadAccess } from "../../exec/launch.ts";
@@ -7,7 +9,6 @@ import type { Allocation } from "../../machine/memory/allocation.ts";
 import { diagnoseNow } from "../../machine/memory/bad-address.ts";
 import { nearest } from "../../machine/memory/diagnose.ts";
 import { sizeOf } from "../../machine/memory/span.ts";
-import { hex } from "../../report/wording.ts";
 import { PointerFlow } from "./pointer-flow.ts";
 
 export interface Provenance {

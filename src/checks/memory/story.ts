@@ -1,3 +1,4 @@
+import { byteCount, hex } from "../../base/text.ts";
 import { callSite } from "../../machine/call.ts";
 import { type Allocation, allocationSites } from "../../machine/memory/allocation.ts";
 import { distance } from "../../machine/memory/diagnose.ts";
@@ -5,7 +6,6 @@ import type { Misuse } from "../../machine/memory/misuse.ts";
 import { sizeOf } from "../../machine/memory/span.ts";
 import type { Process } from "../../machine/process.ts";
 import type { Finding, MemoryMap, Site } from "../../report/finding.ts";
-import { byteCount, hex } from "../../report/wording.ts";
 
 /** Allocations are placed far apart, so only the mappings of one reservation, or variables, are ever this near. */
 const NEIGHBOURHOOD = 2 ** 22;

@@ -1,3 +1,4 @@
+import { byteCount } from "../../base/text.ts";
 import { instructionsAt } from "../../exec/access/footprints.ts";
 import { callSite } from "../../machine/call.ts";
 import type { Sighting } from "../../machine/findings.ts";
@@ -5,7 +6,6 @@ import { LaunchTask } from "../../machine/launch-task.ts";
 import { type Allocation, allocationSites, type Block } from "../../machine/memory/allocation.ts";
 import { nameSpan, sizeOf } from "../../machine/memory/span.ts";
 import type { Site, Timeline } from "../../report/finding.ts";
-import { byteCount } from "../../report/wording.ts";
 import type { Overlap } from "./conflicts.ts";
 import type { Step, Use } from "./order.ts";
 

@@ -1,6 +1,5 @@
+import { detached, hex } from "../../base/text.ts";
 import type { Frame } from "../../report/finding.ts";
-import { detached } from "../../report/text-file.ts";
-import { hex } from "../../report/wording.ts";
 import { apertureOf } from "../apertures.ts";
 import type { DebuggerPointer, Emit, FaultFacts, LogLine } from "../events.ts";
 import { PAGE, tripleOf, withoutQuoting } from "./text.ts";

@@ -1,5 +1,4 @@
-import { detached } from "../../report/text-file.ts";
-import { hex } from "../../report/wording.ts";
+import { detached, hex } from "../../base/text.ts";
 import type { Access, Emit, FaultFacts, FaultStatus, LogLine } from "../events.ts";
 import { numberOf, PAGE } from "./text.ts";
 

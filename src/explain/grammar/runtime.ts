@@ -1,5 +1,5 @@
+import { hex } from "../../base/text.ts";
 import { RELEASES } from "../../hip/releases.ts";
-import { hex } from "../../report/wording.ts";
 import type { Access, FaultFacts, FaultSource, LogEvent } from "../events.ts";
 import { numberOf, PAGE } from "./text.ts";
 

@@ -1,4 +1,4 @@
-import { detached } from "../../report/text-file.ts";
+import { detached } from "../../base/text.ts";
 import type { KernelArgument, Speaker, TraceEvent } from "../events.ts";
 import { dispatchOf, numberOf, speakerOf } from "./text.ts";
 

@@ -1,11 +1,11 @@
 // The system and its agents: a CPU for each of the host's NUMA nodes, and then the GPUs.
 import { readdirSync } from "node:fs";
 import { cpus } from "node:os";
+import { hex } from "../../base/text.ts";
 import { formatTargetId } from "../../code/target-id.ts";
 import { agentDevices, type Device } from "../../machine/device.ts";
 import { deviceTarget } from "../../machine/models.ts";
 import { MAX_GROUP_SIZE } from "../../machine/occupancy.ts";
-import { hex } from "../../report/wording.ts";
 import { type Call, type CallTable, defineValue } from "../call.ts";
 import { perProcess } from "../handles.ts";
 import { type Attributes, answer, chars, flags, iterate, u16, u32, u64 } from "./attributes.ts";

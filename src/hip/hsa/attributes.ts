@@ -1,7 +1,7 @@
 // HSA describes everything by attribute numbers, each with a type of its own.
 
+import { hex } from "../../base/text.ts";
 import { UnsupportedCall } from "../../machine/refusal.ts";
-import { hex } from "../../report/wording.ts";
 import type { Call } from "../call.ts";
 import { text } from "../struct.ts";
 import { expectArgument } from "./status.ts";

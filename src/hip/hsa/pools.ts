@@ -1,8 +1,8 @@
 // HSA's view of memory: each agent's pools, the links to them, and who owns what HIP has allocated.
 import { totalmem } from "node:os";
+import { hex } from "../../base/text.ts";
 import { PAGE_BYTES } from "../../exec/arena.ts";
 import { type Allocation, isHostMemory } from "../../machine/memory/allocation.ts";
-import { hex } from "../../report/wording.ts";
 import { type Call, type CallTable, defineValue } from "../call.ts";
 import { array, readArray, struct, writeArray } from "../struct.ts";
 import { LINKS, linkToHost, linkToPeers } from "../topology.ts";

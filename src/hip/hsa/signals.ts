@@ -1,9 +1,10 @@
 // Signals, which here only the host and copies touch, and the copies that wait for and complete them.
+
+import { hex } from "../../base/text.ts";
 import { line } from "../../machine/memory/box.ts";
 import { copyTask } from "../../machine/memory/transfer.ts";
 import type { Operation, Task } from "../../machine/operation.ts";
 import { UnsupportedCall } from "../../machine/refusal.ts";
-import { hex } from "../../report/wording.ts";
 import { type Call, type CallDefinition, type CallTable, defineValue } from "../call.ts";
 import { Handles, perProcess } from "../handles.ts";
 import { readArray } from "../struct.ts";

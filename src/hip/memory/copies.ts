@@ -1,8 +1,9 @@
 // Copies of one run of bytes.
+
+import { byteCount } from "../../base/text.ts";
 import { explainAddress } from "../../machine/memory/bad-address.ts";
 import { refuseMisuse } from "../../machine/memory/misuse.ts";
 import { Refusal } from "../../machine/refusal.ts";
-import { byteCount } from "../../report/wording.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { contextAt } from "../devices.ts";
 import { expect } from "../handles.ts";

@@ -1,9 +1,10 @@
 // What HIP knows of a pointer.
+
+import { hex } from "../../base/text.ts";
 import { type Allocation, isHostMemory } from "../../machine/memory/allocation.ts";
 import { sizeOf } from "../../machine/memory/span.ts";
 import type { Transfer } from "../../machine/memory/transfer.ts";
 import { Refusal } from "../../machine/refusal.ts";
-import { hex } from "../../report/wording.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { expect } from "../handles.ts";
 import { readArray, struct, writeArray } from "../struct.ts";

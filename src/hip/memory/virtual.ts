@@ -1,9 +1,10 @@
 // The calls of virtual memory management, with the sharing of its handles.
+
+import { byteCount, hex } from "../../base/text.ts";
 import type { Block } from "../../machine/memory/allocation.ts";
 import { GRANULARITY, type MemoryHandle } from "../../machine/memory/virtual.ts";
 import type { Context } from "../../machine/process.ts";
 import { Refusal } from "../../machine/refusal.ts";
-import { byteCount, hex } from "../../report/wording.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { expect, Handles, perProcess } from "../handles.ts";
 import { bytes, readArray, type StructValue, struct, writeArray } from "../struct.ts";

@@ -1,7 +1,8 @@
 // How each release of the real runtime spells the lines of AMD_LOG_LEVEL=3.
+
+import { hex } from "../../base/text.ts";
 import type { LaunchTask } from "../../machine/launch-task.ts";
 import type { Range } from "../../machine/memory/range-index.ts";
-import { hex } from "../../report/wording.ts";
 import { wordAt } from "../arguments.ts";
 import type { Call } from "../call.ts";
 import type { Entry } from "../dispatch.ts";

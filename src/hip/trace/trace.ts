@@ -1,12 +1,12 @@
 // AMD_LOG_LEVEL=3: writes what the real runtime would, and no more, so that `hipsan explain` can be tried on known bugs.
 import { closeSync, openSync, writeSync } from "node:fs";
+import { hex } from "../../base/text.ts";
 import type { BadAccess } from "../../exec/launch.ts";
 import { LaunchTask } from "../../machine/launch-task.ts";
 import type { Machine } from "../../machine/machine.ts";
 import type { Operation } from "../../machine/operation.ts";
 import type { Process } from "../../machine/process.ts";
-import { systemReason } from "../../report/text-file.ts";
-import { hex } from "../../report/wording.ts";
+import { systemReason } from "../../os/text-file.ts";
 import { wordAt } from "../arguments.ts";
 import type { Call } from "../call.ts";
 import { dispatch } from "../dispatch.ts";

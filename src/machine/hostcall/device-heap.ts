@@ -1,7 +1,7 @@
 // The host's half of device malloc. The allocator is compiled into the kernel: it cuts small blocks from slabs, and
 // asks the host for the slabs and for each large block.
 
-import { hex } from "../../report/wording.ts";
+import { hex } from "../../base/text.ts";
 import { type Call, callSite } from "../call.ts";
 import { allocationSites } from "../memory/allocation.ts";
 import type { Context } from "../process.ts";

@@ -1,6 +1,5 @@
 // printf's formatting. Numbers go through the C library, as they do in AMD's runtime, so every digit is the same.
-import { createRequire } from "node:module";
-import type * as Koffi from "koffi";
+import { snprintf } from "../../os/libc.ts";
 
 const CONVERSION = /%([-+ #0']*)(\*|\d*)(?:\.(\*|\d*))?(hh|h|ll|[ljztL])?([diouxXcpfFeEgGaAsn%])/g;
 /** Wider fields are cut to this, so that a garbage `*` argument cannot take gigabytes. */
@@ -8,15 +7,9 @@ const MAX_FIELD = 1 << 20;
 /** The digits of the largest double, with room for a sign and a point. */
 const MAX_NUMBER_LENGTH = 320;
 
-let snprintf: ((...args: unknown[]) => number) | undefined;
-
 function formatNumber(specification: string, room: number, type: "uint64" | "double", value: bigint | number): string {
-  if (!snprintf) {
-    const koffi: typeof Koffi = createRequire(import.meta.url)("koffi");
-    snprintf = koffi.load("libc.so.6").func("int snprintf(void *out, size_t size, const char *format, ...)");
-  }
   const out = Buffer.allocUnsafe(room + MAX_NUMBER_LENGTH);
-  return out.toString("latin1", 0, snprintf(out, out.length, specification, type, value));
+  return out.toString("latin1", 0, snprintf(out, specification, type, value));
 }
 
 /** A message's 64-bit words. Strings lie among them, padded to whole words. Text is Latin-1, so bytes pass unchanged. */

@@ -1,6 +1,6 @@
 // Words for an address that leads to no usable memory, whether a kernel, a copy or the host used it.
 
-import { hex } from "../../report/wording.ts";
+import { hex } from "../../base/text.ts";
 import type { Process } from "../process.ts";
 import type { Allocation } from "./allocation.ts";
 import { type Diagnosis, describePosition, diagnose } from "./diagnose.ts";

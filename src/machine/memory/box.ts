@@ -1,6 +1,6 @@
 // The sides of a copy or a fill, and the checks on them.
 
-import { byteCount } from "../../report/wording.ts";
+import { byteCount } from "../../base/text.ts";
 import type { Call } from "../call.ts";
 import { type Allocation, type BackedAllocation, isBacked } from "./allocation.ts";
 import { diagnoseNow, explainAddress } from "./bad-address.ts";

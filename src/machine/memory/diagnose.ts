@@ -1,4 +1,4 @@
-import { byteCount } from "../../report/wording.ts";
+import { byteCount } from "../../base/text.ts";
 import type { AddressMap } from "./address-map.ts";
 import { nameSpan, SPAN_WORDS, type Span, sizeOf } from "./span.ts";
 

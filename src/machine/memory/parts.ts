@@ -1,7 +1,8 @@
 // The buffers that a program's own allocator has cut from its allocations (include/hipsan.h). Such an allocator frees a
 // buffer while work on it is still queued, so each operation sees the parts as they were when it was submitted.
+
+import { byteCount, hex } from "../../base/text.ts";
 import { Shadow } from "../../exec/access/shadow.ts";
-import { byteCount, hex } from "../../report/wording.ts";
 import type { Call } from "../call.ts";
 import type { Operation } from "../operation.ts";
 import type { Process } from "../process.ts";

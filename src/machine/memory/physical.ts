@@ -1,7 +1,7 @@
+import { byteCount } from "../../base/text.ts";
 import { type Arena, HEAP_BYTES, PAGE_BYTES } from "../../exec/arena.ts";
 import type { Engine } from "../../exec/engine.ts";
 import { alignUp } from "../../exec/range-allocator.ts";
-import { byteCount } from "../../report/wording.ts";
 import type { Device } from "../device.ts";
 import { Refusal } from "../refusal.ts";
 import type { Block } from "./allocation.ts";

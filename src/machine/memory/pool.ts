@@ -1,4 +1,4 @@
-import { byteCount } from "../../report/wording.ts";
+import { byteCount } from "../../base/text.ts";
 import type { Operation } from "../operation.ts";
 import type { Context } from "../process.ts";
 import { Refusal } from "../refusal.ts";

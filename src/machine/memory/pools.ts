@@ -1,7 +1,8 @@
 // Stream-ordered allocation. The host's calls change the address map at once; tasks in the streams change the tenancy,
 // which is what kernels see.
+
+import { byteCount } from "../../base/text.ts";
 import { Shadow } from "../../exec/access/shadow.ts";
-import { byteCount } from "../../report/wording.ts";
 import type { Call } from "../call.ts";
 import type { Graph } from "../graph.ts";
 import type { Operation, Task } from "../operation.ts";

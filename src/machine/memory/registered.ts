@@ -1,7 +1,7 @@
 // The program's own memory, opened to kernels. The bytes stay where they are, so that `fork` still works.
 // The real runtime lets registrations overlap. Those that do share one span here.
 
-import { byteCount, hex } from "../../report/wording.ts";
+import { byteCount, hex } from "../../base/text.ts";
 import type { Call } from "../call.ts";
 import { Refusal } from "../refusal.ts";
 import { type Allocation, keepCall } from "./allocation.ts";

@@ -1,6 +1,7 @@
 // The rules for freeing and mapping, as functions of an address map. None of them changes it.
+
+import { byteCount, hex } from "../../base/text.ts";
 import type { FindingKind, Severity } from "../../report/finding.ts";
-import { byteCount, hex } from "../../report/wording.ts";
 import type { AddressMap } from "./address-map.ts";
 import { nameSpan, SPAN_WORDS, type Span, type SpanKind, sizeOf } from "./span.ts";
 

@@ -1,7 +1,8 @@
 // What an address range is, and how findings speak of it. With address-map.ts, diagnose.ts and rules.ts this is the
 // part of the memory model that needs no bytes, so that a logged trace can be replayed through it too.
+
+import { byteCount, grouped, hex } from "../../base/text.ts";
 import type { Site } from "../../report/finding.ts";
-import { byteCount, grouped, hex } from "../../report/wording.ts";
 import type { Range } from "./range-index.ts";
 
 export type SpanKind =

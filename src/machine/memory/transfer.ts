@@ -1,6 +1,7 @@
 // Copies and fills, as tasks for streams.
+
+import { byteCount, hex } from "../../base/text.ts";
 import { Shadow } from "../../exec/access/shadow.ts";
-import { byteCount, hex } from "../../report/wording.ts";
 import type { Call } from "../call.ts";
 import type { Operation, Task, Touch } from "../operation.ts";
 import { Refusal } from "../refusal.ts";

@@ -1,6 +1,7 @@
 // Virtual memory management: addresses and physical memory are made apart, and joined by mappings.
+
+import { byteCount, hex } from "../../base/text.ts";
 import { PAGE_BYTES } from "../../exec/arena.ts";
-import { byteCount, hex } from "../../report/wording.ts";
 import type { Call } from "../call.ts";
 import type { Context } from "../process.ts";
 import { type Allocation, type Block, keepCall } from "./allocation.ts";

@@ -1,4 +1,4 @@
-import { printable } from "../wording.ts";
+import { printable } from "../../base/text.ts";
 
 /** Text that is already markup. Everything else that `html` is given is escaped. */
 export class Markup {

@@ -1,7 +1,8 @@
 // A bad access against the allocations around it. Distances differ by many orders of magnitude, so the address line is
 // cut at every edge, and each piece gets a width that grows with the logarithm of its length.
+
+import { plural } from "../../base/text.ts";
 import type { MemoryMap } from "../finding.ts";
-import { plural } from "../wording.ts";
 import { CHARACTER_WIDTH, clip, html, type Markup } from "./markup.ts";
 
 const WIDTH = 920;

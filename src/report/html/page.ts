@@ -1,8 +1,10 @@
 // A whole report as one page that needs no script and no network.
+
+import { plural } from "../../base/text.ts";
 import type { Finding, Frame, Report, Site } from "../finding.ts";
 import { mainFrame, shortName } from "../frames.ts";
 import { KIND_DESCRIPTIONS } from "../kinds.ts";
-import { location, plural, repeats, summary, whose } from "../wording.ts";
+import { location, repeats, summary, whose } from "../wording.ts";
 import { type Content, html, Markup } from "./markup.ts";
 import { memoryPicture } from "./memory-picture.ts";
 import { STYLE } from "./style.ts";

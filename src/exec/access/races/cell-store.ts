@@ -1,7 +1,8 @@
 // The cells of global memory. Each chunk of the arena has a plane of them for writes and one for reads, made when
 // first needed. Cells from before a launch's start count as empty, so a plane never needs clearing.
+
+import { discardPages } from "../../../os/libc.ts";
 import { type Arena, PAGE_BYTES } from "../../arena.ts";
-import { discardPages } from "../../libc.ts";
 import { alignUp } from "../../range-allocator.ts";
 import { CELL, ENTERED, getLong, RACE_CLOCK } from "../layout.ts";
 

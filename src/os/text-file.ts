@@ -1,7 +1,7 @@
 // The user's own text files: read however an editor saved them, and written whole or not at all.
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { UserError } from "./exit-status.ts";
+import { UserError } from "../base/user-error.ts";
 
 const CHUNK_BYTES = 1 << 20;
 /** Not opened by name, which fails when standard output is a socket. */
@@ -18,9 +18,6 @@ export function decodeText(bytes: Uint8Array): string {
   }
   return text.replace(/\r+\n?/g, (ending) => (ending.endsWith("\n") ? "\n" : "\n".repeat(ending.length)));
 }
-
-/** A copy of a piece of text that does not keep the whole that it was cut from alive. */
-export const detached = (text: string): string => Buffer.from(text).toString();
 
 /** "ENOENT: no such file or directory, open 'x'" is "no such file or directory". */
 export function systemReason(error: unknown): string {

@@ -1,6 +1,5 @@
 // The few system calls that Node lacks.
-import { createRequire } from "node:module";
-import type * as Koffi from "koffi";
+import { ffi } from "./ffi.ts";
 
 const MFD_CLOEXEC = 1;
 const READ_WRITE = 3;
@@ -10,13 +9,14 @@ const PUNCH_HOLE_KEEP_SIZE = 3;
 const MADV_DONTNEED = 4;
 
 function bind() {
-  const koffi: typeof Koffi = createRequire(import.meta.url)("koffi");
+  const koffi = ffi();
   const libc = koffi.load("libc.so.6");
   return {
     koffi,
     memfdCreate: libc.func("memfd_create", "int", ["str", "uint"]),
     mmap: libc.func("mmap", "int64", ["uint64", "uint64", "int", "int", "int", "int64"]),
     fallocate: libc.func("fallocate", "int", ["int", "int", "int64", "int64"]),
+    snprintf: libc.func("int snprintf(void *out, size_t size, const char *format, ...)"),
     madvise: libc.func("madvise", "int", ["uint64", "uint64", "int"]),
   };
 }
@@ -55,3 +55,7 @@ export function punchHole(fd: number, offset: number, bytes: number): void {
 export function discardPages(address: number, bytes: number): void {
   checked("madvise", libc().madvise(address, bytes, MADV_DONTNEED));
 }
+
+/** Formats one value of a C type, and returns the length. */
+export const snprintf = (out: Uint8Array, specification: string, type: string, value: unknown): number =>
+  libc().snprintf(out, out.length, specification, type, value);

@@ -1,10 +1,9 @@
 // Finds the native files, and binds native/system.c.
 import { existsSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import type * as Koffi from "koffi";
-import { UserError } from "../report/exit-status.ts";
+import { UserError } from "../base/user-error.ts";
+import { ffi } from "./ffi.ts";
 
 /** Beside the bundles, or for tests that import the sources, where the build left them. */
 export const NATIVE_FOLDER = fileURLToPath(
@@ -29,7 +28,7 @@ interface System {
 }
 
 function bind(): System {
-  const koffi: typeof Koffi = createRequire(import.meta.url)("koffi");
+  const koffi = ffi();
   const library = koffi.load(nativeFile("libhipsan-system.so"));
   return {
     copyWithProcess: library.func("copy_with_process", "int64", ["int", "uint64", "void *", "uint64", "int"]),

@@ -1,12 +1,12 @@
 // Demangles with the C++ library that Node itself is linked against, so that no tool needs to be installed.
-import { createRequire } from "node:module";
+import { ffi } from "./ffi.ts";
 
 type Demangler = (name: string) => string | null;
 
 let demangler: Demangler | undefined;
 
 function loadDemangler(): Demangler {
-  const koffi: typeof import("koffi") = createRequire(import.meta.url)("koffi");
+  const koffi = ffi();
   try {
     const ownedString = koffi.disposable("str");
     const call = koffi.load("libstdc++.so.6").func("__cxa_demangle", ownedString, ["str", "void*", "void*", "void*"]);
