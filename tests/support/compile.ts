@@ -11,6 +11,7 @@ export const root = fileURLToPath(new URL("../..", import.meta.url));
 const hipcc = join(root, "tools", "hipcc");
 const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache"), "hipsan-tests");
 const sharedHeaders = join(root, "tests", "cases");
+const supportHeaders = join(root, "tests", "support");
 
 const headersIn = (folder: string) =>
   readdirSync(folder)
@@ -21,7 +22,7 @@ const headersIn = (folder: string) =>
 export async function compile(source: string, { arch = "gfx942", flags = ["-O2", "-g"] } = {}): Promise<string> {
   const args = [arch, "-std=c++17", "-w", `-I${sharedHeaders}`, source, ...flags];
   const hash = createHash("sha256").update(args.join("\0"));
-  for (const input of [source, hipcc, ...headersIn(dirname(source)), ...headersIn(sharedHeaders)]) {
+  for (const input of [source, hipcc, ...[dirname(source), sharedHeaders, supportHeaders].flatMap(headersIn)]) {
     hash.update(readFileSync(input));
   }
   const built = join(cache, `${basename(source, ".hip")}-${hash.digest("hex").slice(0, 16)}`);

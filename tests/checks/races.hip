@@ -1,0 +1,308 @@
+// Kernels whose waves share memory: rightly, in ways that tempt a false alarm, and wrongly.
+#include <hip/hip_runtime.h>
+
+#include <hip/hip_cooperative_groups.h>
+
+#include "../support/memory-scenarios.h"
+
+constexpr int kThreads = 256, kBlocks = 6;
+constexpr int kBlock = __HIP_MEMORY_SCOPE_WORKGROUP, kDevice = __HIP_MEMORY_SCOPE_AGENT;
+
+// Runs a kernel on zeroed memory, and returns the first word.
+static int launch(void (*kernel)(int*), int blocks = 1) {
+  int* memory = device_memory(8192);
+  CHECK(hipMemset(memory, 0, 8192 * sizeof(int)));
+  kernel<<<blocks, kThreads>>>(memory);
+  return fetch(memory);
+}
+
+#define KERNEL(name, blocks, result)                                      \
+  __global__ void name##_kernel(int*);                                    \
+  SCENARIO(name) { EXPECT(launch(name##_kernel, blocks) == (result)); }   \
+  __global__ void name##_kernel(int* out)
+
+#define FAULTY(name, blocks)                         \
+  __global__ void name##_kernel(int*);               \
+  SCENARIO(name) { launch(name##_kernel, blocks); }  \
+  __global__ void name##_kernel(int* out)
+
+template <int scope>
+__device__ void await(int* flag, int value) {
+  while (__hip_atomic_load(flag, __ATOMIC_ACQUIRE, scope) != value) __builtin_amdgcn_s_sleep(1);
+}
+
+template <int scope>
+__device__ void signal(int* flag, int value) {
+  __hip_atomic_store(flag, value, __ATOMIC_RELEASE, scope);
+}
+
+__device__ void hand_over(int* out, int from, int to) {
+  __shared__ int flag, parcel;
+  if (threadIdx.x == 0) flag = 0;
+  __syncthreads();
+  if (threadIdx.x == from) parcel = 42, signal<kBlock>(&flag, 1);
+  if (threadIdx.x == to) await<kBlock>(&flag, 1), *out = parcel;
+}
+
+KERNEL(lds_flag_set_first, 1, 42) { hand_over(out, 0, 200); }
+KERNEL(lds_flag_awaited_first, 1, 42) { hand_over(out, 200, 0); }
+
+KERNEL(lds_ring, 1, 4950) {
+  __shared__ int ring[8], head, tail;
+  if (threadIdx.x == 0) head = tail = 0;
+  __syncthreads();
+  for (int i = 0; threadIdx.x == 0 && i < 100; i++) {
+    while (i - __hip_atomic_load(&tail, __ATOMIC_ACQUIRE, kBlock) >= 8) {}
+    ring[i % 8] = i;
+    signal<kBlock>(&head, i + 1);
+  }
+  for (int i = 0; threadIdx.x == 128 && i < 100; i++) {
+    while (__hip_atomic_load(&head, __ATOMIC_ACQUIRE, kBlock) <= i) {}
+    *out += ring[i % 8];
+    signal<kBlock>(&tail, i + 1);
+  }
+}
+
+KERNEL(volatile_flag, 1, 42) {
+  __shared__ volatile int flag;
+  if (threadIdx.x == 0) flag = 0;
+  __syncthreads();
+  if (threadIdx.x == 0) out[1] = 42, __threadfence_block(), flag = 1;
+  if (threadIdx.x != 255) return;
+  while (!flag) {}
+  __threadfence_block();
+  out[0] = out[1];
+}
+
+KERNEL(lds_lock, 1, 4) {
+  __shared__ int lock, count;
+  if (threadIdx.x == 0) lock = count = 0;
+  __syncthreads();
+  if (threadIdx.x % 64 == 0) {
+    while (atomicCAS(&lock, 0, 1) != 0) {}
+    __threadfence_block();
+    count++;
+    signal<kBlock>(&lock, 0);
+  }
+  __syncthreads();
+  if (threadIdx.x == 0) *out = count;
+}
+
+KERNEL(global_lock, kBlocks, 4 * kBlocks) {
+  if (threadIdx.x % 64 != 0) return;
+  while (__hip_atomic_exchange(&out[1], 1, __ATOMIC_ACQUIRE, kDevice) != 0) {}
+  out[0]++;
+  signal<kDevice>(&out[1], 0);
+}
+
+KERNEL(ticket_lock, kBlocks, 4 * kBlocks) {
+  if (threadIdx.x % 64 != 0) return;
+  int ticket = atomicAdd(&out[1], 1);
+  await<kDevice>(&out[2], ticket);
+  out[0]++;
+  signal<kDevice>(&out[2], ticket + 1);
+}
+
+// Each block waits for the next, and reads what all later ones wrote.
+KERNEL(chain_of_blocks, kBlocks, kBlocks) {
+  int *flags = out + 1, *data = out + 256, sum = 1;
+  if (threadIdx.x == 0 && blockIdx.x + 1 < kBlocks) await<kDevice>(&flags[blockIdx.x + 1], 1);
+  __syncthreads();
+  for (int block = blockIdx.x + 1; block < kBlocks; block++) sum += data[block * kThreads + 255 - threadIdx.x];
+  data[blockIdx.x * kThreads + threadIdx.x] = 1;
+  __syncthreads();
+  if (threadIdx.x == 0) signal<kDevice>(&flags[blockIdx.x], 1);
+  if (threadIdx.x == 0 && blockIdx.x == 0) *out = sum;
+}
+
+KERNEL(byte_flags, 4, 3) {
+  char* flags = (char*)&out[1];
+  if (threadIdx.x != 0) return;
+  if (blockIdx.x < 3) out[2 + blockIdx.x] = 1, __hip_atomic_store(&flags[blockIdx.x], 1, __ATOMIC_RELEASE, kDevice);
+  for (int block = 0; blockIdx.x == 3 && block < 3; block++) {
+    while (!__hip_atomic_load(&flags[block], __ATOMIC_ACQUIRE, kDevice)) {}
+    *out += out[2 + block];
+  }
+}
+
+KERNEL(counter_barrier, kBlocks, 3) {
+  int *count = out + 1, *generation = out + 2, *data = out + 256, value = 0;
+  for (int round = 0; round < 6; round++) {
+    if (round % 2 == 0) data[blockIdx.x * kThreads + threadIdx.x] = value + 1;
+    else value = data[(blockIdx.x + 1) % kBlocks * kThreads + 255 - threadIdx.x];
+    __syncthreads();
+    if (threadIdx.x == 0) {
+      __threadfence();
+      if (atomicAdd(count, 1) == kBlocks - 1) *count = 0, __threadfence(), atomicAdd(generation, 1);
+      while (atomicAdd(generation, 0) == round) {}
+      __threadfence();
+    }
+    __syncthreads();
+  }
+  if (threadIdx.x + blockIdx.x == 0) *out = value;
+}
+
+__global__ void rotate(int* data) {
+  auto grid = cooperative_groups::this_grid();
+  int i = blockIdx.x * kThreads + threadIdx.x;
+  data[i] = i;
+  grid.sync();
+  int next = data[(i + 300) % (kBlocks * kThreads)];
+  grid.sync();
+  data[i] = next;
+}
+
+SCENARIO(grid_sync) {
+  int* data = device_memory(kBlocks * kThreads);
+  void* arguments[] = {&data};
+  CHECK(hipLaunchCooperativeKernel((void*)rotate, dim3(kBlocks), dim3(kThreads), arguments, 0, 0));
+  EXPECT(fetch(data) == 300);
+}
+
+KERNEL(same_value, kBlocks, 1) { *out = 1; }
+
+KERNEL(neighbouring_bytes, 4, 0x03020100) {
+  __shared__ char bytes[kThreads];
+  int at = threadIdx.x % 64 * 4 + threadIdx.x / 64;
+  bytes[at] = blockIdx.x;
+  asm volatile("" ::: "memory");
+  ((char*)out)[at * 4 + blockIdx.x] = bytes[at];
+}
+
+KERNEL(votes, 1, 128 + 1 + 0) {
+  int count = __syncthreads_count(threadIdx.x % 2), any = __syncthreads_or(threadIdx.x == 200);
+  int all = __syncthreads_and(threadIdx.x != 200);
+  if (threadIdx.x == 255) *out = count + any + all;
+}
+
+KERNEL(early_exit, 1, 200) {
+  __shared__ int values[kThreads];
+  values[threadIdx.x] = threadIdx.x;
+  if (threadIdx.x >= 64) return;
+  __syncthreads();
+  if (threadIdx.x == 0) *out = values[200];
+}
+
+KERNEL(compare_and_swap_loops, kBlocks, 1535) {
+  int value = blockIdx.x * kThreads + threadIdx.x;
+  for (int seen = *out; seen < value;) seen = atomicCAS(out, seen, value);
+  atomicAdd((float*)&out[1], 1.0f);
+}
+
+// The compiler may load `own` in every thread and then select.
+KERNEL(speculated_load, 1, 7) {
+  __shared__ int own;
+  if (threadIdx.x == 0) own = 7;
+  asm volatile("" ::: "memory");
+  out[threadIdx.x] = threadIdx.x == 0 ? own : 0;
+}
+
+FAULTY(read_after_write, 1) {
+  __shared__ int values[kThreads];
+  values[threadIdx.x] = threadIdx.x;  // read_after_write
+  out[threadIdx.x] = values[threadIdx.x / 2];  // read_after_write
+}
+
+FAULTY(unwritten_index, 1) {
+  __shared__ int order[kThreads];
+  order[threadIdx.x] = threadIdx.x;  // unwritten_index
+  out[order[255 - threadIdx.x]] = 1;  // unwritten_index
+}
+
+FAULTY(write_after_read, 1) {
+  __shared__ int values[kThreads];
+  values[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  int next = values[min(threadIdx.x + 1, 255u)];  // write_after_read
+  values[threadIdx.x] = next;  // write_after_read
+  __syncthreads();
+  out[threadIdx.x] = values[0];
+}
+
+FAULTY(loop_bound, 1) {
+  __shared__ int count;
+  if (threadIdx.x == 0) count = 100;  // loop_bound
+  int sum = 0;
+  for (int i = 0; i < count; i++) sum += out[1024 + i];  // loop_bound
+  out[threadIdx.x] = sum;
+}
+
+FAULTY(cleared_too_late, 1) {
+  __shared__ int count;
+  if (threadIdx.x == 0) count = 0;  // cleared_too_late
+  out[atomicAdd(&count, 1)] = threadIdx.x;  // cleared_too_late
+}
+
+FAULTY(last_block_is_not_last, kBlocks) {
+  if (threadIdx.x != 0) return;
+  atomicAdd(&out[1], 1);  // last_block_is_not_last
+  if (blockIdx.x == kBlocks - 1) out[0] = out[1];  // last_block_is_not_last
+}
+
+FAULTY(one_byte, 2) {
+  if (threadIdx.x == 0) ((char*)out)[5] = blockIdx.x + 1;  // one_byte
+}
+
+FAULTY(in_place_stencil, kBlocks) {
+  int i = blockIdx.x * kThreads + threadIdx.x, next = out[i + 1];  // in_place_stencil
+  __syncthreads();
+  out[i] = next + 1;  // in_place_stencil
+}
+
+FAULTY(flag_before_data, 2) {
+  if (threadIdx.x != 0) return;
+  if (blockIdx.x == 0) signal<kDevice>(&out[1], 1), out[2] = 42;  // flag_before_data
+  else await<kDevice>(&out[1], 1), out[0] = out[2];  // flag_before_data
+}
+
+FAULTY(no_fence, kBlocks) {
+  if (threadIdx.x != 0) return;
+  out[2 + blockIdx.x] = 1;  // no_fence
+  if (atomicAdd(&out[1], 1) == kBlocks - 1) out[0] = out[2 + (blockIdx.x + 1) % kBlocks];  // no_fence
+}
+
+// Only the first block is late, and its write is long past when the last one reads it.
+FAULTY(write_after_ticket, kBlocks) {
+  if (threadIdx.x != 0) return;
+  __threadfence();
+  int ticket = atomicAdd(&out[1], 1);
+  __threadfence();
+  if (ticket == 0) out[2] = 42;  // write_after_ticket
+  if (ticket == kBlocks - 1) out[0] = out[2];  // write_after_ticket
+}
+
+FAULTY(volatile_elements, 1) {
+  __shared__ int sums[kThreads];
+  volatile int* sum = sums;
+  sum[threadIdx.x] = 1;
+  __syncthreads();
+  if (threadIdx.x < 128) sum[threadIdx.x] = 2;  // volatile_elements
+  if (threadIdx.x < 64) out[threadIdx.x] = sum[threadIdx.x + 64];  // volatile_elements
+}
+
+KERNEL(volatile_peek, 1, 248) {
+  __shared__ int largest[8];
+  if (threadIdx.x < 8) largest[threadIdx.x] = 0;
+  __syncthreads();
+  int* own = &largest[threadIdx.x % 8];
+  if (*(volatile int*)own < (int)threadIdx.x) atomicMax(own, threadIdx.x);
+  __syncthreads();
+  if (threadIdx.x == 0) *out = *own;
+}
+
+// Walking a list is no polling, though another link could make it go round for ever.
+FAULTY(linked_list, kBlocks) {
+  if (threadIdx.x != 0) return;
+  int length = 0;
+  out[blockIdx.x + 1] = blockIdx.x;  // linked_list
+  for (int node = blockIdx.x; node != 0; node = out[node]) length++;  // linked_list
+  out[100 + blockIdx.x] = length;
+}
+
+FAULTY(either_first, 1) {
+  __shared__ int tile[kThreads];
+  tile[threadIdx.x] = 0;
+  __syncthreads();
+  tile[threadIdx.x] = threadIdx.x + 1;  // either_first
+  out[threadIdx.x] = tile[kThreads - 1 - threadIdx.x];  // either_first
+}

@@ -1,0 +1,123 @@
+// What the init and races checks must make of each scenario in init.hip and races.hip.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import type { Site } from "../../src/report/finding.ts";
+import { compile, root } from "../support/compile.ts";
+import { run } from "../support/run.ts";
+
+const file = (program: string) => join(root, "tests", "checks", `${program}.hip`);
+
+const linesMarked = (program: string, mark: string) =>
+  readFileSync(file(program), "utf8")
+    .split("\n")
+    .flatMap((line, index) => (line.endsWith(`// ${mark}`) ? [index + 1] : []));
+
+/** The line of the innermost frame that bears the mark. */
+const lineOf = ({ frames }: Site, program: string, mark: string) =>
+  frames.find((it) => it.file?.endsWith(`${program}.hip`) && linesMarked(program, mark).includes(it.line ?? 0))?.line;
+
+const CORRECT = {
+  init: [
+    "padding_and_bit_fields",
+    "packed_bytes_and_halves",
+    "short_atomic_beside_unwritten",
+    "short_atomics_at_the_end",
+    "atomics_that_write",
+    "partial_tiles",
+    "result_left_on_the_device",
+    "host_stores_directly",
+  ],
+  races: [
+    "lds_flag_set_first",
+    "lds_flag_awaited_first",
+    "lds_ring",
+    "volatile_flag",
+    "lds_lock",
+    "global_lock",
+    "ticket_lock",
+    "chain_of_blocks",
+    "byte_flags",
+    "counter_barrier",
+    "grid_sync",
+    "same_value",
+    "neighbouring_bytes",
+    "votes",
+    "early_exit",
+    "compare_and_swap_loops",
+    "speculated_load",
+    "volatile_peek",
+  ],
+};
+
+/** The scenario, the mark on the offending line, and the message. */
+const UNINITIALIZED: [string, string, RegExp][] = [
+  ["one_word_of_many", "the branch", /^a branch depends on offset 358420 of a 358,912-byte allocation/],
+  ["through_a_peer", "the branch", /^a branch depends on offset 280 of a 512-byte allocation/],
+  ["unwritten_again", "the branch", /^a branch depends on offset 36 of/],
+  ["recycled_pool_memory", "the branch", /offset 0 of a 512-byte pool allocation/],
+  ["result_copied", "the copy", /^hipMemcpy gave the host a result computed from offset 400 of a 512-byte/],
+  ["result_in_pinned_memory", "the doubling", /^a result stored in host memory was computed from offset 400 /],
+  ["float_accumulator", "the copy", /computed from offset 0 of a 4-byte allocation/],
+  [
+    "result_in_a_variable",
+    "the variable's copy",
+    /^hipMemcpyFromSymbol gave the host a result computed from offset 400 /,
+  ],
+  ["private_array", "the private index", /^an address depends on offset \d+ of the thread's private memory/],
+  ["stale_lds", "the shared index", /^an address depends on offset 12 of the block's shared memory/],
+  ["first_thread_is_named", "the wide branch", /^a branch depends on offset 24 of a 1024-byte allocation/],
+];
+
+/** The scenario, whose name marks both lines, and the message followed by the help. */
+const RACING: [string, RegExp][] = [
+  ["read_after_write", /reads shared memory that another wave of its block wrote.*__syncthreads/],
+  ["unwritten_index", /writes shared memory that another wave of its block read/],
+  ["write_after_read", /writes shared memory that another wave of its block read/],
+  ["loop_bound", /reads shared memory that another wave of its block wrote/],
+  ["cleared_too_late", /atomically updates shared memory that another wave of its block/],
+  ["last_block_is_not_last", /reads memory that another block atomically updated/],
+  ["one_byte", /writes memory that another block wrote/],
+  ["in_place_stencil", /writes memory that another block read.*second buffer/],
+  ["flag_before_data", /reads memory that another block wrote/],
+  ["no_fence", /reads memory that another block wrote.*__threadfence/],
+  ["volatile_elements", /shared memory that another wave of its block/],
+  ["linked_list", /reads memory that another block wrote/],
+  ["write_after_ticket", /reads memory that another block wrote/],
+];
+
+export function describeScenarios(program: keyof typeof CORRECT, arch: string, level: string) {
+  const scenario = async (name: string) =>
+    run([await compile(file(program), { arch, flags: [level, "-gline-tables-only"] }), name], {
+      options: ["--check", "all"],
+    });
+
+  describe(`${program} on ${arch} at ${level}`, () => {
+    test.each(CORRECT[program])("%s is correct", async (name) => {
+      const { status, errors, stderr } = await scenario(name);
+      expect({ status, errors }, stderr).toEqual({ status: 0, errors: [] });
+    });
+
+    if (program === "init") {
+      test.each(UNINITIALIZED)("%s uses an unwritten value", async (name, mark, message) => {
+        const { errors, stderr } = await scenario(name);
+        expect(errors, stderr).toMatchObject([{ kind: "uninitialized", message: expect.stringMatching(message) }]);
+        expect([lineOf(errors[0].sites[0], program, mark)]).toEqual(linesMarked(program, mark));
+        expect(errors[0].sites.map(({ role }) => role)).toContain("origin");
+      });
+    } else {
+      test.each(RACING)("%s races", async (name, story) => {
+        const { errors, stderr } = await scenario(name);
+        expect(errors[0]?.kind, stderr).toBe("data-race");
+        expect(`${errors[0].message} ${errors[0].help}`).toMatch(story);
+        const lines = errors[0].sites.slice(0, 2).map((site) => lineOf(site, program, name));
+        expect(new Set(lines), stderr).toEqual(new Set(linesMarked(program, name)));
+      });
+
+      test("two lines that race in both orders are one finding", async () => {
+        const { errors, stderr } = await scenario("either_first");
+        expect(errors, stderr).toMatchObject([{ kind: "data-race", count: 256 }]);
+      });
+    }
+  });
+}
