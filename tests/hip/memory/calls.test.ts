@@ -24,7 +24,7 @@ function offendingLine(program: string, name: string) {
   const find = (source: string, mark: string) => {
     const lines = readFileSync(file(source), "utf8").split("\n");
     const line = lines.findIndex((text) => text.endsWith(`// ${mark}`)) + 1;
-    return line > 0 ? `${source}:${line}` : undefined;
+    return line > 0 ? `${basename(source)}:${line}` : undefined;
   };
   return find(`${program}.hip`, name) ?? find("../../support/memory-scenarios.h", "the store");
 }
