@@ -1,10 +1,10 @@
 import type { Machine } from "../machine/machine.ts";
-import { checkDeadlock } from "./deadlock.ts";
-import { checkInit } from "./init.ts";
-import { checkLeaks } from "./leaks.ts";
-import { checkMemory, noteFaults } from "./memory.ts";
-import { checkRaces } from "./races.ts";
-import { checkStreams } from "./streams.ts";
+import { checkDeadlock } from "./deadlock/check.ts";
+import { checkInit } from "./init/check.ts";
+import { checkLeaks } from "./leaks/check.ts";
+import { checkMemory, noteFaults } from "./memory/check.ts";
+import { checkRaces } from "./races/check.ts";
+import { checkStreams } from "./streams/check.ts";
 
 /** Subscribes the checks that the machine's options ask for. Call it before the first process starts. */
 export function installChecks(machine: Machine): void {

@@ -1,13 +1,14 @@
 // Tells the machine of stores and atomics that may be flags, so that a deadlock can name a word's writers and a host
 // that polls one counts as ordered. Each launch has an allowance, so that kernels with atomics for data stay fast.
+
+import { lowestBit } from "../base/byte-set.ts";
 import { EXEC } from "../isa/registers.ts";
 import type { MemoryStep } from "../isa/step.ts";
 import type { HookSite, JitHooks } from "../jit/hooks.ts";
 import { FIXED, sgprOffset, vgprOffset } from "../jit/layout.ts";
 import { type Code, I32, when } from "../wasm/code.ts";
 import { i32 } from "../wasm/ops.ts";
-import { LaneAddress } from "./access/addresses.ts";
-import { lowestBit } from "./access/byte-set.ts";
+import { LaneAddress } from "./lanes/addresses.ts";
 import type { DevicePlace, FlagWrite } from "./launch.ts";
 
 /** In instructions, for stores and for atomics each: at a launch's start, and for each later usual turn. */

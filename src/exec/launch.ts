@@ -1,6 +1,6 @@
 // What the machine gives the engine, and what the engine tells it back. Both cross threads, so all of it is plain data.
 // Device addresses are numbers, except where a kernel made them up and they may need all 64 bits.
-import type { ByteSet } from "./access/byte-set.ts";
+import type { ByteSet } from "../base/byte-set.ts";
 
 export type Dim3 = [x: number, y: number, z: number];
 

@@ -1,6 +1,6 @@
 // The last writes to words that may be flags. Coherent stores and atomics are known with their values. Of other writes
 // only the operation is known, and for kernels only while the streams check records footprints.
-import { contains } from "../../exec/access/byte-set.ts";
+import { contains } from "../../base/byte-set.ts";
 import { instructionsAt } from "../../exec/access/footprints.ts";
 import type { FlagWrite, Footprint } from "../../exec/launch.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";

@@ -1,5 +1,5 @@
 // Which uses of the same bytes order two steps, and which need them to be ordered.
-import { firstOverlap } from "../../exec/access/byte-set.ts";
+import { firstOverlap } from "../../base/byte-set.ts";
 import type { Step, Use } from "./order.ts";
 
 export interface Overlap {

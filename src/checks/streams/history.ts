@@ -1,6 +1,6 @@
 // The uses of memory that something may yet race with. It stays as large as the bytes touched, however many launches
 // touch them: a use goes once the host has seen it complete, or a later one of its stream covers it.
-import { firstOverlap, union } from "../../exec/access/byte-set.ts";
+import { firstOverlap, union } from "../../base/byte-set.ts";
 import type { Block } from "../../machine/memory/allocation.ts";
 import type { Lane, Use } from "./order.ts";
 

@@ -1,5 +1,5 @@
 // Happens-before between operations. Ids grow with submission, so an id is also a position in its stream.
-import type { ByteSet } from "../../exec/access/byte-set.ts";
+import type { ByteSet } from "../../base/byte-set.ts";
 import type { Source, TouchKind } from "../../exec/launch.ts";
 import type { Call } from "../../machine/call.ts";
 import type { Operation } from "../../machine/operation.ts";

@@ -2,9 +2,9 @@
 
 import { isAtomic } from "../../isa/step.ts";
 import { WAVE } from "../../jit/layout.ts";
+import type { Carrier, Library } from "../routines/library.ts";
 import type { AccessServices } from "./contract.ts";
 import { CARRY, GROUP_STATE, setLong } from "./layout.ts";
-import type { Carrier, Library } from "./routines/library.ts";
 import type { Site } from "./site.ts";
 import { SHARED_WORD } from "./tables.ts";
 

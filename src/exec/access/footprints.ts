@@ -1,7 +1,8 @@
 // Collects the bytes that one launch touches on one thread.
+
+import { type ByteSet, setBits, setOfBits, setOfRuns } from "../../base/byte-set.ts";
 import type { Arena } from "../arena.ts";
 import type { Footprint, Region, Source, TouchKind } from "../launch.ts";
-import { type ByteSet, setBits, setOfBits, setOfRuns } from "./byte-set.ts";
 
 /** A bitmap must be cleared and scanned whole, which pays once there is a run for about this many bytes. */
 const BYTES_FOR_EACH_RUN = 4096;

@@ -2,8 +2,8 @@
 import { EXEC, MODE, SCC } from "../../isa/registers.ts";
 import { isAtomic, type MemoryStep } from "../../isa/step.ts";
 import { WAVE } from "../../jit/layout.ts";
-import { LaneAddress } from "../access/addresses.ts";
 import { addressRegisters, wordsOf } from "../access/site.ts";
+import { LaneAddress } from "../lanes/addresses.ts";
 import type { DevicePlace } from "../launch.ts";
 import {
   type Comparison,

@@ -4,14 +4,14 @@
 import { EXEC } from "../../../isa/registers.ts";
 import { isAtomic, type MemoryStep } from "../../../isa/step.ts";
 import { FIXED, sgprOffset, WAVE } from "../../../jit/layout.ts";
+import { LaneData } from "../../lanes/lane-data.ts";
+import { LaneTarget } from "../../lanes/lane-target.ts";
 import type { BadAccess } from "../../launch.ts";
+import type { Primitives } from "../../routines/primitives.ts";
 import type { Stepper } from "../../survey/stepper.ts";
 import type { AccessServices } from "../contract.ts";
-import { LaneData } from "../lane-data.ts";
-import { LaneTarget } from "../lane-target.ts";
 import type { LaunchState } from "../launch-state.ts";
 import { ENTERED, STAGED } from "../layout.ts";
-import type { Primitives } from "../routines/primitives.ts";
 import { type Site, wordsOf } from "../site.ts";
 
 export interface Watched {

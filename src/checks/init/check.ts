@@ -1,0 +1,135 @@
+// The `init` check. Kernels and copies follow unwritten bits by themselves; this remembers which loads brought them
+// into registers, and turns their uses into findings.
+
+import { byteCount } from "../../base/text.ts";
+import type { ComputedBytes } from "../../exec/access/shadow.ts";
+import { ORIGINS_FOR_EACH_LOAD, type UnwrittenLoad, type UnwrittenUse } from "../../exec/launch.ts";
+import { type Call, callSite } from "../../machine/call.ts";
+import type { RunningLaunch } from "../../machine/launches.ts";
+import type { Machine } from "../../machine/machine.ts";
+import { type Allocation, allocationSites } from "../../machine/memory/allocation.ts";
+import { nameByte } from "../../machine/memory/span.ts";
+import type { Operation } from "../../machine/operation.ts";
+import type { Finding, Site } from "../../report/finding.ts";
+
+/** Most loads of unwritten bytes are harmless, and a long run makes any number of them. */
+const REMEMBERED_LOADS = 4096;
+
+interface Load extends UnwrittenLoad {
+  launch: RunningLaunch;
+  allocation: Allocation | undefined;
+}
+
+const USES: Record<UnwrittenUse["use"], string> = {
+  address: "an address depends on",
+  branch: "a branch depends on",
+  "host-visible": "a result stored in host memory was computed from",
+};
+
+const HELP: Record<UnwrittenLoad["space"], string> = {
+  global: "new device memory holds arbitrary bytes. Fill it (hipMemset), or keep threads to the part that was written.",
+  lds: "__shared__ memory holds arbitrary bytes in every block. Write it, then __syncthreads(), before reading it.",
+  private: "local variables and arrays hold arbitrary bytes. Give them a value before reading them.",
+};
+const POOL_HELP =
+  "pool memory holds what its last user left. Fill it (hipMemsetAsync), or keep threads to the part that was written.";
+
+function nameSource({ space, allocation }: Load, address: number): string {
+  if (space === "global") return nameByte(allocation, address);
+  return `offset ${address} of ${space === "lds" ? "the block's shared memory" : "the thread's private memory"}`;
+}
+
+class InitCheck {
+  private readonly loads: Load[] = [];
+  private loadCount = 0;
+  /** What held findings wait for. */
+  private readonly awaited = new Set<Operation>();
+
+  constructor(private readonly machine: Machine) {}
+
+  loaded(event: UnwrittenLoad, launch: RunningLaunch): void {
+    const { space } = launch.operation.stream.process;
+    const allocation = event.space === "global" ? space.current(event.addresses[0]) : undefined;
+    this.loads[this.loadCount++ % REMEMBERED_LOADS] = { ...event, launch, allocation };
+  }
+
+  used({ place, use, origin, threads }: UnwrittenUse, launch: RunningLaunch): void {
+    const { findings, scheduler, options } = this.machine;
+    // Another stream may be about to write the bytes, and then the missing wait is the story.
+    const held = options.checks.has("streams") && scheduler.busy.size > 1;
+    if (held && this.awaited.size === 0) {
+      for (const { last } of scheduler.busy) if (last) this.releaseAfter(last);
+    }
+    findings.add({
+      kind: "uninitialized",
+      held,
+      place: launch.placeKey(place),
+      process: launch.operation.stream.process,
+      count: threads,
+      describe: () => ({
+        ...this.tell(USES[use], origin, [launch.siteAt(place, "access"), launch.launchSite()], launch),
+        kernel: launch.kernelName,
+      }),
+    });
+  }
+
+  reachedHost(call: Call, address: number, { bytes, origin }: ComputedBytes): void {
+    const { process } = call.thread;
+    this.machine.findings.add({
+      kind: "uninitialized",
+      place: `${call.stack.id} ${call.name}`,
+      process,
+      describe: () => ({
+        ...this.tell(`${call.name} gave the host a result computed from`, origin, [callSite(call, "call")]),
+        notes: [`${byteCount(bytes)} of the copy, the first at ${nameByte(process.space.current(address), address)}`],
+      }),
+    });
+  }
+
+  private releaseAfter(operation: Operation): void {
+    this.awaited.add(operation);
+    operation.whenDone(() => {
+      this.awaited.delete(operation);
+      if (this.awaited.size === 0) this.machine.findings.release();
+    });
+  }
+
+  /** Continues `leading` with the load that `origin` names and the memory that it read. */
+  private tell(
+    what: string,
+    origin: number,
+    leading: Site[],
+    user?: RunningLaunch,
+  ): Pick<Finding, "message" | "sites" | "help"> {
+    const load = this.loads.find((it) => origin <= it.origin && origin > it.origin - ORIGINS_FOR_EACH_LOAD);
+    if (!load) return { message: `${what} memory that was never written`, sites: leading, help: HELP.global };
+    const { launch, place, allocation, space } = load;
+    const exact = load.addresses.at(load.origin - origin);
+    const source =
+      exact === undefined ? `bytes such as ${nameSource(load, load.addresses[0])}` : nameSource(load, exact);
+    const { frames } = launch.siteAt(place, "origin");
+    return {
+      message: `${what} ${source}, which was never written`,
+      sites: [
+        ...leading,
+        { role: "origin", label: "loaded", frames },
+        ...(launch === user
+          ? []
+          : [callSite(launch.operation.call, "launch", `${launch.task.kernel.shortName} launched`)]),
+        ...(allocation ? allocationSites(allocation).slice(0, 1) : []),
+      ],
+      help: allocation?.kind === "pool" ? POOL_HELP : HELP[space],
+    };
+  }
+}
+
+export function checkInit(machine: Machine): void {
+  const check = new InitCheck(machine);
+  machine.events
+    .on("processEnded", () => machine.findings.release())
+    .on("computedReachedHost", (call, address, computed) => check.reachedHost(call, address, computed))
+    .on("kernelEvent", (event, launch) => {
+      if (event.type === "unwritten-load") check.loaded(event, launch);
+      if (event.type === "unwritten-use") check.used(event, launch);
+    });
+}

@@ -1,0 +1,170 @@
+// Compiles each routine when a step first needs it, and writes the code that calls it.
+import { isAtomic, type MemoryStep, registerRun } from "../../isa/step.ts";
+import type { HookSite, RowAccess } from "../../jit/hooks.ts";
+import { FIXED, sgprOffset, WAVE } from "../../jit/layout.ts";
+import { execAt, scalarPairAt } from "../../jit/leaves.ts";
+import { block, br, type Code, I32, I64, when } from "../../wasm/code.ts";
+import { type Callee, type FunctionBuilder, ModuleBuilder } from "../../wasm/module.ts";
+import { i32, i64, joined } from "../../wasm/ops.ts";
+import { SITE } from "../access/layout.ts";
+import { addressRegisters, isRare, type Site, takesRows, wordsOf } from "../access/site.ts";
+import type { Arena } from "../arena.ts";
+import type { EngineOptions } from "../launch.ts";
+import { bufferRoutine, flatRoutine, slowRoutine, trackingRoutine } from "./dispatch.ts";
+import { linearRoutine } from "./linear.ts";
+import { privateRoutine } from "./private.ts";
+import { RowShortcut } from "./row-shortcut.ts";
+import { keepingRoutine } from "./rows.ts";
+import { copyScalars, scalarRoutine } from "./scalar.ts";
+import { callSlowPath, type Helpers, long, plus, ROUTINE, RoutineBuilder, type Shape, type Toolkit } from "./shape.ts";
+
+/** A unit with more would take long to compile. */
+const MAX_SHORTCUTS = 48;
+
+function baseOf({ space, scalarBase, scalarOffset, offset }: MemoryStep, wave: Code): Code {
+  const parts: Code[] = [];
+  if (scalarBase !== undefined) parts.push(scalarPairAt(wave, scalarBase));
+  if (scalarOffset !== undefined) parts.push(i64.load32U(wave, sgprOffset(scalarOffset)));
+  const constant = space === "buffer" ? 0 : offset;
+  return parts.length === 0
+    ? long(constant)
+    : plus(
+        parts.reduce((a, b) => i64.add(a, b)),
+        constant,
+      );
+}
+
+/** `registers` are the offsets of scalar ones. */
+function unlessUnwritten(wave: Code, registers: number[], fast: Code, slow: Code): Code {
+  if (registers.length === 0) return fast;
+  const bits = registers.map((at) => i32.load(i64.load(wave, WAVE.shadowBits), at)).reduce((a, b) => i32.or(a, b));
+  return when(bits, slow, fast, I32);
+}
+
+export type Carrier = (wave: number, lanesLow: number, lanesHigh: number) => number;
+
+type Caller = Pick<HookSite, "fn" | "wave" | "waveSize" | "tracking" | "hot" | "rows">;
+
+export class Library implements Toolkit {
+  private readonly routines = new Map<string, Callee>();
+  private readonly rowFinders = new WeakMap<MemoryStep, number>();
+  private readonly shortcuts = new WeakMap<FunctionBuilder, number>();
+
+  constructor(
+    private readonly arena: Arena,
+    readonly options: EngineOptions,
+    readonly helpers: Helpers,
+    readonly releases: number,
+  ) {}
+
+  routine(shape: Shape): Callee {
+    const name = Object.values(shape).join("_");
+    let routine = this.routines.get(name);
+    if (!routine) {
+      const build = (fn: FunctionBuilder): Code => this.writerOf(shape)(new RoutineBuilder(fn, shape, this));
+      routine = new ModuleBuilder(name, ROUTINE, build).instantiate(this.arena.memory);
+      this.routines.set(name, routine);
+    }
+    return routine;
+  }
+
+  /** As `JitHooks.access`. */
+  emit(site: Site, hook: HookSite): Code {
+    const { step } = site;
+    const { fn, wave, waveSize } = hook;
+    const lanes = step.space === "scalar" ? long(1) : execAt(wave, waveSize);
+    const slow = (): Code => callSlowPath(fn, this.helpers, i32.const(site.id), wave, lanes);
+    const count = step.coherent ? i32.store(FIXED.polls, 0, i32.add(i32.load(FIXED.polls), i32.const(1))) : [];
+    if (isRare(step)) return [count, slow()];
+    if (hook.rows) return this.rowAccess(site, hook, hook.rows, lanes);
+    if (hook.hot && !hook.tracking) this.shareRegularity(site, hook.sameAddressesAs);
+    const fast =
+      step.space === "scalar" ? this.scalarLoad(site, hook) : this.call(site, hook, lanes, baseOf(step, wave));
+    if (!hook.tracking) return [count, fast];
+
+    const results = registerRun(step.space === "scalar" ? step.result : undefined, wordsOf(step)).map(sgprOffset);
+    return [count, unlessUnwritten(wave, [...addressRegisters(step)[0], ...results], fast, slow())];
+  }
+
+  /** For a wave that keeps register shadow. */
+  carrier(site: Site, waveSize: 32 | 64): Carrier {
+    const build = (fn: FunctionBuilder): Code => {
+      const [wave, low, high] = fn.params.map((param) => i64.extendU(param.get));
+      const lanes = joined(low, high);
+      const caller = { fn, wave, waveSize, tracking: false, hot: false };
+      const slow = callSlowPath(fn, this.helpers, i32.const(site.id), wave, lanes);
+      if (isRare(site.step)) return slow;
+      const fast = this.call(site, caller, lanes, baseOf(site.step, wave), true);
+      return unlessUnwritten(wave, addressRegisters(site.step)[0], fast, slow);
+    };
+    return new ModuleBuilder("carrier", { params: [I32, I32, I32], result: I32 }, build).instantiate(this.arena.memory);
+  }
+
+  /** Lets a step use what an earlier one has found out about their addresses. */
+  private shareRegularity({ step, entry }: Site, earlier: MemoryStep | undefined): void {
+    if (!takesRows(step)) return;
+    this.rowFinders.set(step, entry);
+    this.arena.i32[(entry + SITE.leader) / 4] = (earlier && this.rowFinders.get(earlier)) ?? 0;
+  }
+
+  private writerOf(shape: Shape): (routine: RoutineBuilder) => Code {
+    if (shape.tracking) return trackingRoutine;
+    if (shape.keepsResult) return keepingRoutine;
+    if (shape.space === "flat") return flatRoutine;
+    if (shape.space === "buffer") return bufferRoutine;
+    if (shape.space === "private") return isAtomic(shape) || shape.carries ? slowRoutine : privateRoutine;
+    // Only TypeScript follows what a wave learns from flags.
+    if (this.options.races && shape.coherent && shape.returns) return slowRoutine;
+    return shape.space === "scalar" ? scalarRoutine : linearRoutine;
+  }
+
+  private call({ step, entry }: Site, caller: Caller, lanes: Code, base: Code, carries = false): Code {
+    const { fn, wave, waveSize, tracking, hot, rows } = caller;
+    const { space, operation, bytes, vectorAddress } = step;
+    const routine = this.routine({
+      space,
+      operation,
+      bytes,
+      signExtend: step.signExtend === true,
+      half: step.half,
+      coherent: step.coherent === true,
+      addressWords: vectorAddress ? (vectorAddress.wide ? 2 : 1) : 0,
+      returns: step.result !== undefined,
+      waveSize,
+      tracking: tracking && space !== "scalar",
+      hot: hot && space !== "scalar" && space !== "private",
+      carries,
+      hasRows: rows !== undefined,
+      keepsResult: rows?.keepsResult === true,
+    });
+    return fn.module.call(routine, ROUTINE, wave, lanes, base, long(entry));
+  }
+
+  private rowAccess(site: Site, hook: HookSite, rows: RowAccess, lanes: Code): Code {
+    const base = baseOf(site.step, hook.wave);
+    const call = this.call(site, hook, lanes, base);
+    const shortcut = new RowShortcut(site, hook, rows, this.options);
+    const shortcuts = this.shortcuts.get(hook.fn) ?? 0;
+    if (!shortcut.applies || shortcuts === MAX_SHORTCUTS) return call;
+    this.shortcuts.set(hook.fn, shortcuts + 1);
+    return block((done) => [block((no) => [shortcut.emit(base, no), i32.const(0), br(done)]), call], I32);
+  }
+
+  private scalarLoad(site: Site, hook: HookSite): Code {
+    const { step, entry } = site;
+    const { wave } = hook;
+    const address = hook.temporary(I64);
+    const quiet = [
+      address.set(i64.add(address.get, i64.load(entry + SITE.quietDelta))),
+      copyScalars(wave, sgprOffset(step.result as number), address.get, step.bytes),
+      i32.const(0),
+    ];
+    const distance = i64.sub(address.tee(i64.and(baseOf(step, wave), long(-4))), i64.load(entry + SITE.quietLow));
+    return when(
+      i64.ltU(distance, i64.load(entry + SITE.quietCount)),
+      quiet,
+      this.call(site, hook, long(1), address.get),
+      I32,
+    );
+  }
+}

@@ -1,0 +1,56 @@
+// The routine for global memory and LDS. For hot code it first serves as many lanes as it can in bulk.
+
+import { isAtomic } from "../../isa/step.ts";
+import { block, br, brIf, type Code, type Label, loop, ret, when } from "../../wasm/code.ts";
+import { i32, i64 } from "../../wasm/ops.ts";
+import { Carry } from "./carry.ts";
+import { Cursor } from "./cursor.ts";
+import { Pieces } from "./pieces.ts";
+import { serveStrided } from "./rows.ts";
+import { serveScattered } from "./scattered.ts";
+import type { RoutineBuilder } from "./shape.ts";
+
+function singleLanes(cursor: Cursor, miss: Label): Code {
+  const { routine, window } = cursor;
+  const carry = routine.shape.carries ? new Carry(cursor) : undefined;
+  const oneLane = (doubt: Label): Code => [
+    cursor.moveToFirstOf(routine.lanes),
+    carry?.checkAddress(doubt) ?? [],
+    window.admit(cursor.addressAt(), routine.shape.bytes, { miss, doubt }),
+    cursor.refuseMisalignedAtomic(window.pointer, doubt),
+    carry?.moveShadow(doubt) ?? [],
+    cursor.serve(window.pointer),
+  ];
+  return block((served) =>
+    loop((afterDoubt) => [
+      block((doubt) => [loop((next) => [oneLane(doubt), brIf(next, routine.dropLane)]), br(served)]),
+      routine.refuseLane,
+      brIf(afterDoubt, routine.dropLane),
+    ]),
+  );
+}
+
+export function linearRoutine(routine: RoutineBuilder): Code {
+  const { lanes, shape, kit } = routine;
+  const cursor = new Cursor(routine);
+  const { window } = cursor;
+  const pieces = shape.hot && !isAtomic(shape) ? new Pieces(cursor) : undefined;
+  const serve = (done: Label): Code =>
+    loop((restart) => [
+      window.open(),
+      pieces?.serve(done) ?? [],
+      shape.hot && !kit.options.races ? (shape.hasRows ? serveStrided : serveScattered)(cursor, done) : [],
+      block((miss) => [singleLanes(cursor, miss), br(done)]),
+      window.inLds
+        ? []
+        : [brIf(restart, window.aim(cursor.addressAt())), routine.refuseLane, brIf(restart, routine.dropLane)],
+    ]);
+  return [
+    when(i64.eqz(lanes.get), ret(i32.const(0))),
+    window.begin(),
+    cursor.begin(),
+    pieces?.classify() ?? [],
+    block(serve),
+    routine.finish(),
+  ];
+}
