@@ -1,6 +1,6 @@
 // Offload bundles: a list of code objects by target. Only the list is read until one of them is wanted.
 import { CodeObject } from "./code-object.ts";
-import { COMPRESSED_MAGIC, inflateBundle } from "./compressed-bundle.ts";
+import { COMPRESSED_MAGIC, CompressedBundle } from "./compressed-bundle.ts";
 import { Elf, EM_AMDGPU, isElf } from "./elf.ts";
 import { type ByteSource, FormatError, readExactly, readU64, slice, startsWith } from "./source.ts";
 import { parseTargetId, type TargetId, targetOfElfFlags } from "./target-id.ts";
@@ -40,9 +40,8 @@ function withStartRead(source: ByteSource): ByteSource {
   };
 }
 
-function readPlainBundle(source: ByteSource): Bundle {
+function readPlainBundle(list: ByteSource, source: ByteSource): Bundle {
   const what = "the bundle's list of targets";
-  const list = withStartRead(source);
   const count = readU64(readExactly(list, PLAIN_MAGIC.length, 8, what), 0);
   if (count > MAX_ENTRIES) throw new FormatError(`the bundle lists ${count} targets; the limit is ${MAX_ENTRIES}`);
   const entries: BundleEntry[] = [];
@@ -66,11 +65,12 @@ function readPlainBundle(source: ByteSource): Bundle {
 
 /** Reads whatever HIP accepts as a module: a plain bundle, a compressed one, or a bare code object. */
 export function readBundle(source: ByteSource): Bundle {
-  if (startsWith(source, PLAIN_MAGIC)) return readPlainBundle(source);
+  if (startsWith(source, PLAIN_MAGIC)) return readPlainBundle(withStartRead(source), source);
   if (startsWith(source, COMPRESSED_MAGIC)) {
-    const { plain, size } = inflateBundle(source);
-    if (!startsWith(plain, PLAIN_MAGIC)) throw new FormatError("the compressed bundle does not hold a bundle");
-    return { ...readPlainBundle(plain), size };
+    const compressed = new CompressedBundle(source);
+    const list = withStartRead(compressed.start);
+    if (!startsWith(list, PLAIN_MAGIC)) throw new FormatError("the compressed bundle does not hold a bundle");
+    return { ...readPlainBundle(list, compressed.verified), size: compressed.size };
   }
   if (!isElf(source)) throw new FormatError("it is neither an offload bundle nor a code object");
   const elf = new Elf(source);

@@ -1,13 +1,18 @@
-// Clang's "CCOB" wrapper: one plain bundle, compressed with zlib or zstd.
+// Clang's "CCOB" wrapper: one plain bundle, compressed with zlib or zstd. It can inflate to gigabytes for a dozen
+// targets, so it is streamed, and only the part that is asked for is kept.
 import { createRequire } from "node:module";
-import { decompress } from "fzstd";
-import { type ByteSource, bufferSource, FormatError, MAX_BYTES, readExactly, readU64 } from "./source.ts";
+import { cached } from "../os/disk-cache.ts";
+import { createHash } from "../os/hash.ts";
+import { type ByteSource, FormatError, MAX_BYTES, readExactly, readU64, slice } from "./source.ts";
+import { decodeZstd, type Sink } from "./zstd.ts";
 
 export const COMPRESSED_MAGIC = "CCOB";
 const ZLIB = 0;
 const ZSTD = 1;
-const ZSTD_MAGIC = 0xfd2fb528;
-const ZSTD_BLOCK_BYTES = 128 * 1024;
+/** The header ends with the start of the plain bundle's MD5 digest. */
+const HASH_BYTES = 8;
+/** A smaller bundle is inflated about as fast as its code is read from the cache. */
+const SMALLEST_CACHED_BYTES = 4 << 20;
 
 interface Header {
   method: number;
@@ -17,71 +22,98 @@ interface Header {
   inflatedSize: number;
 }
 
+const headerBytes = (source: ByteSource, size: number): Buffer =>
+  readExactly(source, 0, size, "the compressed bundle's header");
+
 function readHeader(source: ByteSource): Header {
-  const read = (size: number): Buffer => readExactly(source, 0, size, "the compressed bundle's header");
-  const start = read(20);
+  const start = headerBytes(source, 20);
   const version = start.readUInt16LE(4);
   const method = start.readUInt16LE(6);
   if (version === 1) return { method, size: 20, inflatedSize: start.readUInt32LE(8) };
   if (version === 2)
     return { method, size: 24, totalSize: start.readUInt32LE(8), inflatedSize: start.readUInt32LE(12) };
-  if (version === 3) return { method, size: 32, totalSize: readU64(start, 8), inflatedSize: readU64(read(32), 16) };
+  if (version === 3)
+    return { method, size: 32, totalSize: readU64(start, 8), inflatedSize: readU64(headerBytes(source, 32), 16) };
   throw new FormatError(`the bundle is compressed in format version ${version}; hipsan reads versions 1 to 3`);
 }
 
-/** Finds the frame's end, and checks that it claims no more memory than the bundle's header did. */
-function zstdFrame(bytes: Uint8Array, inflatedSize: number): Uint8Array {
-  const read = (offset: number, size: number): Buffer =>
-    readExactly(bufferSource(bytes), offset, size, "the end of the compressed bundle");
-  const start = read(0, 5);
-  if (start.readUInt32LE(0) !== ZSTD_MAGIC) throw new Error("it is not zstd data");
-  const descriptor = start[4];
-  const singleSegment = (descriptor >> 5) & 1;
-  const sizeAt = 6 - singleSegment + [0, 1, 2, 4][descriptor & 3];
-  const sizeBytes = [singleSegment, 2, 4, 8][descriptor >> 6];
-  const sizeField = Buffer.concat([read(sizeAt, sizeBytes)], 8);
-  const contentSize = readU64(sizeField, 0) + (sizeBytes === 2 ? 256 : 0);
-  if (sizeBytes > 0 && contentSize !== inflatedSize) throw new Error("its two records of the inflated size differ");
-  let end = sizeAt + sizeBytes;
-  let capacity = 0;
-  for (let last = false; !last; capacity += ZSTD_BLOCK_BYTES) {
-    const block = read(end, 3).readUIntLE(0, 3);
-    const repeatsOneByte = ((block >> 1) & 3) === 1;
-    end += 3 + (repeatsOneByte ? 1 : block >> 3);
-    last = (block & 1) === 1;
-  }
-  if (inflatedSize > capacity) throw new Error("it is too short for its inflated size");
-  return read(0, end + (descriptor & 4));
-}
-
-function inflate({ method, inflatedSize }: Header, bytes: Uint8Array): { plain: Uint8Array; used: number } {
-  if (method === ZSTD) {
-    const frame = zstdFrame(bytes, inflatedSize);
-    return { plain: decompress(frame, new Uint8Array(inflatedSize)), used: frame.length };
-  }
-  if (method !== ZLIB) throw new Error(`method ${method} is neither zlib nor zstd`);
+function decodeZlib(source: ByteSource, sink: Sink, inflatedSize: number): number {
   // Loaded here because few programs need it, and every start would pay for it.
   const zlib: typeof import("node:zlib") = createRequire(import.meta.url)("node:zlib");
+  const bytes = source.read(0, Math.min(MAX_BYTES, Math.ceil(inflatedSize * 1.01) + 1024));
   const result: unknown = zlib.inflateSync(bytes, { maxOutputLength: inflatedSize, info: true });
   const { buffer, engine } = result as { buffer: Buffer; engine: { bytesWritten: number } };
-  return { plain: buffer, used: engine.bytesWritten };
+  sink(buffer);
+  return engine.bytesWritten;
 }
 
-/** Gives the plain bundle, and how many bytes the compressed one takes in `source`. */
-export function inflateBundle(source: ByteSource): { plain: ByteSource; size: number } {
-  const header = readHeader(source);
-  if (header.inflatedSize > MAX_BYTES) {
-    throw new FormatError(`the bundle inflates to ${header.inflatedSize} bytes; the limit is 2 GiB`);
+export class CompressedBundle {
+  readonly #header: Header;
+
+  constructor(private readonly source: ByteSource) {
+    this.#header = readHeader(source);
+    const { totalSize } = this.#header;
+    if (totalSize !== undefined) readExactly(source, Math.max(0, totalSize - 1), 1, "the compressed bundle's end");
   }
-  const bytes =
-    header.totalSize === undefined
-      ? source.read(header.size, Math.min(MAX_BYTES, Math.ceil(header.inflatedSize * 1.01) + 1024))
-      : readExactly(source, header.size, Math.max(0, header.totalSize - header.size), "the compressed bundle's end");
-  try {
-    const { plain, used } = inflate(header, bytes);
-    return { plain: bufferSource(plain), size: header.totalSize ?? header.size + used };
-  } catch (error) {
-    if (error instanceof FormatError) throw error;
-    throw new FormatError(`the compressed bundle is damaged: ${(error as Error).message}`);
+
+  /** The bytes that it takes in its source. */
+  get size(): number {
+    this.#header.totalSize ??= this.#header.size + this.#inflate(0, Buffer.alloc(0), true);
+    return this.#header.totalSize;
+  }
+
+  /** The plain bundle, for its list of targets: a read inflates no further than it must, and so checks no hash. */
+  get start(): ByteSource {
+    return this.#plain((offset, length) => this.#extract(offset, length, false));
+  }
+
+  /** The plain bundle, for its code: a read checks the hash of the whole. */
+  get verified(): ByteSource {
+    return this.#plain((offset, length) => {
+      const extract = (): Uint8Array => this.#extract(offset, length, true);
+      if (this.#header.inflatedSize < SMALLEST_CACHED_BYTES) return extract();
+      return cached([`bundle ${offset} ${length}`, this.source.read(0, this.size)], extract);
+    });
+  }
+
+  #plain(read: ByteSource["read"]): ByteSource {
+    const size = this.#header.inflatedSize;
+    return { size, read: (offset, length) => read(offset, Math.max(0, Math.min(length, size - offset))) };
+  }
+
+  #extract(offset: number, length: number, verifies: boolean): Uint8Array {
+    const part = new Uint8Array(length);
+    this.#inflate(offset, part, verifies);
+    return part;
+  }
+
+  /** Fills `part` with the plain bundle from `offset` on, and returns how many compressed bytes it took. */
+  #inflate(offset: number, part: Uint8Array, verifies: boolean): number {
+    const { method, size, totalSize = Number.POSITIVE_INFINITY, inflatedSize } = this.#header;
+    const hash = verifies ? createHash("md5") : undefined;
+    const end = verifies ? inflatedSize : offset + part.length;
+    let at = 0;
+    const sink: Sink = (piece) => {
+      hash?.update(piece);
+      const wanted = piece.subarray(Math.max(0, offset - at), Math.max(0, offset + part.length - at));
+      if (wanted.length > 0) part.set(wanted, Math.max(0, at - offset));
+      at += piece.length;
+      return verifies ? at <= end : at < end;
+    };
+    const recordedHash = headerBytes(this.source, size).subarray(-HASH_BYTES);
+    try {
+      if (method !== ZSTD && method !== ZLIB) throw new Error(`method ${method} is neither zlib nor zstd`);
+      const used = (method === ZSTD ? decodeZstd : decodeZlib)(
+        slice(this.source, size, totalSize - size),
+        sink,
+        inflatedSize,
+      );
+      if (at < end || at > inflatedSize) throw new Error(`it does not inflate to its recorded ${inflatedSize} bytes`);
+      if (hash && !hash.digest().subarray(0, HASH_BYTES).equals(recordedHash))
+        throw new Error("its hash does not match");
+      return used;
+    } catch (error) {
+      throw new FormatError(`the compressed bundle is damaged: ${(error as Error).message}`);
+    }
   }
 }

@@ -4,7 +4,7 @@ import { UserError } from "../base/user-error.ts";
 /** Input that is not what it claims to be, or that passes a stated limit. The message is fit for users. */
 export class FormatError extends UserError {}
 
-/** No single read, code object or inflated bundle may be larger. */
+/** No single read or code object may be larger. */
 export const MAX_BYTES = 2 ** 31 - 1;
 
 /** Random-access bytes: a file, a buffer or a program's memory. */

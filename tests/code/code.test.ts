@@ -1,6 +1,7 @@
-import { readFileSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterEach, describe, expect, test, vi } from "vitest";
+import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { embeddedBundles, readBundle } from "../../src/code/bundle.ts";
 import { CodeObject } from "../../src/code/code-object.ts";
 import { Elf } from "../../src/code/elf.ts";
@@ -49,6 +50,18 @@ describe("bundles", () => {
     expect(() => readBundle(bufferSource(bytes.subarray(0, -9)))).toThrow(/truncated|damaged/);
   });
 
+  test("code that repeats other code from 40 MiB before comes out whole, from the cache too", () => {
+    vi.stubEnv("XDG_CACHE_HOME", folder);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const large = Buffer.concat([sample.code, randomBytes(40 << 20)]);
+    writeFileSync(join(folder, "large"), large);
+    const bundle = sample.bundled(["gfx90a", "gfx942"], 3, join(folder, "large"));
+    expect(bundle.length).toBeLessThan(1.1 * large.length);
+    const isWhole = () => large.equals(readBundle(bufferSource(bundle)).entries[1].load().bytes);
+    expect([isWhole(), isWhole()]).toEqual([true, true]);
+    expect(readdirSync(join(folder, "hipsan"))).toHaveLength(1);
+  });
+
   test("a bare code object is measured from its headers", () => {
     const { entries, size } = readBundle(inMemory(sample.code));
     expect([entries[0].target, size]).toEqual([{ processor: "gfx942" }, sample.code.length]);
@@ -61,7 +74,8 @@ describe("bundles", () => {
     expect(read(Buffer.alloc(0))).toThrow("neither an offload bundle nor a code object");
     expect(read(readFileSync(sample.program))).toThrow("not one for an AMD GPU");
     expect(read(edited(compressed, 4, 9))).toThrow("format version 9");
-    expect(read(edited(compressed, 20, 1))).toThrow("the limit is 2 GiB");
+    expect(read(edited(compressed, 20, 1))).toThrow("does not inflate to its recorded");
+    expect(read(edited(compressed, 24, compressed[24] ^ 1))).toThrow("its hash does not match");
     expect(read(edited(sample.code, 8, 1))).toThrow("has version 3; hipsan reads versions 4 to 6");
   });
 
@@ -147,8 +161,7 @@ describe("code objects", () => {
     // Past the driver, which would insist on newer device libraries for version 6.
     const flags = ["-O2", "-Xclang", `-mcode-object-version=${version}`, "--offload-compress"];
     const program = await compile(source, { arch: "gfx90a", flags });
-    const [{ entries }] = withFile(program, (file) => [...embeddedBundles(new Elf(file))]);
-    const loaded = entries[0].load();
+    const loaded = withFile(program, (file) => [...embeddedBundles(new Elf(file))][0].entries[0].load());
     expect([loaded.version, loaded.target.processor, loaded.kernel(SCALE)?.ldsBytes]).toEqual([version, "gfx90a", 256]);
   });
 

@@ -24,6 +24,15 @@ function useBundle(bytes: Buffer) {
   for (const entry of readBundle(bufferSource(bytes)).entries) useCode(entry.load());
 }
 
+/** Its hash lets no changed code through. */
+function useHashedBundle(bytes: Buffer) {
+  for (const entry of readBundle(bufferSource(bytes)).entries)
+    expect(sample.code.equals(entry.load().bytes)).toBe(true);
+}
+
+const sometimesDamaged = (bytes: Buffer, hot: [number, number]) =>
+  fc.oneof({ arbitrary: damaged(bytes, [hot]), weight: 20 }, fc.constant(bytes));
+
 function useProgram(bytes: Buffer) {
   const elf = new Elf(bufferSource(bytes));
   return [elf.imports, elf.needed, elf.functionAt(0x1200), [...embeddedBundles(elf)]];
@@ -40,8 +49,8 @@ const [note] = tables(sample.code, ".note").slice(-1);
 
 test.each([
   ["plain bundles", damaged(sample.bundle, Array(4).fill([24, 140])), useBundle, 1500],
-  ["zstd bundles", damaged(sample.bundled(["gfx942"], 3), [[4, 48]]), useBundle, 500],
-  ["zlib bundles", damaged(versionOneBundle(sample.bundle), [[4, 32]]), useBundle, 500],
+  ["zstd bundles", sometimesDamaged(sample.bundled(["gfx942"], 3), [4, 48]), useHashedBundle, 500],
+  ["zlib bundles", sometimesDamaged(versionOneBundle(sample.bundle), [4, 32]), useHashedBundle, 500],
   ["code objects", damaged(sample.code, tables(sample.code, ".dynsym", ".rela.dyn", ".symtab")), useBundle, 3000],
   ["metadata", damaged(sample.code, Array(8).fill(note)), useBundle, 3000],
   ["host programs", damaged(program, tables(program, ".dynsym", ".dynamic")), useProgram, 1500],

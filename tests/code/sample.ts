@@ -1,5 +1,6 @@
 // sample.hip, taken apart by LLVM's own tools.
 import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { deflateSync } from "node:zlib";
@@ -19,10 +20,10 @@ export async function buildSample(folder: string) {
   tool("clang-offload-bundler-22", ["--type=o", ...unbundle]);
 
   /** A bundle from clang's bundler, holding the same code under each target's name. */
-  const bundled = (targets: string[], compressedVersion?: number) => {
+  const bundled = (targets: string[], compressedVersion?: number, code = object) => {
     const output = join(folder, "bundled");
     const names = ["host-x86_64-unknown-linux-gnu", ...targets.map((name) => `hipv4-amdgcn-amd-amdhsa--${name}`)];
-    const inputs = ["/dev/null", ...targets.map(() => object)].map((input) => `--input=${input}`);
+    const inputs = ["/dev/null", ...targets.map(() => code)].map((input) => `--input=${input}`);
     const args = ["--type=o", `--targets=${names}`, ...inputs, `--output=${output}`];
     if (compressedVersion) args.push("--compress");
     tool("clang-offload-bundler-22", args, { COMPRESSED_BUNDLE_FORMAT_VERSION: String(compressedVersion ?? 3) });
@@ -38,5 +39,6 @@ export function versionOneBundle(plain: Buffer, zstdFrame?: Buffer) {
   header.writeUInt16LE(1, 4);
   header.writeUInt16LE(zstdFrame ? 1 : 0, 6);
   header.writeUInt32LE(plain.length, 8);
+  createHash("md5").update(plain).digest().copy(header, 12);
   return Buffer.concat([header, zstdFrame ?? deflateSync(plain)]);
 }
