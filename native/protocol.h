@@ -14,9 +14,6 @@ enum {
   RING_BYTES = 1 << 18,
 };
 
-#define DEVICE_WINDOW_LOW 0x200000000000ull
-#define DEVICE_WINDOW_HIGH 0x500000000000ull
-
 // Calls that are no export of a library. The others are numbered by the table of exports.
 enum { CALL_EXIT = 0, CALL_HOST_FAULT, CALL_PADDING = 0xff00, CALL_START, CALL_ANSWER, CALL_SERVE, CALL_THREAD_END };
 
@@ -73,7 +70,7 @@ struct record {
 // The counters only grow, and wrap. Each cache line has one writer, but for `host_asleep`.
 struct channel {
   _Alignas(64) _Atomic uint32_t ring_written;
-  _Atomic uint32_t orders_applied, records;
+  _Atomic uint32_t orders_applied, records, reconnecting;
   _Alignas(64) _Atomic uint32_t ring_read;
   _Alignas(64) _Atomic uint32_t host_asleep;
   _Atomic uint32_t queue_epoch, orders_written;

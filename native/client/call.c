@@ -86,6 +86,9 @@ static uint32_t await_reply(struct reply *reply) {
       check_host_lives();
     }
   }
+  // Shows ThreadSanitizer the order that hipsan keeps between callbacks and the calls around them.
+  lock_ring();
+  unlock_ring();
   apply_orders();
   return atomic_exchange(&reply->state, REPLY_AWAITED);
 }
@@ -177,6 +180,7 @@ uint64_t enter(uint32_t call, const uint64_t registers[6], const uint64_t *stack
   memcpy(words + 6, stack_pointer, sizeof words - 6 * sizeof *words);
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
   connect_once();
+  mend_doorbell();
   uint64_t result = call_host(call, words, &(struct origin){stack_pointer[-1], (uintptr_t)stack_pointer});
   pthread_setcancelstate(cancel_state, NULL);
   errno = saved_errno;

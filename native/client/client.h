@@ -15,12 +15,21 @@ struct origin {
 
 // connection.c
 extern struct channel *channel;
-extern int arena_fd;
+// The addresses that device memory has in this process.
+extern struct window {
+  uint64_t low, high;
+} device_window;
 _Noreturn void fail(const char *what);
 void connect_once(void);
 bool is_connected(void);
+
+// descriptors.c; the first returns the offset of this process's channel in the arena.
+uint64_t open_descriptors(void);
+int arena_descriptor(void);
 void ring_doorbell(void);
+void mend_doorbell(void);
 void check_host_lives(void);
+void forget_descriptors(void);
 
 // call.c
 void lock_ring(void);

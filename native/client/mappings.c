@@ -30,7 +30,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
   const greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
   uint64_t words[ARGUMENT_WORDS] = {ADDRESS(info->si_addr), (registers[REG_ERR] & PAGE_FAULT_WRITE) != 0};
   int saved_errno = errno;
-  bool ours = info->si_code > 0 && words[0] >= DEVICE_WINDOW_LOW && words[0] < DEVICE_WINDOW_HIGH && is_connected();
+  bool ours = info->si_code > 0 && words[0] >= device_window.low && words[0] < device_window.high && is_connected();
   bool mended = ours && call_host(CALL_HOST_FAULT, words, &(struct origin){registers[REG_RIP], 0}) == 0;
   errno = saved_errno;
   if (!mended) pass_on(number, info, context);
@@ -50,7 +50,7 @@ static bool apply(const struct order *order) {
   void *address = (void *)order->address;
   switch (order->kind) {
     case ORDER_MAP:
-      return mmap(address, order->bytes, order->protection, MAP_SHARED | MAP_FIXED, arena_fd, order->offset) == address;
+      return mmap(address, order->bytes, order->protection, MAP_SHARED | MAP_FIXED, arena_descriptor(), order->offset) == address;
     case ORDER_UNMAP:
       return munmap(address, order->bytes) == 0;
     default:
@@ -70,5 +70,5 @@ void apply_orders(void) {
 // As on real hardware, a forked child has none of its parent's device or pinned memory.
 void forget_mappings(void) {
   pthread_mutex_init(&lock, NULL);
-  munmap((void *)DEVICE_WINDOW_LOW, DEVICE_WINDOW_HIGH - DEVICE_WINDOW_LOW);
+  munmap((void *)device_window.low, device_window.high - device_window.low);
 }

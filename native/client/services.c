@@ -23,7 +23,7 @@ static int64_t print(int descriptor, off_t arena_offset, size_t bytes) {
   char piece[4096];
   flockfile(stream);
   for (ssize_t got; bytes > 0; bytes -= got, arena_offset += got) {
-    if ((got = pread(arena_fd, piece, bytes < sizeof piece ? bytes : sizeof piece, arena_offset)) <= 0) break;
+    if ((got = pread(arena_descriptor(), piece, bytes < sizeof piece ? bytes : sizeof piece, arena_offset)) <= 0) break;
     fwrite(piece, 1, got, stream);
   }
   fflush(stream);

@@ -4,10 +4,18 @@
 //   2.25 to 5 GiB    shared: one shadow byte for each dword of the heap
 //   5 to 16 GiB      shared: the heap, which programs map too
 // The shared part is one file, at the same offsets.
-import { closeSync, fchmodSync, ftruncateSync } from "node:fs";
+import { closeSync, fchmodSync } from "node:fs";
 import { UserError } from "../base/user-error.ts";
 import { FIXED_BYTES } from "../jit/layout.ts";
-import { addressOf, createMemoryFile, discardPages, mapFileAt, mapZerosAt, punchHole } from "../os/libc.ts";
+import {
+  addressOf,
+  createMemoryFile,
+  discardPages,
+  mapFileAt,
+  mapZerosAt,
+  punchHole,
+  sizeMemoryFile,
+} from "../os/libc.ts";
 import { enableWasmFeatures } from "../wasm/features.ts";
 import { createMemory, MEMORY_BYTES } from "../wasm/module.ts";
 import { addressesLeft } from "./address-limit.ts";
@@ -180,6 +188,6 @@ function mapMainArena(): Mapping {
 function createSharedFile(): number {
   const fd = createMemoryFile("hipsan");
   fchmodSync(fd, 0o600);
-  ftruncateSync(fd, MEMORY_BYTES);
+  sizeMemoryFile(fd, MEMORY_BYTES);
   return fd;
 }

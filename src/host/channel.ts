@@ -45,6 +45,11 @@ export class Channel {
     return Atomics.load(this.halves, Counter.ringWritten) !== this.read;
   }
 
+  /** The process has lost its descriptors, and its next connection asks for new ones. */
+  get isReconnecting(): boolean {
+    return Atomics.load(this.halves, Counter.reconnecting) !== 0;
+  }
+
   /** Hands over at most `limit` messages, each as the index of its first field. Returns how many. */
   receive(limit: number, take: (at: number) => void): number {
     const { halves } = this;

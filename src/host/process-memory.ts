@@ -2,8 +2,10 @@ import { constants } from "node:os";
 import { UserError } from "../base/user-error.ts";
 import { PAGE_BYTES } from "../exec/arena.ts";
 import { BadAddress, type ProgramMemory } from "../hip/program.ts";
+import { threadsOf } from "../os/proc.ts";
 import { system } from "../os/system.ts";
 
+const GONE = -constants.errno.ESRCH;
 const HIGHEST_ADDRESS = 2 ** 47;
 /** A length beyond this is tried at its far end before any memory is set aside for it. */
 const TRUSTED_BYTES = 2 ** 16;
@@ -12,8 +14,14 @@ const TRUSTED_BYTES = 2 ** 16;
 export class ProcessMemory implements ProgramMemory {
   /** From then on its id may be another's. */
   ended = false;
+  /** Told when something is wanted of a process that has ended. */
+  onMissed: (() => void) | undefined;
+  /** Any live thread will do, and the first may have left by pthread_exit. */
+  private thread: number;
 
-  constructor(private readonly pid: number) {}
+  constructor(private readonly pid: number) {
+    this.thread = pid;
+  }
 
   read(address: number, length: number): Uint8Array {
     if (length < 0 || (length > TRUSTED_BYTES && !this.isReadable(address, length))) {
@@ -51,8 +59,9 @@ export class ProcessMemory implements ProgramMemory {
   }
 
   private copy(address: number, bytes: Uint8Array, writes: boolean): number {
-    if (this.ended || bytes.length === 0 || !(address >= 0 && address < HIGHEST_ADDRESS)) return 0;
-    const copied = system().copyWithProcess(this.pid, address, bytes, bytes.length, Number(writes));
+    if (bytes.length === 0 || !(address >= 0 && address < HIGHEST_ADDRESS)) return 0;
+    const copied = this.ended ? GONE : this.copyThroughAnyThread(address, bytes, writes);
+    if (copied === GONE) this.onMissed?.();
     if (copied === -constants.errno.EPERM || copied === -constants.errno.ENOSYS) {
       throw new UserError(
         `cannot read the memory of process ${this.pid}: process_vm_readv is not allowed. The program must not be ` +
@@ -60,5 +69,16 @@ export class ProcessMemory implements ProgramMemory {
       );
     }
     return Math.max(copied, 0);
+  }
+
+  private copyThroughAnyThread(address: number, bytes: Uint8Array, writes: boolean): number {
+    const copy = (): number => system().copyWithProcess(this.thread, address, bytes, bytes.length, Number(writes));
+    let copied = copy();
+    for (const thread of copied === GONE ? threadsOf(this.pid) : []) {
+      this.thread = thread;
+      copied = copy();
+      if (copied !== GONE) break;
+    }
+    return copied;
   }
 }

@@ -28,6 +28,7 @@ export const Counter = {
   ringWritten: 0,
   ordersApplied: 1,
   records: 2,
+  reconnecting: 3,
   ringRead: 16,
   hostAsleep: 32,
   queueEpoch: 33,

@@ -1,0 +1,27 @@
+// What /proc tells of other processes. Every answer is empty once the process has gone, or where it is kept from us.
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+
+function orElse<T>(nothing: T, read: () => T): T {
+  try {
+    return read();
+  } catch {
+    return nothing;
+  }
+}
+
+export const readProc = (path: string): string => orElse("", () => readFileSync(`/proc/${path}`, "utf8"));
+
+export const linkInProc = (path: string): string => orElse("", () => readlinkSync(`/proc/${path}`));
+
+export const namesInProc = (path: string): string[] => orElse([], () => readdirSync(`/proc/${path}`));
+
+export const threadsOf = (pid: number): number[] => namesInProc(`${pid}/task`).map(Number);
+
+export const childrenOf = (pid: number): number[] =>
+  threadsOf(pid).flatMap((tid) => readProc(`${pid}/task/${tid}/children`).match(/\d+/g)?.map(Number) ?? []);
+
+/** A field of /proc/PID/stat, numbered as in proc(5). */
+export function statField(pid: number, field: number): number | undefined {
+  const stat = readProc(`${pid}/stat`);
+  return stat ? Number(stat.slice(stat.lastIndexOf(")") + 2).split(" ")[field - 3]) : undefined;
+}
