@@ -1,5 +1,6 @@
 // What an instruction means, as a short list of steps that know nothing of encodings or of WebAssembly.
 import type { Target } from "./instruction.ts";
+import type { Product } from "./matrix/product.ts";
 import type { Value } from "./value.ts";
 
 /** What is known about a wave when its code is compiled. */
@@ -62,15 +63,12 @@ export interface RegisterRange {
 export const registerRun = (first: number | undefined, count: number): number[] =>
   first === undefined ? [] : Array.from({ length: count }, (_, index) => first + index);
 
-/** Work on the whole wave that is plainer as a loop, such as a matrix product. */
+/** A matrix product, which works on all lanes, whatever EXEC says. */
 export interface WholeWaveStep {
   kind: "whole-wave";
   reads: RegisterRange[];
   writes: RegisterRange[];
-  /** Lane `l` of register `r` is `vgprs[r * 64 + l]` in either wave size. */
-  run(vgprs: Int32Array, isActive: (lane: number) => boolean): void;
-  /** Given a like array, makes each written word the largest of the words that it depends on. */
-  spread(marks: Uint32Array, isActive: (lane: number) => boolean): void;
+  product: Product;
 }
 
 export type AtomicOperation =

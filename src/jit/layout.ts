@@ -34,7 +34,7 @@ export const FIXED = {
   access: 4096,
   /** Vectors with a value for each row, which the running loop hands out to the lanes. */
   staged: 8192,
-  /** Copies of registers that a loop reads across lanes while it overwrites them. */
+  /** Copies of registers that a loop reads across lanes while it overwrites them, or a matrix product's inputs. */
   snapshots: 65536,
 } as const;
 export const FIXED_BYTES = 131072;

@@ -98,6 +98,11 @@ export class Scope implements VectorOperands {
     this.emitted.set(node, { parts: [this.keep(code, SCALAR_TYPE[node.type])], depth: 0 });
   }
 
+  /** The same for a node that has a value for each lane. */
+  defineLanes(node: Node, lanes: Lanes): void {
+    this.emitted.set(node, { parts: lanes.map((part) => this.keep(part)), depth: 0 });
+  }
+
   scalar(node: Node): Code {
     return this.parts(node)[0];
   }

@@ -25,10 +25,10 @@ import type { Environment } from "./environment.ts";
 import { Frame, UNIT_SIGNATURE } from "./frame.ts";
 import type { HookSite } from "./hooks.ts";
 import { BLOCK_BITS, CALL_STACK_DEPTH, FIXED, Status, sgprOffset, WAVE } from "./layout.ts";
+import { emitProduct } from "./matrix/product.ts";
 import { type Block, type Item, type Place, positionOf, type Variant } from "./region.ts";
 import { Run } from "./run.ts";
 import { passTurnOn } from "./turn.ts";
-import { wholeWaveFunction } from "./whole-wave.ts";
 
 /** V8's time to optimise a function grows faster than its size. */
 const MAX_UNIT_INSTRUCTIONS = 700;
@@ -163,9 +163,7 @@ export class UnitEmitter {
     const site = { fn, temporary, wave, waveSize, offset, after: positionOf(after), tracking, hot, ...addresses };
     this.frame.releaseTemporaries();
     if (step.kind === "fence") return environment.fence(site);
-    if (step.kind === "whole-wave") {
-      return fn.module.call(wholeWaveFunction(step, environment.words, tracking), { params: [I32] }, i32.wrap(wave));
-    }
+    if (step.kind === "whole-wave") return emitProduct(step, this.frame);
     const startedTracking = environment.access(step, site);
     return tracking || step.result === undefined ? drop(startedTracking) : when(startedTracking, onTracking);
   }

@@ -207,6 +207,7 @@ export const v128 = {
   load: load(SIMD, 0),
   store: store(SIMD, 11),
   load32Splat: partAccessor(9),
+  load64Splat: partAccessor(10),
   load32Zero: partAccessor(92),
   load64Zero: partAccessor(93),
   load32Lane: laneAccess(86),

@@ -1,119 +1,72 @@
-// The number formats of matrix elements, as plain numbers.
-import { BFLOAT, HALF, type SmallFloat } from "../semantics/small-floats.ts";
+// The number formats of matrix elements, and how sums of them start and end.
+import { field, signedField } from "../semantics/bits.ts";
+import { BFLOAT, decodeSmall, encodeSmall, HALF, type SmallFloat } from "../semantics/small-floats.ts";
+import { f32, i32, pack, type Value } from "../value.ts";
+import type { Product, Words } from "./product.ts";
 
 export interface Element {
   bits: number;
-  isInteger?: boolean;
-  /** Reads the element that starts `shift` bits into `low` and may run on into `high`. */
-  read(low: number, high: number, shift: number): number;
+  read(words: Words, element: number): Value;
 }
 
-/** An element that a result can have. */
-export interface ResultElement extends Element {
-  /** Rounds `value` into `words`, at `shift` bits into word `at`; an f64 runs on into word `next`. */
-  write(words: Int32Array, at: number, next: number, shift: number, value: number): void;
+/** An element in the low bits of a word, below whatever follows it. */
+function elementBits(words: Words, element: number, bits: number): Value {
+  const [register, shift] = [(element * bits) >> 5, (element * bits) & 31];
+  const low = words(register).shrU(shift);
+  return shift + bits > 32 ? low.or(words(register + 1).shl(32 - shift)) : low;
 }
 
-const doubles = new Float64Array(1);
-const singles = new Float32Array(doubles.buffer);
-const words = new Int32Array(doubles.buffer);
+export const F32: Element = { bits: 32, read: (words, element) => words(element).as("f32") };
 
-function singleOf(bits: number): number {
-  words[0] = bits;
-  return singles[0];
-}
-
-export const F32: ResultElement = {
-  bits: 32,
-  read: singleOf,
-  write(into, at, _next, _shift, value) {
-    singles[0] = value;
-    into[at] = words[0];
-  },
-};
-
-export const F64: ResultElement = {
+export const F64: Element = {
   bits: 64,
-  read(low, high) {
-    words[0] = low;
-    words[1] = high;
-    return doubles[0];
-  },
-  write(into, at, next, _shift, value) {
-    doubles[0] = value;
-    into[at] = words[0];
-    into[next] = words[1];
-  },
+  read: (words, element) => pack(words(2 * element), words(2 * element + 1)).as("f64"),
 };
 
 /** An f32 of which the matrix unit uses ten bits of fraction. */
-export const XF32: Element = { bits: 32, read: (bits) => singleOf(bits & ~0x1fff) };
+export const XF32: Element = { bits: 32, read: (words, element) => words(element).and(~0x1fff).as("f32") };
 
-const int32 = (saturates: boolean): ResultElement => ({
-  bits: 32,
-  isInteger: true,
-  read: (bits) => bits,
-  write(into, at, _next, _shift, value) {
-    into[at] = saturates ? Math.min(Math.max(value, -(2 ** 31)), 2 ** 31 - 1) : value;
+export const integer = (bits: number, signed: boolean): Element => ({
+  bits,
+  read: (words, element) => (signed ? signedField : field)(words((element * bits) >> 5), (element * bits) & 31, bits),
+});
+
+export const smallFloat = (format: SmallFloat, flushesDenormals = false): Element => ({
+  bits: format.width,
+  read(words, element) {
+    const value = decodeSmall(format, elementBits(words, element, format.width));
+    const isDenormal = value.abs().lt(2 ** (1 - format.bias));
+    return flushesDenormals ? isDenormal.select(value.as("i32").and(0x80000000).as("f32"), value) : value;
   },
 });
 
-export const smallInteger = (bits: number, signed: boolean): Element => ({
-  bits,
-  isInteger: true,
-  read: signed
-    ? (low, _high, shift) => (low << (32 - bits - shift)) >> (32 - bits)
-    : (low, _high, shift) => (low >>> shift) & ((1 << bits) - 1),
+/** Two to the power of a biased exponent, as an f64. The largest stands for NaN. */
+export function scaleFactor(exponent: Value): Value {
+  return pack(i32(0), exponent.eq(255).select(0x7ff80000, exponent.add(1023 - 127).shl(20))).as("f64");
+}
+
+/** An element that a result can have. */
+export interface ResultElement extends Element, Pick<Product, "start" | "finish"> {}
+
+/** Sums of small integers are below 2^22, so an f32 that starts from this holds them exactly, in its low bits. */
+const INTEGER_BIAS = 1.5 * 2 ** 23;
+
+const int32 = (saturates: boolean): ResultElement => ({
+  ...integer(32, true),
+  start: () => f32(INTEGER_BIAS),
+  finish(biased, addend) {
+    const terms = biased.as("i32").sub(f32(INTEGER_BIAS).as("i32"));
+    const sum = terms.add(addend());
+    const overflows = sum.xor(terms).and(sum.xor(addend())).ltS(0);
+    return saturates ? overflows.select(terms.shrS(31).xor(0x7fffffff), sum) : sum;
+  },
 });
 
-export function smallFloatValue({ width, fractionBits, bias, specials }: SmallFloat, bits: number): number {
-  const signBit = 1 << (width - 1);
-  const magnitude = bits & (signBit - 1);
-  const exponent = magnitude >> fractionBits;
-  const fraction = (magnitude & ((1 << fractionBits) - 1)) / 2 ** fractionBits;
-  const sign = bits & signBit ? -1 : 1;
-  if (specials === "ieee" && exponent === (signBit - 1) >> fractionBits) return fraction ? Number.NaN : sign * Infinity;
-  if (specials === "nan" ? magnitude === signBit - 1 : specials === "fnuz" && bits === signBit) return Number.NaN;
-  return sign * (exponent ? 1 + fraction : fraction) * 2 ** (Math.max(exponent, 1) - bias);
-}
-
-/** Rounds to nearest even, for a format with infinities and NaNs. */
-export function smallFloatBits({ width, fractionBits, bias }: SmallFloat, value: number): number {
-  const signBit = 1 << (width - 1);
-  const infinity = signBit - (1 << fractionBits);
-  if (Number.isNaN(value)) return infinity | (1 << (fractionBits - 1));
-  doubles[0] = value;
-  const sign = words[1] < 0 ? signBit : 0;
-  const exponent = Math.max(((words[1] >>> 20) & 0x7ff) - 1023, 1 - bias);
-  if (exponent > bias) return sign | infinity;
-  // Adding 2^52 leaves no room for a fraction.
-  const units = Math.abs(value) * 2 ** (fractionBits - exponent) + 2 ** 52 - 2 ** 52;
-  return sign | (((exponent + bias - 1) << fractionBits) + units);
-}
-
-const valueTables = new Map<string, Float32Array>();
-
-export function smallFloat(format: SmallFloat, flushesDenormals = false): ResultElement {
-  const { width } = format;
-  const mask = (1 << width) - 1;
-  const key = `${Object.values(format)} ${flushesDenormals}`;
-  const values =
-    valueTables.get(key) ??
-    Float32Array.from({ length: mask + 1 }, (_, bits) => {
-      const value = smallFloatValue(format, bits);
-      return flushesDenormals && Math.abs(value) < 2 ** (1 - format.bias) ? value * 0 : value;
-    });
-  valueTables.set(key, values);
-  return {
-    bits: width,
-    read: (low, high, shift) => values[((low >>> shift) | (shift + width > 32 ? high << (32 - shift) : 0)) & mask],
-    write(into, at, _next, shift, value) {
-      into[at] = (into[at] & ~(mask << shift)) | (smallFloatBits(format, value) << shift);
-    },
-  };
-}
-
 export function resultElement(name: string, saturates: boolean): ResultElement {
+  const start: Product["start"] = (addend) => addend();
   if (name === "i32") return int32(saturates);
-  return name === "f32" ? F32 : name === "f64" ? F64 : smallFloat(name === "f16" ? HALF : BFLOAT);
+  if (name === "f32") return { ...F32, start, finish: (sum) => sum.resize("f32").as("i32") };
+  if (name === "f64") return { ...F64, start, finish: (sum) => sum.as("i64") };
+  const format = name === "f16" ? HALF : BFLOAT;
+  return { ...smallFloat(format), start, finish: (sum) => encodeSmall(format, sum, {}) };
 }

@@ -1,22 +1,10 @@
 // Where each element of a matrix lies in a wave's registers. A lane's elements are numbered from the low bits of its
 // first register.
 import type { LiftContext } from "../step.ts";
-
-/** Each of `blocks` products is (m by k) times (k by m). */
-export interface Shape {
-  m: number;
-  k: number;
-  blocks: number;
-}
-
-export type Place = [lane: number, element: number];
-
-/** For A, `line` is the row; for B, the column. `k` counts stored elements, of which a sparse A has half. */
-export type InputLayout = (block: number, line: number, k: number) => Place;
-export type OutputLayout = (block: number, row: number, column: number) => Place;
+import type { Layout, Shape } from "./product.ts";
 
 /** Deals runs of `run` elements along k, in turn, to groups of lanes. */
-function dealt({ m, blocks }: Shape, run: number, groups: number[]): InputLayout {
+function dealt({ m, blocks }: Shape, run: number, groups: number[]): Layout {
   return (block, line, k) => {
     const turn = Math.floor(k / run);
     const lane = line + m * (block + blocks * groups[turn % groups.length]);
@@ -26,14 +14,14 @@ function dealt({ m, blocks }: Shape, run: number, groups: number[]): InputLayout
 
 const inOrder = (count: number): number[] => Array.from({ length: count }, (_, group) => group);
 
-export function mfmaInput(shape: Shape, bits: number): InputLayout {
+export function mfmaInput(shape: Shape, bits: number): Layout {
   const groups = 64 / (shape.m * shape.blocks);
   const perLane = shape.k / groups;
   // An operand of eight registers is two of four, one for each half of k.
   return dealt(shape, perLane * bits === 256 ? perLane / 2 : perLane, inOrder(groups));
 }
 
-export function mfmaOutput({ m }: Shape, bits: number): OutputLayout {
+export function mfmaOutput({ m }: Shape, bits: number): Layout {
   const height = bits === 64 ? 1 : 4;
   const blocksAcross = Math.ceil((64 * height) / (m * m));
   const rowsAcross = 64 / blocksAcross / m;
@@ -46,7 +34,7 @@ export function mfmaOutput({ m }: Shape, bits: number): OutputLayout {
   ];
 }
 
-export function wmmaInput(shape: Shape, bits: number, { target, waveSize }: LiftContext): InputLayout {
+export function wmmaInput(shape: Shape, bits: number, { target, waveSize }: LiftContext): Layout {
   // On gfx11 every group of 16 lanes holds the whole matrix.
   if (target.generation === 11) return dealt(shape, shape.k, [0]);
   if (bits === 16) return dealt(shape, shape.k / 4, inOrder(waveSize / 16));
@@ -55,7 +43,7 @@ export function wmmaInput(shape: Shape, bits: number, { target, waveSize }: Lift
 }
 
 /** On gfx11 a 16-bit result takes one `half` of each register. */
-export function wmmaOutput(bits: number, half: number, { target, waveSize }: LiftContext): OutputLayout {
+export function wmmaOutput(bits: number, half: number, { target, waveSize }: LiftContext): Layout {
   if (target.generation === 11) {
     const groups = waveSize / 16;
     const perRegister = 32 / bits;

@@ -1,7 +1,7 @@
 // The formats of typed buffer access. They are numbered here as on gfx9: the layout in bits 0 to 3, the type above.
 import type { Target } from "../instruction.ts";
-import { smallFloatBits, smallFloatValue } from "../matrix/elements.ts";
 import { HALF, type SmallFloat } from "../semantics/small-floats.ts";
+import { smallFloatBits, smallFloatValue } from "./small-numbers.ts";
 
 /** The widths of each layout's channels, from the lowest bits. Layouts 0 and 15 are invalid. */
 const LAYOUTS = [

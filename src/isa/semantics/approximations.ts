@@ -9,7 +9,6 @@ const APPROXIMATIONS: [RegExp, string][] = [
   [/^v_(pk_)?(min|max|min3|max3|med3|minmax|maxmin)_f/, "a signalling NaN is treated as a quiet one"],
   [/^v_cvt_(scalef32_)?sr_/, "rounds up with the right probability, but may use other bits of the seed"],
   [/^v_cvt_pk(accum)?_u8_f32$/, "rounds to nearest, which the manuals leave open"],
-  [/^v_mfma_f64/, "each product is rounded before it is added"],
   [
     /^v_(mfma|smfmac|wmma|swmmac)_(scale_)?b?f.*f(16|16_1k|p?8|4)$|^v_mfma.*xf32$/,
     "sums in double precision and rounds once",

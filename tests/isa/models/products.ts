@@ -13,6 +13,8 @@ interface Form {
   types?: string[];
   accumulators?: boolean;
   constantAddend?: number;
+  /** C's first register, where it overlaps D. */
+  addendAt?: number;
   /** The signs of A, B and C. */
   signs?: number[];
   /** For A and B: the lane that stands in for a lane. */
@@ -41,7 +43,7 @@ function describe(gpu: Gpu, { mnemonic, slots }) {
 }
 type Opcode = ReturnType<typeof describe>;
 
-function formsOf(gpu: Gpu, { sparse, result, types: [type], shape }: Opcode): Form[] {
+function formsOf(gpu: Gpu, { sparse, result, types: [type], shape, sizes }: Opcode): Form[] {
   if (type === "f8f6f4") {
     return F8F6F4.flatMap((a, cbsz) => {
       const blgp = (cbsz + 3) % 5;
@@ -60,6 +62,7 @@ function formsOf(gpu: Gpu, { sparse, result, types: [type], shape }: Opcode): Fo
   } else forms.push({ ...forms[0], constantAddend: 2 });
   if (gpu.generation === 9) {
     forms.push({ accumulators: true });
+    if (!sparse && sizes[0] === 4) forms.push({ addendAt: D + 2 });
     if (type === "f64" && gpu.family === "gfx940") forms.push({ text: "neg:[1,0,1]", signs: [-1, 1, -1] });
     if (shape.blocks > 1 && type !== "f64") {
       const [text, laneOfB] = pick([
@@ -107,7 +110,7 @@ function forEachItem(state: State, layout: Layout, visit: (lane: number, item: n
 
 function codeOf({ mnemonic, sparse, sizes }: Opcode, form: Form) {
   const bank = form.accumulators ? "a" : "v";
-  const [d, c] = [vgprs(D, sizes[0], bank), form.constantAddend ?? vgprs(C, sizes[0], bank)];
+  const [d, c] = [vgprs(D, sizes[0], bank), form.constantAddend ?? vgprs(form.addendAt ?? C, sizes[0], bank)];
   const size = (source: number) => (mnemonic.endsWith("f8f6f4") ? widthOf(form.types[source]) : sizes[source + 1]);
   const addend = typeof c === "number" && !mnemonic.includes("_i32_") ? c.toFixed(1) : c;
   const operands = [d, vgprs(A, size(0), bank), vgprs(B, size(1)), sparse ? `v${INDICES}` : addend];
@@ -155,7 +158,7 @@ function productSnippet(gpu: Gpu, opcode: Opcode, form: Form): Snippet {
           state.v(SCALES + source, lane).set(8 * form.scaleBytes[source], 8, 127 + exponent);
         }
       }
-      setResult(state, sparse ? D : C, c);
+      setResult(state, sparse ? D : (form.addendAt ?? C), c);
     },
     model(state) {
       // Dense copies of A and B as the instruction sees them, by block and line.
