@@ -1,28 +1,27 @@
 // Writes src/hip/exports.generated.json from real libraries, oldest first:
-//   node scripts/generate-exports.mjs libamdhip64.so.5 libamdhip64.so.6 libhsa-runtime64.so.1
-// Debian has the first and conda-forge's hip-runtime-amd the others.
+//   node scripts/generate-exports.mjs libamdhip64.so.5 libamdhip64.so.6 libamdhip64.so.7 libhsa-runtime64.so.1
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 
-// Newer than any library at hand, as ROCm's version script lists them.
+// Newer than any library that Debian or conda-forge has, as AMD's version script (clr, hip_hcc.map.in) lists them.
 const LATER = {
-  "hip_5.3": `hipGraphAddExternalSemaphoresSignalNode hipGraphAddExternalSemaphoresWaitNode
-    hipGraphExternalSemaphoresSignalNodeSetParams hipGraphExternalSemaphoresSignalNodeGetParams
-    hipGraphExternalSemaphoresWaitNodeSetParams hipGraphExternalSemaphoresWaitNodeGetParams
-    hipGraphExecExternalSemaphoresSignalNodeSetParams hipGraphExecExternalSemaphoresWaitNodeSetParams`,
-  "hip_6.0": "hipDrvGraphMemcpyNodeSetParams hipDrvGraphMemcpyNodeGetParams",
-  "hip_6.2": `hipDrvGraphExecMemcpyNodeSetParams hipDrvGraphExecMemsetNodeSetParams hipDrvGraphAddMemFreeNode
-    hipGraphExecGetFlags hipGraphNodeSetParams hipGraphExecNodeSetParams`,
-  "hip_6.4": `hipStreamBatchMemOp hipGraphAddBatchMemOpNode hipGraphBatchMemOpNodeGetParams
-    hipGraphBatchMemOpNodeSetParams hipGraphExecBatchMemOpNodeSetParams hipEventRecordWithFlags hipLinkAddData
-    hipLinkAddFile hipLinkComplete hipLinkCreate hipLinkDestroy`,
-  "hip_6.5": "hipLaunchKernelExC hipDrvLaunchKernelEx hipMemGetHandleForAddressRange",
-  "hip_7.1": `hipModuleGetFunctionCount hipMemsetD2D8 hipMemsetD2D8Async hipMemsetD2D16 hipMemsetD2D16Async
-    hipMemsetD2D32 hipMemsetD2D32Async hipStreamGetAttribute hipStreamSetAttribute hipModuleLoadFatBinary
-    hipMemcpyBatchAsync hipMemcpy3DBatchAsync hipMemcpy3DPeer hipMemcpy3DPeerAsync hipGetDriverEntryPoint
-    hipGetDriverEntryPoint_spt hipMemPrefetchAsync_v2 hipMemAdvise_v2 hipStreamGetId`,
-  "hip_7.2": `hipLibraryLoadData hipLibraryLoadFromFile hipLibraryUnload hipLibraryGetKernel hipLibraryGetKernelCount
-    hipStreamCopyAttributes`,
+  "hip_4.2": "__hipOnError",
+  "hip_4.3": "hipExternalMemoryGetMappedMipmappedArray",
+  "hip_6.5": "hipOccupancyMaxPotentialClusterSize hipOccupancyMaxActiveClusters",
+  "hip_7.2": `hipLibraryGetGlobal hipLibraryGetManaged hipLibraryGetModule hipGetProcAddress_spt hipKernelGetParamInfo
+    hipExtDisableLogging hipExtEnableLogging hipExtSetLoggingParams hipMemSetMemPool hipMemGetMemPool
+    hipMipmappedArrayGetMemoryRequirements hipKernelGetAttribute hipKernelSetAttribute hipKernelGetFunction
+    hipMemPrefetchBatchAsync hipMemDiscardBatchAsync hipDrvMemDiscardBatchAsync hipMemDiscardAndPrefetchBatchAsync
+    hipDrvMemDiscardAndPrefetchBatchAsync`,
+  "hip_7.14": `hipGreenCtxCreate hipExecutionCtxDestroy hipExecutionCtxStreamCreate hipDeviceGetDevResource
+    hipDevSmResourceSplitByCount hipDevSmResourceSplit hipDevResourceGenerateDesc hipDeviceGetExecutionCtx
+    hipExecutionCtxGetDevResource hipExecutionCtxGetDevice hipExecutionCtxGetId hipStreamGetDevResource
+    hipExecutionCtxRecordEvent hipExecutionCtxSynchronize hipExecutionCtxWaitEvent`,
+  "hip_7.15": "hipMemGetDefaultMemPool",
+  "hip_7.16": "hipDeviceGetLuid hipInitDevice hipKernelSetAttributeForDevice",
+  "hip_7.17": "hipModuleEnumerateFunctions",
+  "hip_7.18": `hipDeviceFlushGPUDirectRDMAWrites hipKernelSetCacheConfig hipExtMemcpyBatchAsync hipGraphNodeGetLocalId
+    hipGraphNodeGetToolsId hipGraphGetId hipGraphExecGetId`,
 };
 
 const versions = new Map();

@@ -11,6 +11,8 @@ const SHT_NOBITS = 8;
 const SHT_DYNSYM = 11;
 const SHF_ALLOC = 2;
 const DT_NEEDED = 1;
+const DT_RPATH = 15;
+const DT_RUNPATH = 29;
 const HEADER_BYTES = 64;
 const SECTION_BYTES = 64;
 const SEGMENT_BYTES = 56;
@@ -156,13 +158,12 @@ export class Elf {
 
   /** The sonames of the libraries that it is linked against. */
   get needed(): string[] {
-    const section = this.sections.find(({ type }) => type === SHT_DYNAMIC);
-    if (!section) return [];
-    const table = this.#contents(section);
-    const names = this.#linkedStrings(section);
-    return records(table, 16, (at) => at)
-      .filter((at) => readU64(table, at) === DT_NEEDED)
-      .map((at) => stringAt(names, readU64(table, at + 8)));
+    return this.#dynamicStrings([DT_NEEDED]);
+  }
+
+  /** The folders in which the loader is to look for them. */
+  get searchPath(): string[] {
+    return this.#dynamicStrings([DT_RPATH, DT_RUNPATH]).flatMap((list) => list.split(":"));
   }
 
   get dynamicRelocations(): Relocation[] {
@@ -199,6 +200,16 @@ export class Elf {
     return this.symbols.find(
       (symbol) => symbol.type === "function" && address >= symbol.address && address < symbol.address + symbol.size,
     );
+  }
+
+  #dynamicStrings(tags: number[]): string[] {
+    const section = this.sections.find(({ type }) => type === SHT_DYNAMIC);
+    if (!section) return [];
+    const table = this.#contents(section);
+    const names = this.#linkedStrings(section);
+    return records(table, 16, (at) => at)
+      .filter((at) => tags.includes(readU64(table, at)))
+      .map((at) => stringAt(names, readU64(table, at + 8)));
   }
 
   #readSections(): Section[] {

@@ -6,7 +6,14 @@ import { handlerName } from "../hip/exports.ts";
 import type { Finding, Site } from "../report/finding.ts";
 import { releasesExporting } from "./names.ts";
 import type { BinaryContents } from "./read-binary.ts";
-import { describeReleases, EVERY_RELEASE, NO_RELEASE, type ReleaseSet, releaseNames } from "./release-set.ts";
+import {
+  describeReleases,
+  EVERY_RELEASE,
+  NO_RELEASE,
+  type ReleaseSet,
+  releaseNames,
+  releasesWhere,
+} from "./release-set.ts";
 import type { Concern, Usage } from "./usage.ts";
 
 export interface BinarySummary {
@@ -19,7 +26,7 @@ export interface BinarySummary {
   /** The oldest release that has them all, and the imports that older ones lack. */
   oldestRelease?: string;
   newestImports: string[];
-  /** It loads only with the releases whose first number this is. */
+  /** It loads only with the releases whose libamdhip64.so has this number. */
   soname?: number;
 }
 
@@ -51,7 +58,8 @@ export function describeBinary(summary: BinarySummary, { portable, imports: all 
     targets.length > 0 ? `code for ${targets.join(", ")}` : "no device code",
     oldestRelease && `${plural(imports.length, "HIP import")}, all in ROCm ${oldestRelease}, ${why}`,
     unknown.length > 0 && `imports that hipsan cannot date: ${unknown.slice(0, 8).join(", ")}`,
-    soname && `linked against libamdhip64.so.${soname}, so it needs a rebuild outside ROCm ${soname}`,
+    soname &&
+      `linked against libamdhip64.so.${soname}, so it needs a rebuild outside ROCm ${describeReleases(releasesWhere((release) => release.soname === soname)) || soname}`,
   ];
   return `${path}: ${facts.filter(Boolean).join("; ")}`;
 }

@@ -1,5 +1,5 @@
 // For which releases the compiler may reach a line, given the macros that ROCm and the source tree define.
-import { RELEASES, type Release } from "../hip/releases.ts";
+import { hipNumbers, RELEASES, type Release } from "../hip/releases.ts";
 import { evaluate, type KnownMacro } from "./condition.ts";
 import { HEADER_NAMES } from "./names.ts";
 import { EVERY_RELEASE, holds, NO_RELEASE, type ReleaseSet, releasesWhere } from "./release-set.ts";
@@ -17,15 +17,15 @@ const rocmVersion = (release: Release): number => part(release, 0) * 10_000 + pa
 /** Those of HIP, of rocm_version.h, and of PyTorch's and TensorFlow's builds. */
 const VERSION_MACROS = new Map<string, (release: Release) => number>([
   ["HIP_VERSION", ({ hipVersion }) => hipVersion],
-  ["HIP_VERSION_MAJOR", (release) => part(release, 0)],
-  ["HIP_VERSION_MINOR", (release) => part(release, 1)],
-  ["HIP_VERSION_PATCH", ({ hipVersion }) => hipVersion % 100_000],
+  ["HIP_VERSION_MAJOR", ({ hipVersion }) => hipNumbers(hipVersion)[0]],
+  ["HIP_VERSION_MINOR", ({ hipVersion }) => hipNumbers(hipVersion)[1]],
+  ["HIP_VERSION_PATCH", ({ hipVersion }) => hipNumbers(hipVersion)[2]],
   ["ROCM_VERSION", rocmVersion],
   ["ROCM_VERSION_MAJOR", (release) => part(release, 0)],
   ["ROCM_VERSION_MINOR", (release) => part(release, 1)],
   ["ROCM_VERSION_PATCH", (release) => part(release, 2)],
   ["TF_ROCM_VERSION", rocmVersion],
-  ["TORCH_HIP_VERSION", (release) => part(release, 0) * 100 + part(release, 1)],
+  ["TORCH_HIP_VERSION", ({ hipVersion }) => Math.floor(hipVersion / 100_000)],
 ]);
 const OTHER_PLATFORMS = /^__(?:HIP_PLATFORM_(?:NVIDIA|NVCC|SPIRV)|NVCC)__$/;
 const UNDEFINED: KnownMacro = { defined: false };

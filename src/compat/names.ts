@@ -1,8 +1,15 @@
 // Which releases have which of HIP's names.
 import { EXPORTS, handlerName } from "../hip/exports.ts";
-import { compareVersions, type Release } from "../hip/releases.ts";
+import { compareVersions, hipNumbers, type Release } from "../hip/releases.ts";
 import table from "./names.generated.json" with { type: "json" };
-import { listReleases, type ReleaseSet, releasesFrom, releasesWhere } from "./release-set.ts";
+import {
+  EVERY_RELEASE,
+  listReleases,
+  NO_RELEASE,
+  type ReleaseSet,
+  releasesFrom,
+  releasesWhere,
+} from "./release-set.ts";
 
 const seriesOf = (version: string): string => version.split(".", 2).join(".");
 
@@ -15,6 +22,14 @@ function witnessesOf({ name }: Release): string[] {
   return sibling ? [sibling] : neighbours;
 }
 
+/** The releases that have each export's symbol version, such as hip_7.15. It is HIP's number, not ROCm's. */
+const BY_SYMBOL_VERSION = new Map(
+  EXPORTS.filter(({ version }) => version.startsWith("hip_")).map(({ name, version }) => [
+    name,
+    releasesWhere(({ hipVersion }) => compareVersions(hipNumbers(hipVersion).join("."), version.slice(4)) >= 0),
+  ]),
+);
+
 function readTable(): Map<string, ReleaseSet> {
   const names = new Map<string, ReleaseSet>();
   for (const [key, group] of Object.entries(table.names)) {
@@ -23,6 +38,8 @@ function readTable(): Map<string, ReleaseSet> {
     const set = releasesWhere((release) => witnessesOf(release).some(isIn));
     for (const name of group) names.set(name, set);
   }
+  const sampled = releasesWhere(({ name }) => compareVersions(name, table.releases[table.releases.length - 1]) <= 0);
+  for (const [name, set] of BY_SYMBOL_VERSION) if (set !== NO_RELEASE && !(set & sampled)) names.set(name, set);
   // It came in a patch release that has no sample.
   return names.set(
     "hipMemAllocationTypeUncached",
@@ -33,21 +50,14 @@ function readTable(): Map<string, ReleaseSet> {
 /** The releases whose headers have each name. */
 export const HEADER_NAMES: ReadonlyMap<string, ReleaseSet> = readTable();
 
-const SYMBOL_VERSIONS = new Map(
-  EXPORTS.filter(({ version }) => version.startsWith("hip_")).map(({ name, version }) => [name, version.slice(4)]),
-);
-
 /** The releases whose libraries export a symbol, if it is HIP's. An export stays when its declaration goes. */
 export function releasesExporting(symbol: string): ReleaseSet | undefined {
-  const version = SYMBOL_VERSIONS.get(symbol);
+  const versioned = BY_SYMBOL_VERSION.get(symbol) || undefined;
   // A C++ symbol with one of HIP's names can be the program's own overload.
-  if (symbol.startsWith("_Z") && version === undefined) return undefined;
+  if (symbol.startsWith("_Z") && !versioned) return undefined;
   const declared = HEADER_NAMES.get(handlerName(symbol));
-  const first = declared ? listReleases(declared)[0].name : undefined;
+  if (!declared) return versioned;
   // A symbol's version can be older than its first release, so it only dates what the headers do not.
-  const since = symbol.endsWith("_spt") && version ? [version, first ?? version] : [first ?? version];
-  return since.reduce<ReleaseSet | undefined>(
-    (set, each) => (each ? releasesFrom(each) & (set ?? -1n) : set),
-    undefined,
-  );
+  const since = releasesFrom(listReleases(declared)[0].name);
+  return since & ((symbol.endsWith("_spt") && versioned) || EVERY_RELEASE);
 }

@@ -78,7 +78,7 @@ export interface Call extends MachineCall {
   readonly process: Process;
   readonly program: Program;
   readonly memory: ProgramMemory;
-  /** From `--rocm`, or else `defaultRelease(program.abi)`. */
+  /** From `--rocm`, or else the one that the process would get. */
   readonly release: Release;
 
   /** Calls a C function of up to three integer arguments on the calling thread. */

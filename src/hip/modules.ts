@@ -6,6 +6,7 @@ import { type ByteSource, bufferSource, FormatError } from "../code/source.ts";
 import { type DeviceKernel, type LoadedCode, Module } from "../machine/module.ts";
 import type { Context, Process } from "../machine/process.ts";
 import { Refusal, UnsupportedCall } from "../machine/refusal.ts";
+import { mappedFiles } from "../os/mapped-files.ts";
 import { type Call, type CallTable, define, defineValue } from "./call.ts";
 import { expect, Handles, perProcess } from "./handles.ts";
 import { BadAddress, type FatBinary, type ProgramMemory, type RegisteredSymbol } from "./program.ts";
@@ -32,24 +33,14 @@ export function memorySource(memory: ProgramMemory, address: number): ByteSource
   };
 }
 
-/** The file that a process has mapped at an address, while the process lives. */
-function fileAt(pid: number, address: number): string | undefined {
-  try {
-    for (const line of readFileSync(`/proc/${pid}/maps`, "utf8").split("\n")) {
-      const [, low, high, path] = /^(\w+)-(\w+) [^/]*(\/.*)$/.exec(line) ?? [];
-      if (Number.parseInt(low, 16) <= address && address < Number.parseInt(high, 16)) return path;
-    }
-  } catch {
-    // It has ended.
-  }
-  return undefined;
-}
-
 function moduleOf({ memory, process }: Call, binary: FatBinary): Module {
   let module = registered.get(binary);
   if (!module) {
     const read = () => readBundle(memorySource(memory, binary.address));
-    module = new Module(read, () => fileAt(process.pid, binary.address));
+    module = new Module(
+      read,
+      () => mappedFiles(process.pid).find(({ low, high }) => low <= binary.address && binary.address < high)?.path,
+    );
     registered.set(binary, module);
   }
   return module;

@@ -33,7 +33,7 @@ export interface Release extends Readonly<Behaviour> {
   readonly name: string;
   /** The number after "libamdhip64.so.". */
   readonly soname: number;
-  /** HIP_VERSION. Its last five digits are a build number, which is 0 where we do not know it. */
+  /** HIP_VERSION, which is 7.15 in ROCm 10.0. Its last five digits are a build number, which is 0 where we do not know it. */
   readonly hipVersion: number;
   /** HIP_VERSION_GITHASH, where only that tells releases apart. */
   readonly gitHash?: string;
@@ -97,15 +97,33 @@ const HISTORY: [name: string, hipVersion: number, changes?: Partial<Behaviour>, 
   ["7.1.1", 70152802],
   ["7.2.0", 70226015, { createsOnCurrentDevice: true }],
   ["7.2.1", 70253211],
+  ["7.2.2", 70253211],
+  ["7.2.3", 70253211],
+  ["7.2.4", 70253211],
   ["7.11.0", 71100000, { recommendedGranularity: 2 ** 21 }],
-  ["7.14.0", 71400000, { fabricHandles: true }],
+  ["7.12.0", 71200000],
+  ["7.13.0", 71300000],
+  ["7.14.0", 71460850, { fabricHandles: true }],
+  ["10.0.0", 71526333],
+  ["10.1.0", 71600000],
+  ["10.2.0", 71700000],
 ];
+
+/** The major, minor and build numbers of a HIP_VERSION. */
+export const hipNumbers = (version: number): number[] => [
+  Math.floor(version / 10_000_000),
+  Math.floor(version / 100_000) % 100,
+  version % 100_000,
+];
+
+export const hipVersionOf = (major: number, minor: number, build = 0): number =>
+  major * 10_000_000 + minor * 100_000 + build;
 
 function listReleases(): Release[] {
   let behaviour = OLDEST;
   return HISTORY.map(([name, hipVersion, changes, gitHash]) => {
     behaviour = { ...behaviour, ...changes };
-    return { ...behaviour, name, soname: Number.parseInt(name, 10), hipVersion, gitHash };
+    return { ...behaviour, name, soname: hipNumbers(hipVersion)[0], hipVersion, gitHash };
   });
 }
 
@@ -123,7 +141,19 @@ export function findRelease(version: string): Release | undefined {
   return RELEASES.findLast(({ name }) => `${name}.`.startsWith(`${version}.`));
 }
 
-/** What a program gets without `--rocm`. */
-export function defaultRelease(soname: number): Release {
-  return findRelease(String(soname)) ?? RELEASES[RELEASES.length - 1];
+/** The release that stands for one that hipsan does not list: the newest before it with the same first number. */
+export function releaseBefore(version: string): Release | undefined {
+  if (!/^\d+(\.\d+){1,2}$/.test(version)) return undefined;
+  const major = `${Number.parseInt(version, 10)}.`;
+  return RELEASES.findLast(({ name }) => name.startsWith(major) && compareVersions(name, version) <= 0);
+}
+
+/** The newest release with this HIP_VERSION, or else with its major and minor numbers. */
+export function releaseWithHip(version: number): Release | undefined {
+  const series = RELEASES.filter(({ hipVersion }) => Math.floor(hipVersion / 1e5) === Math.floor(version / 1e5));
+  return series.findLast(({ hipVersion }) => hipVersion === version) ?? series.at(-1);
+}
+
+export function newestRelease(soname: number): Release {
+  return RELEASES.findLast((release) => release.soname === soname) ?? RELEASES[RELEASES.length - 1];
 }

@@ -6,7 +6,7 @@ import { dispatch, type Entry, entryOf } from "../hip/dispatch.ts";
 import { HIP_ABIS } from "../hip/exports.ts";
 import { memorySource } from "../hip/modules.ts";
 import { BadAddress } from "../hip/program.ts";
-import { defaultRelease, type Release } from "../hip/releases.ts";
+import { newestRelease, type Release } from "../hip/releases.ts";
 import { Trace } from "../hip/trace/trace.ts";
 import type { HostStack } from "../machine/call.ts";
 import type { Machine } from "../machine/machine.ts";
@@ -19,6 +19,7 @@ import { LinkedCall } from "./linked-call.ts";
 import { LinkedProgram } from "./linked-program.ts";
 import { ProcessMemory } from "./process-memory.ts";
 import { Control, Field, Flag, MESSAGE_BYTES, ProtocolError } from "./protocol.ts";
+import { releaseInUse } from "./release-in-use.ts";
 import { Stacks } from "./stacks.ts";
 
 /** What all links of a run have in common. */
@@ -60,7 +61,7 @@ export class Link {
   ) {
     this.memory = new ProcessMemory(pid);
     this.stacks = new Stacks(pid, this.memory, context.machine.symbolizer);
-    this.release = context.release ?? defaultRelease(Math.max(...HIP_ABIS));
+    this.release = context.release ?? newestRelease(Math.max(...HIP_ABIS));
   }
 
   /** Returns whether there was anything. Throws a `ProtocolError` if the channel has been overwritten. */
@@ -165,7 +166,7 @@ export class Link {
     const abi = (halves[at + Field.call] >>> 16) & 0xff;
     if (abi !== program.abi && abi !== 0) {
       program.abi = abi;
-      this.release = this.context.release ?? defaultRelease(abi);
+      this.release = this.context.release ?? releaseInUse(process, abi);
     }
     const payload = 4 * at + MESSAGE_BYTES;
     const payloadEnd = payload + halves[at + Field.payloadBytes];

@@ -1,7 +1,7 @@
 // The options of a run, as the command line and the API give them, and their checking.
 import { availableParallelism } from "node:os";
 import { UserError } from "../base/user-error.ts";
-import { findRelease, RELEASES, type Release } from "../hip/releases.ts";
+import { findRelease, RELEASES, type Release, releaseBefore } from "../hip/releases.ts";
 import type { CheckName, MachineOptions } from "../machine/machine.ts";
 import { findModel, GPU_MODELS } from "../machine/models.ts";
 import type { ReportOptions } from "../report/reporter.ts";
@@ -82,7 +82,7 @@ export function settingsOf(options: RunOptions): Settings {
       leakCheck: options.leakCheck ?? false,
       threads: wholeNumber("threads", threads, 1, 256),
     },
-    release: named("rocm", options.rocm, findRelease, releases),
+    release: named("rocm", options.rocm, (name) => findRelease(name) ?? releaseBefore(name), releases),
     firstSeed,
     lastSeed: firstSeed + schedules - 1,
   };

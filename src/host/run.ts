@@ -1,9 +1,11 @@
 import { UserError } from "../base/user-error.ts";
+import { findRelease } from "../hip/releases.ts";
 import type { Report } from "../report/finding.ts";
 import { Reporter, type TextOutput } from "../report/reporter.ts";
 import { inheritedDescriptors } from "./inherited.ts";
 import { RepeatedInput } from "./input.ts";
 import { type RunOptions, type Settings, settingsOf } from "./options.ts";
+import { noteOnUnlisted } from "./release-in-use.ts";
 import { Session } from "./session.ts";
 import { Sieve } from "./sieve.ts";
 
@@ -78,6 +80,8 @@ async function runSearch(
   options.signal?.throwIfAborted();
   const settings = settingsOf(options);
   const reporter = new Reporter(options, options.output);
+  const { rocm } = options;
+  if (rocm && settings.release && !findRelease(rocm)) reporter.note(noteOnUnlisted(`ROCm ${rocm}`, settings.release));
   const search = new Search(command, options, settings, reporter);
   const abort = (): void => search.interrupt("SIGINT");
   onStart(search);

@@ -46,7 +46,7 @@ test("options after the program's name are the program's", async () => {
 });
 
 test("--gpus, --gpu and --rocm shape the machine", async () => {
-  expect((await run([program, "devices"])).stdout).toBe("2 x AMD Instinct MI300X, HIP 50731921\n");
+  expect((await run([program, "devices"])).stdout).toBe("2 x AMD Instinct MI300X, HIP 50221151\n");
   const options = ["--gpus", "16", "--gpu", "mi300a", "--rocm", "6.2"];
   expect((await run([program, "devices"], { options })).stdout).toBe("16 x AMD Instinct MI300A, HIP 60241134\n");
   expect(await kinds(["clean"], "--gpu", "gfx90a")).toContain("no-code-object");

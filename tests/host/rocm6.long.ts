@@ -17,7 +17,7 @@ test.each(["libamdhip64.so.6", "libhsa-runtime64.so.1"])("%s has all of the real
 
 test("a program linked against the real library runs", async () => {
   const ran = await run([await scenarioProgram(folder, linked("-lamdhip64")), "devices", "clean"]);
-  expect(ran).toMatchObject({ status: 0, stdout: "2 x AMD Instinct MI300X, HIP 60443484\nright\n" });
+  expect(ran).toMatchObject({ status: 0, stdout: "2 x AMD Instinct MI300X, HIP 60342134\nright\n" });
 });
 
 test.each([

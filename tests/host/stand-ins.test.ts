@@ -30,7 +30,7 @@ test("each soname has the calls of its releases", () => {
 
 test.each([
   [6, 60443484],
-  [7, 71400000],
+  [7, 71700000],
 ])("a program linked against .so.%i runs where no such library is installed", async (abi, version) => {
   const program = await scenarioProgram(subfolder(`abi${abi}`), [standIn(`libamdhip64.so.${abi}`)]);
   expect(await run([program, "devices", "clean", "overrun"])).toMatchObject({

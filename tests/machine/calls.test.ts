@@ -1,6 +1,5 @@
 import { describe, expect, test } from "vitest";
 import { newProperties, oldProperties } from "../../src/hip/device-properties.ts";
-import { defaultRelease, findRelease } from "../../src/hip/releases.ts";
 import { compileModule, expectClean, scenariosOf } from "./scenarios.ts";
 
 const scenario = scenariosOf("calls.hip");
@@ -66,14 +65,6 @@ describe("releases", () => {
     expect((await scenario("trapping_kernel", ["--rocm", "6.4"])).status).toBe(134);
     const { status, stdout } = await scenario("trapping_kernel", ["--rocm", "7.0"]);
     expect([status, stdout]).toEqual([4, "hipErrorLaunchFailure\n"]);
-  });
-
-  test("a short version names its newest release", () => {
-    expect([findRelease("7.1")?.name, findRelease("6.5"), defaultRelease(6).name]).toEqual([
-      "7.1.1",
-      undefined,
-      "6.4.4",
-    ]);
   });
 });
 

@@ -1,5 +1,5 @@
 import { hex } from "../../base/text.ts";
-import { RELEASES } from "../../hip/releases.ts";
+import { hipVersionOf, RELEASES } from "../../hip/releases.ts";
 import type { Access, FaultFacts, FaultSource, LogEvent } from "../events.ts";
 import { numberOf, PAGE } from "./text.ts";
 
@@ -175,7 +175,7 @@ const RULES: Rule[] = [
     start: /HIP Version: \d+\.\d+\.\d{5}\b.{0,30}Direct Dispatch/,
     read(text) {
       const [major, minor, build] = text.match(/\d+/g)?.map(Number) ?? [];
-      const release = RELEASES.find(({ hipVersion }) => hipVersion === major * 10_000_000 + minor * 100_000 + build);
+      const release = RELEASES.find(({ hipVersion }) => hipVersion === hipVersionOf(major, minor, build));
       return release && { type: "release", name: release.name };
     },
   },
