@@ -8,6 +8,7 @@ enum {
   MAX_THREADS = 4096,
   MAX_ORDERS = 4096,
   MAX_FRAMES = 32,
+  PYTHON_BYTES = 1 << 14,
   STACK_SLOTS = 4096,
   MAX_QUEUED_ARGUMENT_BYTES = 4096,
   CONSTANT_BYTES = 1 << 19,
@@ -19,7 +20,7 @@ enum { CALL_EXIT = 0, CALL_HOST_FAULT, CALL_PADDING = 0xff00, CALL_START, CALL_A
 
 enum { MESSAGE_QUEUED = 1, MESSAGE_NEW_STACK = 2 };
 
-// A queued launch is followed by its kernel arguments, and a call from a new stack by that stack's frames.
+// A queued launch is followed by its kernel arguments, and a call from a new stack by the used part of a `struct sample`.
 struct message {
   uint32_t size;
   uint16_t call;
@@ -32,9 +33,11 @@ struct frame {
   uint64_t address, load_bias, module_name;
 };
 
+// Python's frames lie outside the native ones. Each is a 32-bit line, then a function and a file that end in zeros.
 struct sample {
-  uint64_t depth;
+  uint32_t depth, python_bytes;
   struct frame frames[MAX_FRAMES];
+  char python[PYTHON_BYTES];
 };
 
 enum { REPLY_AWAITED, REPLY_AWAITED_ASLEEP, REPLY_RETURN, REPLY_CALL_BACK };

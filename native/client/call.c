@@ -114,7 +114,12 @@ static void post_from_new_stack(uint32_t call, const uint64_t *words, const stru
   unlock_ring();
   unwind(origin, &stack, frames);
   lock_ring();
-  post(call, words, MESSAGE_NEW_STACK, remember_stack(origin, &stack), frames, stack.depth * sizeof *frames);
+  // Too large for the stack of a signal handler.
+  static struct sample sample;
+  memcpy(sample.frames, frames, (sample.depth = stack.depth) * sizeof *frames);
+  add_python_frames(&sample);
+  uint32_t bytes = offsetof(struct sample, python) + ((sample.python_bytes + 3) & ~3u);
+  post(call, words, MESSAGE_NEW_STACK, remember_stack(origin, &stack), &sample, bytes);
 }
 
 // Only a call from a stack that hipsan knows is queued. Needs the ring's lock.

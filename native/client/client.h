@@ -42,12 +42,19 @@ void forget_threads(void);
 struct stack {
   uint32_t depth;
   bool repeatable;
+  uint64_t python;
   uintptr_t addresses[MAX_FRAMES], places[MAX_FRAMES];
 };
 int find_stack(const struct origin *origin);
 void unwind(const struct origin *origin, struct stack *stack, struct frame frames[MAX_FRAMES]);
 int remember_stack(const struct origin *origin, const struct stack *stack);
 void forget_stacks(void);
+
+// python.c
+// Differs between places in the thread's Python code.
+uint64_t python_fingerprint(void);
+// They take the place of the interpreter's own frames.
+void add_python_frames(struct sample *sample);
 
 // launches.c; the last three need the ring's lock.
 struct launch {

@@ -1,5 +1,6 @@
 // Which NUMA node a thread prefers, and where it said so.
 #include <linux/mempolicy.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -27,20 +28,21 @@ int64_t preferred_numa_node(void) {
 
 static __thread struct {
   int64_t node;
-  struct sample stack;
+  struct sample *stack;
 } setter;
 
 // Null if the preference was set unseen, as by a direct system call.
 const struct sample *numa_setter_stack(void) {
-  return setter.stack.depth && setter.node == current_numa_node() ? &setter.stack : NULL;
+  return setter.node == current_numa_node() ? setter.stack : NULL;
 }
 
 static long note_setter(long result, void *return_address) {
-  struct stack stack = {0};
-  if ((setter.node = current_numa_node()) >= 0) {
-    unwind(&(struct origin){ADDRESS(return_address), 0}, &stack, setter.stack.frames);
+  if ((setter.node = current_numa_node()) >= 0 && (setter.stack || (setter.stack = malloc(sizeof *setter.stack)))) {
+    struct stack stack;
+    unwind(&(struct origin){ADDRESS(return_address), 0}, &stack, setter.stack->frames);
+    setter.stack->depth = stack.depth;
+    add_python_frames(setter.stack);
   }
-  setter.stack.depth = stack.depth;
   return result;
 }
 

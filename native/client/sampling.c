@@ -21,6 +21,7 @@ static void take_sample(int number, siginfo_t *info, void *context) {
     struct stack stack;
     unwind(&(struct origin){((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP], 0}, &stack, sample.frames);
     sample.depth = stack.depth;
+    add_python_frames(&sample);
     sem_post(&taken);
   }
   errno = saved_errno;

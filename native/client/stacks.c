@@ -11,8 +11,8 @@ enum { WAYS = 16 };
 static struct stack stacks[STACK_SLOTS];
 static uint8_t filled[STACK_SLOTS / WAYS], next_way[STACK_SLOTS / WAYS];
 
-static int set_of(const struct origin *origin) {
-  return ((origin->address ^ origin->stack_pointer << 20) * 0x9e3779b97f4a7c15ull >> 40) % (STACK_SLOTS / WAYS);
+static int set_of(const struct origin *origin, uint64_t python) {
+  return ((origin->address ^ origin->stack_pointer << 20 ^ python) * 0x9e3779b97f4a7c15ull >> 40) % (STACK_SLOTS / WAYS);
 }
 
 static bool is_current(const struct stack *stack, const struct origin *origin) {
@@ -24,15 +24,16 @@ static bool is_current(const struct stack *stack, const struct origin *origin) {
 }
 
 int find_stack(const struct origin *origin) {
-  int set = set_of(origin);
+  uint64_t python = python_fingerprint();
+  int set = set_of(origin, python);
   for (int slot = set * WAYS; slot < set * WAYS + filled[set]; slot++) {
-    if (is_current(&stacks[slot], origin)) return slot;
+    if (stacks[slot].python == python && is_current(&stacks[slot], origin)) return slot;
   }
   return -1;
 }
 
 int remember_stack(const struct origin *origin, const struct stack *stack) {
-  int set = set_of(origin), slot = set * WAYS + next_way[set]++ % WAYS;
+  int set = set_of(origin, stack->python), slot = set * WAYS + next_way[set]++ % WAYS;
   if (filled[set] < WAYS) filled[set]++;
   stacks[slot] = *stack;
   return slot;
@@ -79,7 +80,7 @@ static int visit_module(struct dl_phdr_info *module, size_t size, void *data) {
 
 void unwind(const struct origin *origin, struct stack *stack, struct frame frames[MAX_FRAMES]) {
   struct walk walk = {origin, stack, frames};
-  *stack = (struct stack){.repeatable = true};
+  *stack = (struct stack){.repeatable = true, .python = python_fingerprint()};
   _Unwind_Backtrace(visit_frame, &walk);
   dl_iterate_phdr(visit_module, &walk);
 }

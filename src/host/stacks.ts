@@ -6,7 +6,8 @@ import { wordAt } from "../hip/arguments.ts";
 import type { ProgramMemory } from "../hip/program.ts";
 import type { HostStack } from "../machine/call.ts";
 import { NATIVE_FOLDER } from "../os/system.ts";
-import { FRAME_BYTES, MAX_FRAMES, ProtocolError, SAMPLE_BYTES, STACK_SLOTS } from "./protocol.ts";
+import { FRAME_BYTES, MAX_FRAMES, ProtocolError, SAMPLE_BYTES, SAMPLE_PYTHON, STACK_SLOTS } from "./protocol.ts";
+import { PythonFrames } from "./python/frames.ts";
 
 let stacksMade = 0;
 
@@ -16,6 +17,7 @@ export class Stacks {
   private readonly bySlot = new Map<number, HostStack>();
   private readonly byAddresses = new Map<string, HostStack>();
   private readonly modules = new Map<string, string | undefined>();
+  private readonly python = new PythonFrames();
 
   constructor(
     private readonly pid: number,
@@ -27,21 +29,23 @@ export class Stacks {
     return this.bySlot.get(slot) ?? NO_STACK;
   }
 
-  fill(slot: number, frames: Uint32Array): void {
-    if (slot >= STACK_SLOTS || frames.byteLength > MAX_FRAMES * FRAME_BYTES) throw new ProtocolError("a bad stack");
-    this.bySlot.set(slot, this.intern(frames));
+  fill(slot: number, sample: Uint32Array): void {
+    const isWhole = sample.byteLength >= SAMPLE_PYTHON && sample.byteLength <= SAMPLE_BYTES;
+    if (slot >= STACK_SLOTS || !isWhole) throw new ProtocolError("a bad stack");
+    this.bySlot.set(slot, this.intern(sample));
   }
 
   /** Reads a `struct sample`, unless its address is null. */
   sampleAt(address: number): HostStack | undefined {
-    if (!address) return undefined;
-    const sample = new Uint32Array(this.memory.read(address, SAMPLE_BYTES).buffer);
-    return this.intern(sample.slice(2, 2 + (sample[0] * FRAME_BYTES) / 4));
+    return address ? this.intern(new Uint32Array(this.memory.read(address, SAMPLE_BYTES).buffer)) : undefined;
   }
 
-  /** `frames` holds an address, a load bias and the address of a module's name for each. */
-  private intern(frames: Uint32Array): HostStack {
-    const key = frames.join();
+  private intern(sample: Uint32Array): HostStack {
+    const [depth, pythonBytes] = sample;
+    // An address, a load bias and the address of a module's name for each.
+    const frames = sample.subarray(2, 2 + (Math.min(depth, MAX_FRAMES) * FRAME_BYTES) / 4);
+    const python = this.python.intern(Buffer.from(sample.buffer, SAMPLE_PYTHON).subarray(0, pythonBytes));
+    const key = `${frames.join()} ${python.join()}`;
     let stack = this.byAddresses.get(key);
     if (!stack) {
       const addresses: CodeAddress[] = [];
@@ -51,7 +55,10 @@ export class Stacks {
         if (binary && !binary.startsWith(`${NATIVE_FOLDER}/`))
           addresses.push({ binary, address: wordAt(frames, at) - bias });
       }
-      stack = { id: ++stacksMade, frames: () => this.symbolizer.symbolize([addresses])[0] };
+      stack = {
+        id: ++stacksMade,
+        frames: () => [...this.symbolizer.symbolize([addresses])[0], ...this.python.framesOf(python)],
+      };
       this.byAddresses.set(key, stack);
     }
     return stack;

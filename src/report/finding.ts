@@ -33,6 +33,8 @@ export interface Frame {
   column?: number;
   /** The compiler recorded no line for this code, so `line` is that of the code just before it. */
   approximate?: boolean;
+  /** Set on the frames of an interpreter. */
+  language?: "python";
   /** The binary that holds the code, and the offset into `function` (or the binary), in hexadecimal. */
   module?: string;
   offset?: string;

@@ -3,6 +3,9 @@ import { basename } from "node:path";
 import type { Finding, Frame, Site } from "./finding.ts";
 
 const SYSTEM_FILE = /^\/usr\/(include|lib)\/|^\/opt\/rocm|\/include\/(hip|c\+\+)\/|\/lib\/clang\//;
+/** Installed packages, the standard library, and the scripts that pip writes to start a tool. */
+const PYTHON_LIBRARY =
+  /\/(site|dist)-packages\/|\/lib(64)?\/python3\.\d+t?\/|^<frozen |\/bin\/(py\.?test|torchrun|ipython3?)$/;
 const SYSTEM_MODULE = /^(libc|libstdc\+\+|libpthread|libffi|ld-linux-x86-64)[.-]/;
 const PLUMBING = /__device_stub__|^_start$|^__libc_start/;
 
@@ -10,11 +13,25 @@ function isPlumbing(frame: Frame): boolean {
   return PLUMBING.test(frame.function ?? "") || SYSTEM_MODULE.test(basename(frame.module ?? ""));
 }
 
-/** Leaves out start-up code, launch stubs and system headers, unless nothing else is left. */
+const isInstalled = (path = ""): boolean => SYSTEM_FILE.test(path) || PYTHON_LIBRARY.test(path);
+
+const isPython = ({ language }: Frame): boolean => language === "python";
+
+/** Native code that has no source is the user's only if the user's Python calls it, and it is not installed. */
+function ownAmongPython(frames: Frame[]): Frame[][] {
+  const python = frames.filter(isPython);
+  const isCalledByUser = !isInstalled(python[0].file);
+  const own = frames.filter(({ file, module }) => (file || isCalledByUser) && !isInstalled(file ?? module));
+  // Frameworks generate such code, but it is all that `python -c` has.
+  const written = own.filter(({ file }) => file !== "<string>");
+  return [written.some(isPython) ? written : own, python];
+}
+
+/** Leaves out start-up code, launch stubs, system headers and Python's frameworks, unless nothing else is left. */
 export function ownFrames({ frames }: Site): Frame[] {
   const useful = frames.filter((frame) => !isPlumbing(frame));
-  const own = useful.filter((frame) => !SYSTEM_FILE.test(frame.file ?? ""));
-  return [own, useful].find((each) => each.length > 0) ?? frames;
+  const own = useful.some(isPython) ? ownAmongPython(useful) : [useful.filter(({ file }) => !isInstalled(file))];
+  return [...own, useful].find((each) => each.length > 0) ?? frames;
 }
 
 const MAX_SHOWN = 12;

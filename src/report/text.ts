@@ -49,7 +49,7 @@ function stackCells(frames: Frame[]): [place: string, name: string][] {
   return [[location(frame, basename), [functionName(frame), ...callers].filter(Boolean).join("  <  ")]];
 }
 
-function storyRows(sites: Site[], paint: Paint): string[] {
+function storyRows(sites: Site[], hasSource: boolean, paint: Paint): string[] {
   const stories = sites.map((site) => ({
     site,
     rows: stackCells(ownFrames(site)).map((cells, index) =>
@@ -68,8 +68,9 @@ function storyRows(sites: Site[], paint: Paint): string[] {
       const rest = where && detail ? `${where}  ${paint("faint", `(${detail})`)}` : where || detail;
       return `  ${label.padEnd(labelWidth)}  ${rest}`.trimEnd();
     });
-    // The other side of a race is as much the bug as the first.
-    return site.role === "conflict" ? [...lines, ...sourceLine(site, paint)] : lines;
+    // The other side of a race is as much the bug as the first, and a launch stands for a kernel that has no source.
+    const isShown = site.role === "conflict" || (site.role === "launch" && !hasSource);
+    return isShown ? [...lines, ...sourceLine(site, paint)] : lines;
   });
 }
 
@@ -84,7 +85,7 @@ export function renderFinding(finding: Finding, { color = false, showProcess = f
   const lines = [
     paint(severity, `${severity}[${kind}]`) + paint("strong", `: ${printable(message)}`),
     ...(first ? headline(finding, first, paint) : []),
-    ...storyRows(story, paint),
+    ...storyRows(story, first?.excerpt !== undefined, paint),
     ...notes.map((note) => `  ${paint("strong", "note:")} ${printable(note)}`),
     ...(help ? [`  ${paint("help", "help:")} ${printable(help)}`] : []),
   ];
