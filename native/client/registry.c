@@ -6,7 +6,7 @@
 
 #include "client.h"
 
-enum { MAX_RECORDS = 1 << 21, MAX_NESTED_LAUNCHES = 64, MISSING_CONFIGURATION = 52 };
+enum { MAX_RECORDS = 1 << 21, MAX_NESTED_LAUNCHES = 64, MISSING_CONFIGURATION = 52, PACKED_MAGIC = 0x4b504948 };
 
 struct record *records;
 _Atomic uint32_t record_count;
@@ -32,11 +32,14 @@ static uintptr_t add(uint32_t kind, void *binary, const void *address, const cha
 
 struct fat_binary_wrapper {
   uint32_t magic, version;
+  // For code in kpack archives, the reference to them, and the number of this translation unit.
   const void *bundle;
+  uint32_t unit;
 };
 
 EXPORT void *hipsan___hipRegisterFatBinary(const struct fat_binary_wrapper *wrapper) {
-  return (void *)add(RECORD_BINARY, NULL, wrapper->bundle, NULL, 0);
+  bool is_packed = wrapper->magic == PACKED_MAGIC;
+  return (void *)add(RECORD_BINARY, NULL, wrapper->bundle, NULL, is_packed ? wrapper->unit + 1ull : 0);
 }
 
 EXPORT void hipsan___hipUnregisterFatBinary(void *binary) {

@@ -17,6 +17,12 @@ export interface BundleEntry {
   load(): CodeObject;
 }
 
+/** Why code that is kept outside its binary is not there. */
+export interface Absence {
+  reason: string;
+  help: string;
+}
+
 export interface Bundle {
   /** Choose among them with `bestMatch`. */
   entries: BundleEntry[];
@@ -24,6 +30,8 @@ export interface Bundle {
   portable?: boolean;
   /** The bytes that it takes in its source. */
   size: number;
+  /** For a GPU, or for any, that no entry suits. Throws a `FormatError` if the code is there but cannot be read. */
+  absence?(device?: TargetId): Absence | undefined;
 }
 
 function entry(target: TargetId, source: ByteSource, offset: number, size: number): BundleEntry {

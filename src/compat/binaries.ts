@@ -1,6 +1,7 @@
 // Holds a binary against the releases and GPUs that were asked about.
 
 import { plural } from "../base/text.ts";
+import type { Absence } from "../code/bundle.ts";
 import { coversProcessor, formatTargetId, runsOn, type TargetId } from "../code/target-id.ts";
 import { handlerName } from "../hip/exports.ts";
 import type { Finding, Site } from "../report/finding.ts";
@@ -49,13 +50,17 @@ export function summariseBinary(path: string, contents: BinaryContents): BinaryS
   };
 }
 
-export function describeBinary(summary: BinarySummary, { portable, imports: all }: BinaryContents): string {
+export function describeBinary(summary: BinarySummary, { portable, absence, imports: all }: BinaryContents): string {
   const { path, gpus, imports, oldestRelease, newestImports, soname } = summary;
   const targets = portable ? [...gpus, "any GPU (as SPIR-V)"] : gpus;
   const why = newestImports.length > 0 ? `which added ${newestImports.slice(0, 3).join(", ")}` : "the oldest known";
   const unknown = [...all].filter((symbol) => !imports.includes(symbol) && !symbol.startsWith("_Z"));
   const facts = [
-    targets.length > 0 ? `code for ${targets.join(", ")}` : "no device code",
+    targets.length > 0
+      ? `code for ${targets.join(", ")}`
+      : absence
+        ? "no kpack archive with its code"
+        : "no device code",
     oldestRelease && `${plural(imports.length, "HIP import")}, all in ROCm ${oldestRelease}, ${why}`,
     unknown.length > 0 && `imports that hipsan cannot date: ${unknown.slice(0, 8).join(", ")}`,
     soname &&
@@ -93,6 +98,25 @@ function suits(code: TargetId, gpu: TargetId): boolean {
   });
 }
 
+function absentCode(path: string, gpu: string | undefined, { reason, help }: Absence): Concern {
+  const message = `${path} has no code for ${gpu ?? "any GPU"}: ${reason}`;
+  const finding: Finding = {
+    kind: "no-code-object",
+    severity: "error",
+    message,
+    count: 1,
+    sites: [siteIn(path)],
+    help,
+  };
+  return { finding, releases: EVERY_RELEASE, gpus: gpu ? [gpu] : undefined };
+}
+
+/** Code that was moved out of a binary and is not there fails on whatever GPU. */
+export function missingArchives(path: string, { units, absence }: BinaryContents): Concern[] {
+  const absent = units.every((targets) => targets.length === 0) && absence?.();
+  return absent ? [absentCode(path, undefined, absent)] : [];
+}
+
 export function missingCode(path: string, contents: BinaryContents, gpu: TargetId): Concern[] {
   const { units, portable } = contents;
   const name = formatTargetId(gpu);
@@ -102,6 +126,8 @@ export function missingCode(path: string, contents: BinaryContents, gpu: TargetI
   const onlyXnack = lacking === 0 && gpu.xnack === undefined && units.some(needsXnack);
   if (lacking === 0 && !onlyXnack) return [];
   const none = lacking === units.length && !portable;
+  const absence = onlyXnack ? undefined : contents.absence?.(gpu);
+  if (absence) return [absentCode(path, name, absence)];
   const part = none ? "" : ` in ${lacking} of its ${plural(units.length, "translation unit")}`;
   const finding: Finding = {
     kind: "no-code-object",

@@ -12,6 +12,7 @@ import {
   type BinarySummary,
   describeBinary,
   importUsages,
+  missingArchives,
   missingCode,
   missingImports,
   summariseBinary,
@@ -85,7 +86,9 @@ class Inputs {
 
   private read({ path, named }: FoundFile): void {
     const isSource = SOURCE.test(path);
-    const contents = isSource ? undefined : withFile(path, (file) => (isBinary(file) ? readBinary(file) : undefined));
+    const contents = isSource
+      ? undefined
+      : withFile(path, (file) => (isBinary(file) ? readBinary(file, path) : undefined));
     if (!contents) {
       if (!isSource && !named) return;
       if (!isSource && readTextFile(path, MAX_SOURCE_BYTES).includes("\0")) {
@@ -145,6 +148,7 @@ export async function checkCompat(
     notes.push(describeBinary(binary, contents));
     usages.push(...importUsages(binary, range));
     concerns.push(...missingImports(binary, range), ...wanted.flatMap(([, gpu]) => missingCode(path, contents, gpu)));
+    if (wanted.length === 0) concerns.push(...missingArchives(path, contents));
     return binary;
   });
   const built = new Set(binaries.flatMap((binary) => binary.gpus.map((gpu) => gpu.split(":")[0])));

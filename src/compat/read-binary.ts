@@ -1,6 +1,7 @@
 // What a program, library, object file, archive or code object needs from HIP, and which GPUs it has code for.
-import { type Bundle, embeddedBundles, readBundle } from "../code/bundle.ts";
+import { type Bundle, readBundle } from "../code/bundle.ts";
 import { Elf, EM_AMDGPU, isElf } from "../code/elf.ts";
+import { bundlesOf } from "../code/host-code.ts";
 import { type ByteSource, FormatError, readExactly, slice, startsWith } from "../code/source.ts";
 import { parseTargetId, type TargetId } from "../code/target-id.ts";
 
@@ -16,6 +17,8 @@ export interface BinaryContents {
   units: TargetId[][];
   /** Some of the code is SPIR-V, which the runtime compiles for any GPU. */
   portable: boolean;
+  /** Why code that is kept outside it is not there. */
+  absence?: Bundle["absence"];
   imports: Set<string>;
   /** The number in the libamdhip64.so.N that it is linked against. */
   soname?: number;
@@ -35,13 +38,14 @@ function* membersOf(archive: ByteSource): Generator<ByteSource> {
   }
 }
 
-function addBundle(contents: BinaryContents, { entries, portable }: Bundle): void {
+function addBundle(contents: BinaryContents, { entries, portable, absence }: Bundle): void {
+  contents.absence ??= absence;
   if (portable) contents.portable = true;
-  else if (entries.length > 0) contents.units.push(entries.map(({ target }) => target));
+  else if (entries.length > 0 || absence) contents.units.push(entries.map(({ target }) => target));
 }
 
-function addHost(contents: BinaryContents, elf: Elf): void {
-  for (const bundle of embeddedBundles(elf)) addBundle(contents, bundle);
+function addHost(contents: BinaryContents, elf: Elf, path?: string): void {
+  for (const bundle of bundlesOf(elf, path)) addBundle(contents, bundle);
   const targets = elf.sections.flatMap(({ name }) => TARGET_SECTION.exec(name)?.[1] ?? []);
   if (targets.length > 0) contents.units.push(targets.map(parseTargetId));
   // A weak import may be missing.
@@ -51,12 +55,12 @@ function addHost(contents: BinaryContents, elf: Elf): void {
 }
 
 /** Throws a `FormatError` for a damaged file. */
-export function readBinary(source: ByteSource): BinaryContents {
+export function readBinary(source: ByteSource, path?: string): BinaryContents {
   const contents: BinaryContents = { units: [], portable: false, imports: new Set(), deviceOnly: false };
   if (startsWith(source, ARCHIVE)) {
     for (const member of membersOf(source)) if (isElf(member)) addHost(contents, new Elf(member));
   } else if (isElf(source) && new Elf(source).machine !== EM_AMDGPU) {
-    addHost(contents, new Elf(source));
+    addHost(contents, new Elf(source), path);
   } else {
     addBundle(contents, readBundle(source));
     contents.deviceOnly = true;

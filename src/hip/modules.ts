@@ -6,41 +6,21 @@ import { type ByteSource, bufferSource, FormatError } from "../code/source.ts";
 import { type DeviceKernel, type LoadedCode, Module } from "../machine/module.ts";
 import type { Context, Process } from "../machine/process.ts";
 import { Refusal, UnsupportedCall } from "../machine/refusal.ts";
-import { mappedFiles } from "../os/mapped-files.ts";
 import { type Call, type CallTable, define, defineValue } from "./call.ts";
+import { fileOf, memorySource, readFatBinary } from "./fat-binaries.ts";
 import { expect, Handles, perProcess } from "./handles.ts";
-import { BadAddress, type FatBinary, type ProgramMemory, type RegisteredSymbol } from "./program.ts";
+import type { FatBinary, RegisteredSymbol } from "./program.ts";
 import { writeArray } from "./struct.ts";
 
 const registered = new WeakMap<FatBinary, Module>();
 const modules = perProcess(() => new Handles<LoadedCode>("module", "InvalidHandle", "NotFound"));
 export const functions = perProcess(() => new Handles<DeviceKernel>("function", "InvalidHandle"));
 
-/** The program's memory from an address on, to wherever it ends. */
-export function memorySource(memory: ProgramMemory, address: number): ByteSource {
-  return {
-    size: Number.POSITIVE_INFINITY,
-    read(offset, length) {
-      const bytes = new Uint8Array(length);
-      try {
-        memory.readInto(address + offset, bytes);
-        return bytes;
-      } catch (error) {
-        if (error instanceof BadAddress) return bytes.subarray(0, error.address - address - offset);
-        throw error;
-      }
-    },
-  };
-}
-
 function moduleOf({ memory, process }: Call, binary: FatBinary): Module {
   let module = registered.get(binary);
   if (!module) {
-    const read = () => readBundle(memorySource(memory, binary.address));
-    module = new Module(
-      read,
-      () => mappedFiles(process.pid).find(({ low, high }) => low <= binary.address && binary.address < high)?.path,
-    );
+    const read = () => readFatBinary(process, memory, binary);
+    module = new Module(read, () => fileOf(process, binary));
     registered.set(binary, module);
   }
   return module;

@@ -29,6 +29,8 @@ export interface FatBinary {
   readonly handle: number;
   /** Where the bundle starts in the process. Its size is not known. */
   readonly address: number;
+  /** If its code is in kpack archives: its number in its file. `address` is then that of the reference to them. */
+  readonly packedUnit?: number;
 }
 
 /** There is one object for each registration. */

@@ -1,10 +1,9 @@
 // One connected process: takes the messages from its channel, and answers them.
 import { readFileSync } from "node:fs";
-import { readBundle } from "../code/bundle.ts";
 import { wordAt } from "../hip/arguments.ts";
 import { dispatch, type Entry, entryOf } from "../hip/dispatch.ts";
 import { HIP_ABIS } from "../hip/exports.ts";
-import { memorySource } from "../hip/modules.ts";
+import { targetsOf } from "../hip/fat-binaries.ts";
 import { BadAddress } from "../hip/program.ts";
 import { newestRelease, type Release } from "../hip/releases.ts";
 import { Trace } from "../hip/trace/trace.ts";
@@ -138,19 +137,11 @@ export class Link {
         context.descriptors,
         this.stacks,
       );
-      machine.offerTargets(() =>
-        program.registry.allBinaries().flatMap(({ address }) => {
-          try {
-            return [readBundle(memorySource(memory, address)).entries.map(({ target }) => target)];
-          } catch {
-            // A bad bundle is reported when a kernel of it is used.
-            return [];
-          }
-        }),
-      );
       const print = program.print.bind(program);
       const isIdleHelper = (tid: number): boolean => this.serviceThreads.get(tid)?.isCallingBack === false;
-      this.process = machine.addProcess({ pid, command: commandOf(pid), environment, print, isIdleHelper });
+      const process = machine.addProcess({ pid, command: commandOf(pid), environment, print, isIdleHelper });
+      machine.offerTargets(() => targetsOf(process, memory, program.registry.allBinaries()));
+      this.process = process;
       this.process.space.attachHost(program);
       this.program = program;
       this.dispatch = Trace.of(this.process)?.dispatch ?? dispatch;

@@ -67,10 +67,11 @@ export class ProcessRegistry implements Registry {
       const kind = RECORD_KINDS[halves[at]];
       const binary = this.binaries.get(halves[at + 1]);
       const address = wordAt(halves, at + 2);
-      if (kind === "binary") this.binaries.set(handle, { handle, address });
+      const size = wordAt(halves, at + 6);
+      if (kind === "binary") this.binaries.set(handle, { handle, address, packedUnit: size ? size - 1 : undefined });
       else if (kind === "unregistered") this.binaries.delete(halves[at + 1]);
       else if (kind && binary) {
-        this.add(address, new LazySymbol(kind, binary, wordAt(halves, at + 6), this.memory, wordAt(halves, at + 4)));
+        this.add(address, new LazySymbol(kind, binary, size, this.memory, wordAt(halves, at + 4)));
       }
     }
   }

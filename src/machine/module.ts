@@ -197,25 +197,22 @@ export class Module {
     const what = kernel ?? (named ? `the module that holds ${named}` : "the module");
     const file = this.findPath();
     const built = `${file ? basename(file) : "it"} was built for ${held}`;
-    if (entries.length > 0 && machine.lacksModelForProgram) {
+    const absence = this.bundle.absence?.(device);
+    if (!absence && entries.length > 0 && machine.lacksModelForProgram) {
       const modelled = [...new Set(GPU_MODELS.map(({ target }) => target))].join(", ");
       throw new UnsupportedCall(`${built}, and hipsan models only ${modelled}`);
     }
-    const message = `${what} has no code for GPU ${ordinal} (${formatTargetId(device)}); ${built}`;
+    const message = `${what} has no code for GPU ${ordinal} (${formatTargetId(device)}); ${absence?.reason ?? built}`;
     const otherXnack = process.xnack ? "Unset HSA_XNACK" : "Set HSA_XNACK=1";
     const rebuild = `build it with --offload-arch=${device.processor}`;
+    const help = bestMatch(entries, { ...device, xnack: !device.xnack })
+      ? `the code needs the other XNACK setting. ${otherXnack}, or ${rebuild}.`
+      : (absence?.help ?? `${rebuild}, or run on a GPU that it has code for (--gpu).`);
     machine.findings.add({
       kind: "no-code-object",
       place: call.stack.id,
       process,
-      describe: () => ({
-        message,
-        kernel,
-        sites: [callSite(call, "call")],
-        help: bestMatch(entries, { ...device, xnack: !device.xnack })
-          ? `the code needs the other XNACK setting. ${otherXnack}, or ${rebuild}.`
-          : `${rebuild}, or run on a GPU that it has code for (--gpu).`,
-      }),
+      describe: () => ({ message, kernel, sites: [callSite(call, "call")], help }),
     });
     throw new Refusal("NoBinaryForGpu", message);
   }

@@ -8,7 +8,7 @@ import { Elf } from "../../src/code/elf.ts";
 import { type ByteSource, bufferSource, withFile } from "../../src/code/source.ts";
 import { Symbolizer } from "../../src/code/symbolizer.ts";
 import { bestMatch, formatTargetId, parseTargetId, targetOfElfFlags } from "../../src/code/target-id.ts";
-import { memorySource } from "../../src/hip/modules.ts";
+import { memorySource } from "../../src/hip/fat-binaries.ts";
 import { BadAddress, type ProgramMemory } from "../../src/hip/program.ts";
 import { demangle } from "../../src/os/demangle.ts";
 import { compile } from "../support/compile.ts";

@@ -5,9 +5,11 @@ import { expect, test } from "vitest";
 import { embeddedBundles, readBundle } from "../../src/code/bundle.ts";
 import type { CodeObject } from "../../src/code/code-object.ts";
 import { Elf } from "../../src/code/elf.ts";
+import { Archive } from "../../src/code/kpack/archive.ts";
 import { bufferSource, FormatError } from "../../src/code/source.ts";
 import { damaged, fuzzRuns } from "../support/fuzz.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { archiveOf } from "./kpack.ts";
 import { buildSample, versionOneBundle } from "./sample.ts";
 
 const sample = await buildSample(scratchFolder());
@@ -33,6 +35,20 @@ function useHashedBundle(bytes: Buffer) {
 const sometimesDamaged = (bytes: Buffer, hot: [number, number]) =>
   fc.oneof({ arbitrary: damaged(bytes, [hot]), weight: 20 }, fc.constant(bytes));
 
+function useArchive(bytes: Buffer) {
+  const archive = new Archive(bufferSource(bytes));
+  for (const { read } of archive.codeOf("app#0")) read(bufferSource(bytes));
+}
+
+function damagedArchive(scheme: string) {
+  const bytes = archiveOf({ "app#0": { gfx90a: sample.code, gfx942: sample.code } }, scheme);
+  return damaged(bytes, [
+    [0, 16],
+    [64, 90],
+    [bytes.readUInt32LE(8), bytes.length],
+  ]);
+}
+
 function useProgram(bytes: Buffer) {
   const elf = new Elf(bufferSource(bytes));
   return [elf.imports, elf.needed, elf.functionAt(0x1200), [...embeddedBundles(elf)]];
@@ -53,6 +69,8 @@ test.each([
   ["zlib bundles", sometimesDamaged(versionOneBundle(sample.bundle), [4, 32]), useHashedBundle, 500],
   ["code objects", damaged(sample.code, tables(sample.code, ".dynsym", ".rela.dyn", ".symtab")), useBundle, 3000],
   ["metadata", damaged(sample.code, Array(8).fill(note)), useBundle, 3000],
+  ["plain kpack archives", damagedArchive("none"), useArchive, 1500],
+  ["compressed kpack archives", damagedArchive("zstd-per-kernel"), useArchive, 1000],
   ["host programs", damaged(program, tables(program, ".dynsym", ".dynamic")), useProgram, 1500],
 ])("%s", (_, inputs, use, runs) => {
   const outcomes = new Set<string>();

@@ -1,0 +1,56 @@
+// The GPU code that a process's static constructors registered: in its memory, or in archives beside its files.
+import { type Bundle, readBundle } from "../code/bundle.ts";
+import { PackedCode } from "../code/kpack/packed-code.ts";
+import { type ByteSource, FormatError } from "../code/source.ts";
+import type { TargetId } from "../code/target-id.ts";
+import type { Process } from "../machine/process.ts";
+import { mappedFiles } from "../os/mapped-files.ts";
+import { BadAddress, type FatBinary, type ProgramMemory } from "./program.ts";
+
+/** The program's memory from an address on, to wherever it ends. */
+export function memorySource(memory: ProgramMemory, address: number): ByteSource {
+  return {
+    size: Number.POSITIVE_INFINITY,
+    read(offset, length) {
+      const bytes = new Uint8Array(length);
+      try {
+        memory.readInto(address + offset, bytes);
+        return bytes;
+      } catch (error) {
+        if (error instanceof BadAddress) return bytes.subarray(0, error.address - address - offset);
+        throw error;
+      }
+    },
+  };
+}
+
+/** The file that it came from, while the process lives. */
+export const fileOf = ({ pid }: Process, { address }: FatBinary): string | undefined =>
+  mappedFiles(pid).find(({ low, high }) => low <= address && address < high)?.path;
+
+/** A library's translation units share one reference, and its archives are read once. */
+const packedCode = new WeakMap<Process, Map<string, PackedCode>>();
+
+export function readFatBinary(process: Process, memory: ProgramMemory, fat: FatBinary): Bundle {
+  const { address, packedUnit } = fat;
+  const source = memorySource(memory, address);
+  if (packedUnit === undefined) return readBundle(source);
+  const { pid, environment } = process;
+  const binary = fileOf(process, fat);
+  if (!binary) throw new FormatError("it is in kpack archives, and the file that refers to them cannot be found");
+  const known = packedCode.get(process) ?? new Map<string, PackedCode>();
+  const code = known.get(binary) ?? new PackedCode(source, { binary, environment, workingFolder: `/proc/${pid}/cwd` });
+  packedCode.set(process, known.set(binary, code));
+  return code.unit(packedUnit);
+}
+
+/** The targets of each binary that can be read. A bad one is reported when a kernel of it is used. */
+export function targetsOf(process: Process, memory: ProgramMemory, binaries: FatBinary[]): TargetId[][] {
+  return binaries.flatMap((binary) => {
+    try {
+      return [readFatBinary(process, memory, binary).entries.map(({ target }) => target)];
+    } catch {
+      return [];
+    }
+  });
+}
