@@ -50,7 +50,9 @@ static bool apply(const struct order *order) {
   void *address = (void *)order->address;
   switch (order->kind) {
     case ORDER_MAP:
-      return mmap(address, order->bytes, order->protection, MAP_SHARED | MAP_FIXED, arena_descriptor(), order->offset) == address;
+      // A core dump would read every page, and so give each RAM.
+      return mmap(address, order->bytes, order->protection, MAP_SHARED | MAP_FIXED, arena_descriptor(), order->offset) == address &&
+             madvise(address, order->bytes, MADV_DONTDUMP) == 0;
     case ORDER_UNMAP:
       return munmap(address, order->bytes) == 0;
     default:

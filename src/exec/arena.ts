@@ -1,10 +1,13 @@
-// The one WebAssembly memory that kernels work on:
+// The memory that kernels work on. The first 16 GiB are one WebAssembly memory:
 //   0 to 2 GiB       private to each thread: wave state, LDS, private memory, tables
 //   2 to 2.25 GiB    shared by all threads: control words, and tables that checks share
 //   2.25 to 5 GiB    shared: one shadow byte for each dword of the heap
-//   5 to 16 GiB      shared: the heap, which programs map too
-// The shared part is one file, at the same offsets.
-import { closeSync, fchmodSync } from "node:fs";
+//   5 to 16 GiB      shared: the heap, for code, kernel arguments and channels
+// WebAssembly has no larger memory, but code without bounds checks reaches any address. A *vast* arena goes on:
+//   1 to 4 TiB       the shadow of the data
+//   4 to 16 TiB      the data: what programs allocate, which otherwise lies in the heap
+// All that is shared is one sparse file, at the same offsets, and programs map parts of it too.
+import { closeSync, fchmodSync, fstatSync } from "node:fs";
 import { UserError } from "../base/user-error.ts";
 import { FIXED_BYTES } from "../jit/layout.ts";
 import {
@@ -13,8 +16,12 @@ import {
   discardPages,
   mapFileAt,
   mapZerosAt,
+  nextData,
   punchHole,
+  setBytes,
   sizeMemoryFile,
+  unmap,
+  viewBytes,
 } from "../os/libc.ts";
 import { enableWasmFeatures } from "../wasm/features.ts";
 import { createMemory, MEMORY_BYTES } from "../wasm/module.ts";
@@ -30,7 +37,6 @@ export const CHECK_TABLES_START = SHARED_START + 2 ** 24;
 /** The shadow byte of heap offset `n` is at `SHADOW_BIAS + n / 4`. */
 export const SHADOW_BIAS = GIB;
 const HEAP_START = 5 * GIB;
-export const HEAP_BYTES = MEMORY_BYTES - HEAP_START;
 /** The addresses that a thread may yet reserve for its code, stack and heaps. V8 aborts if it cannot have them. */
 const THREAD_BYTES = GIB;
 
@@ -41,7 +47,9 @@ export interface Mapping {
   memory: WebAssembly.Memory;
   fd: number;
   address: number;
-  mainAddress: number;
+  /** Of the mapping that all threads use for the shared part if they can, and its size. */
+  commonAddress: number;
+  bytes: number;
 }
 
 export class Arena {
@@ -54,12 +62,13 @@ export class Arena {
   /** Where offset 0 lies in this process. */
   readonly address: number;
   /**
-   * What generated code adds to an offset in the shared part. Where it can, a worker goes through the main thread's
-   * mapping, so that each page is faulted in, and counted as resident, only once.
+   * What generated code adds to an offset in the shared part. Where they can, all threads go through one mapping,
+   * so that each page is faulted in, and counted as resident, only once.
    */
   readonly sharedBias: number;
   private readonly buffer: ArrayBufferLike;
   private readonly heap = new RangeAllocator(HEAP_START, MEMORY_BYTES, PAGE_BYTES);
+  private readonly data: RangeAllocator;
   private readonly mappings: Mapping[];
   private local = localAllocator();
   private bulkBytes: BulkBytes | undefined;
@@ -74,8 +83,11 @@ export class Arena {
     this.u8 = new Uint8Array(this.buffer, 0, 4 * GIB);
     this.i32 = new Int32Array(this.buffer);
     this.view = new DataView(this.buffer);
-    const bias = mapping.mainAddress - this.address;
-    this.sharedBias = bias !== 0 && this.reaches(SHARED_START + bias) ? bias : 0;
+    const bias = mapping.commonAddress - this.address;
+    this.sharedBias = bias !== 0 && reaches(this.memory, SHARED_START + bias) ? bias : 0;
+    this.data = this.isVast
+      ? new RangeAllocator(SHADOW_BIAS + mapping.bytes / 4, mapping.bytes, PAGE_BYTES)
+      : this.heap;
   }
 
   get bulk(): BulkBytes {
@@ -83,8 +95,22 @@ export class Arena {
     return this.bulkBytes;
   }
 
-  get usedBytes(): number {
-    return this.heap.used;
+  get isVast(): boolean {
+    return this.mappings[0].bytes > MEMORY_BYTES;
+  }
+
+  /** How much data there can be in all, and the most that `allocateData` can give now. */
+  get dataBytes(): number {
+    return this.data.capacity;
+  }
+
+  get largestData(): number {
+    return this.data.largest;
+  }
+
+  /** The RAM behind the shared part. */
+  get residentBytes(): number {
+    return 512 * fstatSync(this.fd).blocks;
   }
 
   /**
@@ -95,20 +121,44 @@ export class Arena {
     if (addressesLeft() < MEMORY_BYTES + THREAD_BYTES * (this.mappings.length + 1)) return undefined;
     const memory = reserveMemory();
     if (!memory) return undefined;
-    this.mappings.push({ ...mapFile(memory, this.fd), mainAddress: this.address });
+    this.mappings.push({ ...this.mappings[0], memory, address: mapSharedPart(memory, this.fd) });
     return this.mappings.at(-1);
   }
 
   /** Whole pages of zeros that count as never written, or nothing when the heap is full. */
   allocate(bytes: number): number | undefined {
-    return bytes > HEAP_BYTES ? undefined : this.heap.allocate(bytes);
+    return this.heap.allocate(bytes);
+  }
+
+  /** The same, but perhaps beyond the WebAssembly memory, where `view` and the arrays do not reach. */
+  allocateData(bytes: number): number | undefined {
+    return this.data.allocate(bytes);
   }
 
   free(offset: number, bytes: number): void {
     const size = this.heap.rounded(bytes);
-    this.zero(offset, size);
-    this.zero(SHADOW_BIAS + offset / 4, size / 4);
-    this.heap.free(offset, size);
+    this.clear(offset, size);
+    (offset < MEMORY_BYTES ? this.heap : this.data).free(offset, size);
+  }
+
+  /** Makes whole pages as they were when allocated. */
+  clear(offset: number, bytes: number): void {
+    this.zero(offset, bytes);
+    this.zero(SHADOW_BIAS + offset / 4, bytes / 4);
+  }
+
+  /** Where an offset in the shared part lies in this process. */
+  pointerTo(offset: number): number {
+    return this.address + this.sharedBias + offset;
+  }
+
+  fill(offset: number, bytes: number, value: number): void {
+    setBytes(this.pointerTo(offset), bytes, value);
+  }
+
+  /** The first offset from this one on whose page has been touched. */
+  nextTouched(offset: number): number {
+    return nextData(this.fd, offset);
   }
 
   /** Zeroes shared memory, and gives back its whole pages. */
@@ -140,26 +190,29 @@ export class Arena {
     discardPages(this.address + FIXED_BYTES, SHARED_START - FIXED_BYTES);
   }
 
-  /** A view of at most 4 GiB. */
+  /** A view of at most 4 GiB. For long ranges of data, use `pointerTo`. */
   bytes(offset: number, length: number): Uint8Array {
-    return new Uint8Array(this.buffer, offset, length);
+    return offset < MEMORY_BYTES
+      ? new Uint8Array(this.buffer, offset, length)
+      : viewBytes(this.pointerTo(offset), length);
   }
 
   /** Gives all memory back. Only the thread that made the file calls this, once the workers have ended. */
   close(): void {
     for (const { address } of this.mappings) mapZerosAt(address, MEMORY_BYTES);
+    if (this.isVast) unmap(this.pointerTo(0), this.mappings[0].bytes);
     closeSync(this.fd);
   }
+}
 
-  /** Only code that V8 does not check for bounds reaches past its own memory: see `tuneWasmCompiler`. */
-  private reaches(offset: number): boolean {
-    try {
-      this.bulk.countEqual(offset, 1, 0);
-      return true;
-    } catch (error) {
-      if (error instanceof WebAssembly.RuntimeError) return false;
-      throw error;
-    }
+/** Only code that V8 does not check for bounds reaches past its own memory: see `tuneWasmCompiler`. */
+function reaches(memory: WebAssembly.Memory, offset: number): boolean {
+  try {
+    new BulkBytes(memory).load(offset);
+    return true;
+  } catch (error) {
+    if (error instanceof WebAssembly.RuntimeError) return false;
+    throw error;
   }
 }
 
@@ -173,21 +226,19 @@ function reserveMemory(): WebAssembly.Memory | undefined {
   }
 }
 
-function mapFile(memory: WebAssembly.Memory, fd: number): Mapping {
+function mapSharedPart(memory: WebAssembly.Memory, fd: number): number {
   const address = addressOf(memory.buffer);
   mapFileAt(address + SHARED_START, MEMORY_BYTES - SHARED_START, fd, SHARED_START);
-  return { memory, fd, address, mainAddress: address };
+  return address;
 }
 
 function mapMainArena(): Mapping {
   const memory = reserveMemory();
-  if (memory) return mapFile(memory, createSharedFile());
-  throw new UserError("cannot reserve 16 GiB of addresses, which take no memory until used; lift `ulimit -v`");
-}
-
-function createSharedFile(): number {
+  if (!memory)
+    throw new UserError("cannot reserve 16 GiB of addresses, which take no memory until used; lift `ulimit -v`");
   const fd = createMemoryFile("hipsan");
   fchmodSync(fd, 0o600);
   sizeMemoryFile(fd, MEMORY_BYTES);
-  return fd;
+  const address = mapSharedPart(memory, fd);
+  return { memory, fd, address, commonAddress: address, bytes: MEMORY_BYTES };
 }

@@ -1,4 +1,5 @@
-// Work on long ranges of the arena, which V8 does a byte at a time for a typed array that is shared.
+// Work on bytes of the arena for which typed arrays will not do: V8 goes through a shared one a byte at a time, and none
+// reaches past the WebAssembly memory. For the shared part, add `Arena.sharedBias` to the offset.
 import { block, br, brIf, type Code, F64, I32, I64, loop, V128 } from "../wasm/code.ts";
 import { type FunctionBuilder, ModuleBuilder } from "../wasm/module.ts";
 import { f64, i8x16, i32, i64, memory, v128 } from "../wasm/ops.ts";
@@ -30,9 +31,11 @@ function countEqual(fn: FunctionBuilder): Code {
 }
 
 export class BulkBytes {
+  /** Only within the WebAssembly memory. */
   readonly fill: (offset: number, length: number, byte: number) => void;
   /** How many bytes at the start of a range have this value. */
   readonly countEqual: (offset: number, length: number, byte: number) => number;
+  readonly load: (offset: number) => number;
 
   constructor(wasmMemory: WebAssembly.Memory) {
     this.fill = new ModuleBuilder("fill", { params: RANGE_AND_BYTE }, ({ params: [offset, length, byte] }) =>
@@ -41,5 +44,8 @@ export class BulkBytes {
     this.countEqual = new ModuleBuilder("count", { params: RANGE_AND_BYTE, result: F64 }, countEqual).instantiate(
       wasmMemory,
     );
+    this.load = new ModuleBuilder("load", { params: [F64], result: I32 }, ({ params: [offset] }) =>
+      i32.load8U(i64.truncF64S(offset.get)),
+    ).instantiate(wasmMemory);
   }
 }

@@ -6,14 +6,21 @@ export class RangeAllocator {
   private readonly startByEnd = new Map<number, number>();
   /** Class `n` holds the starts of free ranges from `2^n` bytes to under `2^(n+1)`. */
   private readonly classes: Set<number>[] = Array.from({ length: 54 }, () => new Set());
-  used = 0;
+  readonly capacity: number;
 
   constructor(
     start: number,
     end: number,
     private readonly granule: number,
   ) {
+    this.capacity = end - start;
     this.addFree(start, end - start);
+  }
+
+  /** The size of the largest free range. */
+  get largest(): number {
+    const starts = this.classes.findLast(({ size }) => size > 0) ?? [];
+    return [...starts].reduce((most, start) => Math.max(most, this.sizeByStart.get(start) as number), 0);
   }
 
   rounded(bytes: number): number {
@@ -26,13 +33,11 @@ export class RangeAllocator {
     if (start === undefined) return undefined;
     const rest = this.takeFree(start) - size;
     if (rest > 0) this.addFree(start + size, rest);
-    this.used += size;
     return start;
   }
 
   free(offset: number, bytes: number): void {
     let size = this.rounded(bytes);
-    this.used -= size;
     if (this.sizeByStart.has(offset + size)) size += this.takeFree(offset + size);
     const before = this.startByEnd.get(offset);
     if (before !== undefined) size += this.takeFree(before);

@@ -53,7 +53,7 @@ export class LinkedProgram implements Program {
     this.services = readArray(memory, addresses.services, "ptr", SERVICES.length);
   }
 
-  map(address: number, bytes: number, arenaOffset: number, protection: Protection): void {
+  map(address: number, bytes: number, arenaOffset: number, protection: Protection = "read-write"): void {
     this.channel.order([Order.map, PROTECTIONS[protection], address, bytes, arenaOffset]);
   }
 

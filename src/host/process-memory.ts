@@ -2,6 +2,7 @@ import { constants } from "node:os";
 import { UserError } from "../base/user-error.ts";
 import { PAGE_BYTES } from "../exec/arena.ts";
 import { BadAddress, type ProgramMemory } from "../hip/program.ts";
+import { type Bytes, pointerTo } from "../os/libc.ts";
 import { threadsOf } from "../os/proc.ts";
 import { system } from "../os/system.ts";
 
@@ -32,12 +33,12 @@ export class ProcessMemory implements ProgramMemory {
     return bytes;
   }
 
-  readInto(address: number, target: Uint8Array): void {
+  readInto(address: number, target: Bytes): void {
     const copied = this.copy(address, target, false);
     if (copied < target.length) throw new BadAddress(address + copied, "read");
   }
 
-  write(address: number, source: Uint8Array): void {
+  write(address: number, source: Bytes): void {
     const copied = this.copy(address, source, true);
     if (copied < source.length) throw new BadAddress(address + copied, "write");
   }
@@ -58,7 +59,7 @@ export class ProcessMemory implements ProgramMemory {
     return length === 0 || this.copy(address, byte, false) + this.copy(address + length - 1, byte, false) === 2;
   }
 
-  private copy(address: number, bytes: Uint8Array, writes: boolean): number {
+  private copy(address: number, bytes: Bytes, writes: boolean): number {
     if (bytes.length === 0 || !(address >= 0 && address < HIGHEST_ADDRESS)) return 0;
     const copied = this.ended ? GONE : this.copyThroughAnyThread(address, bytes, writes);
     if (copied === GONE) this.onMissed?.();
@@ -71,8 +72,9 @@ export class ProcessMemory implements ProgramMemory {
     return Math.max(copied, 0);
   }
 
-  private copyThroughAnyThread(address: number, bytes: Uint8Array, writes: boolean): number {
-    const copy = (): number => system().copyWithProcess(this.thread, address, bytes, bytes.length, Number(writes));
+  private copyThroughAnyThread(address: number, bytes: Bytes, writes: boolean): number {
+    const copy = (): number =>
+      system().copyWithProcess(this.thread, address, pointerTo(bytes), bytes.length, Number(writes));
     let copied = copy();
     for (const thread of copied === GONE ? threadsOf(this.pid) : []) {
       this.thread = thread;

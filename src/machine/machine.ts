@@ -3,7 +3,8 @@ import { Symbolizer } from "../code/symbolizer.ts";
 import type { TargetId } from "../code/target-id.ts";
 import { Arena } from "../exec/arena.ts";
 import { Engine } from "../exec/engine.ts";
-import type { Finding } from "../report/finding.ts";
+import type { Finding, Site } from "../report/finding.ts";
+import { callSite } from "./call.ts";
 import { CodeIds } from "./code-ids.ts";
 import { Device } from "./device.ts";
 import { Findings } from "./findings.ts";
@@ -12,6 +13,7 @@ import { Launches } from "./launches.ts";
 import type { MachineEvents } from "./machine-events.ts";
 import { followEvents } from "./memory/follow-events.ts";
 import { PhysicalMemory } from "./memory/physical.ts";
+import { RamGuard } from "./memory/ram-guard.ts";
 import { GPU_MODELS, type GpuModel, modelFor } from "./models.ts";
 import { Process, type ProcessIdentity } from "./process.ts";
 import { Scheduler } from "./scheduler.ts";
@@ -30,6 +32,8 @@ export interface MachineOptions {
   seed?: number;
   /** Seconds for which kernels may be stuck while the host is busy. */
   deadlockGrace?: number;
+  /** Bytes of RAM that GPU and pinned memory may take; what the host has left unless given. */
+  memoryLimit?: number;
   /** Called once for each new finding. Its count may grow afterwards. */
   onFinding?(finding: Finding): void;
   /** Called with what the user should know that is no fault of the program's, such as a limit reached. */
@@ -43,6 +47,7 @@ export class Machine {
   readonly arena = new Arena();
   readonly memory: PhysicalMemory = new PhysicalMemory(this);
   readonly hostcalls: Hostcalls = new Hostcalls(this);
+  readonly ram: RamGuard;
   readonly findings: Findings;
   readonly devices: readonly Device[];
   /** The live ones, by `Process.id`. */
@@ -61,6 +66,7 @@ export class Machine {
 
   constructor(readonly options: MachineOptions) {
     this.findings = new Findings(options.onFinding);
+    this.ram = new RamGuard(this.arena, options.memoryLimit, (message) => this.runOutOfRam(message));
     this.devices = Array.from({ length: options.gpus }, (_, index) => new Device(index, this));
     this.chosenModel = options.model;
     const { checks, seed } = options;
@@ -118,7 +124,19 @@ export class Machine {
 
   /** Stops the workers and gives back all memory. */
   async close(): Promise<void> {
+    this.ram.close();
     await this.engine.close();
     this.arena.close();
+  }
+
+  private runOutOfRam(message: string): void {
+    const running = [...this.scheduler.busy].flatMap(({ head }) => (head?.state === "running" ? head : []));
+    const sites = (): Site[] =>
+      running.slice(0, 4).map(({ call, task }) => callSite(call, "call", "under way", task.describe()));
+    const help =
+      "allocating takes no RAM, but each page that is read or written does, and a quarter more for the init check. " +
+      "Run a smaller problem, or on a host with more memory.";
+    this.findings.add({ kind: "unsupported", place: "ram", describe: () => ({ message, sites: sites(), help }) });
+    for (const process of this.processes.values()) process.halt(message, "SIGKILL");
   }
 }

@@ -9,7 +9,15 @@ const MAP_SHARED_FIXED = 0x11;
 const MAP_PRIVATE_FIXED_ANONYMOUS_NORESERVE = 0x4032;
 const PUNCH_HOLE_KEEP_SIZE = 3;
 const MADV_DONTNEED = 4;
+const MADV_DONTDUMP = 16;
+const MAP_SHARED = 1;
+const SEEK_DATA = 3;
 const RLIMIT_FSIZE = 1;
+
+/** An array, or memory of this process that no array can reach. */
+export type Bytes = Uint8Array | { readonly pointer: number; readonly length: number };
+
+export const pointerTo = (bytes: Bytes): Uint8Array | number => ("pointer" in bytes ? bytes.pointer : bytes);
 
 function bind() {
   const koffi = ffi();
@@ -18,6 +26,10 @@ function bind() {
     koffi,
     memfdCreate: libc.func("memfd_create", "int", ["str", "uint"]),
     mmap: libc.func("mmap", "int64", ["uint64", "uint64", "int", "int", "int", "int64"]),
+    munmap: libc.func("munmap", "int", ["uint64", "uint64"]),
+    memmove: libc.func("memmove", "void", ["void *", "void *", "uint64"]),
+    memset: libc.func("memset", "void", ["uint64", "int", "uint64"]),
+    lseek: libc.func("lseek", "int64", ["int", "int64", "int"]),
     fallocate: libc.func("fallocate", "int", ["int", "int", "int64", "int64"]),
     snprintf: libc.func("int snprintf(void *out, size_t size, const char *format, ...)"),
     getrlimit: libc.func("getrlimit", "int", ["int", "void *"]),
@@ -40,10 +52,17 @@ function checked(call: string, result: number | bigint): number {
 export const createMemoryFile = (name: string): number =>
   checked("memfd_create", libc().memfdCreate(name, MFD_CLOEXEC));
 
-/** `ulimit -f` holds for memory files too. A soft limit is lifted for the moment, and the program still inherits it. */
-export function sizeMemoryFile(fd: number, bytes: number): void {
+function fileLimits(): BigUint64Array {
   const limits = new BigUint64Array(2);
   checked("getrlimit", libc().getrlimit(RLIMIT_FSIZE, limits));
+  return limits;
+}
+
+export const largestMemoryFile = (): number => Number(fileLimits()[1]);
+
+/** `ulimit -f` holds for memory files too. A soft limit is lifted for the moment, and the program still inherits it. */
+export function sizeMemoryFile(fd: number, bytes: number): void {
+  const limits = fileLimits();
   const [, hard] = limits;
   if (hard < BigInt(bytes)) {
     throw new UserError(
@@ -61,6 +80,34 @@ export const addressOf = (buffer: ArrayBufferLike): number =>
 
 export function mapFileAt(address: number, bytes: number, fd: number, offset: number): void {
   checked("mmap", libc().mmap(address, bytes, READ_WRITE, MAP_SHARED_FIXED, fd, offset));
+}
+
+/** The whole file, left out of core dumps. Nothing if no range of addresses is that large. */
+export function mapFile(fd: number, bytes: number): number | undefined {
+  const address = Number(libc().mmap(0, bytes, READ_WRITE, MAP_SHARED, fd, 0));
+  if (address === -1) return undefined;
+  checked("madvise", libc().madvise(address, bytes, MADV_DONTDUMP));
+  return address;
+}
+
+export function unmap(address: number, bytes: number): void {
+  checked("munmap", libc().munmap(address, bytes));
+}
+
+/** Takes as many bytes as the target holds. The two may overlap. */
+export const moveBytes = (target: Bytes, source: Bytes): void =>
+  libc().memmove(pointerTo(target), pointerTo(source), target.length);
+
+export const setBytes = (pointer: number, bytes: number, value: number): void => libc().memset(pointer, value, bytes);
+
+/** V8 counts the bytes as its own and collects garbage sooner, so this is for short ranges. */
+export const viewBytes = (pointer: number, bytes: number): Uint8Array =>
+  new Uint8Array(libc().koffi.view(pointer, bytes));
+
+/** The first position from `offset` on that lies in no hole. */
+export function nextData(fd: number, offset: number): number {
+  const found = Number(libc().lseek(fd, offset, SEEK_DATA));
+  return found < 0 ? Infinity : found;
 }
 
 export function mapZerosAt(address: number, bytes: number): void {

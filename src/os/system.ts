@@ -18,7 +18,7 @@ export function nativeFile(name: string): string {
 
 interface System {
   /** The bytes copied, or minus errno if none were. */
-  copyWithProcess(pid: number, address: number, bytes: Uint8Array, length: number, writes: number): number;
+  copyWithProcess(pid: number, address: number, bytes: Uint8Array | number, length: number, writes: number): number;
   peerOfSameUser(socket: number): number;
   sendDescriptor(socket: number, descriptor: number, word: number): number;
   wakeThread(futexAddress: number): void;

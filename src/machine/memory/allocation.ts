@@ -14,8 +14,8 @@ export interface Block {
   readonly size: number;
   /** None for host memory. */
   readonly home: Device | undefined;
-  /** For pool memory, the block that owns the bytes. */
-  readonly storage: Block | undefined;
+  /** Lets go of the bytes, after the last holder has. */
+  readonly giveBack: () => void;
   tracksInit: boolean;
   /** Views, handles and descriptors. */
   holders: number;
@@ -38,7 +38,7 @@ export interface Allocation extends Span<Call> {
   readonly flags: number;
   /** A copy between devices has made real hardware open it to all of them. */
   openedByCopy: boolean;
-  /** It is mapped in the program, at the same addresses. */
+  /** The program may dereference it. */
   shownToHost: boolean;
   /** Set on pool memory, which changes hands in stream order: later than the host's calls say. */
   tenancy: Tenancy | undefined;

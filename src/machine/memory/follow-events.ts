@@ -1,7 +1,7 @@
 import type { EventEmitter } from "node:events";
 import { HOST_WRITE_WINDOW } from "../../exec/launch.ts";
 import type { MachineEvents } from "../machine-events.ts";
-import { adoptHostStores } from "./host-stores.ts";
+import { adoptHostStores } from "./host-view/stores.ts";
 
 /** What the rest of the machine sets off in memory. */
 export function followEvents(events: EventEmitter<MachineEvents>): void {

@@ -35,10 +35,10 @@ export class GraphMemory implements Counted {
     bytes: number,
     private readonly accounts: GraphAccounts,
   ) {
-    const { space, machine } = context.process;
-    const block = machine.memory.create(bytes, context.device, true);
+    const { space } = context.process;
+    const { block, low } = space.obtain(bytes, context.device);
     const grants = Grants.only(context.device);
-    this.allocation = space.expose(call, block, { kind: "pool", context, low: space.place(bytes), bytes, grants });
+    this.allocation = space.expose(call, block, { kind: "pool", context, low, bytes, grants });
     this.tenancy = this.allocation.tenancy = { tenant: this.allocation, vacatedBy: undefined, graphMemory: this };
     graph.held.set(this, 1);
   }

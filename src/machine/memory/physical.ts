@@ -1,23 +1,30 @@
+import { totalmem } from "node:os";
 import { byteCount } from "../../base/text.ts";
-import { type Arena, HEAP_BYTES, PAGE_BYTES } from "../../exec/arena.ts";
+import { type Arena, PAGE_BYTES } from "../../exec/arena.ts";
 import type { Engine } from "../../exec/engine.ts";
 import { alignUp } from "../../exec/range-allocator.ts";
 import type { Device } from "../device.ts";
 import { Refusal } from "../refusal.ts";
 import type { Block } from "./allocation.ts";
+import type { Cell } from "./host-view/slabs.ts";
 
 interface Hardware {
   readonly arena: Arena;
+  readonly devices: readonly Device[];
   readonly engine: Pick<Engine, "expectData">;
   readonly options: { onNote?(note: string): void };
 }
 
-const HEAP_LIMIT = `${HEAP_BYTES / 2 ** 30} GiB for the device, pinned and managed memory of a whole run`;
+/** Of a heap that holds the data too. */
+const KEPT_FOR_CODE = 2 ** 28;
+
+/** Whose memory an allocation uses up. */
+export type Account = Device | "pinned" | "managed";
 
 /** The blocks of the whole machine. A block lives from when it is made until its last holder lets go. */
 export class PhysicalMemory {
   private readonly blocks = new Map<number, Block>();
-  private readonly used = new Map<Device | undefined, number>();
+  private readonly used = new Map<Account, number>();
   private lastId = 0;
   private readonly notedLimits = new Set<string>();
 
@@ -28,27 +35,42 @@ export class PhysicalMemory {
     return this.blocks.get(id);
   }
 
-  /** Zeroed, with no holder yet. */
-  create(bytes: number, home: Device | undefined, tracksInit: boolean): Block {
+  /** Memory that a program asks for: zeroed, with no holder yet. `cut` may find the room, if the account has any. */
+  allocate(bytes: number, account: Account, cut?: () => Cell | undefined): Block {
+    const { arena, engine } = this.hardware;
     const size = alignUp(bytes, PAGE_BYTES);
-    if (home && size > home.model.memoryBytes - this.usedOn(home)) {
-      throw new Refusal("OutOfMemory", `${byteCount(bytes)} is more than the device has left`);
+    const home = typeof account === "string" ? undefined : account;
+    if (size > this.leftIn(account)) {
+      throw new Refusal("OutOfMemory", `${byteCount(bytes)} is more than the ${home ? "device" : "machine"} has left`);
     }
-    const offset = this.hardware.arena.allocate(size) ?? this.refuseOverLimit(bytes, HEAP_LIMIT);
-    this.used.set(home, this.usedOn(home) + size);
-    this.hardware.engine.expectData(size);
-    return this.register(offset, size, home, tracksInit);
+    const cell = cut?.();
+    const offset = cell?.offset ?? arena.allocateData(size) ?? this.refuseOverLimit(bytes, this.dataLimit);
+    this.charge(account, size);
+    engine.expectData(size);
+    return this.register(offset, size, home, home !== undefined, () => {
+      this.charge(account, -size);
+      if (cell) cell.giveBack();
+      else arena.free(offset, size);
+    });
+  }
+
+  /** The same for code and the runtime's own needs. No account pays, so kernels run on a GPU that is full. */
+  create(bytes: number, home: Device | undefined, tracksInit: boolean): Block {
+    const { arena } = this.hardware;
+    const size = alignUp(bytes, PAGE_BYTES);
+    const offset = arena.allocate(size) ?? this.refuseOverLimit(bytes, "11 GiB for code and kernel arguments");
+    return this.register(offset, size, home, tracksInit, () => arena.free(offset, size));
   }
 
   /** Stands for memory whose bytes stay in a program. */
   createRemote(): Block {
-    return this.register(0, 0, undefined, false);
+    return this.register(0, 0, undefined, false, () => {});
   }
 
   /** The same bytes under a new identity, so that nothing known of earlier accesses carries over. */
   relet(storage: Block): Block {
     this.hold(storage);
-    return this.register(storage.offset, storage.size, storage.home, true, storage);
+    return this.register(storage.offset, storage.size, storage.home, true, () => this.drop(storage));
   }
 
   hold(block: Block): void {
@@ -58,15 +80,13 @@ export class PhysicalMemory {
   drop(block: Block): void {
     if (--block.holders > 0) return;
     this.blocks.delete(block.id);
-    if (block.storage) this.drop(block.storage);
-    if (block.storage || block.size === 0) return;
-    this.hardware.arena.free(block.offset, block.size);
-    this.used.set(block.home, this.usedOn(block.home) - block.size);
+    block.giveBack();
   }
 
   /** What can really be allocated, so that programs which size their buffers by it fit. */
   freeOn(device: Device): number {
-    return Math.min(device.model.memoryBytes - this.usedOn(device), HEAP_BYTES - this.hardware.arena.usedBytes);
+    const { arena } = this.hardware;
+    return Math.min(this.leftIn(device), Math.max(0, arena.largestData - (arena.isVast ? 0 : KEPT_FOR_CODE)));
   }
 
   /** Fails a request that real hardware would have met, and tells the user so, once for each limit. */
@@ -80,8 +100,22 @@ export class PhysicalMemory {
     throw new Refusal("OutOfMemory", `${byteCount(bytes)} does not fit in hipsan's limit of ${limit}`);
   }
 
-  private usedOn(home: Device | undefined): number {
-    return this.used.get(home) ?? 0;
+  private get dataLimit(): string {
+    const { dataBytes, isVast } = this.hardware.arena;
+    const limit = `${Math.floor(dataBytes / 2 ** 30)} GiB for the device, pinned and managed memory of a whole run`;
+    return isVast ? limit : `${limit}, which holds under \`ulimit -v\`, \`ulimit -f\` and the JavaScript API`;
+  }
+
+  /** Pinned memory must fit in the host, and managed memory in the host and the devices together. */
+  private leftIn(account: Account): number {
+    const used = this.used.get(account) ?? 0;
+    if (typeof account !== "string") return account.model.memoryBytes - used;
+    const devices = account === "managed" ? this.hardware.devices : [];
+    return devices.reduce((bytes, { model }) => bytes + model.memoryBytes, totalmem()) - used;
+  }
+
+  private charge(account: Account, bytes: number): void {
+    this.used.set(account, (this.used.get(account) ?? 0) + bytes);
   }
 
   private register(
@@ -89,10 +123,10 @@ export class PhysicalMemory {
     size: number,
     home: Device | undefined,
     tracksInit: boolean,
-    storage?: Block,
+    giveBack: () => void,
   ): Block {
     const id = ++this.lastId;
-    const block = { id, offset, size, home, storage, tracksInit, holders: 0, views: [], origin: undefined };
+    const block = { id, offset, size, home, giveBack, tracksInit, holders: 0, views: [], origin: undefined };
     this.blocks.set(id, block);
     return block;
   }

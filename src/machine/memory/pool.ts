@@ -84,6 +84,8 @@ export class Pool {
       const { freeing } = slot;
       const snug = this.opportunistic && slot.bytes <= bytes * OPPORTUNISTIC_SLACK;
       if (freeing && !isOrdered(freeing) && !(snug && freeing.done)) continue;
+      // Once the process has walked through all its addresses, an idle slot's may have been given away.
+      if (this.context.process.space.map.memory.live.overlapping(slot.low, slot.low + slot.bytes).length > 0) continue;
       this.idle.splice(at, 1);
       this.idleBytes -= slot.bytes;
       return slot;
@@ -97,9 +99,9 @@ export class Pool {
     }
     const { space, machine } = this.context.process;
     if (bytes > machine.memory.freeOn(this.context.device)) this.trim(0);
-    const storage = machine.memory.create(bytes, this.context.device, true);
+    const { block: storage, low } = space.obtain(bytes, this.context.device);
     machine.memory.hold(storage);
-    return { pool: this, low: space.place(bytes), bytes, storage };
+    return { pool: this, low, bytes, storage };
   }
 
   private firstFitting(bytes: number): number {

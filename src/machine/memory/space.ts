@@ -16,11 +16,14 @@ import {
   keepCall,
 } from "./allocation.ts";
 import { type Access, Grants } from "./grants.ts";
-import { adoptStoresThrough, PageMap } from "./host-stores.ts";
-import { type HostSide, HostWindow } from "./host-window.ts";
+import type { HostSide } from "./host-view/program.ts";
+import type { Cell } from "./host-view/slabs.ts";
+import { adoptStoresThrough, PageMap } from "./host-view/stores.ts";
+import { HostView } from "./host-view/view.ts";
 import { PageableMemory } from "./pageable.ts";
 import { Parts } from "./parts.ts";
-import { ALLOCATION_WINDOW, inDeviceWindow, Placement, RESERVATION_WINDOW } from "./placement.ts";
+import type { Account } from "./physical.ts";
+import { DEVICE_WINDOW, inDeviceWindow, Zones } from "./placement.ts";
 import { Pools } from "./pools.ts";
 import { type SpanKind, sizeOf } from "./span.ts";
 import { VirtualMemory } from "./virtual.ts";
@@ -56,19 +59,18 @@ export const READ_ONLY = Grants.forAll("read");
 /** The device addresses of one process. */
 export class AddressSpace {
   readonly map = new AddressMap<Allocation>();
-  private readonly allocations: Placement;
-  readonly reservations: Placement;
+  readonly zones: Zones;
   readonly pools: Pools = new Pools(this);
   readonly virtual: VirtualMemory = new VirtualMemory(this);
   readonly parts: Parts;
   readonly pageMap: PageMap;
   private readonly peers = new Map<Context, Grants>();
-  private window: HostWindow | undefined;
+  private hostView: HostView | undefined;
   private readonly pageable: PageableMemory;
 
   constructor(readonly process: Process) {
-    this.allocations = new Placement(ALLOCATION_WINDOW, this.map.memory.live, process.id);
-    this.reservations = new Placement(RESERVATION_WINDOW, this.map.reservations.live, process.id);
+    const taken = { memory: this.map.memory.live, reservations: this.map.reservations.live };
+    this.zones = new Zones(DEVICE_WINDOW, taken, process.id);
     this.pageable = new PageableMemory(process.pid, process.machine.memory);
     this.parts = new Parts(process);
     this.pageMap = new PageMap(process.pid);
@@ -76,7 +78,7 @@ export class AddressSpace {
 
   /** None for a process that the `Machine` API made. */
   get host(): HostSide | undefined {
-    return this.window?.host;
+    return this.hostView?.host;
   }
 
   /** A process that is exiting loses its memory a moment before the machine hears of it. */
@@ -90,14 +92,32 @@ export class AddressSpace {
   }
 
   attachHost(host: HostSide): void {
-    this.window = new HostWindow(host);
+    const { machine, id } = this.process;
+    this.hostView = new HostView(host, machine.arena, this.zones.slabs, id, (block) => this.takeAsWritten(block));
   }
 
   /** New memory at a new address. Its bytes start at `block.offset` in the arena. */
   allocate(call: Call, { kind, context, bytes, flags, name }: AllocationRequest): BackedAllocation {
-    const onDevice = kind === "device";
-    const block = this.process.machine.memory.create(bytes, onDevice ? context.device : undefined, onDevice);
-    return this.expose(call, block, { kind, context, low: this.place(bytes), bytes, flags, name });
+    const { block, low } =
+      kind === "runtime"
+        ? { low: this.place(bytes), block: this.process.machine.memory.create(bytes, undefined, false) }
+        : this.obtain(bytes, kind === "device" ? context.device : kind);
+    return this.expose(call, block, { kind, context, low, bytes, flags, name });
+  }
+
+  /** A new block, and the address at which to expose it. */
+  obtain(bytes: number, account: Account): { block: Block; low: number } {
+    let cell: Cell | undefined;
+    const block = this.process.machine.memory.allocate(bytes, account, () => {
+      cell = this.hostView?.cellFor(bytes);
+      return cell;
+    });
+    try {
+      return { block, low: cell?.low ?? this.place(bytes) };
+    } catch (error) {
+      this.process.machine.memory.drop(block);
+      throw error;
+    }
   }
 
   /** The bytes of an allocation, which may be another process's, at a new address. */
@@ -108,7 +128,7 @@ export class AddressSpace {
 
   /** An address, aligned to 2 MiB, around which nothing else will be put. */
   place(bytes: number): number {
-    const low = this.allocations.next(bytes);
+    const low = this.zones.place(bytes);
     if (low === undefined) throw new Refusal("OutOfMemory", "the process has run out of device addresses");
     return low;
   }
@@ -119,8 +139,7 @@ export class AddressSpace {
     this.process.machine.memory.hold(block);
     block.views.push(allocation);
     block.origin ??= allocation;
-    if (view.kind !== "runtime" && view.kind !== "variable" && view.kind !== "registered")
-      this.window?.offer(allocation);
+    this.hostView?.offer(allocation);
     return allocation;
   }
 
@@ -160,7 +179,7 @@ export class AddressSpace {
   end(allocation: Allocation, call?: Call): void {
     if (call) this.map.end(allocation, keepCall(call));
     else this.map.forget(allocation);
-    if (allocation.kind === "pool" && isBacked(allocation)) this.window?.hide(allocation);
+    if (allocation.kind === "pool" && isBacked(allocation)) this.hostView?.hide(allocation);
   }
 
   /** The half that kernels see. */
@@ -169,7 +188,7 @@ export class AddressSpace {
     const { machine } = this.process;
     // What the program has stored through this view outlives it.
     if (block.holders > 1) adoptStoresThrough(allocation);
-    this.window?.hide(allocation);
+    this.hostView?.hide(allocation);
     block.views.splice(block.views.lastIndexOf(allocation), 1);
     machine.events.emit("regionsChanged");
     machine.memory.drop(block);
@@ -265,15 +284,14 @@ export class AddressSpace {
   /** Maps what the program has just faulted on, if it is live. */
   showToHost(address: number): boolean {
     const allocation = this.map.at(address) ?? this.current(address);
-    if (!allocation || !isBacked(allocation) || allocation.kind === "runtime") return false;
-    if ((allocation.block.offset + allocation.offset - allocation.low) % PAGE_BYTES !== 0) return false;
-    if (allocation.block.tracksInit) {
-      // The mapping may be evicted, and the record of the host's stores with it.
-      allocation.block.tracksInit = false;
-      this.process.machine.events.emit("regionsChanged");
-    }
-    this.window?.showOnFault(allocation);
-    return true;
+    return allocation !== undefined && isBacked(allocation) && this.hostView?.showOnFault(allocation) === true;
+  }
+
+  /** Stops following which of a block's bytes have been written. */
+  takeAsWritten(block: Block): void {
+    if (!block.tracksInit) return;
+    block.tracksInit = false;
+    this.process.machine.events.emit("regionsChanged");
   }
 
   /** What hipDeviceReset frees. Code, variables and the runtime's own memory stay. */
@@ -287,7 +305,8 @@ export class AddressSpace {
 
   /** Lets go of everything, when the process has ended. */
   close(): void {
-    this.window = undefined;
+    this.hostView?.close();
+    this.hostView = undefined;
     for (const allocation of this.map.memory.live.values()) this.release(allocation);
     this.pools.close();
     this.virtual.close();

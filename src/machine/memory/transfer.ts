@@ -2,19 +2,23 @@
 
 import { byteCount, hex } from "../../base/text.ts";
 import { Shadow } from "../../exec/access/shadow.ts";
+import { PAGE_BYTES } from "../../exec/arena.ts";
+import { type Bytes, moveBytes } from "../../os/libc.ts";
 import type { Call } from "../call.ts";
 import type { Operation, Task, Touch } from "../operation.ts";
 import { Refusal } from "../refusal.ts";
 import { type BackedAllocation, isHostMemory } from "./allocation.ts";
 import { type Box, checkGranted, extentOf, type Located, locate, type Shape } from "./box.ts";
-import { adoptHostStores } from "./host-stores.ts";
+import { adoptHostStores } from "./host-view/stores.ts";
 import { reportMisuse } from "./misuse.ts";
 
-/** One system call and one typed array can take this much. */
-const CHUNK_BYTES = 2 ** 30;
+/** Between two looks at how much RAM is left. */
+const CHUNK_BYTES = 2 ** 26;
 const BOUNCE_BYTES = 2 ** 24;
 /** From this size on, zeros are cheaper as holes than as pages. */
-const HOLE_BYTES = 2 ** 26;
+const HOLE_BYTES = 2 ** 25;
+/** Clearing this much of a block, or all of one a quarter as large, would take more RAM for the shadow than it is worth. */
+const UNTRACKED_BYTES = 2 ** 32;
 
 /** A run of bytes in one place: the arena, an array of the caller's, or else the program. */
 interface Run {
@@ -65,6 +69,15 @@ function touchesOf(side: Located, shape: Shape, write: boolean): Touch[] {
   return touches;
 }
 
+const isZero = (pattern: Uint8Array): boolean => pattern.every((byte) => byte === 0);
+
+function repeat(pointer: number, bytes: number, pattern: Uint8Array): void {
+  const tile = Buffer.alloc(Math.min(bytes, pattern.length * 2 ** 14), pattern);
+  for (let done = 0; done < bytes; done += tile.length) {
+    moveBytes({ pointer: pointer + done, length: Math.min(tile.length, bytes - done) }, tile);
+  }
+}
+
 /** Moves the bytes of one operation, and what is known of them. */
 class Mover {
   private readonly process;
@@ -78,7 +91,8 @@ class Mover {
 
   copy(to: Run, from: Run, bytes: number): void {
     const [target, source] = [this.bytesOf(to, bytes), this.bytesOf(from, bytes)];
-    if (target && source) target.set(source);
+    this.expectTouch(to, bytes);
+    if (target && source) moveBytes(target, source);
     else if (target) this.read(from.address, target);
     else if (source) this.write(to.address, source);
     else {
@@ -95,17 +109,23 @@ class Mover {
   /** `pattern` starts with the byte that belongs at the run's start. */
   fill(to: Run, pattern: Uint8Array): void {
     const { bytes, arenaOffset } = to;
-    if (arenaOffset !== undefined && bytes >= HOLE_BYTES && pattern.every((byte) => byte === 0)) {
-      this.process.machine.arena.zero(arenaOffset, bytes);
-    } else {
-      const direct = this.bytesOf(to, bytes);
-      const target = direct ?? new Uint8Array(bytes);
-      // On shared memory, a typed array's own `fill` takes three times as long.
-      Buffer.from(target.buffer, target.byteOffset, bytes).fill(pattern);
-      if (!direct) this.write(to.address, target);
+    const { arena } = this.process.machine;
+    if (arenaOffset === undefined) this.write(to.address, Buffer.alloc(bytes, pattern));
+    else if (bytes >= HOLE_BYTES && isZero(pattern)) arena.zero(arenaOffset, bytes);
+    else {
+      this.expectTouch(to, bytes);
+      if (pattern.every((byte) => byte === pattern[0])) arena.fill(arenaOffset, bytes, pattern[0]);
+      else repeat(arena.pointerTo(arenaOffset), bytes, pattern);
     }
     const tracked = trackedOffset(to);
     if (tracked !== undefined) this.shadow?.define(tracked, bytes);
+  }
+
+  private expectTouch({ arenaOffset }: Run, bytes: number): void {
+    if (arenaOffset === undefined || bytes < HOLE_BYTES) return;
+    const { arena, ram } = this.process.machine;
+    const isFresh = arena.nextTouched(arenaOffset) >= arenaOffset + bytes / 2;
+    if (!ram.admits(isFresh ? bytes : 0)) throw new Refusal("OutOfMemory", "the host has no more memory");
   }
 
   private copyShadow(to: Run, from: Run, bytes: number): void {
@@ -128,15 +148,16 @@ class Mover {
     }
   }
 
-  private bytesOf({ arenaOffset, data }: Run, bytes: number): Uint8Array | undefined {
-    return arenaOffset === undefined ? data?.subarray(0, bytes) : this.process.machine.arena.bytes(arenaOffset, bytes);
+  private bytesOf({ arenaOffset, data }: Run, bytes: number): Bytes | undefined {
+    if (arenaOffset === undefined) return data?.subarray(0, bytes);
+    return { pointer: this.process.machine.arena.pointerTo(arenaOffset), length: bytes };
   }
 
-  private read(address: number, target: Uint8Array): void {
+  private read(address: number, target: Bytes): void {
     this.inProgram("read", address, () => this.process.space.host?.memory.readInto(address, target));
   }
 
-  private write(address: number, source: Uint8Array): void {
+  private write(address: number, source: Bytes): void {
     this.inProgram("write", address, () => this.process.space.host?.memory.write(address, source));
   }
 
@@ -227,6 +248,10 @@ export function fillTask(call: Call, to: Box, pattern: Uint8Array, wholeShape: S
     const target = side("run");
     checkGranted(call, target, true);
     operation.touches = touchesOf(target, shape, true);
+    for (const { block } of shape.width >= UNTRACKED_BYTES / 4 && isZero(pattern) ? target.allocations : []) {
+      if (shape.width >= Math.min(block.size - PAGE_BYTES, UNTRACKED_BYTES))
+        call.thread.process.space.takeAsWritten(block);
+    }
     const mover = new Mover(call);
     for (let slice = 0; slice < shape.depth; slice++) {
       for (let row = 0; row < shape.height; row++) {

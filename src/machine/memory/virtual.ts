@@ -8,13 +8,11 @@ import { type Allocation, type Block, keepCall } from "./allocation.ts";
 import { wholeTouch } from "./free.ts";
 import { type Access, Grants } from "./grants.ts";
 import { refuseMisuse, reportMisuse } from "./misuse.ts";
-import { RESERVATION_WINDOW } from "./placement.ts";
 import { checkAddressFree, checkMap, checkWholeMappings } from "./rules.ts";
 import type { AddressSpace } from "./space.ts";
 import { sizeOf } from "./span.ts";
 
 export const GRANULARITY = PAGE_BYTES;
-const RESERVATION_LIMIT = `${sizeOf(RESERVATION_WINDOW) / 2 ** 40} TiB of reservations in a process`;
 
 /** One process's hold on a block. */
 export interface MemoryHandle {
@@ -36,13 +34,16 @@ export class VirtualMemory {
 
   reserve(call: Call, bytes: number, alignment = 0, hint = 0): number {
     const { space } = this;
+    const { reservations } = space.zones;
+    const { window } = reservations;
     const hintFits =
-      hint >= RESERVATION_WINDOW.low &&
-      hint + bytes <= RESERVATION_WINDOW.high &&
+      hint >= window.low &&
+      hint + bytes <= window.high &&
       hint % Math.max(alignment, GRANULARITY) === 0 &&
       space.map.reservations.live.overlapping(hint, hint + bytes).length === 0;
-    const low = hintFits ? hint : space.reservations.next(bytes, alignment);
-    if (low === undefined) return space.process.machine.memory.refuseOverLimit(bytes, RESERVATION_LIMIT);
+    const low = hintFits ? hint : reservations.next(bytes, alignment);
+    const limit = `${+(sizeOf(window) / 2 ** 40).toFixed(2)} TiB of reservations in a process`;
+    if (low === undefined) return space.process.machine.memory.refuseOverLimit(bytes, limit);
     // A range that is reserved anew has no past.
     const { former } = space.map.memory;
     for (const old of former.overlapping(low, low + bytes)) former.remove(old);
@@ -73,7 +74,7 @@ export class VirtualMemory {
       });
     }
     const home = onCurrent ? context : requested;
-    return this.open(call, this.space.process.machine.memory.create(bytes, home.device, true), requested);
+    return this.open(call, this.space.process.machine.memory.allocate(bytes, home.device), requested);
   }
 
   /** A new handle for a block, which may be another process's. */

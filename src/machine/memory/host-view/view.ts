@@ -1,0 +1,79 @@
+// The host's view of memory: what a program finds at device addresses. All that it may touch is mapped before the call
+// that made it returns, because a system call, or a thread with signals blocked, cannot take a fault.
+import { type Arena, PAGE_BYTES } from "../../../exec/arena.ts";
+import { alignUp } from "../../../exec/range-allocator.ts";
+import type { BackedAllocation, Block } from "../allocation.ts";
+import type { Range } from "../range-index.ts";
+import { Mappings } from "./mappings.ts";
+import type { HostSide, Pages } from "./program.ts";
+import { type Cell, Slabs } from "./slabs.ts";
+
+/** Up to this many mappings, each allocation has one of its own, with nothing around it. */
+const SOLITARY_MAPPINGS = 12_000;
+
+interface Shown extends Pages {
+  readonly block: Block;
+}
+
+/** Variables share pages, so a module's are shown all together. */
+function pagesOf({ kind, low, high, offset, block }: BackedAllocation): Shown {
+  if (kind === "variable") return { low: low - offset, high: low - offset + block.size, offset: block.offset, block };
+  return { low, high: alignUp(high, PAGE_BYTES), offset: block.offset + offset, block };
+}
+
+export class HostView {
+  private readonly mappings: Mappings<Shown>;
+  private readonly slabs: Slabs;
+  private isClosed = false;
+
+  /** `loseTrack` is told of a block whose mapping goes, and the record of the host's stores with it. */
+  constructor(
+    readonly host: HostSide,
+    arena: Arena,
+    slabWindow: Range,
+    variant: number,
+    loseTrack: (block: Block) => void,
+  ) {
+    const pagetable = {
+      map: (address: number, bytes: number, offset: number) => this.isClosed || host.map(address, bytes, offset),
+      unmap: (address: number, bytes: number) => this.isClosed || host.unmap(address, bytes),
+    };
+    this.mappings = new Mappings(pagetable, ({ block }) => loseTrack(block));
+    this.slabs = new Slabs(arena, pagetable, slabWindow, variant);
+    host.catchHostFaults();
+  }
+
+  /** Where new memory must lie for the program to see it; nothing while it may lie anywhere. */
+  cellFor(bytes: number): Cell | undefined {
+    return this.mappings.count < SOLITARY_MAPPINGS ? undefined : this.slabs.cut(bytes);
+  }
+
+  offer(allocation: BackedAllocation): void {
+    const { kind, low } = allocation;
+    if (kind === "runtime" || kind === "registered") return;
+    allocation.shownToHost = true;
+    if (this.slabs.holds(low)) this.slabs.show(low);
+    // The program may have put a handler of its own in front meanwhile, as MPI_Init does.
+    else if (!this.mappings.at(low) && !this.mappings.offer(pagesOf(allocation))) this.host.catchHostFaults();
+  }
+
+  /** For memory that there was no room to map. Says whether the access can be tried again. */
+  showOnFault(allocation: BackedAllocation): boolean {
+    const { low, shownToHost } = allocation;
+    return shownToHost && !this.slabs.holds(low) && this.mappings.showOnFault(pagesOf(allocation));
+  }
+
+  hide(allocation: BackedAllocation): void {
+    if (!allocation.shownToHost) return;
+    allocation.shownToHost = false;
+    const shown = this.mappings.at(allocation.low);
+    if (shown) this.mappings.hide(shown);
+    else if (this.slabs.holds(allocation.low)) this.slabs.hide(pagesOf(allocation));
+  }
+
+  /** The program has ended. */
+  close(): void {
+    this.isClosed = true;
+    this.slabs.close();
+  }
+}

@@ -1,0 +1,28 @@
+// What the host's view needs of the program behind an address space. src/host provides it.
+import type { Bytes } from "../../../os/libc.ts";
+import type { Range } from "../range-index.ts";
+
+/** Whole pages of a program's addresses, and where the first lies in the arena. */
+export interface Pages extends Range {
+  readonly offset: number;
+}
+
+/** Both take effect, in order, before any call of the process next returns. */
+export interface Pagetable {
+  map(address: number, bytes: number, arenaOffset: number): void;
+  unmap(address: number, bytes: number): void;
+}
+
+export interface HostSide extends Pagetable {
+  /** Accesses to addresses that the program has not mapped throw. */
+  readonly memory: {
+    readInto(address: number, target: Bytes): void;
+    write(address: number, source: Bytes): void;
+    isReadable(address: number, length: number): boolean;
+  };
+  /**
+   * From now on, a host access that faults in the device window becomes the call `hipsanHostFault(ptr address, bool
+   * isWrite)`. If that succeeds the access is tried again; if not, the program gets its SIGSEGV.
+   */
+  catchHostFaults(): void;
+}

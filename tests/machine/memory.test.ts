@@ -1,0 +1,37 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { compile, root } from "../support/compile.ts";
+import { run, type Settings } from "../support/run.ts";
+
+const source = join(root, "tests", "machine", "memory.hip");
+
+async function scenario(name: string, options: string[] = [], env?: Settings["env"]) {
+  return run([await compile(source, { flags: ["-O1", "-g"] }), name], { options, env });
+}
+
+async function expectClean(...args: Parameters<typeof scenario>) {
+  const { status, errors, stderr } = await scenario(...args);
+  expect({ status, errors }, stderr).toEqual({ status: 0, errors: [] });
+}
+
+/** The line that ends in a comment with the scenario's name. */
+const lineOf = (name: string) =>
+  readFileSync(source, "utf8")
+    .split("\n")
+    .findIndex((text) => text.endsWith(`// ${name}`)) + 1;
+
+describe("with more allocations than can each have a mapping", () => {
+  test("every kind of memory is there for system calls, and for threads with signals blocked", () =>
+    expectClean("system_calls_after_many_allocations"));
+  test("the host's use of freed memory is named at its line", async () => {
+    const name = "host_reads_freed_after_many_allocations";
+    const { errors } = await scenario(name);
+    expect(errors).toMatchObject([{ kind: "use-after-free" }]);
+    expect(errors[0].sites[0].frames[0].line).toBe(lineOf(name));
+  });
+  test("the host's store to one allocation does not make its neighbour written", async () => {
+    const { errors } = await scenario("unwritten_after_many_allocations");
+    expect(errors).toMatchObject([{ kind: "uninitialized", count: 1 }]);
+  });
+});
