@@ -48,10 +48,11 @@ async function loadExports() {
 }
 
 /** Each entry point puts its number and the soname's in r11, and leaves the arguments alone. */
-function entryPoints({ EXPORTS, entersAt }, wanted, abi) {
+function entryPoints({ EXPORTS, entersAt }, wanted, abi, answeredBy) {
+  const numbers = new Map(EXPORTS.map(({ name }, number) => [name, number]));
   const entries = wanted.map(
     (entry) => `.globl ${entry.name}\n.type ${entry.name}, @function\n${entry.name}:
-  mov $${EXPORTS.indexOf(entry) + (abi << 16)}, %r11d\n  jmp *${entersAt(entry)}@GOTPCREL(%rip)
+  mov $${numbers.get(answeredBy(entry.name)) + (abi << 16)}, %r11d\n  jmp *${entersAt(entry)}@GOTPCREL(%rip)
 .size ${entry.name}, . - ${entry.name}\n`,
   );
   return `.text\n${entries.join("")}.section .note.GNU-stack, "", @progbits\n`;
@@ -78,10 +79,10 @@ async function compile(table, work, out) {
     return join(work, name);
   };
   const library = (name, ...args) => cc("-shared", `-Wl,-soname,${name}`, "-o", join(out, name), ...args);
-  const standIn = (name, abi, belongs) => {
+  const standIn = (name, abi, belongs, answeredBy = (own) => own) => {
     const wanted = table.EXPORTS.filter(belongs);
     const versions = generated(`${name}.map`, versionScript(wanted));
-    const entries = generated(`${name}.s`, entryPoints(table, wanted, abi));
+    const entries = generated(`${name}.s`, entryPoints(table, wanted, abi, answeredBy));
     return library(name, "-nostdlib", entries, "-Xlinker", `--version-script=${versions}`, join(out, CLIENT));
   };
   const sources = [...sourcesIn("client"), generated("numbers.c", callNumbers(table))];
@@ -94,6 +95,8 @@ async function compile(table, work, out) {
       Promise.all([
         ...table.HIP_ABIS.map((abi) => standIn(`libamdhip64.so.${abi}`, abi, (entry) => table.isInHip(entry, abi))),
         standIn("libhsa-runtime64.so.1", 0, table.isHsaExport),
+        standIn("libhipsan-smi.so", 0, table.isSmiExport),
+        standIn("libhipsan-old-smi.so", 0, table.isSmiExport, table.inOldAmdSmi),
       ]),
     ),
   ]);

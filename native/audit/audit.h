@@ -37,6 +37,12 @@ static inline char *copy(char *target, const char *text, long room) {
   return append(target, text);
 }
 
+static inline long system_call(long number, long first, long second, long third, long fourth) {
+  register long r10 __asm__("r10") = fourth;
+  __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second), "d"(third), "r"(r10) : "rcx", "r11", "memory");
+  return number;
+}
+
 // bindings.c
 struct wrapper {
   const char *name;
@@ -51,6 +57,6 @@ void *libc_function(const char *name);
   static long wrapped_##name(long a, long b, long c, long d, long e, long f)
 #define WRAPPER(name) {#name, wrapped_##name, &real_##name}
 
-// children.c and probes.c; each list ends with an empty entry.
-extern const struct wrapper child_wrappers[], probe_wrappers[];
-extern bool probes_for_driver;
+// children.c and sysfs.c; each list ends with an empty entry.
+extern const struct wrapper child_wrappers[];
+const struct wrapper *sysfs_wrappers(void);

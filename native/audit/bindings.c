@@ -35,6 +35,12 @@ static uintptr_t bind_to_libnuma(const char *name, uintptr_t real) {
   return (uintptr_t)symbol_in(client, wanted);
 }
 
+static uintptr_t bind_among(const struct wrapper *wrapper, const char *name, uintptr_t real) {
+  while (wrapper->name && !equals(name, wrapper->name)) wrapper++;
+  if (wrapper->name) *wrapper->real = (void *)real;
+  return (uintptr_t)wrapper->function;
+}
+
 EXPORT unsigned la_objopen(struct link_map *library, Lmid_t namespace, uintptr_t *cookie) {
   if (namespace != LM_ID_BASE) return 0;
   const char *name = file_name(library->l_name);
@@ -49,10 +55,7 @@ EXPORT uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *from
                               const char *name) {
   if (*to == (uintptr_t)libnuma) return bind_to_libnuma(name, symbol->st_value);
   if (*to != (uintptr_t)libc) return symbol->st_value;
-  for (const struct wrapper *wrapper = probes_for_driver ? probe_wrappers : child_wrappers; wrapper->name; wrapper++) {
-    if (!equals(name, wrapper->name)) continue;
-    *wrapper->real = (void *)symbol->st_value;
-    return (uintptr_t)wrapper->function;
-  }
-  return symbol->st_value;
+  uintptr_t wrapper = bind_among(sysfs_wrappers(), name, symbol->st_value);
+  if (!wrapper) wrapper = bind_among(child_wrappers, name, symbol->st_value);
+  return wrapper ? wrapper : symbol->st_value;
 }

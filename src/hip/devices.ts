@@ -1,6 +1,7 @@
 import { refuseDuringCapture } from "../machine/capture.ts";
 import type { Context } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
+import { pciAddress } from "../machine/topology.ts";
 import { type Call, type CallTable, define } from "./call.ts";
 import {
   attributeOf,
@@ -13,6 +14,7 @@ import {
 import { expect } from "./handles.ts";
 import { destroyStream } from "./streams.ts";
 import { readArray, type Struct, writeArray } from "./struct.ts";
+import { writeText } from "./text-output.ts";
 
 const SCHEDULE_FLAGS = 0b111;
 const KNOWN_FLAGS = 0b11111;
@@ -31,13 +33,6 @@ export function contextAt({ process }: Call, ordinal: number): Context {
 export function selectDevice(call: Call, { ordinal }: Context): void {
   call.thread.ordinal = ordinal;
   call.thread.selection = call;
-}
-
-const pciBusId = ({ device }: Context): string => `0000:${device.pciBus.toString(16).padStart(2, "0")}:00.0`;
-
-function writeText(call: Call, address: number, room: number, value: string): void {
-  expect(address !== 0 && room > 0, "there is no room for the text");
-  call.memory.write(address, Buffer.from(`${value.slice(0, room - 1)}\0`));
 }
 
 const getProperties = (layout: () => Struct<Properties>) =>
@@ -119,7 +114,7 @@ export const deviceCalls: CallTable = {
     minor(properties.minor);
   }),
   hipDeviceGetPCIBusId: define("ptr int int", (call, out, room, ordinal) => {
-    const id = pciBusId(contextAt(call, ordinal));
+    const id = pciAddress(contextAt(call, ordinal).device);
     writeText(call, out, room, id);
     expect(room > id.length, `the id needs ${id.length + 1} bytes`);
   }),
@@ -129,7 +124,7 @@ export const deviceCalls: CallTable = {
         .split(/[:.]/)
         .map((part) => Number.parseInt(part, 16))
         .join();
-    const context = process.contexts.find((candidate) => numbers(pciBusId(candidate)) === numbers(id));
+    const context = process.contexts.find((candidate) => numbers(pciAddress(candidate.device)) === numbers(id));
     expect(context, "no GPU has this PCI id");
     out(context.ordinal);
   }),

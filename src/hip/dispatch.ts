@@ -3,11 +3,12 @@
 import { UnsupportedCall } from "../machine/refusal.ts";
 import { type Parameter, parseSignature } from "./arguments.ts";
 import { type Call, type CallDefinition, reportGap } from "./call.ts";
-import { EXPORTS, handlerName, isHsaExport } from "./exports.ts";
+import { EXPORTS, handlerName, isHsaExport, isSmiExport } from "./exports.ts";
 import { HSA_ERROR, settleHsa } from "./hsa/status.ts";
 import { admit, settle, statusOf } from "./last-error.ts";
 import { withNumaCheck } from "./numa.ts";
 import { BadAddress } from "./program.ts";
+import { settleSmi, smiDefinition } from "./smi/index.ts";
 import { SUCCESS, statusCode } from "./status.ts";
 import { CALLS } from "./table.ts";
 
@@ -15,6 +16,7 @@ export interface Entry {
   readonly name: string;
   readonly perThread: boolean;
   readonly isHsa: boolean;
+  readonly isSmi: boolean;
   /** It leaves the last error alone. */
   readonly returnsValue: boolean;
   readonly parameters: readonly Parameter[];
@@ -32,13 +34,19 @@ export function entryOf(number: number): Entry | undefined {
   if (entries[number] || number >= EXPORTS.length) return entries[number];
   const exported = EXPORTS[number];
   const name = handlerName(exported.name);
-  const definition = Object.hasOwn(CALLS, name) ? withNumaCheck(name, CALLS[name]) : undefined;
+  const isSmi = isSmiExport(exported);
+  const definition = isSmi
+    ? smiDefinition(name)
+    : Object.hasOwn(CALLS, name)
+      ? withNumaCheck(name, CALLS[name])
+      : undefined;
   const isHsa = isHsaExport(exported);
   entries[number] = {
     name,
     perThread: exported.name.endsWith("_spt"),
     isHsa,
-    returnsValue: isHsa || exported.version === "" || definition?.returnsValue === true,
+    isSmi,
+    returnsValue: isHsa || isSmi || exported.version === "" || definition?.returnsValue === true,
     parameters: parseSignature(definition?.signature ?? ""),
     handler: definition?.handler ?? missingHandler,
   };
@@ -46,8 +54,10 @@ export function entryOf(number: number): Entry | undefined {
 }
 
 function failed(call: Call, entry: Entry, error: unknown): number {
-  const hsaStatus = entry.isHsa ? settleHsa(call, error) : undefined;
-  if (hsaStatus !== undefined) return hsaStatus;
+  // It ended in the middle of the call, which is no fault of the call.
+  if (call.process.ended) return HSA_ERROR;
+  const ownStatus = entry.isHsa ? settleHsa(call, error) : entry.isSmi ? settleSmi(call, error) : undefined;
+  if (ownStatus !== undefined) return ownStatus;
   const { message, stack } = error as Error;
   const status = error instanceof BadAddress ? statusCode("InvalidValue") : statusOf(error);
   if (status !== undefined && !entry.returnsValue) return settle(call, status, message);

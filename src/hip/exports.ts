@@ -1,5 +1,6 @@
 // The functions that the stand-in libraries export. The build reads this too, so both ends number them alike.
 import table from "./exports.generated.json" with { type: "json" };
+import smi from "./smi/exports.generated.json" with { type: "json" };
 
 export const HIP_ABIS = [5, 6, 7];
 
@@ -9,6 +10,10 @@ export interface Export {
   readonly version: string;
 }
 
+const SMI_VERSION = "AMDSMI_1";
+const OLD_AMD_SMI = "hipsanOldAmdSmi";
+const CHANGED_IN_AMD_SMI_26 = ["amdsmi_get_gpu_asic_info", "amdsmi_get_lib_version", "amdsmi_topo_get_p2p_status"];
+
 /** By call number. */
 export const EXPORTS: readonly Export[] = [
   { name: "hipsanExit", version: "" },
@@ -17,6 +22,7 @@ export const EXPORTS: readonly Export[] = [
   // What include/hipsan.h looks for.
   { name: "hipsanSubAllocate", version: "hip_4.2" },
   { name: "hipsanSubFree", version: "hip_4.2" },
+  ...[...smi.names, OLD_AMD_SMI].map((name) => ({ name, version: SMI_VERSION })),
 ];
 
 /** They are answered inside the program, and need no handler. */
@@ -32,6 +38,11 @@ export const LOCAL_EXPORTS = new Set([
 export const isHiprtc = (name: string): boolean => name.startsWith("hiprtc") || name === "__hipGetPCH";
 
 export const isHsaExport = ({ version }: Export): boolean => version.startsWith("ROCR");
+
+export const isSmiExport = ({ version }: Export): boolean => version === SMI_VERSION;
+
+/** The export that answers for this one in the stand-in for amd-smi from before ROCm 7.0. */
+export const inOldAmdSmi = (name: string): string => (CHANGED_IN_AMD_SMI_26.includes(name) ? OLD_AMD_SMI : name);
 
 /** Whether libamdhip64.so.`abi` has it. */
 export function isInHip({ name, version }: Export, abi: number): boolean {

@@ -6,6 +6,7 @@ import { Channel } from "./channel.ts";
 import { describeProcess, Fate, signalName, signalOf } from "./fate.ts";
 import { Link, type LinkContext } from "./link.ts";
 import { CHANNEL_BYTES, ProtocolError } from "./protocol.ts";
+import { SysfsOverlay } from "./sysfs/overlay.ts";
 
 /** Node versions disagree on the length of an abstract address, except when it fills sun_path. */
 const NAME_BYTES = 107;
@@ -38,12 +39,14 @@ export class Server {
   private readonly sockets = new Map<Link, Socket>();
   private readonly ending = new Set<Promise<void>>();
   private readonly listener = createServer((socket) => this.accept(socket));
+  private readonly sysfs: SysfsOverlay;
 
   constructor(
     private readonly context: LinkContext,
     private readonly events: ServerEvents,
   ) {
     this.listener.on("error", events.fail).listen({ path: `\0${this.socketName}`, exclusive: true });
+    this.sysfs = new SysfsOverlay(context.machine, this.socketName, events.fail);
   }
 
   get links(): Link[] {
@@ -77,6 +80,7 @@ export class Server {
   /** The machine must keep running until this settles. */
   async close(): Promise<void> {
     this.listener.close();
+    this.sysfs.close();
     for (const socket of this.sockets.values()) socket.destroy();
     await Promise.all(this.ending);
     this.context.descriptors.close();

@@ -25,11 +25,11 @@ export class Process {
   readonly id: number;
   readonly pid: number;
   readonly command: string;
-  readonly environment: Environment;
+  environment: Environment = {};
   readonly print: (stream: OutputStream, bytes: Uint8Array) => void;
   readonly isIdleHelper: (tid: number) => boolean;
   /** One for each visible device, by ordinal. May be empty. */
-  readonly contexts: readonly Context[];
+  contexts: readonly Context[] = [];
   readonly space: AddressSpace;
   readonly threads = new Set<HostThread>();
   readonly captures = new Set<StreamCapture>();
@@ -52,10 +52,17 @@ export class Process {
     this.pid = pid;
     this.isIdleHelper = isIdleHelper;
     this.command = command;
-    this.environment = environment;
     this.print = print ?? ((stream, bytes) => process[stream].write(bytes));
-    this.contexts = visibleDevices(machine.devices, environment).map((device, at) => new Context(this, device, at));
+    this.readSettings(environment);
     this.space = new AddressSpace(this);
+  }
+
+  /** The runtime reads its variables as it starts. Nothing may have used a context before. */
+  readSettings(environment: Environment): void {
+    this.environment = environment;
+    this.contexts = visibleDevices(this.machine.devices, environment).map(
+      (device, at) => new Context(this, device, at),
+    );
   }
 
   /** Its work is no longer carried out. */

@@ -12,5 +12,7 @@ export function isProgramError({ kind, severity }: Finding): boolean {
 /** The status that findings call for, if any. */
 export function statusForFindings(findings: readonly Finding[], onError = EXIT_FINDINGS): number | undefined {
   if (findings.some(isProgramError)) return onError;
-  return findings.some(({ kind }) => kind === "unsupported") ? EXIT_CANNOT_RUN : undefined;
+  return findings.some(({ kind, severity }) => kind === "unsupported" && severity === "error")
+    ? EXIT_CANNOT_RUN
+    : undefined;
 }

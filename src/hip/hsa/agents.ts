@@ -1,11 +1,21 @@
 // The system and its agents: a CPU for each of the host's NUMA nodes, and then the GPUs.
-import { readdirSync } from "node:fs";
 import { cpus } from "node:os";
 import { hex } from "../../base/text.ts";
 import { formatTargetId } from "../../code/target-id.ts";
 import { agentDevices, type Device } from "../../machine/device.ts";
 import { deviceTarget } from "../../machine/models.ts";
 import { MAX_GROUP_SIZE } from "../../machine/occupancy.ts";
+import {
+  countNumaNodes,
+  driverNode,
+  FIRMWARE_VERSION,
+  HOST_ENGINES,
+  NEAREST_NUMA_NODE,
+  pciLocation,
+  peerEngines,
+  shaderEngines,
+  simdsPerComputeUnit,
+} from "../../machine/topology.ts";
 import { type Call, type CallTable, defineValue } from "../call.ts";
 import { perProcess } from "../handles.ts";
 import { type Attributes, answer, chars, flags, iterate, u16, u32, u64 } from "./attributes.ts";
@@ -18,7 +28,6 @@ const ISA_HANDLE = 128;
 const UINT_MAX = 2 ** 32 - 1;
 const ROUND_TO_NEAREST = 2;
 export const TICKS_PER_SECOND = 1e9;
-export const HOST_ENGINES = 2;
 
 export interface Agent {
   handle: number;
@@ -26,14 +35,6 @@ export interface Agent {
   node: number;
   /** None for a CPU. */
   device?: Device;
-}
-
-export function countNumaNodes(): number {
-  try {
-    return readdirSync("/sys/devices/system/node").filter((name) => /^node\d+$/.test(name)).length || 1;
-  } catch {
-    return 1;
-  }
 }
 
 export const agents = perProcess(({ machine, process }): Agent[] => {
@@ -44,7 +45,7 @@ export const agents = perProcess(({ machine, process }): Agent[] => {
   });
   const processors = Array.from({ length: countNumaNodes() }, (_, node) => agentAt(node));
   const gpus = agentDevices(machine.devices, process.environment);
-  return [...processors, ...gpus.map((device) => agentAt(processors.length + device.index, device))];
+  return [...processors, ...gpus.map((device) => agentAt(driverNode(device), device))];
 });
 
 export function agentOf(call: Call, handle: number): Agent {
@@ -52,8 +53,6 @@ export function agentOf(call: Call, handle: number): Agent {
   if (agent) return agent;
   throw new HsaFailure("ERROR_INVALID_AGENT", `${hex(handle)} is not an agent`);
 }
-
-export const peerEngines = ({ model }: Device): number => (model.link === "xgmi" ? 6 : 0);
 
 const ALL_AGENTS: Attributes = {
   3: u32(1), // Large machine model
@@ -108,7 +107,7 @@ function cpuAttributes(call: Call): Attributes {
 
 function gpuAttributes(call: Call, handle: number, device: Device): Attributes {
   const { model } = device;
-  const simds = (model.simdsPerMultiprocessor * model.multiprocessors) / model.computeUnits;
+  const simds = simdsPerComputeUnit(model);
   return {
     0: chars(model.target),
     1: chars("AMD"),
@@ -129,13 +128,13 @@ function gpuAttributes(call: Call, handle: number, device: Device): Attributes {
     40960: u32(model.pciDeviceId),
     40962: u32(model.computeUnits),
     40963: u32(model.clockKhz / 1000),
-    40966: u32(device.pciBus << 8),
+    40966: u32(pciLocation(device)),
     40967: u32(model.memoryBusBits),
     40968: u32(model.memoryClockKhz / 1000),
     40969: chars(model.name),
     40970: u32(simds * model.wavesPerSimd),
     40971: u32(simds),
-    40972: u32(4 * model.dies), // Shader engines, and the arrays in each
+    40972: u32(shaderEngines(model)), // Shader engines, and the arrays in each
     40973: u32(1),
     40976: flags(true), // Cooperative queues
     40977: chars(`GPU-${device.uuid}`, 21),
@@ -143,10 +142,11 @@ function gpuAttributes(call: Call, handle: number, device: Device): Attributes {
     40979: flags(model.integrated),
     40980: u32(model.computeUnits),
     40981: u64(call.machine.memory.freeOn(device)),
+    41224: u32(FIRMWARE_VERSION),
     41226: u32(HOST_ENGINES),
     41227: u32(peerEngines(device)),
     41233: u32(model.dies),
-    41235: u64(agents(call)[0].handle), // The nearest CPU
+    41235: u64(agents(call)[NEAREST_NUMA_NODE].handle), // The nearest CPU
     41236: u64(Number(model.integrated)),
   };
 }

@@ -3,9 +3,10 @@ import { totalmem } from "node:os";
 import { hex } from "../../base/text.ts";
 import { PAGE_BYTES } from "../../exec/arena.ts";
 import { type Allocation, isHostMemory } from "../../machine/memory/allocation.ts";
+import { linkToHost, linkToPeers } from "../../machine/topology.ts";
 import { type Call, type CallTable, defineValue } from "../call.ts";
 import { array, readArray, struct, writeArray } from "../struct.ts";
-import { LINKS, linkToHost, linkToPeers } from "../topology.ts";
+import { HSA_LINK_TYPES } from "../topology.ts";
 import { type Agent, agentOf, agents } from "./agents.ts";
 import { type Attributes, answer, flags, iterate, u32, u64 } from "./attributes.ts";
 import { expectArgument, HsaFailure } from "./status.ts";
@@ -17,6 +18,7 @@ const COARSE = 4;
 const GROUP = 0;
 const Access = { never: 0, byDefault: 1, onRequest: 2 };
 const PointerType = { unknown: 0, allocated: 1, locked: 2, ipc: 4 };
+const BETWEEN_PROCESSORS = 20;
 const QPI = 1;
 
 interface Pool {
@@ -73,18 +75,13 @@ function linkAttributes(agent: Agent, { owner, grain }: Pool): Attributes {
     return { 0: u32(agent === owner ? Access.byDefault : Access.never), 1: u32(0), 2: new Uint8Array() };
   }
   const gpu = agent.device ?? owner.device;
-  const { type, hops } = !gpu
-    ? { type: QPI, hops: 1 }
-    : agent.device && owner.device
-      ? linkToPeers(gpu)
-      : linkToHost(gpu);
-  const numaDistance = type === LINKS.xgmi.type ? 15 : 20 * hops;
+  const path = gpu && (agent.device && owner.device ? linkToPeers(gpu) : linkToHost(gpu));
   const link = linkInfo.encode({
     atomics32: 1,
     atomics64: 1,
-    coherent: Number(type === LINKS.xgmi.type),
-    type,
-    numaDistance,
+    coherent: Number(path?.kind === "xgmi"),
+    type: path ? HSA_LINK_TYPES[path.kind] : QPI,
+    numaDistance: path?.weight ?? BETWEEN_PROCESSORS,
   });
   // The real runtime describes any path as one hop, with the whole distance.
   return { 0: u32(gpu ? Access.onRequest : Access.byDefault), 1: u32(1), 2: link };

@@ -5,10 +5,11 @@ import { line } from "../../machine/memory/box.ts";
 import { copyTask } from "../../machine/memory/transfer.ts";
 import type { Operation, Task } from "../../machine/operation.ts";
 import { UnsupportedCall } from "../../machine/refusal.ts";
+import { HOST_ENGINES, peerEngines } from "../../machine/topology.ts";
 import { type Call, type CallDefinition, type CallTable, defineValue } from "../call.ts";
 import { Handles, perProcess } from "../handles.ts";
 import { readArray } from "../struct.ts";
-import { agentOf, HOST_ENGINES, peerEngines, TICKS_PER_SECOND } from "./agents.ts";
+import { agentOf, TICKS_PER_SECOND } from "./agents.ts";
 import { expectArgument, HsaFailure } from "./status.ts";
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;

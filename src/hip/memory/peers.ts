@@ -1,9 +1,10 @@
 import type { Context } from "../../machine/process.ts";
 import { Refusal } from "../../machine/refusal.ts";
+import { linkToPeers } from "../../machine/topology.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { contextAt } from "../devices.ts";
 import { expect } from "../handles.ts";
-import { linkToPeers } from "../topology.ts";
+import { HSA_LINK_TYPES } from "../topology.ts";
 
 function otherDevice(call: Call, ordinal: number, own: number): Context {
   if (ordinal === own) throw new Refusal("InvalidDevice", `GPU ${ordinal} is not its own peer`);
@@ -27,7 +28,7 @@ export const peerCalls: CallTable = {
   hipDeviceGetP2PAttribute: define("&int uint int int", (call, out, attribute, first, second) => {
     otherDevice(call, second, first);
     // The rank, and whether accesses, atomics and arrays work.
-    const values = [linkToPeers(contextAt(call, first).device).type, 1, 1, 1];
+    const values = [HSA_LINK_TYPES[linkToPeers(contextAt(call, first).device).kind], 1, 1, 1];
     expect(attribute < values.length, `${attribute} is not a hipDeviceP2PAttr`);
     out(values[attribute]);
   }),

@@ -6,11 +6,11 @@ import { LaunchTask } from "../../machine/launch-task.ts";
 import type { Machine } from "../../machine/machine.ts";
 import type { Operation } from "../../machine/operation.ts";
 import type { Process } from "../../machine/process.ts";
+import { driverNode } from "../../machine/topology.ts";
 import { systemReason } from "../../os/text-file.ts";
 import { wordAt } from "../arguments.ts";
 import type { Call } from "../call.ts";
 import { dispatch } from "../dispatch.ts";
-import { countNumaNodes } from "../hsa/agents.ts";
 import { pathIn } from "../modules.ts";
 import { SUCCESS, statusName } from "../status.ts";
 import { readArray } from "../struct.ts";
@@ -105,7 +105,7 @@ export class Trace {
   fault({ space, address, access }: BadAccess, { stream }: Operation): void {
     if (space !== "global" || this.faulted || !this.speaker) return;
     this.faulted = true;
-    const node = countNumaNodes() + stream.device.index;
+    const node = driverNode(stream.device);
     const page = address - (address % PAGE_BYTES);
     const reason =
       access === "execute" ? "Execute access to a page marked NX" : "Page not present or supervisor privilege";
