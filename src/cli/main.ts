@@ -1,7 +1,7 @@
 // Each command's file declares its options, and loads the code that does the work with import() once it is chosen.
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { UserError } from "../base/user-error.ts";
+import { describeFailure } from "../base/user-error.ts";
 import { EXIT_CANNOT_RUN } from "../report/exit-status.ts";
 import { addCompatCommand } from "./compat.ts";
 import { addDoctorCommand } from "./doctor.ts";
@@ -29,8 +29,7 @@ program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : EXIT_CANNOT_RUN;
   } else {
-    const text = error instanceof UserError ? error.message : `internal error: ${(error as Error).stack ?? error}`;
-    process.stderr.write(`hipsan: ${text}\n`);
+    process.stderr.write(`hipsan: ${describeFailure(error)}\n`);
     process.exitCode = EXIT_CANNOT_RUN;
   }
 });

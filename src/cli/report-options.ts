@@ -8,7 +8,10 @@ function parseExitStatus(text: string): number {
 /** The options of every command that has findings. They parse to a `ReportOptions`. */
 export function addReportOptions(command: Command): Command {
   return command
-    .option("--json <file>", "also write the report as JSON; in any of these names, %p is hipsan's process id")
+    .option(
+      "--json <file>",
+      "also write the report as JSON; in any of these names, %p is hipsan's process id and %h the host",
+    )
     .option("--sarif <file>", "also write the report as SARIF 2.1.0")
     .option("--html <file>", "also write the report as one HTML page")
     .option("--suppressions <file>", "hide the findings that the rules in this file match")

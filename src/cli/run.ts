@@ -31,14 +31,22 @@ export function addRunCommand(program: Command): void {
     .option("--stop-at-first-error", "kill the program at its first error")
     .option("--kernel <pattern>", "report only on the kernels that match; * is any text; can be repeated", repeated)
     .option("--skip-kernel <pattern>", "report nothing on the kernels that match; can be repeated", repeated)
-    .option("--deadlock-grace <seconds>", "how long kernels may spin while the host is busy (default: 30)", decimal)
+    .option(
+      "--deadlock-grace <seconds>",
+      "kill the program when a probable deadlock has stood this long (default: no limit)",
+      decimal,
+    )
     .option("--time-limit <seconds>", "kill the program after this long, and say where it stood", decimal);
   addReportOptions(command).action(async (path: string, args: string[], options: RunOptions) => {
-    const [{ runAsCommand }, { tuneWasmCompiler }] = await Promise.all([
-      import("../host/run.ts"),
-      import("../wasm/features.ts"),
-    ]);
-    tuneWasmCompiler();
+    const { runAsCommand } = await import("../host/command.ts");
     process.exitCode = await runAsCommand([path, ...args], options);
+  });
+
+  // hipsan starts these two itself.
+  program
+    .command("serve-job <charter>", { hidden: true })
+    .action(async (charter: string) => (await import("../host/command.ts")).serveJob(JSON.parse(charter)));
+  program.command("take-over <journal> <signal>", { hidden: true }).action(async (journal: string, signal: string) => {
+    process.exitCode = (await import("../host/standby.ts")).takeOver(Number(journal), Number(signal));
   });
 }

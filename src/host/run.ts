@@ -1,13 +1,15 @@
 import { UserError } from "../base/user-error.ts";
 import { findRelease } from "../hip/releases.ts";
+import { EXIT_CANNOT_RUN } from "../report/exit-status.ts";
 import type { Report } from "../report/finding.ts";
 import { Reporter, type TextOutput } from "../report/reporter.ts";
-import { inheritedDescriptors } from "./inherited.ts";
 import { RepeatedInput } from "./input.ts";
 import { type RunOptions, type Settings, settingsOf } from "./options.ts";
 import { noteOnUnlisted } from "./release-in-use.ts";
-import { Session } from "./session.ts";
+import { type Plan, Session } from "./session.ts";
 import { Sieve } from "./sieve.ts";
+import type { Standby } from "./standby.ts";
+import { startSupervised } from "./supervised.ts";
 
 export interface RunReport extends Report {
   /** How many instructions the waves of all kernels ran. */
@@ -28,31 +30,60 @@ export interface RunControls {
 }
 
 /** Runs the program once for each schedule, until one fails. */
-class Search {
-  waveInstructions = 0;
+export class Search {
+  standby: Standby | undefined;
+  private waveInstructions = 0;
   private session: Session | undefined;
+  private readonly settings: Settings;
 
+  /** Throws a `UserError` for a bad option. Without `launch`, the program is a child of this process. */
   constructor(
     private readonly command: readonly string[],
     private readonly options: RunOptions & RunControls,
-    private readonly settings: Settings,
-    private readonly reporter: Reporter,
-  ) {}
+    readonly reporter = new Reporter(options, options.output),
+    private readonly launch?: Plan["launch"],
+  ) {
+    if (!command[0]) throw new UserError("name a program to run");
+    this.settings = settingsOf(options);
+    const { release } = this.settings;
+    const { rocm } = options;
+    if (rocm && release && !findRelease(rocm)) reporter.note(noteOnUnlisted(`ROCm ${rocm}`, release));
+  }
 
   readonly interrupt = (signal: NodeJS.Signals): void => this.session?.interrupt(signal);
   readonly passOn = (signal: NodeJS.Signals): void => this.session?.passOn(signal);
 
+  /** Writes the report however the run ends. */
+  async run(): Promise<RunResult> {
+    let status = EXIT_CANNOT_RUN;
+    let report: RunReport;
+    try {
+      status = await this.trySchedules();
+    } finally {
+      this.standby?.startReporting();
+      try {
+        report = this.reporter.finish({ waveInstructions: this.waveInstructions });
+        status = this.reporter.exitStatus(status);
+      } finally {
+        this.standby?.finishReporting(status);
+      }
+    }
+    return { status, report };
+  }
+
   /** Returns the status of the last schedule that ran. */
-  async run(): Promise<number> {
-    const { command, options, settings, reporter } = this;
+  private async trySchedules(): Promise<number> {
+    const { command, options, settings, reporter, standby } = this;
     const { firstSeed, lastSeed } = settings;
     const isSearch = lastSeed > firstSeed;
     const stdin = options.stdio?.[0] ?? 0;
     const input = isSearch && stdin !== "ignore" ? new RepeatedInput(stdin) : undefined;
+    const launch: Plan["launch"] =
+      this.launch ?? ((socketName, onStarted) => startSupervised(command, socketName, options, input, onStarted));
     const sieve = new Sieve(options);
     try {
       for (let seed = firstSeed; ; seed++) {
-        this.session = new Session({ command, options, settings, reporter, sieve, input }, seed);
+        this.session = new Session({ command, options, settings, reporter, sieve, launch, standby }, seed);
         const status = await this.session.run();
         this.waveInstructions += this.session.waveInstructions;
         if (!isSearch || this.session.wasInterrupted || !this.session.hasStarted) return status;
@@ -71,42 +102,11 @@ class Search {
   }
 }
 
-async function runSearch(
-  command: readonly string[],
-  options: RunOptions & RunControls,
-  onStart: (search: Search) => void,
-): Promise<RunResult> {
-  if (!command[0]) throw new UserError("name a program to run");
-  options.signal?.throwIfAborted();
-  const settings = settingsOf(options);
-  const reporter = new Reporter(options, options.output);
-  const { rocm } = options;
-  if (rocm && settings.release && !findRelease(rocm)) reporter.note(noteOnUnlisted(`ROCm ${rocm}`, settings.release));
-  const search = new Search(command, options, settings, reporter);
-  const abort = (): void => search.interrupt("SIGINT");
-  onStart(search);
-  options.signal?.addEventListener("abort", abort);
-  let status: number;
-  let report: RunReport;
-  try {
-    status = await search.run();
-  } finally {
-    options.signal?.removeEventListener("abort", abort);
-    report = reporter.finish({ waveInstructions: search.waveInstructions });
-  }
-  return { status: reporter.exitStatus(status), report };
-}
-
 /** Runs a program, given with its arguments, and its child processes on virtual GPUs. Rejects on a bad option. */
-export function run(command: readonly string[], options: RunOptions & RunControls = {}): Promise<RunResult> {
-  return runSearch(command, options, () => {});
-}
-
-/** This process stands for the program, which gets its signals and descriptors. Returns the exit status. */
-export async function runAsCommand(command: readonly string[], options: RunOptions): Promise<number> {
-  const { status } = await runSearch(command, { ...options, descriptors: inheritedDescriptors() }, (search) => {
-    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"]) process.on(signal, search.interrupt);
-    for (const signal of ["SIGUSR1", "SIGUSR2"]) process.on(signal, search.passOn);
-  });
-  return status;
+export async function run(command: readonly string[], options: RunOptions & RunControls = {}): Promise<RunResult> {
+  options.signal?.throwIfAborted();
+  const search = new Search(command, options);
+  const abort = (): void => search.interrupt("SIGINT");
+  options.signal?.addEventListener("abort", abort);
+  return search.run().finally(() => options.signal?.removeEventListener("abort", abort));
 }

@@ -1,27 +1,23 @@
 // One execution of the program, on one machine.
-import { constants } from "node:os";
-import { getSystemErrorMap } from "node:util";
-import { plural } from "../base/text.ts";
 import { installChecks } from "../checks/install.ts";
 import { Machine } from "../machine/machine.ts";
 import { EXIT_CANNOT_RUN, isProgramError } from "../report/exit-status.ts";
 import type { Finding } from "../report/finding.ts";
 import type { Reporter, TextOutput } from "../report/reporter.ts";
 import { Descriptors } from "./descriptors.ts";
-import { shellStatus, signalName, signalOf } from "./fate.ts";
-import type { RepeatedInput } from "./input.ts";
+import { tellEnding } from "./ending.ts";
+import { graceMs, noteOnInterrupt, statusAfter } from "./grace.ts";
 import { MainLoop } from "./main-loop.ts";
 import type { RunOptions, Settings } from "./options.ts";
 import { ProgressLine } from "./progress.ts";
 import { Server } from "./server.ts";
 import type { Sieve } from "./sieve.ts";
-import { timeLimitFinding } from "./standing.ts";
-import { type Ending, type Supervised, startSupervised } from "./supervised.ts";
+import type { Standby } from "./standby.ts";
+import { overtimeFinding, runningLaunches, whereAllStand } from "./standing.ts";
+import type { Ending, Supervised } from "./supervised.ts";
 
-const EXIT_NOT_EXECUTABLE = 126;
-const EXIT_NOT_FOUND = 127;
-/** How long a program has to act on Ctrl-C. */
-const INTERRUPT_GRACE_MS = 3000;
+/** How often the standby learns of counts that have grown, and of the kernels that run. */
+const JOURNAL_MS = 500;
 
 /** What the schedules of one run have in common. */
 export interface Plan {
@@ -30,7 +26,9 @@ export interface Plan {
   settings: Settings;
   reporter: Reporter;
   sieve: Sieve;
-  input?: RepeatedInput;
+  /** Starts the program, which reaches the machine through the socket. */
+  launch(socketName: string, onStarted: (pid: number) => void): Supervised;
+  standby?: Standby;
 }
 
 export class Session {
@@ -79,14 +77,15 @@ export class Session {
     const { server, loop } = this;
     const running = loop.run(server).catch((error) => this.fail(error));
     let status = EXIT_CANNOT_RUN;
+    // After a failure nothing runs the machine, so its processes cannot be waited for.
+    const closeServer = (): Promise<void> => Promise.race([server.close(), running]);
     try {
-      const ending = await this.start().ended;
+      const ending = await this.startAndAwait().finally(closeServer);
       await this.overtime;
       status = this.statusOf(ending);
     } finally {
       for (const timer of this.timers) clearTimeout(timer);
-      // After a failure nothing runs the machine, so its processes cannot be waited for.
-      await Promise.race([server.close(), running]);
+      if (!this.overtime) this.plan.standby?.programEnded();
       loop.stop();
       await running;
       this.progress.close();
@@ -102,7 +101,7 @@ export class Session {
 
   /** Passes a signal on. A program that is still there after a while, or after a second one, is killed. */
   interrupt(signal: NodeJS.Signals): void {
-    const kill = (): void => this.stop(128 + constants.signals[signal]);
+    const kill = (): void => this.stop(statusAfter(signal));
     if (this.interruptedBy) {
       kill();
       return;
@@ -110,35 +109,41 @@ export class Session {
     this.interruptedBy = signal;
     this.server.expectsDeaths = true;
     this.passOn(signal);
-    this.timers.push(setTimeout(kill, INTERRUPT_GRACE_MS).unref());
+    this.timers.push(setTimeout(kill, graceMs(signal)).unref());
   }
 
-  private start(): Supervised {
-    const { command, options, reporter, input } = this.plan;
-    const onStarted = (pid: number): void => {
-      this.server.mainPid = pid;
+  private async startAndAwait(): Promise<Ending> {
+    const { options, reporter, launch, standby } = this.plan;
+    const program = launch(this.server.socketName, (pid) => {
       this.machine.rootPid = pid;
+      // The ranks of a job are all named.
+      if (program.supervisorPid === undefined) return;
+      this.server.mainPid = pid;
       reporter.mainPid = pid;
-    };
-    this.program = startSupervised(command, this.server.socketName, options, input, onStarted);
+    });
+    this.program = program;
+    standby?.programStarted(program.supervisorPid);
+    if (standby) this.timers.push(setInterval(this.keepJournal, JOURNAL_MS).unref());
     const { timeLimit } = options;
-    if (timeLimit === undefined) return this.program;
-    const expire = (): void => {
-      this.overtime = this.stopOvertime(timeLimit).catch((error) => this.fail(error));
+    const expire = (seconds: number): void => {
+      this.overtime = this.stopOvertime(seconds).catch((error) => this.fail(error));
     };
-    this.timers.push(setTimeout(expire, 1000 * timeLimit));
-    return this.program;
+    if (timeLimit !== undefined) this.timers.push(setTimeout(expire, 1000 * timeLimit, timeLimit));
+    return program.ended;
   }
 
   private async stopOvertime(seconds: number): Promise<void> {
     this.server.expectsDeaths = true;
-    this.show(await timeLimitFinding(this.machine, this.server.links, seconds));
+    this.show(overtimeFinding(seconds, await whereAllStand(this.machine, this.server.links)));
     this.stop(EXIT_CANNOT_RUN);
   }
+
+  private readonly keepJournal = (): void => this.plan.standby?.keep(runningLaunches(this.machine));
 
   private readonly note = (text: string): void => {
     this.progress.erase();
     this.plan.reporter.note(text);
+    this.keepJournal();
   };
 
   private stop(status: number): void {
@@ -158,33 +163,25 @@ export class Session {
     const test = this.server.links.find(({ pid }) => pid === finding.process?.pid)?.currentTest();
     if (test) finding.notes = [...(finding.notes ?? []), `during the test ${test}`];
     this.progress.erase();
-    if (reporter.add(finding) && options.stopAtFirstError && isProgramError(finding)) {
+    const isShown = reporter.add(finding);
+    this.keepJournal();
+    if (isShown && options.stopAtFirstError && isProgramError(finding)) {
       this.note("stopped the program at its first error");
       this.stop(EXIT_CANNOT_RUN);
     }
   }
 
-  private statusOf({ waitStatus, failure, stragglers }: Ending): number {
+  private statusOf(ending: Ending): number {
     const { reporter, command } = this.plan;
+    const { interruptedBy, stoppedWith } = this;
     this.progress.erase();
-    if (failure !== undefined) {
-      this.hasStarted = false;
-      const reason = getSystemErrorMap().get(-failure)?.[1] ?? `error ${failure}`;
-      reporter.note(`cannot run ${command[0]}: ${reason}`);
-      return failure === constants.errno.ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
-    }
-    if (this.interruptedBy) reporter.note(`interrupted by ${this.interruptedBy}; the findings are those up to then`);
-    if (this.stoppedWith !== undefined) return this.stoppedWith;
-    if (waitStatus === undefined) {
-      reporter.note(`the process that watched over ${command[0]} was killed, and the program with it`);
-      return EXIT_CANNOT_RUN;
-    }
-    if (!this.interruptedBy) {
-      if (signalOf(waitStatus)) reporter.note(`${command[0]} was killed by ${signalName(signalOf(waitStatus))}`);
-      if (stragglers > 0)
-        reporter.note(`killed ${plural(stragglers, "background job")} that ${command[0]} left running`);
-      if (this.server.connections === 0) reporter.note(`${command[0]} never called HIP, so nothing was checked`);
-    }
-    return shellStatus(waitStatus);
+    this.hasStarted = ending.failure === undefined;
+    if (interruptedBy) reporter.note(noteOnInterrupt(interruptedBy));
+    if (stoppedWith !== undefined) return stoppedWith;
+    const status = tellEnding(reporter, command[0], ending, interruptedBy !== undefined);
+    const ranToItsEnd = this.hasStarted && ending.waitStatus !== undefined && !interruptedBy;
+    if (ranToItsEnd && this.server.connections === 0)
+      reporter.note(`${command[0]} never called HIP, so nothing was checked`);
+    return status;
   }
 }

@@ -26,6 +26,9 @@ export interface Ending {
 }
 
 export interface Supervised {
+  readonly supervisorPid?: number;
+  /** More programs are yet to join. */
+  readonly expectsMore?: boolean;
   /** Passes a signal to the program. SIGKILL reaches all its descendants too. */
   signal(name: NodeJS.Signals): void;
   /** Settles when no process of the run is left. */
@@ -59,7 +62,11 @@ export function startSupervised(
       },
     );
   const supervisor = input ? input.feed(start) : start(stdin);
-  const control = supervisor.stdio[controlAt] as Duplex;
+  const control = supervisor.stdio?.[controlAt] as Duplex | undefined;
+  if (!control) {
+    supervisor.on("error", () => {});
+    throw new UserError(`cannot start ${command[0]}: hipsan has too many open files; raise \`ulimit -n\``);
+  }
   const ending: Ending = { stragglers: 0 };
   let unread = "";
   control.on("error", () => {});
@@ -74,6 +81,7 @@ export function startSupervised(
     }
   });
   return {
+    supervisorPid: supervisor.pid,
     signal: (name) => control.write(Uint8Array.of(constants.signals[name])),
     ended: new Promise((resolve, reject) => {
       supervisor.on("error", (error) => reject(new UserError(`cannot start ${command[0]}: ${error.message}`)));

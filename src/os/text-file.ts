@@ -60,22 +60,29 @@ function replaceablePath(path: string): string | undefined {
   return status.isFile() && !/^\/(dev\/(std|fd\/)|proc\/)/.test(path) ? fs.realpathSync(path) : undefined;
 }
 
-function writing(path: string, action: (target: string | undefined) => void): void {
+function writing<T>(path: string, action: (target: string | undefined) => T): T {
   try {
-    action(replaceablePath(path));
+    return action(replaceablePath(path));
   } catch (error) {
     throw new UserError(`cannot write ${path}: ${systemReason(error)}`);
   }
 }
 
+export const isStandardOutput = (path: string): boolean => STANDARD_OUTPUT.includes(path);
+
+/** A pipe or a device, which cannot be replaced and may be another to another process. */
+export function isStream(path: string): boolean {
+  return isStandardOutput(path) || writing(path, (target) => target === undefined);
+}
+
 /** Fails now rather than after a long run. */
 export function checkWritable(path: string): void {
-  if (STANDARD_OUTPUT.includes(path)) return;
+  if (isStandardOutput(path)) return;
   writing(path, (target) => fs.accessSync(target ? dirname(target) : path, fs.constants.W_OK));
 }
 
 export function writeAtomically(path: string, text: string): void {
-  if (STANDARD_OUTPUT.includes(path)) return void process.stdout.write(text);
+  if (isStandardOutput(path)) return void process.stdout.write(text);
   writing(path, (target) => {
     if (!target) return fs.appendFileSync(path, text);
     const partial = join(dirname(target), `.${basename(target).slice(0, 60)}.${process.pid}.partial`);

@@ -2,24 +2,17 @@
 
 import { printable } from "../base/text.ts";
 import { UserError } from "../base/user-error.ts";
-import { checkWritable, readTextFile, writeAtomically } from "../os/text-file.ts";
+import { checkWritable, readTextFile } from "../os/text-file.ts";
 import { Excerpts } from "./excerpts.ts";
 import { statusForFindings } from "./exit-status.ts";
+import { type ReportFile, reportFiles, writeReport } from "./files.ts";
 import type { Finding, Report } from "./finding.ts";
 import { mainFrame } from "./frames.ts";
-import { renderHtml } from "./html/page.ts";
-import { renderSarif } from "./sarif.ts";
-import {
-  generateSuppressions,
-  MAX_SUPPRESSION_BYTES,
-  parseSuppressions,
-  type Suppression,
-  suppresses,
-} from "./suppressions.ts";
+import { MAX_SUPPRESSION_BYTES, parseSuppressions, type Suppression, suppresses } from "./suppressions.ts";
 import { renderFinding, wantsColor } from "./text.ts";
 import { summary } from "./wording.ts";
 
-/** In the name of a file to write, "%p" stands for hipsan's process id. */
+/** In the name of a file to write, "%p" stands for hipsan's process id and "%h" for the host. */
 export interface ReportOptions {
   json?: string;
   sarif?: string;
@@ -34,13 +27,6 @@ export interface TextOutput {
   write(text: string): unknown;
 }
 
-const RENDERINGS = {
-  json: (report: Report): string => `${JSON.stringify(report, null, 2)}\n`,
-  sarif: (report: Report): string => renderSarif(report),
-  html: renderHtml,
-  genSuppressions: (report: Report): string => generateSuppressions(report.findings),
-};
-
 const NO_LINES_HINT =
   "for source lines, compile with -g (it does not change the code), and have llvm-symbolizer or addr2line installed";
 
@@ -49,9 +35,11 @@ export class Reporter {
   readonly findings: Finding[] = [];
   /** The process that goes without saying. Findings from any other name theirs. */
   mainPid?: number;
+  readonly files: ReportFile[];
+  /** See `suspect`. */
+  suspected?: Finding;
   readonly #options: ReportOptions;
   readonly #output: TextOutput;
-  readonly #files: { path: string; render(report: Report): string }[] = [];
   readonly #rules: Suppression[] = [];
   readonly #matches = new Map<string, number>();
   readonly #notes = new Set<string>();
@@ -62,12 +50,8 @@ export class Reporter {
   constructor(options: ReportOptions, output: TextOutput = process.stderr) {
     this.#options = options;
     this.#output = output;
-    for (const [format, render] of Object.entries(RENDERINGS)) {
-      const path = options[format as keyof typeof RENDERINGS]?.replaceAll("%p", String(process.pid));
-      if (path === undefined) continue;
-      checkWritable(path);
-      this.#files.push({ path, render });
-    }
+    this.files = reportFiles(options);
+    for (const { path } of this.files) checkWritable(path);
     const { suppressions } = options;
     if (suppressions === undefined) return;
     if (suppressions === options.genSuppressions) {
@@ -86,11 +70,10 @@ export class Reporter {
   }
 
   /** Opens no source file: the paths in a saved report are another machine's. */
-  addSaved({ findings, notes = [], suppressed = 0, suppressions = [] }: Report): void {
+  addSaved({ findings, notes = [], ...counts }: Report): void {
     for (const finding of findings) if (!this.#suppress(finding)) this.#show(finding);
     for (const note of notes) this.note(note);
-    for (const { rule, matches } of suppressions) this.#countMatches(rule, matches);
-    this.#suppressed += suppressed;
+    this.resume({ ...counts, findings: [] });
   }
 
   /** Says it once, and keeps it in the report. */
@@ -100,22 +83,41 @@ export class Reporter {
     this.#say(text);
   }
 
-  /** Shows the summary, if there is anything to sum up, and writes the files. `extra` joins the JSON. */
-  finish<Extra extends object>(extra: Extra = {} as Extra): Report & Extra {
+  /** Shows an error that may yet prove none as a warning, and keeps it out of the report. */
+  suspect(finding: Finding, outlook: string): void {
+    if (this.#rules.some((rule) => suppresses(rule, finding))) return;
+    this.#excerpts.addTo(finding);
+    this.suspected = finding;
+    this.#render({ ...finding, severity: "warning", notes: [...(finding.notes ?? []), outlook] });
+  }
+
+  withdraw(why?: string): void {
+    if (this.suspected && why) this.#say(why);
+    this.suspected = undefined;
+  }
+
+  /** Goes on from a snapshot, all of which has been shown. */
+  resume({ findings, notes = [], suppressed = 0, suppressions = [] }: Report): void {
+    for (const finding of findings) this.findings.push(finding);
+    for (const note of notes) this.#notes.add(note);
+    for (const { rule, matches } of suppressions) this.#countMatches(rule, matches);
+    this.#suppressed += suppressed;
+  }
+
+  /** The report so far. `extra` joins it. */
+  snapshot<Extra extends object>(extra: Extra = {} as Extra): Report & Extra {
     const report: Report & Extra = { version: 1, findings: this.findings, ...extra };
     if (this.#notes.size > 0) report.notes = [...this.#notes];
     if (this.#suppressed > 0) report.suppressed = this.#suppressed;
     if (this.#matches.size > 0) report.suppressions = [...this.#matches].map(([rule, matches]) => ({ rule, matches }));
+    return report;
+  }
+
+  /** Shows the summary, if there is anything to sum up, and writes the files. */
+  finish<Extra extends object>(extra?: Extra): Report & Extra {
+    const report = this.snapshot(extra);
     this.#sumUp(report);
-    const failures: unknown[] = [];
-    for (const { path, render } of this.#files) {
-      try {
-        writeAtomically(path, render(report));
-      } catch (error) {
-        failures.push(error);
-      }
-    }
-    if (failures.length > 0) throw failures[0];
+    writeReport(this.files, report);
     return report;
   }
 
@@ -137,6 +139,10 @@ export class Reporter {
 
   #show(finding: Finding): void {
     this.findings.push(finding);
+    this.#render(finding);
+  }
+
+  #render(finding: Finding): void {
     const showProcess = finding.process?.pid !== this.mainPid;
     this.#output.write(`${renderFinding(finding, { color: wantsColor(this.#output), showProcess })}\n`);
   }

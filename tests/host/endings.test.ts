@@ -65,6 +65,19 @@ test("a limit on addresses is named", async () => {
   expect(ended).toEqual({ status: 125, output: expect.stringMatching(/^hipsan: cannot reserve .*ulimit -v`\n$/) });
 });
 
+test("a limit on file sizes is lifted for the GPUs' memory if it is soft, and else named", async () => {
+  const soft = await runScript(`ulimit -S -f 1000; hipsan run sh -c 'ulimit -f; ./scenarios clean'`, folder);
+  expect(soft).toEqual({ status: 0, output: expect.stringMatching(/^\d+\nright\n$/) });
+  const hard = await runScript("ulimit -f 1000; hipsan run ./scenarios clean", folder);
+  expect(hard).toEqual({ status: 125, output: expect.stringMatching(/^hipsan: `ulimit -f` limits files .*\n$/) });
+});
+
+test("a report on standard output has that to itself", async () => {
+  const { stdout, stderr } = await hipsan(["run", "--json", "-", program, "clean", "overrun"]);
+  expect(JSON.parse(stdout).findings).toHaveLength(1);
+  expect(stderr).toMatch(/^right\n/);
+});
+
 test("a clean run is silent, and keeps the program's status", async () => {
   expect(await run([program, "clean", "exit-7"])).toMatchObject({ status: 7, stdout: "right\n", stderr: "" });
 });
