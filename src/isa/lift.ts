@@ -1,6 +1,7 @@
 // From a decoded instruction to the steps that say what it does.
 
 import { hex } from "../base/text.ts";
+import { waitOf } from "./counters.ts";
 import type { Instruction } from "./instruction.ts";
 import { liftMatrix } from "./matrix/index.ts";
 import { liftMemory } from "./memory/index.ts";
@@ -20,6 +21,8 @@ export function lift(instruction: Instruction, context: LiftContext): Step[] {
 function liftOne(instruction: Instruction, context: LiftContext): Step[] {
   const memory = liftMemory(instruction, context);
   if (memory) return memory;
+  const wait = waitOf(instruction, context.target);
+  if (wait) return [wait];
   const { mnemonic } = instruction;
   const obstacle = findObstacle(instruction);
   if (obstacle) return unsupported(`${mnemonic} with ${obstacle}`);

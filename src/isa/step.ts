@@ -96,6 +96,10 @@ export type AtomicOperation =
   | "pk_add_f16"
   | "pk_add_bf16";
 
+/** The threads that an access or a fence reaches, from the narrowest to the widest. */
+export const Scope = { wave: 0, group: 1, device: 2, system: 3 } as const;
+export type Scope = (typeof Scope)[keyof typeof Scope];
+
 /** A load, store or atomic. Its address is `scalarBase + scalarOffset + vectorAddress + offset`. */
 export interface MemoryStep {
   kind: "memory";
@@ -132,6 +136,29 @@ export interface MemoryStep {
   half?: "low" | "high";
   /** It bypasses the caches, as atomic and volatile loads and stores do. */
   coherent?: boolean;
+  /** With whom it needs no fence, by its cache bits. Absent in LDS, which has no cache. */
+  scope?: Scope;
+  /** It is non-temporal, and so leaves no copy in the nearest cache. */
+  streaming?: boolean;
+  /** For a store to LDS: it is the end of a load from global memory, and done only when that is. */
+  endsLoad?: boolean;
+}
+
+/** A cache write-back, which releases, or an invalidation, which acquires. */
+export interface FenceStep {
+  kind: "fence";
+  releases: boolean;
+  acquires: boolean;
+  scope: Scope;
+}
+
+/** The operations on one counter finish in order, except the scalar ones. `counters.ts` says which count where. */
+export type Counter = "load" | "store" | "lds" | "scalar";
+
+/** Waits until at most so many operations are left on each counter. Here they have all finished at once. */
+export interface WaitStep {
+  kind: "wait";
+  left: Partial<Record<Counter, number>>;
 }
 
 export const isAtomic = ({ operation }: Pick<MemoryStep, "operation">): boolean =>
@@ -147,12 +174,10 @@ export type ControlStep =
   | { kind: "end" }
   | { kind: "barrier" }
   | { kind: "sleep" }
-  /** A cache write-back or invalidation, which is what a fence wider than the workgroup compiles to. */
-  | { kind: "fence" }
   /** Asks the host for attention, as printf does. */
   | { kind: "interrupt" }
   | { kind: "trap"; code: number }
   | { kind: "unsupported"; what: string };
 
-/** An instruction has at most four; one that does nothing here, such as s_waitcnt, has none. */
-export type Step = ComputeStep | WholeWaveStep | MemoryStep | ControlStep;
+/** An instruction has at most four; one that does nothing here, such as s_nop, has none. */
+export type Step = ComputeStep | WholeWaveStep | MemoryStep | FenceStep | WaitStep | ControlStep;

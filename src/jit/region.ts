@@ -2,7 +2,7 @@
 import { decode } from "../isa/decode.ts";
 import type { Target } from "../isa/instruction.ts";
 import { lift } from "../isa/lift.ts";
-import type { ControlStep, MemoryStep, Step, WholeWaveStep } from "../isa/step.ts";
+import type { ControlStep, FenceStep, MemoryStep, Step, WholeWaveStep } from "../isa/step.ts";
 import { Run } from "./run.ts";
 
 /** Long straight code is cut so that it can be spread over several functions. */
@@ -31,7 +31,7 @@ export function placeAt(position: number, mode: number): Place {
 export const positionOf = (place: Place): number => place % POSITIONS;
 const modeOf = (place: Place): number => modes[Math.floor(place / POSITIONS)];
 
-export type Item = Run | { step: MemoryStep | WholeWaveStep | { kind: "fence" }; offset: number; after: Place };
+export type Item = Run | { step: MemoryStep | WholeWaveStep | FenceStep; offset: number; after: Place };
 
 export interface Block {
   place: Place;
@@ -40,7 +40,7 @@ export interface Block {
   instructionsBefore: Map<Place, number>;
   items: Item[];
   /** The step that ends it, and that step's instruction. A branch's condition is in the last run. */
-  exit?: Exclude<ControlStep, { kind: "fence" }>;
+  exit?: ControlStep;
   exitOffset: number;
   /** Where a branch goes when taken, and where all else goes on. */
   taken?: Place;
@@ -55,7 +55,7 @@ interface Link {
 }
 
 const FINAL_STEPS = new Set(["end", "trap", "unsupported"]);
-const INLINE_STEPS = new Set(["compute", "memory", "whole-wave", "fence"]);
+const INLINE_STEPS = new Set(["compute", "memory", "whole-wave", "fence", "wait"]);
 const STEPS_PER_INSTRUCTION = 4;
 
 function stepsAt({ code, target, waveSize }: Variant, offset: number, mode: number): { steps: Step[]; size: number } {
@@ -135,7 +135,7 @@ function buildBlock(
     if (step?.kind === "compute") addToRun(place, (run) => run.append(step, offset));
     else if (step?.kind === "memory" || step?.kind === "whole-wave" || step?.kind === "fence") {
       block.items.push({ step, offset, after: next as Place });
-    } else if (step) {
+    } else if (step && step.kind !== "wait") {
       const condition = step.kind === "branch" ? step.condition : undefined;
       if (condition) addToRun(place, (run) => run.endWithBranch(condition, offset));
       block.exit = step;

@@ -76,7 +76,7 @@ test("f32 and f64 operations that round upwards can share a unit", () => {
 const goesOn = (step) =>
   step.kind === "memory"
     ? step.space !== "buffer" && ["load", "store"].includes(step.operation)
-    : ["compute", "whole-wave", "fence"].includes(step.kind);
+    : ["compute", "whole-wave", "fence", "wait"].includes(step.kind);
 
 test.for([
   ["gfx950", {}],

@@ -1,9 +1,10 @@
 import { returnsOldValue } from "../encodings/memory.ts";
 import type { Instruction } from "../instruction.ts";
 import { TEMP_SGPR } from "../registers.ts";
+import { cachePolicy } from "../scopes.ts";
 import { isAtomic, type LiftContext, type MemoryStep, type Step } from "../step.ts";
 import { i32 } from "../value.ts";
-import { compute, dataRegisters, isCoherent, registerOf, throughLds } from "./common.ts";
+import { compute, dataRegisters, registerOf, throughLds } from "./common.ts";
 import { accessNamed } from "./mnemonics.ts";
 import { liftTyped } from "./typed.ts";
 
@@ -25,18 +26,23 @@ export function liftBuffer(instruction: Instruction, { target }: LiftContext): S
     scalarOffset: constantOffset ? TEMP_SGPR : scalarOffset,
     vectorAddress: modifiers.offen ? { index: (address ?? 0) + (modifiers.idxen ?? 0), wide: false } : undefined,
     offset: modifiers.offset ?? 0,
-    coherent: isCoherent(instruction, target),
   } as const;
   if (mnemonic.includes("_format_")) {
-    const steps = liftTyped(instruction, { ...place, indivisible: true }, target);
+    const policy = cachePolicy(instruction, target, { operation: mnemonic.includes("_load_") ? "load" : "store" });
+    const steps = liftTyped(instruction, { ...place, ...policy, indivisible: true }, target);
     return steps && [...setUp, ...steps];
   }
   const data = registerOf(operands[0]) ?? 0;
   const access = accessNamed(mnemonic.slice("buffer_".length));
   if (!access) return undefined;
   const result = !isAtomic(access) || returnsOldValue(instruction) ? data : undefined;
-  const step: MemoryStep = { ...place, ...access, ...dataRegisters(access, data, result) };
-  if (isAtomic(access)) step.coherent = step.indivisible = true;
+  const step: MemoryStep = {
+    ...place,
+    ...access,
+    ...dataRegisters(access, data, result),
+    ...cachePolicy(instruction, target, access),
+  };
+  if (isAtomic(access)) step.indivisible = true;
   if (!modifiers.lds) return [...setUp, step];
   return access.operation === "load" && !access.half ? [...setUp, ...throughLds(step, target)] : undefined;
 }

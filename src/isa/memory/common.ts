@@ -1,4 +1,4 @@
-import type { Instruction, Operand, Target } from "../instruction.ts";
+import type { Operand, Target } from "../instruction.ts";
 import { EXEC, M0, TEMP_VGPR } from "../registers.ts";
 import type { ComputeStep, LiftContext, MemoryStep, Step, Wave } from "../step.ts";
 import { pack, type Value } from "../value.ts";
@@ -17,13 +17,6 @@ export const indexOf = (operand: Operand): number => registerOf(operand) ?? 0;
 export function ofFirstLane(wave: Wave, register: number, { waveSize }: LiftContext): Value {
   const exec = waveSize === 32 ? wave.sgpr(EXEC) : pack(wave.sgpr(EXEC), wave.sgpr(EXEC + 1));
   return wave.vgprOfLane(register, exec.ctz());
-}
-
-/** Whether the cache bits are those of an atomic or volatile access, and not of a plain or non-temporal one. */
-export function isCoherent({ modifiers }: Instruction, target: Target): boolean {
-  if (target.generation === 12) return modifiers.scope !== 0;
-  const bypasses = Boolean(modifiers.glc || modifiers.scc || modifiers.dlc);
-  return target.family === "gfx940" ? bypasses : bypasses && !modifiers.slc;
 }
 
 /** With ECC, which is on wherever a target has it, a 16-bit load writes the whole register. */
@@ -57,6 +50,7 @@ export function throughLds(load: MemoryStep, target: Target): Step[] {
       vectorAddress: { index: address, wide: false },
       offset: load.offset,
       data: TEMP_VGPR,
+      endsLoad: true,
     },
   ];
 }

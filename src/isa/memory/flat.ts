@@ -1,8 +1,9 @@
 import { returnsOldValue } from "../encodings/memory.ts";
 import type { Instruction } from "../instruction.ts";
 import { TEMP_VGPR } from "../registers.ts";
+import { cachePolicy } from "../scopes.ts";
 import { isAtomic, type LiftContext, type MemoryStep, type Step } from "../step.ts";
-import { compute, dataRegisters, isCoherent, registerOf, throughLds } from "./common.ts";
+import { compute, dataRegisters, registerOf, throughLds } from "./common.ts";
 import { accessNamed } from "./mnemonics.ts";
 import { transposed } from "./transpose.ts";
 
@@ -29,7 +30,7 @@ export function liftFlat(instruction: Instruction, { target, waveSize }: LiftCon
     ...(encoding === "scratch" ? { scalarOffset: scalar } : { scalarBase: scalar }),
     vectorAddress: address?.kind === "vgpr" ? { index: address.index, wide: address.count === 2 } : undefined,
     offset: modifiers.offset ?? 0,
-    coherent: isAtomic(access) || isCoherent(instruction, target),
+    ...cachePolicy(instruction, target, access),
   };
   if (mnemonic.includes("_tr_")) {
     return waveSize === 32 && access.bytes === 16 ? transposed(step, result ?? 0, 16, 8) : undefined;

@@ -1,4 +1,5 @@
 import type { Instruction } from "../instruction.ts";
+import { fenceOf } from "../scopes.ts";
 import { unsupported } from "../semantics/definition.ts";
 import type { LiftContext, Step } from "../step.ts";
 import { liftBuffer } from "./buffer.ts";
@@ -17,13 +18,12 @@ const LIFTERS: Readonly<Record<string, (instruction: Instruction, context: LiftC
   mtbuf: liftBuffer,
 };
 
-const CACHE_CONTROL = /^(s_dcache|s_gl1|buffer|global)_(gl[01]_)?(inv|wb)/;
-
 /** Undefined for instructions that are not of a memory encoding. */
 export function liftMemory(instruction: Instruction, context: LiftContext): Step[] | undefined {
   const lift = LIFTERS[instruction.encoding];
   if (!lift) return undefined;
-  if (CACHE_CONTROL.test(instruction.mnemonic)) return [{ kind: "fence" }];
+  const fence = fenceOf(instruction, context.target);
+  if (fence) return [fence];
   const steps = lift(instruction, context);
   if (!steps) {
     const flags = ["gds", "lds", "tfe"].filter((flag) => instruction.modifiers[flag]);

@@ -1,10 +1,11 @@
 import { returnsOldValue } from "../encodings/memory.ts";
 import type { Instruction } from "../instruction.ts";
 import { TEMP_SGPR } from "../registers.ts";
+import { cachePolicy } from "../scopes.ts";
 import { cycleCount } from "../semantics/hardware-registers.ts";
 import { isAtomic, type LiftContext, type MemoryStep, type Step } from "../step.ts";
 import { i32, pack } from "../value.ts";
-import { compute, dataRegisters, isCoherent, registerOf } from "./common.ts";
+import { compute, dataRegisters, registerOf } from "./common.ts";
 import { accessNamed } from "./mnemonics.ts";
 
 export function liftScalarMemory(instruction: Instruction, { target, offset }: LiftContext): Step[] | undefined {
@@ -31,7 +32,7 @@ export function liftScalarMemory(instruction: Instruction, { target, offset }: L
     scalarBase,
     scalarOffset,
     offset: modifiers.offset ?? 0,
-    coherent: isAtomic(access) || isCoherent(instruction, target),
+    ...cachePolicy(instruction, target, access),
   };
   if (!mnemonic.startsWith("s_buffer_")) return [step];
   return access.operation === "load" ? boundedLoad(step, scalarBase, data, offset) : undefined;

@@ -7,7 +7,7 @@ import { toBit } from "./bits.ts";
 import { computes, immediateOf, type Lifter, type Lifters, registerOf, unsupported } from "./definition.ts";
 import { isMaskZero, type Operands } from "./operands.ts";
 
-/** Waits for counters, and hints about scheduling, prefetching and tracing. Every instruction completes at once. */
+/** Waits for anything but memory, and hints about scheduling, prefetching and tracing. */
 export const WITHOUT_EFFECT =
   /^(?:[sv]_nop|s_wait.*|s_delay_alu|s_clause|s_setprio|s_wakeup|s_version|s_icache_inv|s_(?:inc|dec)perflevel|s_ttracedata.*|s_inst_prefetch|s_set_inst_prefetch_distance|s_prefetch_inst.*|s_cbranch_cdbg.*|v_clrexcp|v_pipeflush)$/;
 
