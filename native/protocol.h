@@ -7,6 +7,7 @@ enum {
   ARGUMENT_WORDS = 18,  // Six registers, then the start of the caller's stack.
   MAX_THREADS = 4096,
   MAX_ORDERS = 4096,
+  MAX_UPDATES = 64,
   MAX_FRAMES = 32,
   PYTHON_BYTES = 1 << 14,
   STACK_SLOTS = 4096,
@@ -56,11 +57,24 @@ struct layout {
   } arguments[];
 };
 
-enum { ORDER_MAP, ORDER_UNMAP, ORDER_CATCH_FAULTS };
+enum { ORDER_MAP, ORDER_UNMAP, ORDER_CATCH_FAULTS, ORDER_SERVE_UPDATES };
 
 struct order {
   uint32_t kind, protection;
   uint64_t address, bytes, offset;
+};
+
+// Atomics for the process to carry out: see `Update` in src/exec/remote-updates.ts. `first` gets the old value.
+enum { UPDATE_ADD, UPDATE_FLOAT_ADD, UPDATE_BITS, UPDATE_IF_EQUAL };
+enum { UPDATES_DONE, UPDATES_SERVER_ASLEEP, UPDATES_POSTED, UPDATES_AWAITED_ASLEEP };
+
+struct updates {
+  _Atomic uint32_t state, tid;
+  uint32_t count;
+  struct update {
+    uint32_t how, bytes;
+    uint64_t address, first, second;
+  } list[MAX_UPDATES];
 };
 
 enum { RECORD_BINARY, RECORD_KERNEL, RECORD_VARIABLE, RECORD_TEXTURE, RECORD_SURFACE, RECORD_UNREGISTERED };
@@ -77,6 +91,7 @@ struct channel {
   _Alignas(64) _Atomic uint32_t ring_read;
   _Alignas(64) _Atomic uint32_t host_asleep;
   _Atomic uint32_t queue_epoch, orders_written;
+  _Alignas(1024) struct updates updates;
   _Alignas(4096) struct reply replies[MAX_THREADS];
   struct order orders[MAX_ORDERS];
   char constants[CONSTANT_BYTES];

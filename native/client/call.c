@@ -199,16 +199,21 @@ static void *serve(void *unused) {
   return unused;
 }
 
-void start_service_thread(void) {
+// The program's signals are not for it.
+void start_own_thread(void *(*run)(void *), void *argument) {
   sigset_t blocked, before;
   sigfillset(&blocked);
   for (const int *fault = (const int[]){SIGSEGV, SIGBUS, SIGFPE, SIGILL, 0}; *fault; fault++) sigdelset(&blocked, *fault);
   pthread_sigmask(SIG_SETMASK, &blocked, &before);
   pthread_t thread;
-  idle_service_threads++;
-  if ((errno = pthread_create(&thread, NULL, serve, NULL))) fail("cannot start a thread for callbacks");
+  if ((errno = pthread_create(&thread, NULL, run, argument))) fail("cannot start a thread for the runtime");
   pthread_detach(thread);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void start_service_thread(void) {
+  idle_service_threads++;
+  start_own_thread(serve, NULL);
 }
 
 void forget_threads(void) {

@@ -35,6 +35,7 @@ void forget_descriptors(void);
 void lock_ring(void);
 void unlock_ring(void);
 uint64_t call_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct origin *origin);
+void start_own_thread(void *(*run)(void *), void *argument);
 void start_service_thread(void);
 void forget_threads(void);
 
@@ -75,6 +76,16 @@ extern _Atomic uint32_t record_count;
 // mappings.c
 void apply_orders(void);
 void forget_mappings(void);
+
+// registered.c
+int64_t share_pages(uint64_t low, uint64_t bytes);
+int64_t unshare_pages(uint64_t low, uint64_t bytes);
+bool is_writable(uint64_t address);
+// After a write has faulted: whether that was only because its page was being moved.
+bool waited_for_move(uint64_t address);
+
+// updates.c
+void start_serving_updates(void);
 
 // numa.c
 int64_t preferred_numa_node(void);

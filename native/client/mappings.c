@@ -31,7 +31,8 @@ static void on_fault(int number, siginfo_t *info, void *context) {
   uint64_t words[ARGUMENT_WORDS] = {ADDRESS(info->si_addr), (registers[REG_ERR] & PAGE_FAULT_WRITE) != 0};
   int saved_errno = errno;
   bool ours = info->si_code > 0 && words[0] >= device_window.low && words[0] < device_window.high && is_connected();
-  bool mended = ours && call_host(CALL_HOST_FAULT, words, &(struct origin){registers[REG_RIP], 0}) == 0;
+  bool mended = ours ? call_host(CALL_HOST_FAULT, words, &(struct origin){registers[REG_RIP], 0}) == 0
+                     : info->si_code == SEGV_ACCERR && words[1] && waited_for_move(words[0]);
   errno = saved_errno;
   if (!mended) pass_on(number, info, context);
 }
@@ -55,6 +56,9 @@ static bool apply(const struct order *order) {
              madvise(address, order->bytes, MADV_DONTDUMP) == 0;
     case ORDER_UNMAP:
       return munmap(address, order->bytes) == 0;
+    case ORDER_SERVE_UPDATES:
+      start_serving_updates();
+      return true;
     default:
       return catch_faults() == 0;
   }

@@ -39,4 +39,5 @@ static void *export_address(int abi, int call) {
 }
 
 void *const services[] = {do_nothing,          make_pipe,      close_descriptor, print,
-                          preferred_numa_node, export_address, sample_thread,    numa_setter_stack};
+                          preferred_numa_node, export_address, sample_thread,    numa_setter_stack,
+                          share_pages,         unshare_pages};

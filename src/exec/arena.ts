@@ -14,6 +14,7 @@ import {
   addressOf,
   createMemoryFile,
   discardPages,
+  mapAgainAt,
   mapFileAt,
   mapZerosAt,
   nextData,
@@ -154,6 +155,15 @@ export class Arena {
 
   fill(offset: number, bytes: number, value: number): void {
     setBytes(this.pointerTo(offset), bytes, value);
+  }
+
+  /** In a vast arena: shows pages that this process has mapped elsewhere in the place of data. */
+  overlay(offset: number, bytes: number, pointer: number): void {
+    mapAgainAt(this.pointerTo(offset), bytes, pointer);
+  }
+
+  removeOverlays(offset: number, bytes: number): void {
+    mapFileAt(this.pointerTo(offset), bytes, this.fd, offset);
   }
 
   /** The first offset from this one on whose page has been touched. */

@@ -1,4 +1,5 @@
 export const alignUp = (value: number, alignment: number): number => Math.ceil(value / alignment) * alignment;
+export const alignDown = (value: number, alignment: number): number => value - (value % alignment);
 
 /** Hands out parts of a range, best fit by size class, and joins free neighbours. */
 export class RangeAllocator {

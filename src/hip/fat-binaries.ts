@@ -4,7 +4,7 @@ import { PackedCode } from "../code/kpack/packed-code.ts";
 import { type ByteSource, FormatError } from "../code/source.ts";
 import type { TargetId } from "../code/target-id.ts";
 import type { Process } from "../machine/process.ts";
-import { mappedFiles } from "../os/mapped-files.ts";
+import { mappedFiles } from "../os/proc.ts";
 import { BadAddress, type FatBinary, type ProgramMemory } from "./program.ts";
 
 /** The program's memory from an address on, to wherever it ends. */

@@ -49,26 +49,11 @@ export interface Registry {
   binary(handle: number): FatBinary | undefined;
 }
 
-export type Protection = "none" | "read" | "read-write";
-
 export interface Program {
   /** 5, 6 or 7: the soname that it asked for, which decides struct layouts. */
   readonly abi: number;
   readonly memory: ProgramMemory;
   readonly registry: Registry;
-
-  /**
-   * Shows arena bytes at `address`, replacing what was there. All three numbers are multiples of 4096,
-   * and the address lies in `DEVICE_WINDOW`.
-   * This and the next take effect, in order, before any call of the process next returns.
-   */
-  map(address: number, bytes: number, arenaOffset: number, protection: Protection): void;
-  unmap(address: number, bytes: number): void;
-  /**
-   * From now on, a host access that faults in the device window becomes the call `hipsanHostFault(ptr address, bool
-   * isWrite)`. If that succeeds the access is tried again; if not, the program gets its SIGSEGV.
-   */
-  catchHostFaults(): void;
 
   /** The address of a C string that lasts as long as the process. */
   constantString(text: string): number;

@@ -1,8 +1,10 @@
 // What handlers can do to a process, carried out over its channel.
 import type { Arena } from "../exec/arena.ts";
+import type { Update } from "../exec/remote-updates.ts";
 import type { ArgumentLayout } from "../hip/call.ts";
-import type { Program, Protection } from "../hip/program.ts";
+import type { Program } from "../hip/program.ts";
 import { readArray } from "../hip/struct.ts";
+import type { HostSide } from "../machine/memory/host-view/program.ts";
 import { Refusal } from "../machine/refusal.ts";
 import type { Caller } from "./caller.ts";
 import type { Channel } from "./channel.ts";
@@ -11,8 +13,9 @@ import type { ProcessMemory } from "./process-memory.ts";
 import { CONSTANT_BYTES, Counter, MAX_QUEUED_ARGUMENT_BYTES, Order, SERVICES, type Service } from "./protocol.ts";
 import { ProcessRegistry } from "./registry.ts";
 import type { Stacks } from "./stacks.ts";
+import { Updates } from "./updates.ts";
 
-const PROTECTIONS: Record<Protection, number> = { none: 0, read: 1, "read-write": 3 };
+const READ_WRITE = 3;
 const STREAMS = { stdout: 1, stderr: 2 };
 /** Strings must always find room; a kernel whose layout does not is only launched more slowly. */
 const LAYOUT_BYTES = CONSTANT_BYTES / 2;
@@ -28,7 +31,7 @@ export interface Introduction {
 export const layoutBytes = (layout: ArgumentLayout): number =>
   layout.reduce((end, { offset, size }) => Math.max(end, offset + size), 0);
 
-export class LinkedProgram implements Program {
+export class LinkedProgram implements Program, HostSide {
   /** A process that has used only HSA so far has asked for no soname of HIP. */
   abi = 0;
   readonly registry: ProcessRegistry;
@@ -38,6 +41,7 @@ export class LinkedProgram implements Program {
   private readonly constants = new Map<string, number>();
   private readonly idleServers: Caller[] = [];
   private readonly jobs: { start(server: Caller): void; reject(error: Error): void }[] = [];
+  private updates: Updates | undefined;
   private gone: Error | undefined;
 
   constructor(
@@ -53,8 +57,8 @@ export class LinkedProgram implements Program {
     this.services = readArray(memory, addresses.services, "ptr", SERVICES.length);
   }
 
-  map(address: number, bytes: number, arenaOffset: number, protection: Protection = "read-write"): void {
-    this.channel.order([Order.map, PROTECTIONS[protection], address, bytes, arenaOffset]);
+  map(address: number, bytes: number, arenaOffset: number): void {
+    this.channel.order([Order.map, READ_WRITE, address, bytes, arenaOffset]);
   }
 
   unmap(address: number, bytes: number): void {
@@ -63,6 +67,33 @@ export class LinkedProgram implements Program {
 
   catchHostFaults(): void {
     this.channel.order([Order.catchFaults, 0, 0, 0, 0]);
+  }
+
+  async sharePages(address: number, bytes: number, open: (path: string) => void): Promise<void> {
+    this.catchHostFaults();
+    const descriptor = await this.callBack(this.service("sharePages"), [address, bytes]);
+    if (descriptor < 0) return;
+    open(`/proc/${this.pid}/fd/${descriptor}`);
+    await this.callBack(this.service("close"), [descriptor]);
+  }
+
+  async unsharePages(address: number, bytes: number): Promise<void> {
+    this.catchHostFaults();
+    await this.callBack(this.service("unsharePages"), [address, bytes]);
+  }
+
+  serveUpdates(): void {
+    if (this.updates) return;
+    this.updates = new Updates(this.pid, this.channel.bytes, this.arena.address + this.channel.offset);
+    this.channel.order([Order.serveUpdates, 0, 0, 0, 0]);
+  }
+
+  update(updates: readonly Update[]): bigint | undefined {
+    return this.updates?.tid && !this.gone ? this.updates.carryOut(updates) : undefined;
+  }
+
+  servesUpdates(tid: number): boolean {
+    return tid === this.updates?.tid;
   }
 
   constantString(text: string): number {

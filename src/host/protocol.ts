@@ -11,6 +11,7 @@ export const RING_BYTES = 2 ** 18;
 
 export const REPLY_BYTES = 64;
 export const ORDER_BYTES = 32;
+export const UPDATE_BYTES = 32;
 export const FRAME_BYTES = 24;
 /** Where a sample's Python frames start. */
 export const SAMPLE_PYTHON = 8 + MAX_FRAMES * FRAME_BYTES;
@@ -19,6 +20,7 @@ export const RECORD_BYTES = 32;
 export const MAX_RECORDS = 2 ** 21;
 
 /** Byte offsets in the channel. */
+export const UPDATES = 1024;
 export const REPLIES = 4096;
 export const ORDERS = REPLIES + MAX_THREADS * REPLY_BYTES;
 export const CONSTANTS = ORDERS + MAX_ORDERS * ORDER_BYTES;
@@ -44,7 +46,9 @@ export const MESSAGE_BYTES = 4 * Field.words + 8 * ARGUMENT_WORDS;
 export const Control = { padding: 0xff00, start: 0xff01, answer: 0xff02, serve: 0xff03, threadEnd: 0xff04 } as const;
 export const Flag = { queued: 1, newStack: 2 } as const;
 export const Reply = { awaitedAsleep: 1, return: 2, callBack: 3 } as const;
-export const Order = { map: 0, unmap: 1, catchFaults: 2 } as const;
+export const Order = { map: 0, unmap: 1, catchFaults: 2, serveUpdates: 3 } as const;
+export const UpdatesState = { done: 0, serverAsleep: 1, posted: 2, awaitedAsleep: 3 } as const;
+export const UPDATE_KINDS = ["add", "float add", "bits", "if equal"] as const;
 
 export const RECORD_KINDS = ["binary", "kernel", "variable", "texture", "surface", "unregistered"] as const;
 
@@ -58,6 +62,8 @@ export const SERVICES = [
   "exportAddress",
   "sampleThread",
   "numaSetterStack",
+  "sharePages",
+  "unsharePages",
 ] as const;
 export type Service = (typeof SERVICES)[number];
 

@@ -14,7 +14,7 @@ import {
   releaseWithHip,
 } from "../hip/releases.ts";
 import type { Process } from "../machine/process.ts";
-import { mappedFiles } from "../os/mapped-files.ts";
+import { mappedFiles } from "../os/proc.ts";
 import { NATIVE_FOLDER } from "../os/system.ts";
 
 const SYSTEM_FOLDERS = ["/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"];

@@ -15,9 +15,10 @@ export function readWord({ space, machine }: Process, address: number, bytes: nu
   const allocation = space.current(address);
   const word = Buffer.alloc(8);
   try {
-    if (allocation && allocation.kind !== "registered") {
+    const shift = allocation ? space.extentAt(allocation, address).shift : 0;
+    if (allocation && shift === undefined) {
       word.set(machine.arena.bytes(allocation.block.offset + allocation.offset + address - allocation.low, bytes));
-    } else if (space.host) space.host.memory.readInto(address, word.subarray(0, bytes));
+    } else if (space.host) space.host.memory.readInto(address + (shift ?? 0), word.subarray(0, bytes));
     else return undefined;
   } catch {
     return undefined;

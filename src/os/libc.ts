@@ -11,6 +11,9 @@ const PUNCH_HOLE_KEEP_SIZE = 3;
 const MADV_DONTNEED = 4;
 const MADV_DONTDUMP = 16;
 const MAP_SHARED = 1;
+const MREMAP_MAYMOVE_FIXED = 3;
+const SYS_FUTEX = 202;
+const FUTEX_WAIT = 0;
 const SEEK_DATA = 3;
 const RLIMIT_FSIZE = 1;
 
@@ -27,6 +30,8 @@ function bind() {
     memfdCreate: libc.func("memfd_create", "int", ["str", "uint"]),
     mmap: libc.func("mmap", "int64", ["uint64", "uint64", "int", "int", "int", "int64"]),
     munmap: libc.func("munmap", "int", ["uint64", "uint64"]),
+    mremap: libc.func("mremap", "int64", ["uint64", "uint64", "uint64", "int", "uint64"]),
+    futex: libc.func("syscall", "int64", ["int64", "uint64", "int64", "int64", "void *"]),
     memmove: libc.func("memmove", "void", ["void *", "void *", "uint64"]),
     memset: libc.func("memset", "void", ["uint64", "int", "uint64"]),
     lseek: libc.func("lseek", "int64", ["int", "int64", "int"]),
@@ -78,16 +83,28 @@ export function sizeMemoryFile(fd: number, bytes: number): void {
 export const addressOf = (buffer: ArrayBufferLike): number =>
   Number(libc().koffi.address(new Uint8Array(buffer, 0, 1)));
 
+/** A core dump would give every page RAM, so it leaves these out. */
 export function mapFileAt(address: number, bytes: number, fd: number, offset: number): void {
   checked("mmap", libc().mmap(address, bytes, READ_WRITE, MAP_SHARED_FIXED, fd, offset));
+  checked("madvise", libc().madvise(address, bytes, MADV_DONTDUMP));
 }
 
-/** The whole file, left out of core dumps. Nothing if no range of addresses is that large. */
-export function mapFile(fd: number, bytes: number): number | undefined {
-  const address = Number(libc().mmap(0, bytes, READ_WRITE, MAP_SHARED, fd, 0));
+/** The same anywhere. Nothing if no range of addresses is that large. */
+export function mapFile(fd: number, bytes: number, offset = 0): number | undefined {
+  const address = Number(libc().mmap(0, bytes, READ_WRITE, MAP_SHARED, fd, offset));
   if (address === -1) return undefined;
   checked("madvise", libc().madvise(address, bytes, MADV_DONTDUMP));
   return address;
+}
+
+/** Maps pages that are mapped shared at `source` a second time. */
+export function mapAgainAt(address: number, bytes: number, source: number): void {
+  checked("mremap", libc().mremap(source, 0, bytes, MREMAP_MAYMOVE_FIXED, address));
+}
+
+/** Sleeps while a word that is shared with another process has this value, for less than a second. */
+export function waitOnWord(pointer: number, value: number, milliseconds: number): void {
+  libc().futex(SYS_FUTEX, pointer, FUTEX_WAIT, value, BigInt64Array.of(0n, BigInt(1e6 * milliseconds)));
 }
 
 export function unmap(address: number, bytes: number): void {

@@ -25,3 +25,29 @@ export function statField(pid: number, field: number): number | undefined {
   const stat = readProc(`${pid}/stat`);
   return stat ? Number(stat.slice(stat.lastIndexOf(")") + 2).split(" ")[field - 3]) : undefined;
 }
+
+export interface Mapping {
+  low: number;
+  high: number;
+  /** Such as "rw-p". */
+  permissions: string;
+  offset: number;
+  inode: number;
+  /** Of its file; or a name such as "[stack]", or empty. */
+  path: string;
+}
+
+/** In order of address. */
+export function mappingsOf(pid: number): Mapping[] {
+  const lines = readProc(`${pid}/maps`).matchAll(/^(\w+)-(\w+) (\S+) (\w+) \S+ (\d+) *(.*)$/gm);
+  return [...lines].map(([, low, high, permissions, offset, inode, path]) => ({
+    low: Number.parseInt(low, 16),
+    high: Number.parseInt(high, 16),
+    permissions,
+    offset: Number.parseInt(offset, 16),
+    inode: Number(inode),
+    path,
+  }));
+}
+
+export const mappedFiles = (pid: number): Mapping[] => mappingsOf(pid).filter(({ path }) => path.startsWith("/"));

@@ -6,6 +6,7 @@ import { alignUp } from "../../exec/range-allocator.ts";
 import type { Device } from "../device.ts";
 import { Refusal } from "../refusal.ts";
 import type { Block } from "./allocation.ts";
+import type { BlockMaker } from "./host-view/own-memory.ts";
 import type { Cell } from "./host-view/slabs.ts";
 
 interface Hardware {
@@ -62,10 +63,8 @@ export class PhysicalMemory {
     return this.register(offset, size, home, tracksInit, () => arena.free(offset, size));
   }
 
-  /** Stands for memory whose bytes stay in a program. */
-  createRemote(): Block {
-    return this.register(0, 0, undefined, false, () => {});
-  }
+  /** For memory that is the program's own. */
+  readonly standIn: BlockMaker = (offset, size, giveBack) => this.register(offset, size, undefined, false, giveBack);
 
   /** The same bytes under a new identity, so that nothing known of earlier accesses carries over. */
   relet(storage: Block): Block {

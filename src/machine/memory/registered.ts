@@ -2,10 +2,12 @@
 // The real runtime lets registrations overlap. Those that do share one span here.
 
 import { byteCount, hex } from "../../base/text.ts";
+import { PAGE_BYTES } from "../../exec/arena.ts";
 import type { Call } from "../call.ts";
 import { Refusal } from "../refusal.ts";
 import { type Allocation, keepCall } from "./allocation.ts";
 import { findFreeable, freeAfterDevice } from "./free.ts";
+import type { HostView } from "./host-view/view.ts";
 import type { Range } from "./range-index.ts";
 
 interface Registration extends Range {
@@ -18,13 +20,14 @@ const registrations = new WeakMap<Allocation, Registration[]>();
 function add(registration: Registration): void {
   const { call, flags } = registration;
   const { context, process } = call.thread;
-  const { space, machine } = process;
+  const { space } = process;
   const overlapped = space.map.memory.live.overlapping(registration.low, registration.high);
   const earlier = overlapped.flatMap((span) => registrations.get(span) ?? []);
   const low = Math.min(registration.low, overlapped[0]?.low ?? registration.low);
   const bytes = Math.max(registration.high, overlapped.at(-1)?.high ?? 0) - low;
   for (const span of overlapped) space.release(span);
-  const span = space.expose(call, machine.memory.createRemote(), { kind: "registered", context, low, bytes, flags });
+  const block = (space.hostView as HostView).own.blockFor({ low, high: low + bytes }, []);
+  const span = space.expose(call, block, { kind: "registered", context, low, bytes, offset: low % PAGE_BYTES, flags });
   registrations.set(span, [...earlier.filter((it) => it.low !== registration.low), registration]);
 }
 

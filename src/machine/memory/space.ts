@@ -16,11 +16,11 @@ import {
   keepCall,
 } from "./allocation.ts";
 import { type Access, Grants } from "./grants.ts";
+import type { Extent } from "./host-view/own-memory.ts";
 import type { HostSide } from "./host-view/program.ts";
 import type { Cell } from "./host-view/slabs.ts";
 import { adoptStoresThrough, PageMap } from "./host-view/stores.ts";
 import { HostView } from "./host-view/view.ts";
-import { PageableMemory } from "./pageable.ts";
 import { Parts } from "./parts.ts";
 import type { Account } from "./physical.ts";
 import { DEVICE_WINDOW, inDeviceWindow, Zones } from "./placement.ts";
@@ -65,25 +65,22 @@ export class AddressSpace {
   readonly parts: Parts;
   readonly pageMap: PageMap;
   private readonly peers = new Map<Context, Grants>();
-  private hostView: HostView | undefined;
-  private readonly pageable: PageableMemory;
+  /** None for a process that the `Machine` API made. */
+  hostView: HostView | undefined;
 
   constructor(readonly process: Process) {
     const taken = { memory: this.map.memory.live, reservations: this.map.reservations.live };
     this.zones = new Zones(DEVICE_WINDOW, taken, process.id);
-    this.pageable = new PageableMemory(process.pid, process.machine.memory);
     this.parts = new Parts(process);
     this.pageMap = new PageMap(process.pid);
   }
 
-  /** None for a process that the `Machine` API made. */
   get host(): HostSide | undefined {
     return this.hostView?.host;
   }
 
-  /** A process that is exiting loses its memory a moment before the machine hears of it. */
   get hostIsAlive(): boolean {
-    return !this.process.ended && this.pageable.exists;
+    return !this.process.ended && this.hostView?.own.exists !== false;
   }
 
   /** Whether the program has ordinary memory there. */
@@ -92,8 +89,15 @@ export class AddressSpace {
   }
 
   attachHost(host: HostSide): void {
-    const { machine, id } = this.process;
-    this.hostView = new HostView(host, machine.arena, this.zones.slabs, id, (block) => this.takeAsWritten(block));
+    const { machine, id, pid } = this.process;
+    this.hostView = new HostView(host, {
+      pid,
+      arena: machine.arena,
+      slabWindow: this.zones.slabs,
+      variant: id,
+      makeBlock: machine.memory.standIn,
+      loseTrack: (block) => this.takeAsWritten(block),
+    });
   }
 
   /** New memory at a new address. Its bytes start at `block.offset` in the arena. */
@@ -170,6 +174,10 @@ export class AddressSpace {
 
   /** Ends an allocation at once. Without a call, its addresses are not remembered. */
   release(allocation: Allocation, call?: Call): void {
+    const views = allocation.block?.views ?? [];
+    if (allocation.kind === "registered" && views[0] === allocation) {
+      for (const alias of views.slice(1)) this.release(alias, call);
+    }
     this.end(allocation, call);
     if (allocation.tenancy) allocation.tenancy.vacatedBy ??= allocation.ended;
     if (isBacked(allocation)) this.withdraw(allocation);
@@ -252,7 +260,8 @@ export class AddressSpace {
    */
   resolve(device: Device, address: number, moment = 0): Region | undefined {
     const allocation = this.current(address);
-    if (!allocation) return this.process.xnack && !inDeviceWindow(address) ? this.pageable.region(address) : undefined;
+    if (!allocation)
+      return this.process.xnack && !inDeviceWindow(address) ? this.hostView?.own.pageableRegion(address) : undefined;
     const exact = this.process.machine.options.checks.has("memory");
     const high = exact ? allocation.high : usableEnd(allocation);
     const access = !exact && this.tolerates(allocation, device) ? "read-write" : this.accessOf(allocation, device);
@@ -274,11 +283,22 @@ export class AddressSpace {
       if (!part) return undefined;
       region.low = Math.max(low, part.low);
       region.high = Math.min(high, part.high);
-      if (allocation.kind !== "registered") region.offset += region.low - low;
     }
+    if (allocation.kind === "registered") {
+      const extent = this.extentAt(allocation, address);
+      region.low = Math.max(region.low, extent.low);
+      region.high = Math.min(region.high, extent.high);
+      if (extent.shift !== undefined) region.remotePid = this.process.pid;
+    }
+    region.offset += region.low - low;
     if (allocation.kind === "runtime") region.internal = true;
-    if (allocation.kind === "registered") region.remotePid = this.process.pid;
     return region;
+  }
+
+  extentAt(allocation: BackedAllocation, address: number): Extent {
+    return allocation.kind === "registered" && this.hostView
+      ? this.hostView.own.extentAt(allocation, address)
+      : allocation;
   }
 
   /** Maps what the program has just faulted on, if it is live. */

@@ -34,8 +34,9 @@ function runAt({ box, allocations }: Located, address: number, wanted: number): 
   if (box.data) return { address, bytes: most, data: box.data.subarray(address, address + most) };
   const allocation = allocations.find(({ high }) => address < high);
   if (!allocation) return { address, bytes: most };
-  const bytes = Math.min(most, allocation.high - address);
-  if (allocation.kind === "registered") return { address, bytes, allocation };
+  const { high, shift } = allocation.context.process.space.extentAt(allocation, address);
+  const bytes = Math.min(most, high - address);
+  if (shift !== undefined) return { address: address + shift, bytes, allocation };
   const arenaOffset = allocation.block.offset + allocation.offset + address - allocation.low;
   return { address, bytes, allocation, arenaOffset };
 }

@@ -1,4 +1,5 @@
 // What the host's view needs of the program behind an address space. src/host provides it.
+import type { Update } from "../../../exec/remote-updates.ts";
 import type { Bytes } from "../../../os/libc.ts";
 import type { Range } from "../range-index.ts";
 
@@ -25,4 +26,13 @@ export interface HostSide extends Pagetable {
    * isWrite)`. If that succeeds the access is tried again; if not, the program gets its SIGSEGV.
    */
   catchHostFaults(): void;
+
+  /** Moves whole private pages into a new file. If that works, `open` is called with a path that is good meanwhile. */
+  sharePages(address: number, bytes: number, open: (path: string) => void): Promise<void>;
+  unsharePages(address: number, bytes: number): Promise<void>;
+
+  /** Starts the thread that `update` needs, before any call of the process next returns. */
+  serveUpdates(): void;
+  /** Carries out up to 64 atomics in the program. Returns what the last one found, or nothing if the program has ended. */
+  update(updates: readonly Update[]): bigint | undefined;
 }

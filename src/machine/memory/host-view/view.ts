@@ -1,10 +1,12 @@
-// The host's view of memory: what a program finds at device addresses. All that it may touch is mapped before the call
-// that made it returns, because a system call, or a thread with signals blocked, cannot take a fault.
+// The host's view of memory: what a program finds at device addresses, and in `own` what the GPUs find at its addresses.
+// All that it may touch is mapped before the call that made it returns,
+// because a system call, or a thread with signals blocked, cannot take a fault.
 import { type Arena, PAGE_BYTES } from "../../../exec/arena.ts";
 import { alignUp } from "../../../exec/range-allocator.ts";
 import type { BackedAllocation, Block } from "../allocation.ts";
 import type { Range } from "../range-index.ts";
 import { Mappings } from "./mappings.ts";
+import { type BlockMaker, OwnMemory } from "./own-memory.ts";
 import type { HostSide, Pages } from "./program.ts";
 import { type Cell, Slabs } from "./slabs.ts";
 
@@ -21,18 +23,27 @@ function pagesOf({ kind, low, high, offset, block }: BackedAllocation): Shown {
   return { low, high: alignUp(high, PAGE_BYTES), offset: block.offset + offset, block };
 }
 
+/** What the view needs of its address space. */
+export interface Surroundings {
+  readonly pid: number;
+  readonly arena: Arena;
+  readonly slabWindow: Range;
+  /** As for `Placement`. */
+  readonly variant: number;
+  readonly makeBlock: BlockMaker;
+  /** Told of a block whose mapping goes, and the record of the host's stores with it. */
+  loseTrack(block: Block): void;
+}
+
 export class HostView {
+  readonly own: OwnMemory;
   private readonly mappings: Mappings<Shown>;
   private readonly slabs: Slabs;
   private isClosed = false;
 
-  /** `loseTrack` is told of a block whose mapping goes, and the record of the host's stores with it. */
   constructor(
     readonly host: HostSide,
-    arena: Arena,
-    slabWindow: Range,
-    variant: number,
-    loseTrack: (block: Block) => void,
+    { pid, arena, slabWindow, variant, makeBlock, loseTrack }: Surroundings,
   ) {
     const pagetable = {
       map: (address: number, bytes: number, offset: number) => this.isClosed || host.map(address, bytes, offset),
@@ -40,6 +51,7 @@ export class HostView {
     };
     this.mappings = new Mappings(pagetable, ({ block }) => loseTrack(block));
     this.slabs = new Slabs(arena, pagetable, slabWindow, variant);
+    this.own = new OwnMemory(pid, host, arena, makeBlock);
     host.catchHostFaults();
   }
 

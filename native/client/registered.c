@@ -1,0 +1,160 @@
+// Moves the whole pages of registered memory into a file that hipsan maps too, and back. System calls are made directly
+// and bytes copied by instruction, so that no sanitizer takes either for the program's doing.
+#include <linux/futex.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "client.h"
+
+#define FILE_NAME "hipsan-registered"
+
+// A step is how much is held twice at one time.
+enum { PAGE = 4096, STEP = 1 << 24, READ_WRITE = PROT_READ | PROT_WRITE };
+
+// Held while pages are read-only for their move.
+static pthread_mutex_t moving = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic bool has_moved;
+
+static uint64_t least(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+static bool is_zero(uint64_t page) {
+  for (const volatile uint64_t *word = (void *)page; word < (uint64_t *)(page + PAGE); word++) {
+    if (*word) return false;
+  }
+  return true;
+}
+
+// Zeros are left out, so that pages which were never touched still take no RAM. `to` holds zeros.
+static void copy_pages(uint64_t to, uint64_t from, uint64_t bytes) {
+  for (uint64_t at = 0; at < bytes; at += PAGE) {
+    uint64_t target = to + at, source = from + at, count = PAGE;
+    if (!is_zero(source)) __asm__ volatile("rep movsb" : "+D"(target), "+S"(source), "+c"(count) : : "memory");
+  }
+}
+
+static int64_t private_copy(uint64_t low, uint64_t bytes) {
+  int64_t copy = syscall(SYS_mmap, 0, bytes, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (copy != -1) copy_pages(copy, low, bytes);
+  return copy;
+}
+
+static bool put_at(uint64_t low, uint64_t bytes, int64_t pages) {
+  return pages != -1 && syscall(SYS_mremap, pages, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, low) != -1;
+}
+
+// Other threads go on reading. One that writes waits in `waited_for_move`, so nothing is lost.
+static void freeze(uint64_t low, uint64_t bytes) {
+  pthread_mutex_lock(&moving);
+  has_moved = true;
+  syscall(SYS_mprotect, low, bytes, PROT_READ);
+}
+
+static void thaw(uint64_t low, uint64_t bytes) {
+  syscall(SYS_mprotect, low, bytes, READ_WRITE);
+  pthread_mutex_unlock(&moving);
+}
+
+bool is_writable(uint64_t address) {
+  uint32_t unused = 0;
+  return syscall(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, address & ~3ull, FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0)) >= 0;
+}
+
+bool waited_for_move(uint64_t address) {
+  if (!has_moved) return false;
+  pthread_mutex_lock(&moving);
+  bool is_over = is_writable(address);
+  pthread_mutex_unlock(&moving);
+  return is_over;
+}
+
+// The program may have unmapped or replaced any of them, so Linux is asked.
+static void for_moved_pages(uint64_t low, uint64_t high, void (*visit)(uint64_t low, uint64_t bytes)) {
+  FILE *maps = has_moved ? fopen("/proc/thread-self/maps", "re") : NULL;
+  if (!maps) return;
+  char *line = NULL, *rest;
+  for (size_t room; getline(&line, &room, maps) > 0;) {
+    uint64_t start = strtoull(line, &rest, 16), end = least(strtoull(rest + 1, &rest, 16), high);
+    if (start < low) start = low;
+    if (start < end && !strncmp(rest, " rw-s", 5) && strstr(rest, "/memfd:" FILE_NAME)) visit(start, end - start);
+  }
+  free(line);
+  fclose(maps);
+}
+
+static void move_back(uint64_t low, uint64_t bytes) {
+  for (uint64_t at = low, step; at < low + bytes; at += step) {
+    step = least(STEP, low + bytes - at);
+    int64_t second_view = syscall(SYS_mremap, at, 0, step, MREMAP_MAYMOVE);
+    freeze(at, step);
+    bool is_back = put_at(at, step, private_copy(at, step));
+    thaw(at, step);
+    if (second_view == -1) continue;
+    if (is_back) syscall(SYS_madvise, second_view, step, MADV_REMOVE);
+    syscall(SYS_munmap, second_view, step);
+  }
+}
+
+int64_t unshare_pages(uint64_t low, uint64_t bytes) {
+  for_moved_pages(low, low + bytes, move_back);
+  return 0;
+}
+
+// Returns the file's descriptor, or -1 with the pages as they were.
+int64_t share_pages(uint64_t low, uint64_t bytes) {
+  struct rlimit largest_file;
+  getrlimit(RLIMIT_FSIZE, &largest_file);
+  int file = bytes <= largest_file.rlim_cur ? syscall(SYS_memfd_create, FILE_NAME, MFD_CLOEXEC) : -1;
+  if (file < 0) return -1;
+  bool goes_well = ftruncate(file, bytes) == 0;
+  for (uint64_t done = 0, step; goes_well && done < bytes; done += step) {
+    step = least(STEP, bytes - done);
+    int64_t pages = syscall(SYS_mmap, 0, step, READ_WRITE, MAP_SHARED, file, done);
+    freeze(low + done, step);
+    if (pages != -1) copy_pages(pages, low + done, step);
+    goes_well = put_at(low + done, step, pages);
+    thaw(low + done, step);
+  }
+  if (goes_well) return file;
+  close(file);
+  unshare_pages(low, bytes);
+  return -1;
+}
+
+// A child gets the pages as they were at the fork, and as its own.
+static __thread struct snapshot {
+  uint64_t low, bytes;
+  int64_t copy;
+  struct snapshot *next;
+} *snapshots;
+
+static void take_snapshot(uint64_t low, uint64_t bytes) {
+  struct snapshot *snapshot = malloc(sizeof *snapshot);
+  if (!snapshot) fail("has no memory left to fork");
+  *snapshot = (struct snapshot){low, bytes, private_copy(low, bytes), snapshots};
+  snapshots = snapshot;
+}
+
+static void before_fork(void) {
+  pthread_mutex_lock(&moving);
+  for_moved_pages(0, UINT64_MAX, take_snapshot);
+}
+
+static void after_fork(bool in_child) {
+  for (struct snapshot *snapshot = snapshots; snapshot; snapshot = snapshot->next) {
+    if (in_child && !put_at(snapshot->low, snapshot->bytes, snapshot->copy)) fail("cannot copy registered memory");
+    if (!in_child && snapshot->copy != -1) syscall(SYS_munmap, snapshot->copy, snapshot->bytes);
+  }
+  for (struct snapshot *snapshot; (snapshot = snapshots); free(snapshot)) snapshots = snapshot->next;
+  pthread_mutex_unlock(&moving);
+}
+
+static void in_parent(void) { after_fork(false); }
+static void in_child(void) { after_fork(true); }
+
+__attribute__((constructor)) static void on_load(void) { pthread_atfork(before_fork, in_parent, in_child); }

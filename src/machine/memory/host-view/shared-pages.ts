@@ -1,0 +1,138 @@
+// Gives hipsan the very pages of a program's registered memory. Those that it shares through a file already are mapped
+// from that file. Its private ones are moved into a new file, but only whole pages, since their neighbours are not ours
+// to disturb. Whatever is left stays remote: see `Region.remote`.
+import { closeSync, fstatSync, openSync, statSync } from "node:fs";
+import { PAGE_BYTES } from "../../../exec/arena.ts";
+import { alignDown, alignUp } from "../../../exec/range-allocator.ts";
+import { mapFile, unmap } from "../../../os/libc.ts";
+import { linkInProc, type Mapping, mappingsOf, namesInProc, readProc, threadsOf } from "../../../os/proc.ts";
+import type { Range } from "../range-index.ts";
+import type { HostSide } from "./program.ts";
+
+/** Each takes three of hipsan's own 65,000 mappings, and up to two of the program's. */
+const MOST_PIECES = 4000;
+const MOST_MAPPINGS = 55_000;
+const SIGSEGV_BIT = 1n << 10n;
+
+/** Pages of the program that are mapped in hipsan too. */
+export interface Piece extends Range {
+  readonly pointer: number;
+  readonly wasMoved: boolean;
+  /** The entry in /proc that names its file for as long as the program's mapping stands, and that name. */
+  readonly entry: string;
+  readonly file: string;
+  holders: number;
+}
+
+let pieces = 0;
+
+function tryOpen(path: string, inode?: number): number | undefined {
+  try {
+    const status = statSync(path);
+    return status.isFile() && status.ino === (inode ?? status.ino) ? openSync(path, "r+") : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export class SharedPages {
+  /** Moves run one after the other. It never rejects: only the program's end makes one fail. */
+  settled: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly pid: number,
+    private readonly host: HostSide,
+  ) {}
+
+  /** As much of these ranges as can be shared. The pieces have no holder yet. */
+  share(ranges: () => Range[]): Promise<Piece[]> {
+    const shared: Piece[] = [];
+    return this.inTurn(async () => {
+      const mappings = mappingsOf(this.pid);
+      for (const range of mappings.length < MOST_MAPPINGS ? ranges() : []) {
+        for (const mapping of mappings.filter(({ low, high }) => low < range.high && high > range.low)) {
+          const common = { low: Math.max(range.low, mapping.low), high: Math.min(range.high, mapping.high) };
+          const piece = pieces < MOST_PIECES ? await this.sharePart(common, mapping) : undefined;
+          if (piece) shared.push(piece);
+        }
+      }
+    }).then(() => shared);
+  }
+
+  /** False once the program has unmapped it, or mapped something else there. */
+  stands({ entry, file }: Piece): boolean {
+    return linkInProc(entry).startsWith(file);
+  }
+
+  drop(piece: Piece): void {
+    if (--piece.holders > 0) return;
+    const bytes = piece.high - piece.low;
+    pieces--;
+    unmap(piece.pointer, bytes);
+    if (piece.wasMoved) this.inTurn(async () => this.mayFreeze() && this.host.unsharePages(piece.low, bytes));
+  }
+
+  private inTurn(work: () => Promise<unknown>): Promise<unknown> {
+    this.settled = this.settled.then(work).catch(() => {});
+    return this.settled;
+  }
+
+  private async sharePart(part: Range, mapping: Mapping): Promise<Piece | undefined> {
+    if (mapping.permissions === "rw-s") {
+      const pages = { low: alignDown(part.low, PAGE_BYTES), high: alignUp(part.high, PAGE_BYTES) };
+      return this.map(pages, this.openFileOf(mapping), mapping.offset + pages.low - mapping.low, mapping, false);
+    }
+    const pages = { low: alignUp(part.low, PAGE_BYTES), high: alignDown(part.high, PAGE_BYTES) };
+    // Both sides of a fork would go on in the same frames.
+    const isMovable = mapping.permissions === "rw-p" && mapping.path !== "[stack]";
+    if (!isMovable || pages.low >= pages.high || !this.mayFreeze()) return undefined;
+    let fd: number | undefined;
+    await this.host.sharePages(pages.low, pages.high - pages.low, (path) => {
+      fd = tryOpen(path);
+    });
+    return this.map(pages, fd, 0, pages, true);
+  }
+
+  private map(
+    pages: Range,
+    fd: number | undefined,
+    offset: number,
+    mapping: Range,
+    wasMoved: boolean,
+  ): Piece | undefined {
+    if (fd === undefined) return undefined;
+    const bytes = pages.high - pages.low;
+    const entry = this.entryOf(mapping);
+    const file = linkInProc(entry);
+    // A page beyond the file's end would raise SIGBUS here.
+    const isWhole = alignUp(fstatSync(fd).size, PAGE_BYTES) >= offset + bytes;
+    const pointer = isWhole ? mapFile(fd, bytes, offset) : undefined;
+    closeSync(fd);
+    if (pointer === undefined) return undefined;
+    pieces++;
+    return { ...pages, pointer, wasMoved, entry, file: file || "nothing", holders: 0 };
+  }
+
+  private entryOf({ low, high }: Range): string {
+    return `${this.pid}/map_files/${low.toString(16)}-${high.toString(16)}`;
+  }
+
+  /** By its name, through a descriptor that the program still has, or (for root alone) through the mapping. */
+  private openFileOf(mapping: Mapping): number | undefined {
+    const descriptors = namesInProc(`${this.pid}/fd`).map((name) => `/proc/${this.pid}/fd/${name}`);
+    for (const path of [mapping.path, `/proc/${this.entryOf(mapping)}`, ...descriptors]) {
+      const fd = tryOpen(path, mapping.inode);
+      if (fd !== undefined) return fd;
+    }
+    return undefined;
+  }
+
+  /** A thread that writes to pages while they move takes a fault, which kills it if it has the signal blocked. */
+  private mayFreeze(): boolean {
+    return threadsOf(this.pid).every((tid) => {
+      const status = readProc(`${this.pid}/task/${tid}/status`);
+      const blocked = BigInt(`0x${/^SigBlk:\s*(\w+)/m.exec(status)?.[1] ?? 0}`);
+      return !(blocked & SIGSEGV_BIT) || !/^State:\s*R/m.test(status);
+    });
+  }
+}
