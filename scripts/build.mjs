@@ -62,7 +62,7 @@ async function buildBundles() {
   // All lie in dist/ itself, as import.meta.url tells.
   const [command, worker, api] = await Promise.all([
     bundleProgram("command", "src/cli/main.ts", "hipsan"),
-    bundleProgram("worker", "src/exec/worker.ts", "worker"),
+    bundleProgram("worker", "src/checks/worker.ts", "worker"),
     bundle({ entryPoints: { index: "src/index.ts" }, packages: "external" }),
   ]);
   const files = new Map([...command, ...worker, ...api, ["licences.txt", licences()]]);

@@ -1,19 +1,26 @@
 import type { Machine } from "../machine/machine.ts";
-import { checkDeadlock } from "./deadlock/check.ts";
-import { checkInit } from "./init/check.ts";
-import { checkLeaks } from "./leaks/check.ts";
-import { checkMemory, noteFaults } from "./memory/check.ts";
-import { checkRaces } from "./races/check.ts";
-import { checkStreams } from "./streams/check.ts";
+import * as all from "./all.ts";
+import type { Check } from "./check.ts";
 
-/** Subscribes the checks that the machine's options ask for. Call it before the first process starts. */
+export const CHECKS: ReadonlyMap<string, Check> = new Map(Object.entries(all));
+
+/** What `--check` takes. */
+export type CheckName = {
+  [Name in keyof typeof all]: (typeof all)[Name] extends { byDefault: boolean } ? Name : never;
+}[keyof typeof all];
+export const CHECK_NAMES = [...CHECKS.keys()].filter((name) => CHECKS.get(name)?.byDefault !== undefined);
+export const DEFAULT_CHECKS = CHECK_NAMES.filter((name) => CHECKS.get(name)?.byDefault);
+
+/** Sets up the checks that the machine's options ask for. Call it before the first process starts. */
 export function installChecks(machine: Machine): void {
-  const { checks } = machine.options;
-  if (checks.has("memory")) checkMemory(machine);
-  else noteFaults(machine);
-  if (machine.options.leakCheck) checkLeaks(machine);
-  checkDeadlock(machine);
-  if (checks.has("init")) checkInit(machine);
-  if (checks.has("streams")) checkStreams(machine);
-  if (checks.has("races")) checkRaces(machine);
+  const { options } = machine.engine;
+  for (const [name, check] of CHECKS) {
+    if (check.byDefault !== undefined && !machine.options.checks.has(name)) {
+      check.unchecked?.(machine);
+      continue;
+    }
+    check.listen(machine);
+    if (check.instrument) options.instruments.set(name, check.instrument);
+    if (check.needsOneThread) options.threads = 1;
+  }
 }

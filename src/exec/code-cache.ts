@@ -39,7 +39,7 @@ export function createEnvironment(arena: Arena, hooks: JitHooks): Environment {
     fusedMultiplyAdd: hasFusedMultiplyAdd(arena.memory),
     access: (step, site) => hooks.access(step, site),
     fence: (site) => hooks.fence(site),
-    undefinedBranch: (...details) => hooks.undefinedBranch(...details),
+    shadowRules: hooks.shadowRules,
     constant(words) {
       const key = words instanceof Int32Array ? words : words.join();
       let address = constants.get(key);

@@ -1,18 +1,12 @@
 // Runs launches. Each starts on the calling thread, and is offered to the workers once it has proved long.
+
 import type { Arena } from "./arena.ts";
 import { HOT_RUNS } from "./code-cache.ts";
 import { Executor } from "./executor.ts";
 import { threadCount } from "./grid.ts";
 import { GroupQueue } from "./group-queue.ts";
-import {
-  type EngineHost,
-  type EngineOptions,
-  type Execution,
-  FUEL,
-  type Launch,
-  type Progress,
-  type Region,
-} from "./launch.ts";
+import type { EngineOptions } from "./instrument.ts";
+import { type EngineHost, type Execution, FUEL, type Launch, type Progress, type Region } from "./launch.ts";
 import { LaunchShare } from "./launch-share.ts";
 import { SmallSet } from "./small-set.ts";
 import type { Depth, Survey } from "./survey/survey.ts";
@@ -53,7 +47,8 @@ export class Engine {
   constructor(
     private readonly arena: Arena,
     private readonly host: EngineHost,
-    private readonly options: EngineOptions,
+    /** May be changed until the first block is allocated or the first launch starts. */
+    readonly options: EngineOptions,
   ) {}
 
   start(launch: Launch): Execution {

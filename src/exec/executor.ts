@@ -1,17 +1,18 @@
 // One thread's means of running waves: its compiled code, its access unit, and the runner that drives both.
+
 import { EXEC, MODE, STATIC_MODE_MASK } from "../isa/registers.ts";
 import { CALL_BYTES, CALL_STACK_DEPTH, FIXED, GROUP, Status, sgprOffset, WAVE } from "../jit/layout.ts";
 import { placeAt } from "../jit/region.ts";
-import { createAccessUnit } from "./access/access-unit.ts";
-import type { AccessUnit } from "./access/contract.ts";
+import { AccessUnit } from "./access/access-unit.ts";
+import type { AccessServices } from "./access/contract.ts";
 import type { Arena } from "./arena.ts";
 import { CodeCache, type Program, variantOf } from "./code-cache.ts";
 import { EntryTable } from "./entry-table.ts";
-import { FlagWrites } from "./flag-writes.ts";
 import { coordinatesIn, shapeOf } from "./grid.ts";
 import { GroupSlots, waveBytesOf } from "./group-slots.ts";
+import type { EngineOptions } from "./instrument.ts";
 import { type KernelDescriptor, readKernelDescriptor } from "./kernel-descriptor.ts";
-import type { DevicePlace, Dim3, EngineEvent, EngineHost, EngineOptions, Launch } from "./launch.ts";
+import type { DevicePlace, Dim3, EngineEvent, EngineHost, Launch } from "./launch.ts";
 import { RowKernel, RowVariants } from "./row-variants.ts";
 import { createRunner, type Runner } from "./runner.ts";
 import { Stepper } from "./survey/stepper.ts";
@@ -37,7 +38,6 @@ export class Executor {
   readonly slots: GroupSlots;
   readonly starter: WaveStarter;
   readonly runner: Runner;
-  readonly flagWrites: FlagWrites;
   readonly code: CodeCache;
   readonly rowVariants: RowVariants;
   private readonly entries: EntryTable;
@@ -54,9 +54,9 @@ export class Executor {
     this.slots = new GroupSlots(arena);
     this.starter = new WaveStarter(arena);
     this.entries = new EntryTable(arena);
-    this.access = createAccessUnit({
+    const services: AccessServices = {
       arena,
-      options,
+      threads: options.threads,
       resolve: (address) => main.resolve(this.launch, address),
       adoptHostWrites: (address) => main.adoptHostWrites(this.launch, address),
       emit: (event) => main.onEvent(event),
@@ -66,11 +66,11 @@ export class Executor {
         stepper: new Stepper(arena, this.code.environment, this.launch.image, this.kernel.waveSize),
         waveBytes: waveBytesOf(this.kernel),
       }),
-    });
-    this.flagWrites = new FlagWrites(arena.i32, this.placeOf.bind(this), this.emit.bind(this));
-    this.code = new CodeCache(arena, this.flagWrites.around(this.access), () => this.launch.image);
+    };
+    this.access = new AccessUnit(services, [...options.instruments.values()]);
+    this.code = new CodeCache(arena, this.access, () => this.launch.image);
     this.rowVariants = new RowVariants(arena, this.code);
-    this.runner = createRunner(arena, this.access, this.code.table, this.entries);
+    this.runner = createRunner(arena, this.access.instruments, this.code.table, this.entries);
   }
 
   /** Itself, or if it has had its part of the compilations, one that starts afresh. No launch may be under way on it. */
@@ -87,8 +87,8 @@ export class Executor {
       const { code, target } = variantOf(this.arena, image, 64, false);
       const read = readKernelDescriptor(code, descriptor, target);
       const start = placeAt(read.entry, read.mode);
-      // The `races` check looks at any of a wave's registers in the middle of a step.
-      const kernelCode = this.options.races ? undefined : this.code.kernelCode(image, read.waveSize, start);
+      const isPlain = this.access.instruments.some(({ readsRegisters }) => readsRegisters);
+      const kernelCode = isPlain ? undefined : this.code.kernelCode(image, read.waveSize, start);
       const rows = kernelCode && new RowKernel(this.rowVariants, this.arena, read, kernelCode);
       const firstEntry = this.code.entry(image, read.waveSize, false, start);
       const program = this.code.program(image, read.waveSize);
@@ -99,14 +99,14 @@ export class Executor {
   }
 
   /** Starts a turn of a launch; `access.leave` ends it. */
-  enter(launch: Launch, kernel: CompiledKernel, groupCounts: Dim3): void {
+  enter(launch: Launch, kernel: CompiledKernel, groupCounts: Dim3, usualTurns: number): void {
     if (launch !== this.launch) {
       this.launch = launch;
       this.kernel = kernel;
       this.starter.setLaunch(launch, kernel, groupCounts, kernel.program.id);
     }
     if (launch.schedule === undefined) this.starter.catchUpClock();
-    this.access.enter(launch, kernel.waveSize);
+    this.access.enter(launch, kernel.waveSize, usualTurns);
   }
 
   emit(event: EngineEvent): void {
@@ -142,7 +142,7 @@ export class Executor {
 
   /** The host may be asked to free memory, so it first hears of the bad accesses made while that was live. */
   private interrupt(): void {
-    this.access.reportBadAccesses();
+    this.access.reportFaults();
     this.emit({ type: "interrupt", launch: this.launch.id });
   }
 
@@ -162,7 +162,7 @@ export class Executor {
 
   private reportStop(wave: number, status: number, position: number): void {
     // A bad load of a function pointer comes before the jump that it spoils.
-    this.access.reportBadAccesses();
+    this.access.reportFaults();
     const place = this.placeOf(wave, position);
     const stop = status === Status.stopped ? this.kernel.program.stops.get(position) : undefined;
     if (stop) {

@@ -56,11 +56,12 @@ export class LaunchShare {
     this.kernel = kernel;
     if (launch.schedule !== undefined) this.holds = new Holds(executor.arena.i32, launch.schedule, queue.total);
     this.hasPartialGroups = grid[0] % group[0] !== 0 || grid[1] % group[1] !== 0 || grid[2] % group[2] !== 0;
+    const storage = executor.access.storage(launch, kernel.waveSize);
     this.slotShape = {
       waves: Math.ceil((group[0] * group[1] * group[2]) / kernel.waveSize),
       waveBytes: waveBytesOf(kernel),
-      ldsStorage: executor.access.ldsStorage(launch),
-      privateStorage: executor.access.privateStorage(launch, kernel.waveSize),
+      ldsStorage: storage.lds,
+      privateStorage: storage.private,
     };
   }
 
@@ -71,9 +72,8 @@ export class LaunchShare {
   advance(fuel: number, usualFuel: number): "running" | "spinning" | "done" {
     const { executor, queue, residents } = this;
     const words = executor.arena.i32;
-    this.enter();
+    this.enter(fuel / usualFuel);
     if (!queue.recordsReads) executor.access.stopRecordingReads();
-    executor.flagWrites.allow(this.spent === 0, fuel / usualFuel);
     this.holds?.releaseDue();
     if (this.holds) executor.starter.advanceClock(fuel);
     this.mayBeWaiting = false;
@@ -103,7 +103,7 @@ export class LaunchShare {
     this.surveyor ??= new Surveyor(executor, launch, this.kernel.waveSize);
     const admits = groupsWait && residents.length < launch.residentGroups;
     const slots = depth === "look" || (worthwhile && !admits) ? residents.map(({ slot }) => slot) : [];
-    this.enter();
+    this.enter(0);
     const survey = { ...this.surveyor.survey(slots, depth), groupsWait };
     executor.access.leave();
     return slots.length < residents.length || admits ? { ...survey, verdict: "running" } : survey;
@@ -116,14 +116,14 @@ export class LaunchShare {
     return this.progress !== before;
   }
 
-  private enter(): void {
-    this.executor.enter(this.launch, this.kernel, this.queue.counts);
+  private enter(usualTurns: number): void {
+    this.executor.enter(this.launch, this.kernel, this.queue.counts, usualTurns);
     this.executor.arena.i32[TURN.waveBytes / 4] = this.slotShape.waveBytes;
   }
 
   private finish(): "done" {
     for (const { slot } of this.residents) this.executor.slots.giveBack(slot);
-    this.executor.access.finish(this.launch);
+    this.executor.access.finish();
     return "done";
   }
 

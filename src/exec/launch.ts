@@ -1,6 +1,5 @@
 // What the machine gives the engine, and what the engine tells it back. Both cross threads, so all of it is plain data.
 // Device addresses are numbers, except where a kernel made them up and they may need all 64 bits.
-import type { ByteSet } from "../base/byte-set.ts";
 
 export type Dim3 = [x: number, y: number, z: number];
 
@@ -62,7 +61,7 @@ export interface Region {
   tracksInit: boolean;
   /** The host can read it without a copy: pinned, managed or registered memory. */
   hostVisible: boolean;
-  /** The runtime's own memory, such as a hostcall buffer. It leaves no footprint and never races. */
+  /** The runtime's own memory, such as a hostcall buffer. The program's own synchronisation does not concern it. */
   internal?: boolean;
   /** Set where the bytes are not in the arena but at the same addresses in this process; the offsets are then 0. */
   remotePid?: number;
@@ -77,11 +76,14 @@ export interface DevicePlace {
   thread: Dim3;
 }
 
+export type AccessKind = "read" | "write" | "atomic";
+export type Space = "global" | "lds" | "private";
+
 export interface BadAccess {
   type: "bad-access";
   place: DevicePlace;
-  space: "global" | "lds" | "private";
-  access: "read" | "write" | "atomic" | "execute";
+  space: Space;
+  access: AccessKind | "execute";
   /** The first offending thread's. For LDS and private memory, an offset in the segment. */
   address: bigint;
   bytes: number;
@@ -103,88 +105,14 @@ export interface Interrupt {
   launch: number;
 }
 
-/** A "flag" is read by a coherent load. An "exchange" is an atomic that returns the old value, and so is a flag too. */
-export type TouchKind = "read" | "write" | "flag" | "atomic" | "exchange";
-
-/** Bytes of a block that a launch has touched in one way, as offsets in the block; for remote memory, as addresses. */
-export interface Footprint {
-  block: number;
-  kind: TouchKind;
-  bytes: ByteSet;
-  sources: Source[];
+/** A check adds its own with `declare module`. Each has a `place` or a `launch`. */
+export interface EngineEvents {
+  badAccess: BadAccess;
+  stop: WaveStop;
+  interrupt: Interrupt;
 }
 
-/** An instruction, by its virtual address in the image, and where it touched a block. */
-export interface Source {
-  instruction: number;
-  /** Starts and ends in turn, in any order. Unless `exact`, one run that holds all that it touched. */
-  runs: number[];
-  exact: boolean;
-}
-
-/** Each thread that ran part of a launch sends one, just before the launch ends. */
-export interface Footprints {
-  type: "footprints";
-  launch: number;
-  footprints: Footprint[];
-}
-
-export const ORIGINS_FOR_EACH_LOAD = 1 + 64 * 4;
-
-/** A load has brought bits that nobody wrote into registers, which is no error yet. */
-export interface UnwrittenLoad {
-  type: "unwritten-load";
-  place: DevicePlace;
-  space: BadAccess["space"];
-  /**
-   * `origin - n` names the byte at `addresses[n]`, so that where origins merge the lowest lane's wins. The last of its
-   * `ORIGINS_FOR_EACH_LOAD` stands for what the instruction loads from this block later on.
-   */
-  origin: number;
-  addresses: number[];
-}
-
-/** Unwritten bits have decided something, or a result computed from them was stored where the host can read it. */
-export interface UnwrittenUse {
-  type: "unwritten-use";
-  place: DevicePlace;
-  use: "address" | "branch" | "host-visible";
-  origin: number;
-  threads: number;
-}
-
-/** Two waves of a launch have touched the same bytes, and nothing orders them. */
-export interface DataRace {
-  type: "data-race";
-  place: DevicePlace;
-  space: "global" | "lds";
-  /** For LDS, an offset in the segment. */
-  address: number;
-  access: RacingAccess;
-  threads: number;
-  /** `stack` has at most one caller, and `group` counts x fastest. */
-  earlier: { stack: number[]; access: RacingAccess; group: number; wave: number };
-  /** A flag leads from the earlier access to this one, but neither group has executed a fence in between. */
-  unfenced: boolean;
-}
-
-export type RacingAccess = "read" | "write" | "atomic";
-
-/** A lane is about to make a coherent store or an atomic. Only the first few of a turn are told. */
-export interface FlagWrite {
-  type: "flag-write";
-  place: DevicePlace;
-  address: number;
-  bytes: number;
-  /** "store", or the name of an atomic. */
-  operation: string;
-  value: bigint;
-  /** For a compare-and-swap. */
-  expected?: bigint;
-}
-
-export type EngineEvent =
-  FlagWrite | BadAccess | WaveStop | Interrupt | Footprints | UnwrittenLoad | UnwrittenUse | DataRace;
+export type EngineEvent = EngineEvents[keyof EngineEvents];
 
 /** `adoptHostWrites` looks at the whole aligned window of this many bytes around its address. */
 export const HOST_WRITE_WINDOW = 2 ** 21;
@@ -196,15 +124,6 @@ export interface EngineHost {
   /** A kernel has met unwritten bytes here. If the program itself has touched their page, marks that as written. */
   adoptHostWrites(launch: Launch, address: number): void;
   onEvent(event: EngineEvent): void;
-}
-
-export interface EngineOptions {
-  /** The main thread counts as one; the others start when a launch is long enough to share. */
-  threads: number;
-  init: boolean;
-  /** Record which bytes each launch touches. */
-  footprints: boolean;
-  races: boolean;
 }
 
 /**
@@ -220,7 +139,7 @@ export interface Execution {
   advance(fuel: number): Progress;
   /** Abandons the launch; keep advancing until it is "stopped" before releasing its memory. */
   cancel(): void;
-  /** For a launch: its footprints need not hold what plain loads read from now on. */
+  /** For a launch: what its plain loads read from now on need not be recorded. */
   stopRecordingReads?(): void;
   /** For a launch: roughly what part of its groups have started. */
   shareStarted?(): number;

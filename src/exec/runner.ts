@@ -16,9 +16,9 @@ import { endTurn, startTurn, TURN } from "../jit/turn.ts";
 import { block, br, brIf, type Code, I32, I64, loop, ret, select, unreachable, when } from "../wasm/code.ts";
 import { type FunctionBuilder, type Local, ModuleBuilder } from "../wasm/module.ts";
 import { f64, i32, i64, v128 } from "../wasm/ops.ts";
-import type { AccessUnit } from "./access/contract.ts";
 import type { Arena } from "./arena.ts";
 import type { EntryTable } from "./entry-table.ts";
+import type { Instrument } from "./instrument.ts";
 
 /** The addresses of what the runner needs to know of the running launch. All are i32 values. */
 export const START = {
@@ -70,7 +70,7 @@ class RunnerEmitter {
 
   constructor(
     private readonly fn: FunctionBuilder,
-    private readonly access: AccessUnit,
+    private readonly instruments: readonly Instrument[],
     private readonly units: WebAssembly.Table,
     private readonly entries: EntryTable,
   ) {
@@ -180,7 +180,7 @@ class RunnerEmitter {
     return [
       this.forEachWave(i32.store(this.wave.get, WAVE.status, opened)),
       increment(this.group.get, GROUP.barriers),
-      this.access.barrierPassed(this.fn, this.group.get),
+      this.instruments.map((it) => it.barrierPassed?.(this.fn, this.group.get) ?? []),
     ];
   }
 
@@ -193,9 +193,12 @@ class RunnerEmitter {
       i32.store(group, GROUP.waveCount, i32.load(START.waveCount)),
       this.findLastWave(),
       i32.store(group, GROUP.computeUnit, i32.remU(number, i32.load(START.computeUnits))),
-      this.access.groupStart(this.fn, group, i64.load(group, GROUP.bytes + WAVE.lds)),
+      this.instruments.map((it) => it.groupStart?.(this.fn, group, i64.load(group, GROUP.bytes + WAVE.lds)) ?? []),
       image.set(i64.load32U(START.waveImages)),
-      this.forEachWave([this.startWave(image), this.access.waveStart(this.fn, this.wave.get)]),
+      this.forEachWave([
+        this.startWave(image),
+        this.instruments.map((it) => it.waveStart?.(this.fn, this.wave.get) ?? []),
+      ]),
     ];
   }
 
@@ -259,7 +262,12 @@ class RunnerEmitter {
   }
 }
 
-export function createRunner(arena: Arena, access: AccessUnit, units: WebAssembly.Table, entries: EntryTable): Runner {
-  const build = (fn: FunctionBuilder) => new RunnerEmitter(fn, access, units, entries).emit();
+export function createRunner(
+  arena: Arena,
+  instruments: readonly Instrument[],
+  units: WebAssembly.Table,
+  entries: EntryTable,
+): Runner {
+  const build = (fn: FunctionBuilder) => new RunnerEmitter(fn, instruments, units, entries).emit();
   return new ModuleBuilder("runner", { params: [I32, I32], result: I32 }, build).instantiate(arena.memory);
 }

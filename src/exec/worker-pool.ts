@@ -1,7 +1,7 @@
 // The main thread's side of the workers.
 import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from "node:worker_threads";
 import type { Arena, Mapping } from "./arena.ts";
-import type { EngineOptions } from "./launch.ts";
+import type { EngineOptions } from "./instrument.ts";
 import type { Depth, Survey } from "./survey/survey.ts";
 import { type Offer, type Question, type Report, Signal, SurveyPhase, type WorkerSetup } from "./worker-protocol.ts";
 
@@ -139,11 +139,19 @@ export class WorkerPool {
   }
 
   private startWorker(mapping: Mapping): Member {
-    const { options } = this;
+    const { threads } = this.options;
+    const instruments = [...this.options.instruments.keys()];
     const [reports, answers] = [new MessageChannel(), new MessageChannel()];
     const signals = new Int32Array(new SharedArrayBuffer(4 * Signal.count));
     signals[Signal.epoch] = this.epoch;
-    const setup: WorkerSetup = { mapping, options, signals, port: reports.port2, answerPort: answers.port2 };
+    const setup: WorkerSetup = {
+      mapping,
+      threads,
+      instruments,
+      signals,
+      port: reports.port2,
+      answerPort: answers.port2,
+    };
     const worker = new Worker(new URL("./worker.js", import.meta.url), {
       // Otherwise Node opens this process's streams, which makes a pipe that the program shares non-blocking.
       stdout: true,

@@ -2,7 +2,7 @@
 // with a change of a shared word.
 import type { MessagePort } from "node:worker_threads";
 import type { Mapping } from "./arena.ts";
-import type { EngineEvent, EngineOptions, Launch, Region } from "./launch.ts";
+import type { EngineEvent, Launch, Region } from "./launch.ts";
 import type { Survey } from "./survey/survey.ts";
 
 /** Indexes into a worker's shared words. */
@@ -25,7 +25,8 @@ export const SurveyPhase = { none: 0, asked: 1, paused: 2, look: 3, quick: 4, de
 
 export interface WorkerSetup {
   mapping: Mapping;
-  options: EngineOptions;
+  threads: number;
+  instruments: string[];
   signals: Int32Array;
   /** Offers and reports go one way each on `port`; answers have a port of their own. */
   port: MessagePort;

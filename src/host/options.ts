@@ -1,18 +1,18 @@
 // The options of a run, as the command line and the API give them, and their checking.
+
 import { availableParallelism } from "node:os";
 import { UserError } from "../base/user-error.ts";
+import { CHECK_NAMES, type CheckName, DEFAULT_CHECKS } from "../checks/install.ts";
 import { findRelease, RELEASES, type Release, releaseBefore } from "../hip/releases.ts";
-import type { CheckName, MachineOptions } from "../machine/machine.ts";
+import type { MachineOptions } from "../machine/machine.ts";
 import { findModel, GPU_MODELS } from "../machine/models.ts";
 import type { ReportOptions } from "../report/reporter.ts";
 import type { KernelFilter } from "./sieve.ts";
 import type { Placement } from "./supervised.ts";
 
-const CHECKS: readonly CheckName[] = ["memory", "init", "streams", "races"];
 const MAX_SEED = 2 ** 32 - 1;
 /** What a timer can wait. */
 const MAX_SECONDS = 2_000_000;
-const DEFAULT_CHECKS = CHECKS.filter((check) => check !== "races");
 
 /** Each is the command-line option of the same name. */
 export interface RunOptions extends ReportOptions, Placement, KernelFilter {
@@ -53,10 +53,10 @@ function named<T>(option: string, name: string | undefined, find: (name: string)
   throw new UserError(`--${option} ${name} is not known; choose from ${[...new Set(known)].join(", ")}`);
 }
 
-function checksOf(names: readonly string[]): Set<CheckName> {
+function checksOf(names: readonly string[]): Set<string> {
   const groups = new Map([
-    ...CHECKS.map((check) => [check as string, [check]] as const),
-    ["all", CHECKS],
+    ...CHECK_NAMES.map((check) => [check, [check]] as const),
+    ["all", CHECK_NAMES],
     ["none", []],
   ]);
   return new Set(names.flatMap((name) => named("check", name, (key) => groups.get(key), [...groups.keys()]) ?? []));

@@ -1,7 +1,7 @@
 import { type Code, flattened, I32, select, when } from "../wasm/code.ts";
 import { i32, i64 } from "../wasm/ops.ts";
-import { Definedness } from "./definedness.ts";
 import type { Frame } from "./frame.ts";
+import type { ShadowRules, ValueShadow } from "./hooks.ts";
 import { LaneLoop } from "./lane-loop.ts";
 import { sgprOffset, vgprOffset } from "./layout.ts";
 import { indexedDistance, uniformLeaf } from "./leaves.ts";
@@ -32,17 +32,19 @@ export interface EmittedRun {
   condition?: Code;
 }
 
-function withShadows(writes: Write[], definedness: Definedness | undefined): Write[] {
-  if (!definedness) return writes;
+type ShadowOf = (value: Node) => ValueShadow;
+
+function withShadows(writes: Write[], shadowOf: ShadowOf | undefined): Write[] {
+  if (!shadowOf) return writes;
   return writes.flatMap((write): Write[] => {
-    const { unwritten, origin } = definedness.of(write.value);
+    const { unwritten, origin } = shadowOf(write.value);
     return [write, { ...write, plane: UNWRITTEN, value: unwritten }, { ...write, plane: ORIGINS, value: origin }];
   });
 }
 
-function checksOf(run: Run, definedness: Definedness): Check[] {
+function checksOf(run: Run, shadowOf: ShadowOf): Check[] {
   const checks = run.decisions.map(({ value, offset }): Check => {
-    const { unwritten, origin } = definedness.of(value);
+    const { unwritten, origin } = shadowOf(value);
     const isCondition = value.type === "bool";
     const lanes = isCondition ? run.currentExec : unwritten;
     const nodes = [isCondition ? unwritten : unwritten.ne(0), origin, lanes.low(), lanes.high()];
@@ -93,10 +95,8 @@ export function emitWork(work: RunWork, scope: Scope, frame: Frame, moreStores: 
   const reports = checks.map(({ offset, nodes }) => {
     const [fails, ...details] = nodes.map((node) => scope.scalar(node));
     const { fn, environment, wave } = frame;
-    return when(
-      fails,
-      fn.module.call(environment.undefinedBranch, REPORT_SIGNATURE, i32.wrap(wave), i32.const(offset), ...details),
-    );
+    const { decided } = environment.shadowRules as ShadowRules;
+    return when(fails, fn.module.call(decided, REPORT_SIGNATURE, i32.wrap(wave), i32.const(offset), ...details));
   });
   return {
     code: flattened([scope.statements, moreStores, stores, reports]),
@@ -107,7 +107,7 @@ export function emitWork(work: RunWork, scope: Scope, frame: Frame, moreStores: 
 /** The i32 at `fullness`, if that is given, stays above 0 while the run is mostly full. */
 export function emitRun(run: Run, frame: Frame, fullness?: number): EmittedRun {
   const scope = newScope(frame);
-  const definedness = frame.variant.tracking ? new Definedness(run.graph) : undefined;
+  const shadowOf = frame.variant.tracking ? frame.environment.shadowRules?.derive(run.graph) : undefined;
   const { exec, condition } = run;
   let count: Code = [];
   if (fullness !== undefined && exec) {
@@ -116,8 +116,8 @@ export function emitRun(run: Run, frame: Frame, fullness?: number): EmittedRun {
     const change = select(isFull, i32.const(1), i32.const(-FULL_WAVES_FOR_EACH_PARTIAL));
     count = i32.store(fullness, 0, i32.add(i32.load(fullness), change));
   }
-  const vectorWrites = withShadows([...run.vectorWrites.values()], definedness);
-  const uniformWrites = withShadows([...run.scalarWrites.values(), ...run.laneWrites], definedness);
-  const checks = definedness ? checksOf(run, definedness) : [];
+  const vectorWrites = withShadows([...run.vectorWrites.values()], shadowOf);
+  const uniformWrites = withShadows([...run.scalarWrites.values(), ...run.laneWrites], shadowOf);
+  const checks = shadowOf ? checksOf(run, shadowOf) : [];
   return emitWork({ vectorWrites, uniformWrites, checks, exec, condition }, scope, frame, count);
 }

@@ -1,7 +1,9 @@
-// What the JIT leaves to the access unit: memory steps, and the events that checks need.
+// What the JIT leaves to others: memory steps, fences, and the rules of register shadow.
 import type { MemoryStep } from "../isa/step.ts";
 import type { Code, WasmType } from "../wasm/code.ts";
 import type { FunctionBuilder, Local } from "../wasm/module.ts";
+import type { Graph } from "./graph.ts";
+import type { Node } from "./node.ts";
 
 /** A step whose address is kept as rows. A second word of the address has the stride 0. */
 export interface RowAccess {
@@ -33,6 +35,20 @@ export interface HookSite {
   rows?: RowAccess;
 }
 
+/** What a tracking wave keeps beside a value. */
+export interface ValueShadow {
+  /** An integer or bool as wide as the value, with the bits set that are marked. */
+  unwritten: Node;
+  origin: Node;
+}
+
+export interface ShadowRules {
+  /** Gives the expressions for the shadow of any value in the graph. */
+  derive(graph: Graph): (value: Node) => ValueShadow;
+  /** Marked bits have decided a branch, in the given lanes. Both masks are halves of one lane mask. */
+  decided(wave: number, offset: number, origin: number, lanesLow: number, lanesHigh: number): void;
+}
+
 export interface JitHooks {
   /**
    * Code that carries out the step and leaves an i32. In the variant without tracking, nonzero means that the step has
@@ -40,6 +56,6 @@ export interface JitHooks {
    */
   access(step: MemoryStep, site: HookSite): Code;
   fence(site: HookSite): Code;
-  /** Unwritten bits have decided a branch, in the given lanes. Both masks are halves of one lane mask. */
-  undefinedBranch(wave: number, offset: number, origin: number, lanesLow: number, lanesHigh: number): void;
+  /** Without them no wave ever tracks. */
+  shadowRules?: ShadowRules;
 }

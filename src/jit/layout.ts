@@ -20,8 +20,6 @@ export const FIXED = {
   jumpTarget: 120,
   /** 32 bytes for turn.ts. */
   turn: 160,
-  /** Two i32 values: how many more stores, and atomics, to tell of as flag writes. */
-  flagAllowances: 248,
   /** A v128 that nothing reads. */
   discarded: 128,
   /** Entry `m` of sixteen is a v128 whose lane `l` is all ones if bit `l` of `m` is set. */
@@ -62,7 +60,7 @@ export const WAVE = {
    */
   shadowBits: 48,
   shadowOrigins: 56,
-  /** 64 bytes that belong to the access unit. */
+  /** 64 bytes for instruments. */
   access: 64,
   /** The return positions of the outermost `CALL_STACK_DEPTH` calls. */
   callStack: 128,
@@ -105,7 +103,7 @@ export const GROUP = {
   barriers: 20,
   waveCount: 24,
   computeUnit: 28,
-  /** 64 bytes that belong to the access unit. */
+  /** 64 bytes for instruments. */
   access: 64,
   bytes: 128,
 } as const;

@@ -1,5 +1,6 @@
 // Drives the JIT over every function of a library, as far as valid WebAssembly, without running any of it.
-import { createAccessUnit } from "../../src/exec/access/access-unit.ts";
+import { init, streams } from "../../src/checks/all.ts";
+import { AccessUnit } from "../../src/exec/access/access-unit.ts";
 import type { AccessServices } from "../../src/exec/access/contract.ts";
 import { Arena } from "../../src/exec/arena.ts";
 import { createEnvironment } from "../../src/exec/code-cache.ts";
@@ -15,9 +16,9 @@ import { codeObjectsIn } from "./listing.ts";
 /** Gives `use` what the JIT needs, with the default checks. Each `environment()` forgets the code compiled before. */
 export function withJit<Result>(use: (environment: () => Environment) => Result): Result {
   const arena = new Arena();
-  const options = { threads: 1, init: true, footprints: true, races: false };
+  const instruments = [init.instrument, streams.instrument];
   try {
-    return use(() => createEnvironment(arena, createAccessUnit({ arena, options, thread: 0 } as AccessServices)));
+    return use(() => createEnvironment(arena, new AccessUnit({ arena, threads: 1 } as AccessServices, instruments)));
   } finally {
     arena.close();
   }

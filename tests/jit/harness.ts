@@ -1,4 +1,5 @@
 // Compiles compute steps as the JIT does, and runs them on one wave.
+import { deriveDefinedness } from "../../src/checks/init/definedness.ts";
 import { Arena } from "../../src/exec/arena.ts";
 import { createEnvironment } from "../../src/exec/code-cache.ts";
 import { WaveStarter } from "../../src/exec/wave-start.ts";
@@ -20,7 +21,8 @@ const arena = new Arena();
 new WaveStarter(arena);
 const PLANE_BYTES = vgprOffset(KEPT_REGISTERS + 2);
 const [wave, bits, origins] = [0, 1, 2].map(() => arena.requireLocal(PLANE_BYTES));
-const environment = createEnvironment(arena, { access: () => [], fence: () => [], undefinedBranch() {} });
+const shadowRules = { derive: deriveDefinedness, decided() {} };
+const environment = createEnvironment(arena, { access: () => [], fence: () => [], shadowRules });
 
 const planeAt = (base) => ({
   sgprs: new Int32Array(arena.i32.buffer, base + sgprOffset(0), 144),

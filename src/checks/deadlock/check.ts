@@ -1,6 +1,9 @@
 // Finds that nothing can make progress: every stream waits or spins, and no host thread will change that.
+
 import { type OutsideThread, outsideThreads, workDone } from "../../machine/host-activity.ts";
 import type { Machine } from "../../machine/machine.ts";
+import type { Check } from "../check.ts";
+import { FlagWrites } from "./flag-writes.ts";
 import { deadlockSighting } from "./report.ts";
 import { findStall, type Stall } from "./stall.ts";
 import { Writers } from "./writers.ts";
@@ -114,7 +117,9 @@ class DeadlockWatch {
   }
 }
 
-export function checkDeadlock(machine: Machine): void {
+function listen(machine: Machine): void {
   const watch = new DeadlockWatch(machine);
   machine.events.on("finished", watch.finished).on("turned", watch.turned);
 }
+
+export const deadlock = { listen, instrument: (bench) => new FlagWrites(bench) } satisfies Check;

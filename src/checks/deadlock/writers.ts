@@ -1,13 +1,13 @@
 // The last writes to words that may be flags. Coherent stores and atomics are known with their values. Of other writes
 // only the operation is known, and for kernels only while the streams check records footprints.
 import { contains } from "../../base/byte-set.ts";
-import { instructionsAt } from "../../exec/access/footprints.ts";
-import type { FlagWrite, Footprint } from "../../exec/launch.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
 import type { Operation, Touch } from "../../machine/operation.ts";
 import type { Process } from "../../machine/process.ts";
 import { readWord } from "../../machine/value-tasks.ts";
+import { type Footprint, instructionsAt } from "../streams/footprints.ts";
+import type { FlagWrite } from "./flag-writes.ts";
 import { physicalPlace } from "./stall.ts";
 
 const WRITES_FOR_EACH_WORD = 4;

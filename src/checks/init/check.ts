@@ -3,7 +3,6 @@
 
 import { byteCount } from "../../base/text.ts";
 import type { ComputedBytes } from "../../exec/access/shadow.ts";
-import { ORIGINS_FOR_EACH_LOAD, type UnwrittenLoad, type UnwrittenUse } from "../../exec/launch.ts";
 import { type Call, callSite } from "../../machine/call.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
@@ -11,6 +10,10 @@ import { type Allocation, allocationSites } from "../../machine/memory/allocatio
 import { nameByte } from "../../machine/memory/span.ts";
 import type { Operation } from "../../machine/operation.ts";
 import type { Finding, Site } from "../../report/finding.ts";
+import type { Check } from "../check.ts";
+import { nameAddress } from "../places.ts";
+import { ORIGINS_FOR_EACH_LOAD, type UnwrittenLoad, type UnwrittenUse } from "./events.ts";
+import { InitInstrument } from "./instrument.ts";
 
 /** Most loads of unwritten bytes are harmless, and a long run makes any number of them. */
 const REMEMBERED_LOADS = 4096;
@@ -33,11 +36,6 @@ const HELP: Record<UnwrittenLoad["space"], string> = {
 };
 const POOL_HELP =
   "pool memory holds what its last user left. Fill it (hipMemsetAsync), or keep threads to the part that was written.";
-
-function nameSource({ space, allocation }: Load, address: number): string {
-  if (space === "global") return nameByte(allocation, address);
-  return `offset ${address} of ${space === "lds" ? "the block's shared memory" : "the thread's private memory"}`;
-}
 
 class InitCheck {
   private readonly loads: Load[] = [];
@@ -106,7 +104,9 @@ class InitCheck {
     const { launch, place, allocation, space } = load;
     const exact = load.addresses.at(load.origin - origin);
     const source =
-      exact === undefined ? `bytes such as ${nameSource(load, load.addresses[0])}` : nameSource(load, exact);
+      exact === undefined
+        ? `bytes such as ${nameAddress(space, allocation, load.addresses[0])}`
+        : nameAddress(space, allocation, exact);
     const { frames } = launch.siteAt(place, "origin");
     return {
       message: `${what} ${source}, which was never written`,
@@ -123,7 +123,7 @@ class InitCheck {
   }
 }
 
-export function checkInit(machine: Machine): void {
+function listen(machine: Machine): void {
   const check = new InitCheck(machine);
   machine.events
     .on("processEnded", () => machine.findings.release())
@@ -133,3 +133,5 @@ export function checkInit(machine: Machine): void {
       if (event.type === "unwritten-use") check.used(event, launch);
     });
 }
+
+export const init = { byDefault: true, listen, instrument: (bench) => new InitInstrument(bench) } satisfies Check;

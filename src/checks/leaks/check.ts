@@ -6,6 +6,7 @@ import type { Machine } from "../../machine/machine.ts";
 import { isOwnedByProgram } from "../../machine/memory/allocation.ts";
 import { SPAN_WORDS, sizeOf } from "../../machine/memory/span.ts";
 import type { Process } from "../../machine/process.ts";
+import type { Check } from "../check.ts";
 
 interface Leak {
   made: Call;
@@ -31,9 +32,9 @@ function leaksOf({ space }: Process): Leak[] {
   ];
 }
 
-export function checkLeaks({ events, findings }: Machine): void {
+function listen({ events, findings, options }: Machine): void {
   events.on("processEnded", (process) => {
-    if (process.cutShort) return;
+    if (!options.leakCheck || process.cutShort) return;
     const places = new Map<string, Leak & { count: number }>();
     for (const leak of leaksOf(process)) {
       const place = `${leak.made.stack.id} ${leak.made.name}`;
@@ -56,3 +57,5 @@ export function checkLeaks({ events, findings }: Machine): void {
     }
   });
 }
+
+export const leaks = { listen } satisfies Check;

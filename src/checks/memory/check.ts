@@ -7,10 +7,11 @@ import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
 import type { Misuse } from "../../machine/memory/misuse.ts";
 import { inDeviceWindow } from "../../machine/memory/placement.ts";
+import type { Check } from "../check.ts";
 import { explainBadAccess } from "./bad-access.ts";
 import { tellStory } from "./story.ts";
 
-export function checkMemory({ events, findings }: Machine): void {
+function listen({ events, findings }: Machine): void {
   events.on("memoryMisuse", (call: Call, misuse: Misuse) => {
     const { process } = call.thread;
     findings.add({
@@ -47,7 +48,7 @@ export function checkMemory({ events, findings }: Machine): void {
 }
 
 /** Without the check a run that real hardware would have ended goes on, which the user should know. */
-export function noteFaults({ events, options }: Machine): void {
+function noteFaults({ events, options }: Machine): void {
   let noted = false;
   events.on("kernelEvent", (event, launch) => {
     if (noted || event.type !== "bad-access" || event.space !== "global") return;
@@ -55,3 +56,5 @@ export function noteFaults({ events, options }: Machine): void {
     options.onNote?.(`${launch.kernelName} made an access that would fault on a GPU; --check memory says where`);
   });
 }
+
+export const memory = { byDefault: true, listen, unchecked: noteFaults } satisfies Check;

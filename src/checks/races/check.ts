@@ -1,14 +1,17 @@
 // The `races` check. The access unit finds races between the waves of a launch; this turns them into findings.
 
 import { coordinatesIn, groupCounts } from "../../exec/grid.ts";
-import type { DataRace, RacingAccess } from "../../exec/launch.ts";
+import type { AccessKind } from "../../exec/launch.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
 import { allocationSites } from "../../machine/memory/allocation.ts";
-import { nameByte } from "../../machine/memory/span.ts";
 import type { Finding } from "../../report/finding.ts";
+import type { Check } from "../check.ts";
+import { nameAddress } from "../places.ts";
+import type { DataRace } from "./events.ts";
+import { RaceInstrument } from "./instrument.ts";
 
-const VERBS: Record<RacingAccess, { does: string; did: string; done: string }> = {
+const VERBS: Record<AccessKind, { does: string; did: string; done: string }> = {
   read: { does: "reads", did: "read", done: "read" },
   write: { does: "writes", did: "wrote", done: "written" },
   atomic: { does: "atomically updates", did: "atomically updated", done: "updated" },
@@ -49,14 +52,12 @@ function describe(race: DataRace, running: RunningLaunch): Omit<Finding, "kind" 
       running.launchSite(),
       ...(allocation && allocation.kind !== "variable" ? allocationSites(allocation).slice(0, 1) : []),
     ],
-    notes: [
-      `both touch ${space === "lds" ? `offset ${address} of the block's shared memory` : nameByte(allocation, address)}`,
-    ],
+    notes: [`both touch ${nameAddress(space, allocation, address)}`],
     help: advise(race, inOneBlock),
   };
 }
 
-export function checkRaces({ events, findings }: Machine): void {
+function listen({ events, findings }: Machine): void {
   events.on("kernelEvent", (event, running) => {
     if (event.type !== "data-race") return;
     findings.add({
@@ -68,3 +69,11 @@ export function checkRaces({ events, findings }: Machine): void {
     });
   });
 }
+
+export const races = {
+  byDefault: false,
+  listen,
+  instrument: (bench) => new RaceInstrument(bench),
+  // It keeps one clock for all of a launch's waves.
+  needsOneThread: true,
+} satisfies Check;

@@ -1,16 +1,19 @@
 // The `streams` check: two operations touch the same bytes, one writes, and nothing orders them. Each operation is
 // compared, once it has finished, with the finished ones that are still in the history.
+
 import { rangeSet } from "../../base/byte-set.ts";
-import type { Footprint } from "../../exec/launch.ts";
 import { SmallSet } from "../../exec/small-set.ts";
 import type { Call } from "../../machine/call.ts";
 import type { Machine } from "../../machine/machine.ts";
 import { type Block, isHostMemory } from "../../machine/memory/allocation.ts";
 import type { Operation, Touch } from "../../machine/operation.ts";
 import type { Stream } from "../../machine/stream.ts";
+import type { Check } from "../check.ts";
 import { nothingCanJoin } from "./alone.ts";
 import { conflict, isFlag, signals } from "./conflicts.ts";
+import type { Footprint } from "./footprints.ts";
 import { History } from "./history.ts";
+import { FootprintInstrument } from "./instrument.ts";
 import { Lane, Step, type Use } from "./order.ts";
 import { raceSighting } from "./report.ts";
 import { isChecked, UncheckedSteps } from "./unchecked.ts";
@@ -255,7 +258,7 @@ class StreamsCheck {
   }
 }
 
-export function checkStreams(machine: Machine): void {
+function listen(machine: Machine): void {
   const check = new StreamsCheck(machine);
   machine.events
     .on("submitted", (operation) => check.submitted(operation))
@@ -270,3 +273,9 @@ export function checkStreams(machine: Machine): void {
       if (target && isHostMemory(target)) check.signalledHost(operation);
     });
 }
+
+export const streams = {
+  byDefault: true,
+  listen,
+  instrument: (bench) => new FootprintInstrument(bench),
+} satisfies Check;

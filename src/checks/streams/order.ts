@@ -1,9 +1,9 @@
 // Happens-before between operations. Ids grow with submission, so an id is also a position in its stream.
 import type { ByteSet } from "../../base/byte-set.ts";
-import type { Source, TouchKind } from "../../exec/launch.ts";
 import type { Call } from "../../machine/call.ts";
 import type { Operation } from "../../machine/operation.ts";
 import type { Stream } from "../../machine/stream.ts";
+import type { Source, TouchKind } from "./footprints.ts";
 
 /** Bytes of one block that one step touched in one way. A free is told apart from other writes. */
 export interface Use {

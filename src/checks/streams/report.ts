@@ -1,5 +1,4 @@
 import { byteCount } from "../../base/text.ts";
-import { instructionsAt } from "../../exec/access/footprints.ts";
 import { callSite } from "../../machine/call.ts";
 import type { Sighting } from "../../machine/findings.ts";
 import { LaunchTask } from "../../machine/launch-task.ts";
@@ -7,6 +6,7 @@ import { type Allocation, allocationSites, type Block } from "../../machine/memo
 import { nameSpan, sizeOf } from "../../machine/memory/span.ts";
 import type { Site, Timeline } from "../../report/finding.ts";
 import type { Overlap } from "./conflicts.ts";
+import { instructionsAt } from "./footprints.ts";
 import type { Step, Use } from "./order.ts";
 
 export interface Race {

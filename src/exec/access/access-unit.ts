@@ -1,101 +1,80 @@
-// Carries out and checks the memory accesses of the waves that one thread runs. Routines in WebAssembly (routines/) serve
-// whole waves whose accesses are plainly right, and leave the rest, lane by lane, to the slow path.
+// Carries out the memory accesses of the waves that one thread runs, and calls its instruments. Routines in WebAssembly
+// serve whole waves whose accesses are plainly right, and leave the rest, lane by lane, to the slow path.
 import type { MemoryStep } from "../../isa/step.ts";
 import { targetNamed } from "../../isa/targets.ts";
-import type { HookSite } from "../../jit/hooks.ts";
+import type { HookSite, JitHooks, ShadowRules } from "../../jit/hooks.ts";
 import { WAVE } from "../../jit/layout.ts";
 import type { Code } from "../../wasm/code.ts";
-import type { FunctionBuilder } from "../../wasm/module.ts";
+import { memory } from "../../wasm/ops.ts";
+import type { Instrument, InstrumentMaker, Storage, Workbench } from "../instrument.ts";
 import { DESCRIPTOR, RANGE } from "../lanes/addresses.ts";
+import { Primitives } from "../lanes/primitives.ts";
 import { SlowPath } from "../lanes/slow-path.ts";
 import type { Launch } from "../launch.ts";
 import { alignUp } from "../range-allocator.ts";
 import { Library } from "../routines/library.ts";
-import { barrierPassed, fence, groupStart, SHADOW_LINE, waveStart } from "../routines/milestones.ts";
-import { Primitives } from "../routines/primitives.ts";
 import type { Helpers } from "../routines/shape.ts";
 import { SmallSet } from "../small-set.ts";
-import { Carriers } from "./carriers.ts";
-import type { AccessServices, AccessUnit } from "./contract.ts";
-import { InitTracker } from "./init-tracker.ts";
+import type { AccessServices } from "./contract.ts";
 import { LaunchState } from "./launch-state.ts";
-import { CALLERS, CELL, ENTERED, SHARED_BIAS, setLong } from "./layout.ts";
-import { CellStore } from "./races/cell-store.ts";
-import { RaceDetector } from "./races/detector.ts";
-import { PollingProbe } from "./races/polling.ts";
-import { Shadow } from "./shadow.ts";
-import { Sites, spreadAddress } from "./site.ts";
+import { ENTERED, SHARED_BIAS, setLong } from "./layout.ts";
+import { privateRowsBytes, Sites, spreadAddress } from "./site.ts";
 import { Windows } from "./windows.ts";
 
-const inLines = (bytes: number): number => alignUp(bytes, SHADOW_LINE);
+const CACHE_LINE = 64;
 
-class Unit implements AccessUnit {
+export class AccessUnit implements JitHooks {
+  readonly instruments: Instrument[] = [];
+  readonly shadowRules: ShadowRules | undefined;
   private readonly words: Int32Array;
   private readonly sites: Sites;
   private readonly windows: Windows;
-  private readonly init: InitTracker;
-  private readonly races: RaceDetector | undefined;
   private readonly slowPath: SlowPath;
   private readonly library: Library;
   private readonly states = new SmallSet<LaunchState>();
   private state!: LaunchState;
+  private places: Storage[] = [];
 
-  constructor(private readonly services: AccessServices) {
-    const { arena, options } = services;
-    const shadow = new Shadow(arena);
-    const primitives = new Primitives(arena.memory);
-    const cells = options.races ? new CellStore(arena, () => this.windows.closeAll()) : undefined;
-    // Nothing has used this memory yet, so it holds zeros.
-    const releases = options.races ? arena.requireLocal(CALLERS.start + CALLERS.entries * CALLERS.bytes) : 0;
+  constructor(
+    private readonly services: AccessServices,
+    makers: readonly InstrumentMaker[],
+  ) {
+    const { arena } = services;
+    const { instruments } = this;
     this.words = arena.i32;
     setLong(this.words, SHARED_BIAS, arena.sharedBias);
     this.sites = new Sites(arena);
-    this.windows = new Windows(services, shadow, cells);
-    this.init = new InitTracker(services);
-    this.races =
-      cells && new RaceDetector(services, this.sites.all, cells, new PollingProbe(services, primitives), releases);
-    this.library = new Library(arena, options, this.helpers(), releases);
-    const carriers = new Carriers(services, this.library);
-    this.slowPath = new SlowPath(services, shadow, primitives, this.init, carriers, this.races);
+    this.windows = new Windows(this.words, instruments);
+    this.library = new Library(arena, instruments, this.helpers());
+    const bench: Workbench = {
+      ...services,
+      sites: this.sites.all,
+      primitives: new Primitives(arena.memory),
+      windows: this.windows,
+      shadowMover: (site, waveSize) => this.library.shadowMover(site, waveSize),
+    };
+    instruments.push(...makers.map((make) => make(bench)));
+    this.shadowRules = instruments.find(({ shadowRules }) => shadowRules)?.shadowRules;
+    this.slowPath = new SlowPath(bench, instruments);
   }
 
-  access(step: MemoryStep, hook: HookSite): Code {
-    return this.library.emit(this.sites.add(step, hook), hook);
+  access(step: MemoryStep, at: HookSite): Code {
+    const site = this.sites.add(step, at);
+    return [this.instruments.map((it) => it.beforeAccess?.(site, at) ?? []), this.library.emit(site, at)];
   }
 
-  fence({ wave }: HookSite): Code {
-    return fence(this.services.options, this.library.releases, wave);
+  fence(at: HookSite): Code {
+    return [this.instruments.map((it) => it.fence?.(at) ?? []), this.services.threads > 1 ? memory.fence : []];
   }
 
-  undefinedBranch(wave: number, offset: number, origin: number, low: number, high: number): void {
-    for (let lane = 0; lane < 64; lane++) {
-      if (((lane < 32 ? low : high) >>> lane) & 1) this.init.report(this.state, "branch", wave, offset, lane, origin);
-    }
+  /** How much of the thread's memory to set aside at `WAVE.lds` for a group, and at `WAVE.private` for a wave. */
+  storage(launch: Launch, waveSize: 32 | 64): Storage {
+    return this.layOut(launch, waveSize)[this.instruments.length];
   }
 
-  ldsStorage({ ldsBytes }: Launch): number {
-    return inLines(ldsBytes) + this.ldsShadowBytes(ldsBytes) + 2 * this.ldsCellBytes(ldsBytes);
-  }
-
-  privateStorage({ privateBytes }: Launch, waveSize: 32 | 64): number {
-    const bytes = alignUp(privateBytes, 4) * waveSize;
-    return bytes + (this.services.options.init ? inLines(bytes / 4) : 0);
-  }
-
-  groupStart(fn: FunctionBuilder, group: Code, lds: Code): Code {
-    return groupStart(this.services.options, fn, group, lds);
-  }
-
-  waveStart(fn: FunctionBuilder, wave: Code): Code {
-    return waveStart(this.services.options, fn, wave);
-  }
-
-  barrierPassed(fn: FunctionBuilder, group: Code): Code {
-    return barrierPassed(this.services.options, fn, group);
-  }
-
-  enter(launch: Launch, waveSize: 32 | 64): void {
-    let state = this.stateOf(launch);
+  /** Starts a turn, and `leave` ends it. Turns of different launches alternate. */
+  enter(launch: Launch, waveSize: 32 | 64, usualTurns: number): void {
+    let state = this.states.find((it) => it.launch.id === launch.id);
     if (!state) {
       state = new LaunchState(this.services, launch, waveSize);
       this.states.add(state);
@@ -103,20 +82,20 @@ class Unit implements AccessUnit {
     if (state !== this.state) this.describe(state);
     this.state = state;
     this.windows.serve(state);
-    this.windows.noticeUnwriting();
-    // A missing barrier shows first as a read of unwritten LDS, but the race is the better account of it.
-    if (this.races?.holdsRaces === false) state.unwrittenUses.flush();
+    for (const [index, instrument] of this.instruments.entries()) {
+      instrument.enter?.(state, this.places[index], usualTurns);
+    }
   }
 
   leave(): void {
-    if (!this.races) this.state.unwrittenUses.flush();
+    for (const instrument of this.instruments) instrument.leave?.(this.state);
     this.state.endTurn();
-    this.init.endTurn();
     this.slowPath.endTurn();
   }
 
-  reportBadAccesses(): void {
-    this.state.badAccesses.flush();
+  /** Without waiting for the end of the turn. */
+  reportFaults(): void {
+    this.state.faults.flush();
   }
 
   stopRecordingReads(): void {
@@ -124,50 +103,38 @@ class Unit implements AccessUnit {
     this.state.recordsReads = false;
   }
 
-  finish(launch: Launch): void {
-    const state = this.stateOf(launch);
-    if (!state) return;
+  /** This thread will run no more of the launch that it has just left. */
+  finish(): void {
+    const { state } = this;
     this.states.delete(state);
     this.windows.serve(undefined);
     for (const tally of state.overhangs.values()) if (tally) this.services.emit(tally.event);
-    this.races?.finish(state);
-    state.unwrittenUses.flush();
-    if (!this.services.options.footprints) return;
-    this.services.emit({ type: "footprints", launch: launch.id, footprints: state.recorders.take() });
+    for (const instrument of this.instruments) instrument.finish?.(state);
+    state.symptoms.flush();
   }
 
+  /** Regions resolved so far may no longer hold. Called while no generated code is running. */
   invalidate(): void {
     this.windows.closeAll();
     for (const state of this.states) state.forgetRegions();
   }
 
-  private stateOf({ id }: Launch): LaunchState | undefined {
-    return this.states.find(({ launch }) => launch.id === id);
+  /** Where each instrument's storage starts, and then where the last ends. */
+  private layOut(launch: Launch, waveSize: 32 | 64): Storage[] {
+    const places = [{ lds: alignUp(launch.ldsBytes, CACHE_LINE), private: privateRowsBytes(launch, waveSize) }];
+    for (const instrument of this.instruments) {
+      const [at, bytes] = [places[places.length - 1], instrument.storage?.(launch, waveSize)];
+      const after = (part: keyof Storage): number => at[part] + alignUp(bytes?.[part] ?? 0, CACHE_LINE);
+      places.push(bytes ? { lds: after("lds"), private: after("private") } : at);
+    }
+    return places;
   }
 
-  private ldsShadowBytes(ldsBytes: number): number {
-    return this.services.options.init && ldsBytes > 0 ? inLines(ldsBytes / 4 + 16) : 0;
-  }
-
-  private ldsCellBytes(ldsBytes: number): number {
-    return this.races ? (inLines(ldsBytes) / 4) * CELL.bytes : 0;
-  }
-
-  private describe(state: LaunchState): void {
-    const { words } = this;
-    const { ldsBytes, privateBytes, image } = state.launch;
-    const cells = inLines(ldsBytes) + this.ldsShadowBytes(ldsBytes);
-    const privateData = alignUp(privateBytes, 4) * state.waveSize;
-    const generation = targetNamed(image.target)?.generation ?? 9;
-    setLong(words, ENTERED.ldsShadow, inLines(ldsBytes));
-    setLong(words, ENTERED.ldsShadowBytes, this.ldsShadowBytes(ldsBytes));
-    setLong(words, ENTERED.ldsWriteCells, cells);
-    setLong(words, ENTERED.ldsReadCells, cells + this.ldsCellBytes(ldsBytes));
-    setLong(words, ENTERED.privateShadow, privateData);
-    setLong(words, ENTERED.privateShadowBytes, this.privateStorage(state.launch, state.waveSize) - privateData);
-    words[ENTERED.rawBufferBits / 4] = generation >= 10 ? RANGE.raw << DESCRIPTOR.rangeShift : 0;
-    words[ENTERED.swizzleBits / 4] = generation >= 11 ? DESCRIPTOR.swizzleBit >> 1 : DESCRIPTOR.swizzleBit;
-    this.races?.enter(state);
+  private describe({ launch, waveSize }: LaunchState): void {
+    const generation = targetNamed(launch.image.target)?.generation ?? 9;
+    this.places = this.layOut(launch, waveSize);
+    this.words[ENTERED.rawBufferBits / 4] = generation >= 10 ? RANGE.raw << DESCRIPTOR.rangeShift : 0;
+    this.words[ENTERED.swizzleBits / 4] = generation >= 11 ? DESCRIPTOR.swizzleBit >> 1 : DESCRIPTOR.swizzleBit;
   }
 
   private helpers(): Helpers {
@@ -176,13 +143,9 @@ class Unit implements AccessUnit {
       slow: (site, wave, low, high) => {
         spreadAddress(this.words, all[site], wave, low, high);
         this.slowPath.run(this.state, all[site], wave, low, high);
-        this.windows.noticeUnwriting();
         return this.words[(wave + WAVE.tracking) / 4];
       },
       aim: (site, low, high) => Number(this.windows.aim(all[site], high * 2 ** 32 + (low >>> 0))),
-      scanShadow: (site) => this.windows.scanShadow(all[site]),
     };
   }
 }
-
-export const createAccessUnit = (services: AccessServices): AccessUnit => new Unit(services);

@@ -1,7 +1,5 @@
-import { threadCount } from "../grid.ts";
 import type { BadAccess, Launch, Region } from "../launch.ts";
 import type { AccessServices } from "./contract.ts";
-import { Recorders } from "./footprints.ts";
 import type { Site } from "./site.ts";
 import { Tallies, type Tally } from "./tallies.ts";
 
@@ -12,14 +10,18 @@ const holds = (region: Region, address: number): boolean => address >= region.lo
 
 /** What one thread's access unit keeps for a launch, from its first turn to its end. */
 export class LaunchState {
-  readonly recorders: Recorders;
-  readonly badAccesses: Tallies;
-  readonly unwrittenUses: Tallies;
+  /** Sent at the end of each turn. */
+  readonly faults: Tallies;
+  /** Likewise, unless `holdsCause`: an instrument holds an event back until `finish` that may be the better account. */
+  readonly symptoms: Tallies;
+  holdsCause = false;
+  /** That have ended. */
+  turns = 0;
   /** Loads of a last, partial dword, by address. They are bad unless an atomic has updated it, which leaves no tally. */
   readonly overhangs = new Map<number, Tally<BadAccess> | undefined>();
   recordsReads = true;
-  excusedOrigins: Set<number> | undefined;
   refusedSite: Site | undefined;
+  private readonly kept: unknown[] = [];
   private first: Region[] = [];
   private others: Map<number, Region[]> | undefined;
   /** Addresses with no region, so that a worker does not ask twice in a turn. */
@@ -30,9 +32,15 @@ export class LaunchState {
     readonly launch: Launch,
     readonly waveSize: 32 | 64,
   ) {
-    this.recorders = new Recorders(services.arena, threadCount(launch));
-    this.badAccesses = new Tallies(services);
-    this.unwrittenUses = new Tallies(services);
+    this.faults = new Tallies(services);
+    this.symptoms = new Tallies(services);
+  }
+
+  /** What an instrument keeps for the launch, made when first asked for with this function. */
+  own<Own>(make: (state: LaunchState) => Own): Own {
+    const { kept } = this;
+    const at = kept.indexOf(make);
+    return kept[at >= 0 ? at + 1 : kept.push(make, make(this)) - 1] as Own;
   }
 
   regionAt(address: number): Region | undefined {
@@ -57,7 +65,9 @@ export class LaunchState {
 
   endTurn(): void {
     this.misses = undefined;
-    this.badAccesses.flush();
+    this.turns++;
+    this.faults.flush();
+    if (!this.holdsCause) this.symptoms.flush();
   }
 
   forgetRegions(): void {

@@ -2,8 +2,8 @@ import { isAtomic, type MemoryStep, registerRun } from "../../isa/step.ts";
 import type { HookSite } from "../../jit/hooks.ts";
 import { ROW, rowsOffset, sgprOffset, vgprOffset } from "../../jit/layout.ts";
 import type { Arena } from "../arena.ts";
-import type { Region, TouchKind } from "../launch.ts";
-import type { Recorder } from "./footprints.ts";
+import type { AccessKind, Launch, Region } from "../launch.ts";
+import { alignUp } from "../range-allocator.ts";
 import { SITE } from "./layout.ts";
 
 /** A memory step in compiled code. Generated code names it by `id`. */
@@ -17,18 +17,12 @@ export interface Site {
   readonly after: number;
   /** Set if its address is kept as rows. */
   readonly stride: number | undefined;
-  /** What its window lies in, and what collects the bytes that it touches there. */
+  /** What its window lies in, while that is open. */
   region: Region | undefined;
-  recorder: Recorder | undefined;
 }
 
-type Access = Pick<MemoryStep, "operation" | "coherent" | "result">;
-
-export function touchKindOf({ operation, coherent, result }: Access): TouchKind {
-  if (operation === "load") return coherent ? "flag" : "read";
-  if (operation === "store") return "write";
-  return result === undefined ? "atomic" : "exchange";
-}
+export const accessKindOf = ({ operation }: MemoryStep): AccessKind =>
+  operation === "load" ? "read" : operation === "store" ? "write" : "atomic";
 
 /** Steps that are too rare to earn a routine. */
 export const isRare = (step: MemoryStep): boolean =>
@@ -67,6 +61,10 @@ export function addressRegisters(step: MemoryStep): [scalars: number[], vectors:
   return [scalars.flat().map(sgprOffset), vectors.flat().map(vgprOffset)];
 }
 
+/** A wave's private memory is rows that hold one dword of each lane. */
+export const privateRowsBytes = ({ privateBytes }: Launch, waveSize: number): number =>
+  alignUp(privateBytes, 4) * waveSize;
+
 const ENTRIES_IN_A_CHUNK = 512;
 
 export class Sites {
@@ -91,7 +89,7 @@ export class Sites {
     words[(entry + SITE.addressRows) / 4] = rowsOffset(step.vectorAddress?.index ?? 0);
     words[(entry + SITE.resultRows) / 4] = rowsOffset(step.result ?? 0);
     words[(entry + SITE.stride) / 4] = rows?.stride ?? 0;
-    const site = { id, entry, step, offset, after, stride: rows?.stride, region: undefined, recorder: undefined };
+    const site = { id, entry, step, offset, after, stride: rows?.stride, region: undefined };
     this.all.push(site);
     return site;
   }

@@ -11,7 +11,7 @@ export const SHARED_WORD = {
   anyComputed: CHECK_TABLES_START + 64,
   partialWordLock: CHECK_TABLES_START + 128,
   nextOrigin: CHECK_TABLES_START + 192,
-  remoteAtomicLock: CHECK_TABLES_START + 256,
+  atomicLock: CHECK_TABLES_START + 256,
 } as const;
 
 export const HEAP_DETAILS = CHECK_TABLES_START + 16 * MIB;

@@ -1,10 +1,10 @@
 // Turns a fault that many threads repeat into one event a turn.
 import { CALL_STACK_DEPTH, GROUP, WAVE } from "../../jit/layout.ts";
 import type { Arena } from "../arena.ts";
-import type { BadAccess, UnwrittenUse } from "../launch.ts";
+import type { EngineEvent } from "../launch.ts";
 import type { AccessServices } from "./contract.ts";
 
-type Counted = BadAccess | UnwrittenUse;
+export type CountedEvent = Extract<EngineEvent, { threads: number }>;
 
 /** How many waves a tally remembers, so that a thread that repeats the fault in a loop counts once. */
 const REMEMBERED_WAVES = 4096;
@@ -40,28 +40,30 @@ export class Tally<Event extends { threads: number }> {
 }
 
 export class Tallies {
-  private byPlace: Map<number, Tally<Counted>> | undefined;
+  /** In the order met. */
+  private readonly all: Tally<CountedEvent>[] = [];
+  private varieties: Map<string, Map<number, Tally<CountedEvent>>> | undefined;
 
   constructor(private readonly services: AccessServices) {}
 
-  /** The tally for this instruction and caller. `describe` is called if it is new. `variety` is from 0 to 3. */
-  at(wave: number, offset: number, variety: number, describe: () => Counted): Tally<Counted> {
+  /** The tally for this instruction and caller. `describe` is called if it is new. */
+  at(wave: number, offset: number, variety: string, describe: () => CountedEvent): Tally<CountedEvent> {
     const words = this.services.arena.i32;
     const depth = Math.min(words[(wave + WAVE.callDepth) / 4], CALL_STACK_DEPTH);
     const caller = depth > 0 ? words[(wave + WAVE.callStack) / 4 + depth - 1] : 0;
-    const place = caller * 2 ** 26 + offset + variety;
-    this.byPlace ??= new Map();
-    let tally = this.byPlace.get(place);
+    const place = caller * 2 ** 26 + offset;
+    let tally = this.varieties?.get(variety)?.get(place);
     if (!tally) {
       tally = new Tally(this.services.arena, describe());
-      this.byPlace.set(place, tally);
+      this.varieties ??= new Map();
+      this.varieties.set(variety, (this.varieties.get(variety) ?? new Map()).set(place, tally));
+      this.all.push(tally);
     }
     return tally;
   }
 
   flush(): void {
-    if (!this.byPlace) return;
-    for (const { event } of this.byPlace.values()) {
+    for (const { event } of this.all) {
       if (event.threads > 0) this.services.emit({ ...event });
       event.threads = 0;
     }

@@ -3,7 +3,7 @@ import { LDS_APERTURE, PRIVATE_APERTURE } from "../../isa/registers.ts";
 import type { MemoryStep } from "../../isa/step.ts";
 import { sgprOffset, vgprOffset } from "../../jit/layout.ts";
 import { ENTERED, getLong } from "../access/layout.ts";
-import type { BadAccess } from "../launch.ts";
+import type { Space } from "../launch.ts";
 
 /** Fields of a buffer descriptor's second and last words. */
 export const DESCRIPTOR = {
@@ -18,11 +18,13 @@ export const DESCRIPTOR = {
 export const RANGE = { indexAndOffset: 0, index: 1, none: 2, raw: 3 } as const;
 
 export class LaneAddress {
-  space: BadAccess["space"] = "global";
+  space: Space = "global";
   /** For LDS and private memory, the offset in the segment. Inexact only far beyond any region. */
   address = 0;
   /** How many of the step's bytes are accessed. A buffer's range cuts the rest off, which is no error. */
   bytes = 0;
+  /** The low bits of a scalar access's address, which the hardware ignores. */
+  ignored = 0;
 
   constructor(private readonly words: Int32Array) {}
 
@@ -34,6 +36,7 @@ export class LaneAddress {
     const low = vectorAddress ? words[vector] >>> 0 : 0;
     const high = vectorAddress?.wide ? words[vector + 64] * 2 ** 32 : 0;
     const scalar = scalarOffset === undefined ? 0 : words[(wave + sgprOffset(scalarOffset)) / 4] >>> 0;
+    this.ignored = 0;
     this.bytes = step.bytesIn === undefined ? step.bytes : words[(wave + sgprOffset(step.bytesIn)) / 4];
     if (space === "buffer") return this.locateInBuffer(step, wave, lane, waveSize, (low + step.offset) >>> 0, scalar);
 
@@ -43,7 +46,8 @@ export class LaneAddress {
     const offset = low + scalar + step.offset;
     if (this.space !== "global") this.address = offset >>> 0;
     else this.address = high + offset + (scalarBase === undefined ? 0 : getLong(words, wave + sgprOffset(scalarBase)));
-    if (space === "scalar") this.address -= this.address % Math.min(step.bytes, 4);
+    if (space === "scalar") this.ignored = this.address % Math.min(step.bytes, 4);
+    this.address -= this.ignored;
     return undefined;
   }
 

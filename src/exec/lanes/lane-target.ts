@@ -2,18 +2,16 @@
 import { isAtomic, type MemoryStep } from "../../isa/step.ts";
 import { WAVE } from "../../jit/layout.ts";
 import type { LaunchState } from "../access/launch-state.ts";
-import { ENTERED } from "../access/layout.ts";
 import type { Arena } from "../arena.ts";
 import type { Region } from "../launch.ts";
-import type { Primitives } from "../routines/primitives.ts";
 import { LaneAddress } from "./addresses.ts";
+import type { Primitives } from "./primitives.ts";
 
 export class LaneTarget extends LaneAddress {
   /** For global memory. */
   region: Region | undefined;
-  /** Where the lane's first dword and its shadow lie, how far apart later ones are, and its first byte in that dword. */
+  /** Where the lane's first dword lies, how far apart later ones are, and its first byte in that dword. */
   dword = 0;
-  shadowIndex = 0;
   stride = 0;
   skew = 0;
 
@@ -48,7 +46,6 @@ export class LaneTarget extends LaneAddress {
     if (!inLds) this.stride = 4 * state.waveSize;
     this.skew = address % 4;
     this.dword = storage + 4 * index;
-    this.shadowIndex = storage + words[(inLds ? ENTERED.ldsShadow : ENTERED.privateShadow) / 4] + index;
     return true;
   }
 
@@ -57,7 +54,6 @@ export class LaneTarget extends LaneAddress {
     this.region = region;
     this.skew = offset % 4;
     this.dword = offset - this.skew;
-    this.shadowIndex = this.dword / 4;
   }
 
   /** Between the arena and the bytes at `staged`. */

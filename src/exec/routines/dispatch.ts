@@ -74,7 +74,7 @@ export function bufferRoutine(routine: RoutineBuilder): Code {
   ];
 }
 
-/** In a wave that keeps register shadow, only lanes with nothing unwritten in any of the step's registers go fast. */
+/** In a wave that keeps register shadow, only lanes with no shadow in any of the step's registers go fast. */
 export function trackingRoutine(routine: RoutineBuilder): Code {
   const { fn, lanes, refused, shape, wave } = routine;
   const words = wordsOf(shape);

@@ -9,14 +9,26 @@ import { i32, i64, joined } from "../../wasm/ops.ts";
 import { SITE } from "../access/layout.ts";
 import { addressRegisters, isRare, type Site, takesRows, wordsOf } from "../access/site.ts";
 import type { Arena } from "../arena.ts";
-import type { EngineOptions } from "../launch.ts";
+import { having, type Instrument } from "../instrument.ts";
 import { bufferRoutine, flatRoutine, slowRoutine, trackingRoutine } from "./dispatch.ts";
 import { linearRoutine } from "./linear.ts";
 import { privateRoutine } from "./private.ts";
 import { RowShortcut } from "./row-shortcut.ts";
 import { keepingRoutine } from "./rows.ts";
 import { copyScalars, scalarRoutine } from "./scalar.ts";
-import { callSlowPath, type Helpers, long, plus, ROUTINE, RoutineBuilder, type Shape, type Toolkit } from "./shape.ts";
+import {
+  callSlowPath,
+  type Helpers,
+  long,
+  plus,
+  ROUTINE,
+  RoutineBuilder,
+  type RoutineHooks,
+  type Shape,
+  type SiteRoutine,
+  smaller,
+  type Toolkit,
+} from "./shape.ts";
 
 /** A unit with more would take long to compile. */
 const MAX_SHORTCUTS = 48;
@@ -35,13 +47,11 @@ function baseOf({ space, scalarBase, scalarOffset, offset }: MemoryStep, wave: C
 }
 
 /** `registers` are the offsets of scalar ones. */
-function unlessUnwritten(wave: Code, registers: number[], fast: Code, slow: Code): Code {
+function unlessShadowed(wave: Code, registers: number[], fast: Code, slow: Code): Code {
   if (registers.length === 0) return fast;
   const bits = registers.map((at) => i32.load(i64.load(wave, WAVE.shadowBits), at)).reduce((a, b) => i32.or(a, b));
   return when(bits, slow, fast, I32);
 }
-
-export type Carrier = (wave: number, lanesLow: number, lanesHigh: number) => number;
 
 type Caller = Pick<HookSite, "fn" | "wave" | "waveSize" | "tracking" | "hot" | "rows">;
 
@@ -52,9 +62,8 @@ export class Library implements Toolkit {
 
   constructor(
     private readonly arena: Arena,
-    readonly options: EngineOptions,
+    private readonly instruments: readonly Instrument[],
     readonly helpers: Helpers,
-    readonly releases: number,
   ) {}
 
   routine(shape: Shape): Callee {
@@ -66,6 +75,15 @@ export class Library implements Toolkit {
       this.routines.set(name, routine);
     }
     return routine;
+  }
+
+  hooksFor(routine: RoutineBuilder): RoutineHooks[] {
+    return having(this.instruments, "routine").map((instrument) => instrument.routine(routine));
+  }
+
+  freeLds(wave: Code): Code {
+    const limits = having(this.instruments, "freeLds").map((instrument) => instrument.freeLds(wave));
+    return limits.length > 0 ? limits.reduce(smaller) : i64.load(FIXED.ldsBytes);
   }
 
   /** As `JitHooks.access`. */
@@ -83,11 +101,11 @@ export class Library implements Toolkit {
     if (!hook.tracking) return [count, fast];
 
     const results = registerRun(step.space === "scalar" ? step.result : undefined, wordsOf(step)).map(sgprOffset);
-    return [count, unlessUnwritten(wave, [...addressRegisters(step)[0], ...results], fast, slow())];
+    return [count, unlessShadowed(wave, [...addressRegisters(step)[0], ...results], fast, slow())];
   }
 
-  /** For a wave that keeps register shadow. */
-  carrier(site: Site, waveSize: 32 | 64): Carrier {
+  /** As `Workbench.shadowMover`. */
+  shadowMover(site: Site, waveSize: 32 | 64): SiteRoutine {
     const build = (fn: FunctionBuilder): Code => {
       const [wave, low, high] = fn.params.map((param) => i64.extendU(param.get));
       const lanes = joined(low, high);
@@ -95,9 +113,9 @@ export class Library implements Toolkit {
       const slow = callSlowPath(fn, this.helpers, i32.const(site.id), wave, lanes);
       if (isRare(site.step)) return slow;
       const fast = this.call(site, caller, lanes, baseOf(site.step, wave), true);
-      return unlessUnwritten(wave, addressRegisters(site.step)[0], fast, slow);
+      return unlessShadowed(wave, addressRegisters(site.step)[0], fast, slow);
     };
-    return new ModuleBuilder("carrier", { params: [I32, I32, I32], result: I32 }, build).instantiate(this.arena.memory);
+    return new ModuleBuilder("mover", { params: [I32, I32, I32], result: I32 }, build).instantiate(this.arena.memory);
   }
 
   /** Lets a step use what an earlier one has found out about their addresses. */
@@ -112,13 +130,12 @@ export class Library implements Toolkit {
     if (shape.keepsResult) return keepingRoutine;
     if (shape.space === "flat") return flatRoutine;
     if (shape.space === "buffer") return bufferRoutine;
-    if (shape.space === "private") return isAtomic(shape) || shape.carries ? slowRoutine : privateRoutine;
-    // Only TypeScript follows what a wave learns from flags.
-    if (this.options.races && shape.coherent && shape.returns) return slowRoutine;
+    if (shape.space === "private") return isAtomic(shape) || shape.movesShadow ? slowRoutine : privateRoutine;
+    if (this.instruments.some((instrument) => instrument.needsLanes?.(shape))) return slowRoutine;
     return shape.space === "scalar" ? scalarRoutine : linearRoutine;
   }
 
-  private call({ step, entry }: Site, caller: Caller, lanes: Code, base: Code, carries = false): Code {
+  private call({ step, entry }: Site, caller: Caller, lanes: Code, base: Code, movesShadow = false): Code {
     const { fn, wave, waveSize, tracking, hot, rows } = caller;
     const { space, operation, bytes, vectorAddress } = step;
     const routine = this.routine({
@@ -133,7 +150,7 @@ export class Library implements Toolkit {
       waveSize,
       tracking: tracking && space !== "scalar",
       hot: hot && space !== "scalar" && space !== "private",
-      carries,
+      movesShadow,
       hasRows: rows !== undefined,
       keepsResult: rows?.keepsResult === true,
     });
@@ -143,7 +160,7 @@ export class Library implements Toolkit {
   private rowAccess(site: Site, hook: HookSite, rows: RowAccess, lanes: Code): Code {
     const base = baseOf(site.step, hook.wave);
     const call = this.call(site, hook, lanes, base);
-    const shortcut = new RowShortcut(site, hook, rows, this.options);
+    const shortcut = new RowShortcut(site, hook, rows, this);
     const shortcuts = this.shortcuts.get(hook.fn) ?? 0;
     if (!shortcut.applies || shortcuts === MAX_SHORTCUTS) return call;
     this.shortcuts.set(hook.fn, shortcuts + 1);
@@ -159,9 +176,10 @@ export class Library implements Toolkit {
       copyScalars(wave, sgprOffset(step.result as number), address.get, step.bytes),
       i32.const(0),
     ];
-    const distance = i64.sub(address.tee(i64.and(baseOf(step, wave), long(-4))), i64.load(entry + SITE.quietLow));
+    const distance = i64.sub(address.tee(baseOf(step, wave)), i64.load(entry + SITE.quietLow));
     return when(
-      i64.ltU(distance, i64.load(entry + SITE.quietCount)),
+      // The low bits of a misaligned address become high ones, which no count reaches.
+      i64.ltU(i64.rotr(distance, long(2)), i64.load(entry + SITE.quietCount)),
       quiet,
       this.call(site, hook, long(1), address.get),
       I32,

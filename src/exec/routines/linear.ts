@@ -3,7 +3,6 @@
 import { isAtomic } from "../../isa/step.ts";
 import { block, br, brIf, type Code, type Label, loop, ret, when } from "../../wasm/code.ts";
 import { i32, i64 } from "../../wasm/ops.ts";
-import { Carry } from "./carry.ts";
 import { Cursor } from "./cursor.ts";
 import { Pieces } from "./pieces.ts";
 import { serveStrided } from "./rows.ts";
@@ -12,13 +11,11 @@ import type { RoutineBuilder } from "./shape.ts";
 
 function singleLanes(cursor: Cursor, miss: Label): Code {
   const { routine, window } = cursor;
-  const carry = routine.shape.carries ? new Carry(cursor) : undefined;
   const oneLane = (doubt: Label): Code => [
     cursor.moveToFirstOf(routine.lanes),
-    carry?.checkAddress(doubt) ?? [],
     window.admit(cursor.addressAt(), routine.shape.bytes, { miss, doubt }),
     cursor.refuseMisalignedAtomic(window.pointer, doubt),
-    carry?.moveShadow(doubt) ?? [],
+    window.show("commit", routine.shape.bytes, { miss, doubt }),
     cursor.serve(window.pointer),
   ];
   return block((served) =>
@@ -31,7 +28,7 @@ function singleLanes(cursor: Cursor, miss: Label): Code {
 }
 
 export function linearRoutine(routine: RoutineBuilder): Code {
-  const { lanes, shape, kit } = routine;
+  const { lanes, shape } = routine;
   const cursor = new Cursor(routine);
   const { window } = cursor;
   const pieces = shape.hot && !isAtomic(shape) ? new Pieces(cursor) : undefined;
@@ -39,7 +36,7 @@ export function linearRoutine(routine: RoutineBuilder): Code {
     loop((restart) => [
       window.open(),
       pieces?.serve(done) ?? [],
-      shape.hot && !kit.options.races ? (shape.hasRows ? serveStrided : serveScattered)(cursor, done) : [],
+      shape.hot ? (shape.hasRows ? serveStrided : serveScattered)(cursor, done) : [],
       block((miss) => [singleLanes(cursor, miss), br(done)]),
       window.inLds
         ? []

@@ -1,13 +1,12 @@
 // The routine for private memory. A row holds one dword of every lane, so lanes that agree on an address move rows.
+
 import { FIXED, VGPR_BYTES, WAVE } from "../../jit/layout.ts";
 import { block, br, brIf, type Code, I64, type Label, loop, ret, V128, when } from "../../wasm/code.ts";
 import type { Local } from "../../wasm/module.ts";
-import { i8x16, i32, i32x4, i64, v128 } from "../../wasm/ops.ts";
-import { ENTERED } from "../access/layout.ts";
-import { WRITTEN } from "../access/shadow-words.ts";
+import { i32, i32x4, i64, v128 } from "../../wasm/ops.ts";
 import { wordsOf } from "../access/site.ts";
-import { fillBytes, isMisaligned, Marks } from "./marks.ts";
-import { isNonzero, lanesWhere, long, plus, type RoutineBuilder, times } from "./shape.ts";
+import { isMisaligned } from "./bytes.ts";
+import { isNonzero, lanesWhere, long, plus, type RoutineBuilder, type RoutineHooks, times } from "./shape.ts";
 import { Transfers } from "./transfers.ts";
 
 class PrivateRoutine {
@@ -20,10 +19,12 @@ class PrivateRoutine {
   private readonly offset: Local;
   private readonly row: Local;
   private readonly pointer: Local;
+  private readonly hooks: RoutineHooks[];
 
   constructor(private readonly routine: RoutineBuilder) {
     const { shape, fn } = routine;
     this.rowBytes = 4 * shape.waveSize;
+    this.hooks = routine.kit.hooksFor(routine);
     this.words = wordsOf(shape);
     this.loads = shape.operation === "load";
     [this.addresses, this.values, this.offset, this.row, this.pointer] = times(5, () => fn.local(I64));
@@ -63,12 +64,8 @@ class PrivateRoutine {
     return i64.load(this.routine.wave, WAVE.private);
   }
 
-  private shadowOf(distance: Code): Code {
-    return i64.add(i64.add(this.storage, i64.load(ENTERED.privateShadow)), i64.shrU(distance, long(2)));
-  }
-
   private wholeRows(no: Label): Code {
-    const { lanes, shape, fn, kit, allLanes, firstLane } = this.routine;
+    const { lanes, shape, fn, allLanes, firstLane } = this.routine;
     const first = fn.local(V128);
     const agreeing = lanesWhere(this.routine, (at) => i32x4.eq(v128.load(this.addresses.get, at), first.get));
     const agreement = [
@@ -79,7 +76,7 @@ class PrivateRoutine {
     return [
       shape.addressWords === 0 ? [] : agreement,
       this.locate(no),
-      kit.options.init ? this.rowShadow() : [],
+      this.hooks.map((hooks) => hooks.privateRows?.(this.row.get) ?? []),
       this.pointer.set(i64.add(this.storage, this.row.get)),
       when(i64.eq(lanes.get, allLanes), whole, this.moveMasked()),
     ];
@@ -110,51 +107,16 @@ class PrivateRoutine {
     ]);
   }
 
-  /** A load refuses the lanes whose dwords are not all written, and a store marks them. */
-  private rowShadow(): Code {
-    const { lanes, refused, shape, fn, allLanes } = this.routine;
-    const { waveSize } = shape;
-    const [shadow, unwritten] = [fn.local(I64), fn.local(I64)];
-    const sixteen = (part: number): Code => {
-      const states = times(this.words, (word) =>
-        i8x16.ne(v128.load(shadow.get, waveSize * word + 16 * part), v128.const(WRITTEN * 0x01010101)),
-      );
-      return i64.shl(i64.extendU(i8x16.bitmask(states.reduce((a, b) => v128.or(a, b)))), long(16 * part));
-    };
-    const find = unwritten.tee(
-      i64.and(
-        lanes.get,
-        times(waveSize / 16, sixteen).reduce((a, b) => i64.or(a, b)),
-      ),
-    );
-    const start = shadow.set(this.shadowOf(this.row.get));
-    if (this.loads) return [start, refused.set(find), lanes.set(i64.xor(lanes.get, refused.get))];
-    const markLanes = loop((next) => [
-      times(this.words, (word) =>
-        i32.store8(i64.add(shadow.get, i64.ctz(unwritten.get)), waveSize * word, i32.const(WRITTEN)),
-      ),
-      brIf(next, isNonzero(unwritten.tee(i64.and(unwritten.get, plus(unwritten.get, -1))))),
-    ]);
-    const markRows = fillBytes(shadow.get, 0, waveSize * this.words, WRITTEN);
-    return [start, when(i64.eq(lanes.get, allLanes), markRows, when(isNonzero(find), markLanes))];
-  }
-
   private oneLane(doubt: Label): Code {
     const { routine, row, offset, pointer } = this;
-    const { fn, shape, kit } = routine;
+    const { fn, shape } = routine;
     const length = Math.min(shape.bytes, 4);
-    const marks = new Marks(fn);
     const transfers = new Transfers(fn, { ...shape, bytes: length });
     const register = fn.local(I64);
-    const shadow = (word: number): Code => plus(this.shadowOf(row.get), shape.waveSize * word);
     return [
       this.locate(doubt),
       row.set(i64.add(row.get, routine.firstLane)),
-      times(kit.options.init ? this.words : 0, (word) =>
-        this.loads
-          ? marks.testShadow(shadow(word), offset.get, length, doubt)
-          : marks.setShadow(shadow(word), offset.get, length, false, doubt),
-      ),
+      this.hooks.map((hooks) => hooks.privateLane?.(row.get, offset.get, doubt) ?? []),
       pointer.set(i64.add(i64.add(this.storage, row.get), i64.and(offset.get, long(3)))),
       register.set(i64.add(this.values.get, routine.firstLane)),
       times(this.words, (word) =>

@@ -6,12 +6,11 @@ import { spanOf } from "../../jit/rows/forms.ts";
 import { brIf, type Code, I64, type Label } from "../../wasm/code.ts";
 import type { Local } from "../../wasm/module.ts";
 import { i64, joined } from "../../wasm/ops.ts";
-import { MAX_QUIET_BYTES, SHARED_BIAS, SITE } from "../access/layout.ts";
+import { MAX_QUIET_BYTES, SITE } from "../access/layout.ts";
 import type { Site } from "../access/site.ts";
-import type { EngineOptions } from "../launch.ts";
-import { long, plus, times } from "./shape.ts";
+import { long, plus, type Toolkit, times } from "./shape.ts";
 import { bulkStrides, Transfers } from "./transfers.ts";
-import { ldsPosition, writtenLds } from "./window.ts";
+import { ldsPosition, reachShared } from "./window.ts";
 
 export class RowShortcut {
   private readonly inLds: boolean;
@@ -20,17 +19,15 @@ export class RowShortcut {
     private readonly site: Site,
     private readonly hook: HookSite,
     private readonly rows: RowAccess,
-    private readonly options: EngineOptions,
+    private readonly kit: Toolkit,
   ) {
     this.inLds = site.step.space === "lds";
   }
 
-  /** Stores to global memory nearly always have shadow or a footprint to mark. */
+  /** Instruments nearly always want to see a store to global memory. */
   get applies(): boolean {
     const { step } = this.site;
-    const { init, footprints } = this.options;
-    const marks = step.operation === "store" && !this.inLds && (init || footprints);
-    return !marks && bulkStrides(step).includes(this.rows.stride);
+    return (step.operation === "load" || this.inLds) && bulkStrides(step).includes(this.rows.stride);
   }
 
   /** Branches to `no` if it has done nothing. */
@@ -38,7 +35,7 @@ export class RowShortcut {
     const { temporary, wave, waveSize } = this.hook;
     const start = temporary(I64);
     const pointers = times(waveSize / ROW, () => temporary(I64));
-    const windowStart = i64.add(i64.load(this.site.entry + SITE.start), i64.load(SHARED_BIAS));
+    const windowStart = reachShared(i64.load(this.site.entry + SITE.start));
     return [
       this.rows.ignoresExec ? [] : brIf(no, isPartialAt(wave, waveSize)),
       this.inLds ? this.locateInLds(pointers, base, no) : this.locateInWindow(pointers, base, no),
@@ -56,7 +53,7 @@ export class RowShortcut {
     const { wave, temporary } = this.hook;
     const last = temporary(I64);
     return [
-      last.set(plus(writtenLds(wave, this.options), -spanOf(this.rows.stride) - this.site.step.bytes)),
+      last.set(plus(this.kit.freeLds(wave), -spanOf(this.rows.stride) - this.site.step.bytes)),
       positions.map((position, row) => [
         position.set(ldsPosition(i64.load32U(...this.addressAt(row)), base)),
         brIf(no, i64.gtS(position.get, last.get)),

@@ -1,8 +1,10 @@
 // Scalar loads, which make one access for the whole wave.
+
 import { block, brIf, type Code, loop, ret } from "../../wasm/code.ts";
 import { i32, i64, v128 } from "../../wasm/ops.ts";
-import { long, type RoutineBuilder, times } from "./shape.ts";
-import { type Exits, Window } from "./window.ts";
+import { isMisaligned } from "./bytes.ts";
+import { type Exits, long, type RoutineBuilder, times } from "./shape.ts";
+import { Window } from "./window.ts";
 
 /** Its base is the whole address. */
 export function scalarRoutine(routine: RoutineBuilder): Code {
@@ -16,9 +18,10 @@ export function scalarRoutine(routine: RoutineBuilder): Code {
   ];
   return [
     window.begin(),
-    block((doubt) =>
+    block((doubt) => [
+      brIf(doubt, isMisaligned(routine.base, bytes)),
       loop((restart) => [window.open(), block((miss) => load({ miss, doubt })), brIf(restart, window.aim(long(0)))]),
-    ),
+    ]),
     routine.refused.set(long(1)),
     routine.finish(),
   ];

@@ -2,11 +2,10 @@
 import type { MemoryStep } from "../../isa/step.ts";
 import { allLanesOf } from "../../jit/frame.ts";
 import { maskOfSixteen } from "../../jit/pins.ts";
-import { type Code, I32, I64, select, V128, when } from "../../wasm/code.ts";
+import { type Code, I32, I64, type Label, select, V128, when } from "../../wasm/code.ts";
 import type { Callee, FunctionBuilder, Local, Signature } from "../../wasm/module.ts";
 import { i32, i64 } from "../../wasm/ops.ts";
 import { SITE, ZERO_REGISTER } from "../access/layout.ts";
-import type { EngineOptions } from "../launch.ts";
 
 export interface Shape extends Pick<MemoryStep, "space" | "operation" | "bytes" | "signExtend" | "half" | "coherent"> {
   /** How many vector registers hold the address. In private memory and LDS only the first counts. */
@@ -17,8 +16,8 @@ export interface Shape extends Pick<MemoryStep, "space" | "operation" | "bytes" 
   tracking: boolean;
   /** For code that runs often enough to repay a large routine. */
   hot: boolean;
-  /** It moves unwritten bits too, instead of refusing their lanes. */
-  carries: boolean;
+  /** `RoutineHooks.commit` moves the registers' shadow too, so lanes that have some are not refused. */
+  movesShadow: boolean;
   /** The address is kept as rows, and so is the result. */
   hasRows: boolean;
   keepsResult: boolean;
@@ -30,22 +29,57 @@ export interface Shape extends Pick<MemoryStep, "space" | "operation" | "bytes" 
  */
 export const ROUTINE: Signature = { params: [I64, I64, I64, I64], result: I32 };
 
+/** A routine for one site, which TypeScript can call. */
+export type SiteRoutine = (wave: number, lanesLow: number, lanesHigh: number) => number;
+
 /** The TypeScript that routines call. 64-bit values cross as two halves, to spare bigints. */
 export interface Helpers {
   /** Takes the site's id, the wave and a mask of lanes, and returns as a routine does. */
   slow(site: number, wave: number, low: number, high: number): number;
   /** Takes an address, and says whether the site's window now holds it. */
   aim(site: number, low: number, high: number): number;
-  scanShadow(site: number): void;
+}
+
+/** Where to go when the site's window must be aimed anew, and when the lanes need the slow path. */
+export interface Exits {
+  miss: Label;
+  doubt: Label;
+}
+
+/** The bytes of one lane, or of neighbouring ones, which are in bounds. */
+export interface Piece extends Exits {
+  /** The i64 distances from the start of the window or LDS, and of the arena. */
+  position: Code;
+  offset: Code;
+  length: number;
+}
+
+/** The code that an instrument adds to a routine. It may leave by a label, after which a piece can come again. */
+export interface RoutineHooks {
+  // Global memory and LDS.
+  /** Once for each step; and after that, and whenever the window has been aimed anew. */
+  begin?(): Code;
+  open?(): Code;
+  /** For a piece that is not free. */
+  admit?(piece: Piece): Code;
+  /** For a single lane that all have admitted, just before its bytes move. */
+  commit?(piece: Piece): Code;
+  /** After a scalar load: the arena offsets between which it may load again unseen. By default, only what is free. */
+  seen?(): [low: Code, high: Code];
+
+  // Private memory. `row` is a distance into the wave's, and `offset` one into the lane's.
+  /** All of `lanes` touch whole dwords of the same rows. It may move some of them to `refused`. */
+  privateRows?(row: Code): Code;
+  privateLane?(row: Code, offset: Code, doubt: Label): Code;
 }
 
 /** What the code of all routines is made from. */
 export interface Toolkit {
-  options: EngineOptions;
   helpers: Helpers;
-  /** The address of the `RELEASES` table. */
-  releases: number;
   routine(shape: Shape): Callee;
+  hooksFor(routine: RoutineBuilder): RoutineHooks[];
+  /** How much of the start of a wave's LDS no instrument needs to see. */
+  freeLds(wave: Code): Code;
 }
 
 export const long = i64.const;
@@ -53,6 +87,7 @@ export const plus = (value: Code, amount: number): Code => (amount === 0 ? value
 export const isNonzero = (value: Code): Code => i64.ne(value, long(0));
 export const halves = (value: Code): Code => [i32.wrap(value), i32.wrap(i64.shrU(value, long(32)))];
 export const larger = (a: Code, b: Code): Code => select(i64.gtS(a, b), a, b);
+export const smaller = (a: Code, b: Code): Code => select(i64.ltS(a, b), a, b);
 export const times = <T>(count: number, make: (index: number) => T): T[] =>
   Array.from({ length: count }, (_, index) => make(index));
 

@@ -1,61 +1,50 @@
 // The memory that a routine may touch, which is its site's window or its group's LDS, and the checks on the way in.
 import { FIXED, WAVE } from "../../jit/layout.ts";
-import { br, brIf, type Code, I32, I64, type Label, select, when } from "../../wasm/code.ts";
+import { brIf, type Code, I32, I64, when } from "../../wasm/code.ts";
 import type { Local } from "../../wasm/module.ts";
 import { i32, i64 } from "../../wasm/ops.ts";
-import { ENTERED, GROUP_STATE, SHARED_BIAS, SITE } from "../access/layout.ts";
-import { SHADOW_BIAS } from "../arena.ts";
-import type { EngineOptions } from "../launch.ts";
-import { CellChecks } from "./cell-checks.ts";
-import { Marks } from "./marks.ts";
-import { halves, isNonzero, long, plus, type RoutineBuilder } from "./shape.ts";
-
-/** Where to go when the window or the run does not fit the access, and when a check needs the slow path. */
-export interface Exits {
-  miss: Label;
-  doubt: Label;
-}
+import { SHARED_BIAS, SITE } from "../access/layout.ts";
+import {
+  type Exits,
+  halves,
+  larger,
+  long,
+  plus,
+  type RoutineBuilder,
+  type RoutineHooks,
+  smaller,
+  times,
+} from "./shape.ts";
 
 /** LDS addresses take the low halves of both. */
 export const ldsPosition = (address: Code, base: Code): Code => i64.extendU(i32.add(i32.wrap(address), i32.wrap(base)));
 
-/** How much of the start of a wave's LDS needs no look at the shadow. */
-export const writtenLds = (wave: Code, { init }: EngineOptions): Code =>
-  init ? i64.load(i64.load(wave, WAVE.group), GROUP_STATE.ldsWritten) : i64.load(FIXED.ldsBytes);
+/** The address at which code reaches an offset in the arena's shared part. */
+export const reachShared = (offset: Code): Code => i64.add(offset, i64.load(SHARED_BIAS));
 
 export class Window {
   readonly inLds: boolean;
-  /** Where the bytes that were last admitted lie in the arena, and the address at which code reaches them. */
-  readonly offset: Code;
+  /** The address at which code reaches the bytes that were last admitted. */
   readonly pointer: Code;
+  /** How much of its start needs no check but that of bounds. */
+  readonly freeBytes: Code;
   private readonly start: Local;
   private readonly size: Local;
-  private readonly written: Local;
+  private readonly free: Local;
   /** The base address less the window's. */
   private readonly origin: Local;
-  private readonly bitmap: Local;
   private readonly position: Local;
-  private readonly found: Local;
+  private readonly offset: Local;
   private readonly reached: Local;
-  private readonly marks: Marks;
-  private readonly cells: CellChecks | undefined;
+  private readonly hooks: RoutineHooks[];
 
   constructor(private readonly routine: RoutineBuilder) {
-    const local = () => routine.fn.local(I64);
-    [this.start, this.size, this.written, this.origin] = [local(), local(), local(), local()];
-    [this.bitmap, this.position, this.found] = [local(), local(), local()];
+    const locals = times(7, () => routine.fn.local(I64));
+    [this.start, this.size, this.free, this.origin, this.position, this.offset, this.reached] = locals;
     this.inLds = routine.shape.space === "lds";
-    this.reached = local();
-    this.offset = this.found.get;
     this.pointer = this.reached.get;
-    this.marks = new Marks(routine.fn);
-    this.cells = routine.kit.options.races ? new CellChecks(routine) : undefined;
-  }
-
-  /** How much of the window's start has no shadow to test or mark and no footprint to record. */
-  get freeBytes(): Code {
-    const { written, routine } = this;
-    return this.records ? select(isNonzero(i64.load(routine.site, SITE.runLow)), long(0), written.get) : written.get;
+    this.freeBytes = this.free.get;
+    this.hooks = routine.kit.hooksFor(routine);
   }
 
   /** How far the base plus an address lies into the window. */
@@ -64,73 +53,52 @@ export class Window {
   }
 
   pointerTo(position: Code): Code {
-    return this.biased(i64.add(this.start.get, position));
-  }
-
-  biased(offset: Code): Code {
-    return this.inLds ? offset : i64.add(offset, i64.load(SHARED_BIAS));
-  }
-
-  private get records(): boolean {
-    return !this.inLds && this.routine.kit.options.footprints;
+    return this.reach(i64.add(this.start.get, position));
   }
 
   /** Once for each step. */
   begin(): Code {
-    const { site, siteId, fn, kit, shape } = this.routine;
-    if (this.inLds || !kit.options.init || shape.operation === "store") return this.cells?.begin() ?? [];
-    const patience = i32.load(site, SITE.patience);
-    const scan = fn.module.call(kit.helpers.scanShadow, { params: [I32] }, siteId);
-    return [
-      when(
-        i64.ltU(i64.load(site, SITE.written), i64.load(site, SITE.size)),
-        when(patience, i32.store(site, SITE.patience, i32.sub(patience, i32.const(1))), scan),
-      ),
-      this.cells?.begin() ?? [],
-    ];
+    return this.hooks.map((hooks) => hooks.begin?.() ?? []);
   }
 
   /** After `begin`, and whenever the site has been aimed anew. */
   open(): Code {
     const { wave, site, base, kit } = this.routine;
-    if (this.inLds) {
-      return [
-        this.start.set(i64.load(wave, WAVE.lds)),
-        this.size.set(i64.load(FIXED.ldsBytes)),
-        this.written.set(writtenLds(wave, kit.options)),
-        this.cells?.open() ?? [],
-      ];
-    }
+    const { start, size, free, origin } = this;
     return [
-      this.start.set(i64.load(site, SITE.start)),
-      this.size.set(i64.load(site, SITE.size)),
-      this.written.set(i64.load(site, SITE.written)),
-      this.origin.set(i64.sub(base, i64.load(site, SITE.low))),
-      this.records ? this.bitmap.set(i64.load(site, SITE.bitmap)) : [],
-      this.cells?.open() ?? [],
+      this.inLds
+        ? [start.set(i64.load(wave, WAVE.lds)), size.set(i64.load(FIXED.ldsBytes)), free.set(kit.freeLds(wave))]
+        : [
+            start.set(i64.load(site, SITE.start)),
+            size.set(i64.load(site, SITE.size)),
+            free.set(i64.load(site, SITE.free)),
+            origin.set(i64.sub(base, i64.load(site, SITE.low))),
+          ],
+      this.hooks.map((hooks) => hooks.open?.() ?? []),
     ];
   }
 
-  /** Checks and marks `length` bytes at the base plus the i64 `address`. */
-  admit(address: Code, length: number, { miss, doubt }: Exits): Code {
-    const { position, offset, marks, routine } = this;
+  /** Checks `length` bytes at the base plus the i64 `address`. */
+  admit(address: Code, length: number, exits: Exits): Code {
+    const { position, offset } = this;
     const end = plus(position.get, length);
-    const inside = brIf(this.inLds ? doubt : miss, i64.gtU(end, this.size.get));
     return [
       this.inLds
         ? position.set(this.positionOf(address))
-        : brIf(miss, i64.ltS(position.tee(this.positionOf(address)), long(0))),
-      this.found.set(i64.add(this.start.get, position.get)),
-      routine.kit.options.init && !routine.shape.carries
-        ? when(i64.gtU(end, this.written.get), [inside, this.shadow(length, doubt)])
-        : inside,
-      this.records && routine.shape.space !== "scalar"
-        ? marks.record(routine.site, this.bitmap.get, offset, length, miss)
-        : [],
-      this.records && routine.shape.space === "scalar" ? this.recordInRunFirst(length, miss) : [],
-      this.cells?.check(this.inLds ? position.get : offset, length, doubt) ?? [],
-      this.reached.set(this.biased(offset)),
+        : brIf(exits.miss, i64.ltS(position.tee(this.positionOf(address)), long(0))),
+      offset.set(i64.add(this.start.get, position.get)),
+      when(i64.gtU(end, this.free.get), [
+        brIf(this.inLds ? exits.doubt : exits.miss, i64.gtU(end, this.size.get)),
+        this.show("admit", length, exits),
+      ]),
+      this.reached.set(this.reach(offset.get)),
     ];
+  }
+
+  /** Shows the instruments the bytes that were last located. */
+  show(hook: "admit" | "commit", length: number, exits: Exits): Code {
+    const piece = { position: this.position.get, offset: this.offset.get, length, ...exits };
+    return this.hooks.map((hooks) => hooks[hook]?.(piece) ?? []);
   }
 
   /** Asks TypeScript to fit the window to the base plus `address`, and says whether it could. */
@@ -143,42 +111,29 @@ export class Window {
     ];
   }
 
-  /** After a load of `length` bytes has been admitted: lets later ones in the site's run go unchecked, if they can. */
+  /** After a scalar load of `length` bytes has been admitted: lets later ones near it go unchecked, if they can. */
   quieten(length: number): Code {
-    const { site } = this.routine;
+    const { site, fn } = this.routine;
+    const [low, high] = times(2, () => fn.local(I64));
     const delta = i64.sub(this.start.get, i64.load(site, SITE.low));
-    const quiet = (from: Code, to: Code): Code => [
-      i64.store(site, SITE.quietDelta, this.biased(delta)),
-      i64.store(site, SITE.quietLow, i64.sub(from, delta)),
-      i64.store(site, SITE.quietCount, plus(i64.sub(to, from), 1 - length)),
+    const seen = this.hooks.filter(({ admit }) => admit).map((hooks) => hooks.seen?.() ?? [long(0), long(0)]);
+    const hasRoom = i64.geS(i64.sub(high.get, low.get), long(length));
+    return [
+      high.set(i64.add(low.tee(this.start.get), this.free.get)),
+      when(i32.eqz(hasRoom), [
+        high.set(i64.add(low.get, this.size.get)),
+        seen.map(([from, to]) => [low.set(larger(low.get, from)), high.set(smaller(high.get, to))]),
+      ]),
+      low.set(i64.and(plus(low.get, 3), long(-4))),
+      when(hasRoom, [
+        i64.store(site, SITE.quietDelta, this.reach(delta)),
+        i64.store(site, SITE.quietLow, i64.sub(low.get, delta)),
+        i64.store(site, SITE.quietCount, i64.shrU(plus(i64.sub(high.get, low.get), 4 - length), long(2))),
+      ]),
     ];
-    const [runLow, runHigh] = [i64.load(site, SITE.runLow), i64.load(site, SITE.runHigh)];
-    const writtenEnd = i64.add(this.start.get, this.written.get);
-    const whole = when(i64.geU(this.written.get, long(length)), quiet(this.start.get, writtenEnd));
-    const inRun = when(i32.and(i64.leU(runHigh, writtenEnd), i64.gtU(runHigh, runLow)), quiet(runLow, runHigh));
-    const code = this.records ? when(i64.eqz(runLow), whole, inRun) : whole;
-    return this.cells ? when(i64.eqz(i64.load(site, SITE.readCells)), code) : code;
   }
 
-  /** A scalar load keeps its run even beside a bitmap, since the run is what makes it quiet. */
-  private recordInRunFirst(length: number, miss: Label): Code {
-    const { marks, offset, bitmap } = this;
-    const otherwise = when(isNonzero(bitmap.get), marks.setBits(bitmap.get, offset, length), br(miss));
-    return marks.extendRun(this.routine.site, offset, length, otherwise);
-  }
-
-  /** In the arena, of the bytes that were last admitted. */
-  get shadowOffset(): Code {
-    return this.inLds
-      ? i64.add(i64.add(this.start.get, i64.load(ENTERED.ldsShadow)), i64.shrU(this.position.get, long(2)))
-      : plus(i64.shrU(this.offset, long(2)), SHADOW_BIAS);
-  }
-
-  private shadow(length: number, doubt: Label): Code {
-    const { shape, kit } = this.routine;
-    const shadow = this.biased(this.shadowOffset);
-    return shape.operation === "store"
-      ? this.marks.setShadow(shadow, this.offset, length, !this.inLds && kit.options.threads > 1, doubt)
-      : this.marks.testShadow(shadow, this.offset, length, doubt);
+  private reach(offset: Code): Code {
+    return this.inLds ? offset : reachShared(offset);
   }
 }

@@ -1,8 +1,40 @@
 // Collects the bytes that one launch touches on one thread.
 
 import { type ByteSet, setBits, setOfBits, setOfRuns } from "../../base/byte-set.ts";
-import type { Arena } from "../arena.ts";
-import type { Footprint, Region, Source, TouchKind } from "../launch.ts";
+import type { Arena } from "../../exec/arena.ts";
+import type { Region } from "../../exec/launch.ts";
+
+/** A "flag" is read by a coherent load. An "exchange" is an atomic that returns the old value, and so is a flag too. */
+export type TouchKind = "read" | "write" | "flag" | "atomic" | "exchange";
+
+/** Bytes of a block that a launch has touched in one way, as offsets in the block; for remote memory, as addresses. */
+export interface Footprint {
+  block: number;
+  kind: TouchKind;
+  bytes: ByteSet;
+  sources: Source[];
+}
+
+/** An instruction, by its virtual address in the image, and where it touched a block. */
+export interface Source {
+  instruction: number;
+  /** Starts and ends in turn, in any order. Unless `exact`, one run that holds all that it touched. */
+  runs: number[];
+  exact: boolean;
+}
+
+/** Each thread that ran part of a launch sends one, just before the launch ends. */
+export interface Footprints {
+  type: "footprints";
+  launch: number;
+  footprints: Footprint[];
+}
+
+declare module "../../exec/launch.ts" {
+  interface EngineEvents {
+    footprints: Footprints;
+  }
+}
 
 /** A bitmap must be cleared and scanned whole, which pays once there is a run for about this many bytes. */
 const BYTES_FOR_EACH_RUN = 4096;

@@ -1,20 +1,22 @@
 // The rules of the `races` check. Two accesses conflict if one writes and they are not both atomic. A word that is
 // read as a flag never races, and since its reader may come last, races are held until their launch ends.
-import { EXEC } from "../../../isa/registers.ts";
-import { isAtomic, type MemoryStep } from "../../../isa/step.ts";
-import { CALL_BYTES, sgprOffset, WAVE } from "../../../jit/layout.ts";
-import { variantOf } from "../../code-cache.ts";
-import { LaneAddress } from "../../lanes/addresses.ts";
-import type { LaneTarget } from "../../lanes/lane-target.ts";
-import type { DataRace, RacingAccess } from "../../launch.ts";
-import { usesOfLoad } from "../../load-uses.ts";
-import type { AccessServices } from "../contract.ts";
-import type { LaunchState } from "../launch-state.ts";
-import { CELL, CELL_INFO, ENTERED, getLong, setLong, WAVE_BITS } from "../layout.ts";
-import type { Site } from "../site.ts";
-import { Tally } from "../tallies.ts";
+
+import type { AccessServices } from "../../exec/access/contract.ts";
+import type { LaunchState } from "../../exec/access/launch-state.ts";
+import { getLong, setLong } from "../../exec/access/layout.ts";
+import { accessKindOf, type Site } from "../../exec/access/site.ts";
+import { Tally } from "../../exec/access/tallies.ts";
+import { variantOf } from "../../exec/code-cache.ts";
+import { LaneAddress } from "../../exec/lanes/addresses.ts";
+import type { LaneAccess } from "../../exec/lanes/lane-access.ts";
+import { usesOfLoad } from "../../exec/load-uses.ts";
+import { EXEC } from "../../isa/registers.ts";
+import { isAtomic } from "../../isa/step.ts";
+import { CALL_BYTES, sgprOffset, WAVE } from "../../jit/layout.ts";
 import type { CellStore } from "./cell-store.ts";
-import { Epoch, Order, SERIALS, type Verdict } from "./order.ts";
+import type { DataRace } from "./events.ts";
+import { CELL, CELL_INFO, THREAD_STATE, WAVE_BITS } from "./layout.ts";
+import { Epoch, Order, type Ordering, SERIALS } from "./order.ts";
 import type { PollingProbe, Watched } from "./polling.ts";
 
 /** No wave has this number in practice, so generated code never replaces a flag's mark. */
@@ -38,9 +40,6 @@ interface Touch extends Watched {
   writes: number;
   reads: number;
 }
-
-const accessOf = (step: MemoryStep): RacingAccess =>
-  step.operation === "load" ? "read" : step.operation === "store" ? "write" : "atomic";
 
 /** A volatile or atomic load may look at what atomics update. */
 const peeksAt = ({ step }: Site, other: Site): boolean =>
@@ -84,8 +83,8 @@ export class RaceDetector {
       this.launches.set(state, launch);
     }
     this.launch = launch;
-    setLong(this.words, ENTERED.startTime, launch.epoch.startTime);
-    this.words[ENTERED.firstSerial / 4] = launch.epoch.firstSerial;
+    setLong(this.words, THREAD_STATE.startTime, launch.epoch.startTime);
+    this.words[THREAD_STATE.firstSerial / 4] = launch.epoch.firstSerial;
   }
 
   /** For the launch that has been entered. */
@@ -109,16 +108,16 @@ export class RaceDetector {
     if (site.step.coherent && site.step.operation !== "load") this.order.release();
   }
 
-  /** Takes `length` bytes from byte `start` of the lane's access on. A write changes nothing if memory holds `staged`. */
-  access(target: LaneTarget, lane: number, start: number, length: number, staged: number): void {
+  /** Takes `length` bytes from byte `start` of the lane's access on. */
+  access(target: LaneAccess, start: number, length: number): void {
     const { step } = this.site;
-    const { region, skew } = target;
+    const { region, skew, lane } = target;
     const { acquires } = this;
     const isRemote = region?.remotePid !== undefined;
     if (acquires && (region?.internal || region?.hostVisible || isRemote)) this.order.acquireUnknown(isRemote);
     if (region?.internal || isRemote) return;
 
-    const changes = step.operation !== "load" && !target.holds(staged, length);
+    const changes = target.changes(start, length);
     const readsFlag = acquires && (!changes || step.operation === "swap" || step.operation === "cmpswap");
     for (let at = 0; at < skew + length; at += 4) {
       const bytes = (0xf << Math.max(skew - at, 0)) & (0xf >> Math.max(at + 4 - skew - length, 0));
@@ -169,15 +168,15 @@ export class RaceDetector {
     return this.probe.isKnownToPoll(state, site) || usesOfLoad(variant, site.offset).onlySelected;
   }
 
-  private locate(target: LaneTarget, lane: number, at: number, bytes: number): Touch {
+  private locate(target: LaneAccess, lane: number, at: number, bytes: number): Touch {
     const { words, cells } = this;
     const { space, address } = target;
     const touch = { lane, space, address, start: address, bytes, writes: 0, reads: 0 };
     if (space === "lds") {
       const lds = words[(this.wave + WAVE.lds) / 4];
       const cell = lds + ((target.dword + at - lds) / 4) * CELL.bytes;
-      touch.writes = cell + words[ENTERED.ldsWriteCells / 4];
-      touch.reads = cell + words[ENTERED.ldsReadCells / 4];
+      touch.writes = cell + words[THREAD_STATE.ldsWriteCells / 4];
+      touch.reads = cell + words[THREAD_STATE.ldsReadCells / 4];
       return touch;
     }
     const offset = target.dword + at;
@@ -217,7 +216,7 @@ export class RaceDetector {
     else if (this.cells.lostAt >= this.launch.epoch.startTime) this.order.acquireUnknown(true);
   }
 
-  private conflict(touch: Touch, cell: number): Verdict {
+  private conflict(touch: Touch, cell: number): Ordering {
     return cell !== 0 && this.info(cell) & touch.bytes ? this.order.judge(cell, touch.space === "lds") : "ordered";
   }
 
@@ -263,7 +262,7 @@ export class RaceDetector {
     return this.sites[this.info(cell) >>> CELL_INFO.siteShift];
   }
 
-  private hold(touch: Touch, cell: number, verdict: Verdict): void {
+  private hold(touch: Touch, cell: number, verdict: Ordering): void {
     if (verdict === "ordered") return;
     const { site, wave, launch, services } = this;
     const earlier = this.siteOf(cell);
@@ -278,11 +277,11 @@ export class RaceDetector {
         place: services.placeOf(wave, site.offset, touch.lane),
         space: touch.space === "lds" ? "lds" : "global",
         address: touch.address,
-        access: accessOf(site.step),
+        access: accessKindOf(site.step),
         threads: 0,
         earlier: {
           stack: caller === undefined ? [earlier.offset] : [earlier.offset, caller - CALL_BYTES],
-          access: accessOf(earlier.step),
+          access: accessKindOf(earlier.step),
           group: launch.epoch.groupOf(actor),
           wave: actor & (2 ** WAVE_BITS - 1),
         },

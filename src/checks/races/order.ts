@@ -1,26 +1,17 @@
 // Happens-before between the waves of one launch. Every memory step has a time on one clock. A barrier orders what
 // its group did before it. A wave that reads a flag is ordered after whatever is both older than the flag's write and
 // has been released by some flag of its own wave or group. That is wider than the truth, so it never invents a race.
-import { CALL_STACK_DEPTH, WAVE } from "../../../jit/layout.ts";
-import type { Arena } from "../../arena.ts";
-import { groupCount } from "../../grid.ts";
-import type { Launch } from "../../launch.ts";
-import {
-  CALLERS,
-  CELL,
-  CELL_INFO,
-  GROUP_STATE,
-  getLong,
-  RACE_CLOCK,
-  RELEASES,
-  setLong,
-  WAVE_BITS,
-  WAVE_STATE,
-} from "../layout.ts";
+
+import { getLong, setLong } from "../../exec/access/layout.ts";
+import type { Arena } from "../../exec/arena.ts";
+import { groupCount } from "../../exec/grid.ts";
+import type { Launch } from "../../exec/launch.ts";
+import { CALL_STACK_DEPTH, WAVE } from "../../jit/layout.ts";
+import { CALLERS, CELL, CELL_INFO, GROUP_STATE, RELEASES, THREAD_STATE, WAVE_BITS, WAVE_STATE } from "./layout.ts";
 
 export const SERIALS = 2 ** (32 - WAVE_BITS);
 
-export type Verdict = "ordered" | "unordered" | "unfenced";
+export type Ordering = "ordered" | "unordered" | "unfenced";
 
 /** One launch's place on the clock and among the groups' serial numbers. */
 export class Epoch {
@@ -59,8 +50,8 @@ export class Order {
   }
 
   tick(): number {
-    this.now = this.time(RACE_CLOCK) + 1;
-    setLong(this.words, RACE_CLOCK, this.now);
+    this.now = this.time(THREAD_STATE.clock) + 1;
+    setLong(this.words, THREAD_STATE.clock, this.now);
     return this.now;
   }
 
@@ -92,7 +83,7 @@ export class Order {
     return time <= this.now && time >= (inLds ? this.time(this.group + GROUP_STATE.barrierTime) : this.epoch.startTime);
   }
 
-  judge(cell: number, inLds: boolean): Verdict {
+  judge(cell: number, inLds: boolean): Ordering {
     const { epoch, wave, group } = this;
     const actor = this.words[(cell + CELL.actor) >> 2];
     if (actor === this.actor || !this.isCurrent(cell, inLds)) return "ordered";

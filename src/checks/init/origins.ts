@@ -1,10 +1,12 @@
-// The slow path's side of the `init` check: origins of unwritten bits, and reports of their use.
+// Where unwritten bits came from, and the events that tell of their use.
+import type { AccessServices } from "../../exec/access/contract.ts";
+import type { LaunchState } from "../../exec/access/launch-state.ts";
+import { addressRegisters, type Site } from "../../exec/access/site.ts";
+import { SHARED_WORD } from "../../exec/access/tables.ts";
+import type { LaneAccess } from "../../exec/lanes/lane-access.ts";
+import { HOST_WRITE_WINDOW } from "../../exec/launch.ts";
 import { COMPUTED, WAVE } from "../../jit/layout.ts";
-import { HOST_WRITE_WINDOW, ORIGINS_FOR_EACH_LOAD, type UnwrittenLoad, type UnwrittenUse } from "../launch.ts";
-import type { AccessServices } from "./contract.ts";
-import type { LaunchState } from "./launch-state.ts";
-import { addressRegisters, type Site } from "./site.ts";
-import { SHARED_WORD } from "./tables.ts";
+import { ORIGINS_FOR_EACH_LOAD, type UnwrittenLoad, type UnwrittenUse } from "./events.ts";
 
 /** How many executions of a load, in one launch and block, get an origin for each word. Later ones share one. */
 const EXACT_EXECUTIONS = 8;
@@ -15,9 +17,11 @@ interface LoadHistory {
   sharedOrigin: number;
 }
 
-export class InitTracker {
+const noHistories = (): Map<number, LoadHistory> => new Map();
+const noneExcused = (): Set<number> => new Set();
+
+export class Origins {
   private readonly words: Int32Array;
-  private readonly histories = new WeakMap<LaunchState, Map<number, LoadHistory>>();
   private readonly askedWindows = new Set<number>();
   private readonly registersBySite = new Map<Site, [number[], number[]]>();
   /** The load under way, and the history that it last used. */
@@ -43,15 +47,8 @@ export class InitTracker {
   }
 
   /** Names the load that is bringing in the unwritten byte at `address`. `block` is negative outside global memory. */
-  newOrigin(
-    state: LaunchState,
-    site: Site,
-    wave: number,
-    lane: number,
-    space: UnwrittenLoad["space"],
-    block: number,
-    address: number,
-  ): number {
+  newOrigin(access: LaneAccess, block: number, address: number): number {
+    const { state, site, space } = access;
     if (!this.history || block !== this.historyBlock) {
       this.endLoad();
       this.history = this.historyOf(state, block * 2 ** 26 + site.offset);
@@ -59,8 +56,7 @@ export class InitTracker {
       if (this.history.executions++ < EXACT_EXECUTIONS) {
         const count = ORIGINS_FOR_EACH_LOAD;
         const origin = count + ((Atomics.add(this.words, SHARED_WORD.nextOrigin / 4, count) >>> 0) % 2 ** 30);
-        const place = this.services.placeOf(wave, site.offset, lane);
-        this.event = { type: "unwritten-load", place, space, origin, addresses: [] };
+        this.event = { type: "unwritten-load", place: access.place(), space, origin, addresses: [] };
         this.history.sharedOrigin = origin - count + 1;
       }
     }
@@ -69,9 +65,9 @@ export class InitTracker {
 
   /** For a compare-and-swap that expected the very bits that nobody wrote: its loop's branch tests only the hardware. */
   excuse(state: LaunchState, origin: number): void {
-    state.excusedOrigins ??= new Set();
-    if (state.excusedOrigins.size >= MAX_EXCUSED) state.excusedOrigins.clear();
-    state.excusedOrigins.add(origin & ~COMPUTED);
+    const excused = state.own(noneExcused);
+    if (excused.size >= MAX_EXCUSED) excused.clear();
+    excused.add(origin & ~COMPUTED);
   }
 
   /** For the load under way, if it has had its share of exact origins; otherwise 0. */
@@ -85,7 +81,7 @@ export class InitTracker {
   }
 
   /** For a tracking wave: reports an address that holds unwritten bits, and says whether it does. */
-  checkAddress(state: LaunchState, site: Site, wave: number, lane: number): boolean {
+  checkAddress({ state, site, wave, lane }: LaneAccess): boolean {
     let registers = this.registersBySite.get(site);
     if (!registers) {
       registers = addressRegisters(site.step);
@@ -112,8 +108,8 @@ export class InitTracker {
     lane: number,
     origin: number,
   ): void {
-    if (use === "branch" && state.excusedOrigins?.has(origin & ~COMPUTED)) return;
-    const tally = state.unwrittenUses.at(wave, offset, use === "host-visible" ? 1 : 0, () => ({
+    if (use === "branch" && state.own(noneExcused).has(origin & ~COMPUTED)) return;
+    const tally = state.symptoms.at(wave, offset, use, () => ({
       type: "unwritten-use",
       place: this.services.placeOf(wave, offset, lane),
       use,
@@ -124,9 +120,9 @@ export class InitTracker {
   }
 
   private historyOf(state: LaunchState, key: number): LoadHistory {
-    const histories = this.histories.get(state) ?? new Map<number, LoadHistory>();
+    const histories = state.own(noHistories);
     const history = histories.get(key) ?? { executions: 0, sharedOrigin: 0 };
-    this.histories.set(state, histories.set(key, history));
+    histories.set(key, history);
     return history;
   }
 }

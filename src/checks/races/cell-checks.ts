@@ -1,5 +1,17 @@
 // The common case of the `races` check: an access that needs no flag to be ordered after what its dwords' cells hold.
-// All others are left to races/detector.ts, which has the rules in full.
+// All others are left to detector.ts, which has the rules in full.
+
+import { bytesInDword, isMisaligned } from "../../exec/routines/bytes.ts";
+import {
+  isNonzero,
+  larger,
+  long,
+  type Piece,
+  plus,
+  type RoutineBuilder,
+  type RoutineHooks,
+  times,
+} from "../../exec/routines/shape.ts";
 import { CALL_STACK_DEPTH, WAVE } from "../../jit/layout.ts";
 import { block, br, brIf, type Code, I32, I64, type Label, loop, V128, when } from "../../wasm/code.ts";
 import type { Local } from "../../wasm/module.ts";
@@ -8,16 +20,13 @@ import {
   CALLERS,
   CELL,
   CELL_INFO,
-  ENTERED,
   GROUP_STATE,
-  RACE_CLOCK,
   RELEASES,
-  SITE,
+  SITE_STATE,
+  THREAD_STATE,
   WAVE_BITS,
   WAVE_STATE,
-} from "../access/layout.ts";
-import { bytesInDword, isMisaligned } from "./marks.ts";
-import { isNonzero, larger, long, plus, type RoutineBuilder, times } from "./shape.ts";
+} from "./layout.ts";
 
 /** The address of the `RELEASES` entry for an i32 actor or serial number. */
 export const releasesOf = (table: number, key: Code): Code =>
@@ -25,7 +34,7 @@ export const releasesOf = (table: number, key: Code): Code =>
 
 export const serialOf = (actor: Code): Code => i32.shrU(actor, i32.const(WAVE_BITS));
 
-export class CellChecks {
+export class CellChecks implements RoutineHooks {
   private readonly inLds: boolean;
   private readonly writes: boolean;
   private readonly now: Local;
@@ -41,7 +50,10 @@ export class CellChecks {
   private readonly at: Local;
   private readonly cell: Local;
 
-  constructor(private readonly routine: RoutineBuilder) {
+  constructor(
+    private readonly routine: RoutineBuilder,
+    private readonly releases: number,
+  ) {
     const { fn, shape } = routine;
     this.inLds = shape.space === "lds";
     this.writes = shape.operation !== "load";
@@ -55,10 +67,10 @@ export class CellChecks {
     const kind = CELL_INFO.bytes | (shape.coherent ? CELL_INFO.atomic : 0);
     const info = i32.or(i32.shl(siteId, i32.const(CELL_INFO.siteShift)), i32.const(kind));
     return [
-      i64.store(RACE_CLOCK, 0, now.tee(plus(i64.load(RACE_CLOCK), 1))),
+      i64.store(THREAD_STATE.clock, 0, now.tee(plus(i64.load(THREAD_STATE.clock), 1))),
       actor.set(i32.load(wave, WAVE_STATE.actor)),
       barrierTime.set(i64.load(i64.load(wave, WAVE.group), GROUP_STATE.barrierTime)),
-      this.oldest.set(this.inLds ? barrierTime.get : i64.load(ENTERED.startTime)),
+      this.oldest.set(this.inLds ? barrierTime.get : i64.load(THREAD_STATE.startTime)),
       this.stamp.set(i32x4.replace(i32x4.replace(i64x2.splat(now.get), 2, actor.get), 3, info)),
       this.noteCaller(),
       shape.coherent ? this.release() : [],
@@ -68,14 +80,17 @@ export class CellChecks {
   open(): Code {
     const { wave, site } = this.routine;
     const planes = this.inLds
-      ? [ENTERED.ldsWriteCells, ENTERED.ldsReadCells].map((field) => i64.add(i64.load(wave, WAVE.lds), i64.load(field)))
-      : [SITE.writeCells, SITE.readCells].map((field) => i64.load(site, field));
+      ? [THREAD_STATE.ldsWriteCells, THREAD_STATE.ldsReadCells].map((field) =>
+          i64.add(i64.load(wave, WAVE.lds), i64.load(field)),
+        )
+      : [SITE_STATE.writeCells, SITE_STATE.readCells].map((field) => i64.load(site, field));
     const [own, other] = this.writes ? planes : planes.reverse();
     return [this.own.set(own), this.other.set(other)];
   }
 
-  /** `offset` is in the LDS or in the arena. */
-  check(offset: Code, length: number, doubt: Label): Code {
+  admit(piece: Piece): Code {
+    const { length, doubt } = piece;
+    const offset = this.inLds ? piece.position : piece.offset;
     const { at } = this;
     const end = this.routine.fn.local(I64);
     const dword = this.checkDword(length < 4, doubt);
@@ -94,10 +109,10 @@ export class CellChecks {
   }
 
   private noteCaller(): Code {
-    const { wave, kit } = this.routine;
+    const { wave } = this.routine;
     const innermost = plus(i64.load32U(wave, WAVE.callDepth), -1);
     const entry = i64.mul(i64.and(this.now.get, long(CALLERS.entries - 1)), long(CALLERS.bytes));
-    const table = kit.releases + CALLERS.start;
+    const table = this.releases + CALLERS.start;
     return when(i64.ltU(innermost, long(CALL_STACK_DEPTH)), [
       i64.store32(entry, table + CALLERS.time, this.now.get),
       i32.store(entry, table + CALLERS.position, i32.load(i64.add(wave, i64.shl(innermost, long(2))), WAVE.callStack)),
@@ -106,11 +121,11 @@ export class CellChecks {
 
   /** An atomic write may be a flag, which passes on what this wave has done and what it has been ordered after. */
   private release(): Code {
-    const { wave, kit } = this.routine;
-    const group = releasesOf(kit.releases, serialOf(this.actor.get));
+    const { wave } = this.routine;
+    const group = releasesOf(this.releases, serialOf(this.actor.get));
     const known = larger(this.barrierTime.get, i64.load(wave, WAVE_STATE.groupHorizon));
     return [
-      i64.store(releasesOf(kit.releases, this.actor.get), RELEASES.wave, this.now.get),
+      i64.store(releasesOf(this.releases, this.actor.get), RELEASES.wave, this.now.get),
       i64.store(group, RELEASES.group, larger(i64.load(group, RELEASES.group), known)),
     ];
   }

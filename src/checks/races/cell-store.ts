@@ -1,10 +1,11 @@
 // The cells of global memory. Each chunk of the arena has a plane of them for writes and one for reads, made when
 // first needed. Cells from before a launch's start count as empty, so a plane never needs clearing.
 
-import { discardPages } from "../../../os/libc.ts";
-import { type Arena, PAGE_BYTES } from "../../arena.ts";
-import { alignUp } from "../../range-allocator.ts";
-import { CELL, ENTERED, getLong, RACE_CLOCK } from "../layout.ts";
+import { getLong } from "../../exec/access/layout.ts";
+import { type Arena, PAGE_BYTES } from "../../exec/arena.ts";
+import { alignUp } from "../../exec/range-allocator.ts";
+import { discardPages } from "../../os/libc.ts";
+import { CELL, THREAD_STATE } from "./layout.ts";
 
 export const CELL_CHUNK_BYTES = 2 ** 23;
 const PLANE_BYTES = (CELL_CHUNK_BYTES / 4) * CELL.bytes;
@@ -37,8 +38,8 @@ export class CellStore {
   /** The planes for an arena offset. The one for the given kind of access is there. */
   planesFor(offset: number, writes: boolean): Planes {
     const chunk = Math.floor(offset / CELL_CHUNK_BYTES);
-    const now = getLong(this.arena.i32, RACE_CLOCK);
-    const startTime = getLong(this.arena.i32, ENTERED.startTime);
+    const now = getLong(this.arena.i32, THREAD_STATE.clock);
+    const startTime = getLong(this.arena.i32, THREAD_STATE.startTime);
     const key = 2 * chunk + Number(writes);
     const own = this.planes.get(key) ?? this.add(key, now, startTime);
     if (own.lastUsed < startTime) this.onChange();

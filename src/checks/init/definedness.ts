@@ -1,15 +1,11 @@
 // Derives, from the expression for a value, those for its unwritten bits and for their origin. The rules look at values
 // too: a written 0 decides an AND, and a written bit that differs decides a comparison.
-import { bool, constant, i32, pack, type Value, type ValueType } from "../isa/value.ts";
-import type { Graph } from "./graph.ts";
-import { COMPUTED } from "./layout.ts";
-import { leaf, type Node, ORIGINS, reachable, UNWRITTEN } from "./node.ts";
 
-export interface Shadow {
-  /** An integer or bool as wide as the value. */
-  unwritten: Node;
-  origin: Node;
-}
+import { bool, constant, i32, pack, type Value, type ValueType } from "../../isa/value.ts";
+import type { Graph } from "../../jit/graph.ts";
+import type { ValueShadow } from "../../jit/hooks.ts";
+import { COMPUTED } from "../../jit/layout.ts";
+import { leaf, type Node, ORIGINS, reachable, UNWRITTEN } from "../../jit/node.ts";
 
 const SHADOW_TYPE: Record<ValueType, ValueType> = { bool: "bool", i32: "i32", f32: "i32", i64: "i64", f64: "i64" };
 
@@ -140,12 +136,12 @@ function onlyMoves({ operator, type }: Node, [a, b]: Partly[], result: Value): V
   }
 }
 
-export class Definedness {
-  private readonly shadows = new Map<Node, Shadow>();
+class Definedness {
+  private readonly shadows = new Map<Node, ValueShadow>();
 
   constructor(private readonly graph: Graph) {}
 
-  of(root: Node): Shadow {
+  of(root: Node): ValueShadow {
     const needed = (node: Node) =>
       this.shadows.has(node) ? [] : node.operator === "usually" ? [node.args[2]] : node.args;
     for (const node of reachable([root], needed)) {
@@ -154,15 +150,15 @@ export class Definedness {
     return this.known(root);
   }
 
-  private known(node: Node): Shadow {
-    return this.shadows.get(node) as Shadow;
+  private known(node: Node): ValueShadow {
+    return this.shadows.get(node) as ValueShadow;
   }
 
-  private shadow(unwritten: Value, origin: Value): Shadow {
+  private shadow(unwritten: Value, origin: Value): ValueShadow {
     return { unwritten: this.graph.add(unwritten), origin: this.graph.add(origin) };
   }
 
-  private derive(node: Node): Shadow {
+  private derive(node: Node): ValueShadow {
     const type = SHADOW_TYPE[node.type];
     if (node.operator === "usually") return this.known(node.args[2]);
     if (node.operator === "leaf") return this.ofLeaf(node);
@@ -182,7 +178,7 @@ export class Definedness {
     return this.shadow(unwritten, any(unwritten).select(marked, 0));
   }
 
-  private ofLeaf(node: Node): Shadow {
+  private ofLeaf(node: Node): ValueShadow {
     const { kind, index } = node.leaf;
     const input = node.args.length > 0 ? this.known(node.args[0]) : undefined;
     if (kind === "sgpr" || kind === "vgpr" || kind === "lane") {
@@ -202,4 +198,9 @@ export class Definedness {
     }
     return this.shadow(constant(node.type, 0), i32(0));
   }
+}
+
+export function deriveDefinedness(graph: Graph): (value: Node) => ValueShadow {
+  const definedness = new Definedness(graph);
+  return (value) => definedness.of(value);
 }

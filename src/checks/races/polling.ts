@@ -1,22 +1,23 @@
 // Tells a polling load from a racing one. In LDS, and on some targets everywhere, an atomic load is a plain load
 // instruction, and the flag may be set before its first read. So the wave is run ahead on a copy of its state, as if it
 // had read other values, to see whether any of them would keep it reading the same word.
-import { EXEC } from "../../../isa/registers.ts";
-import { isAtomic, type MemoryStep } from "../../../isa/step.ts";
-import { FIXED, sgprOffset, WAVE } from "../../../jit/layout.ts";
-import { LaneData } from "../../lanes/lane-data.ts";
-import { LaneTarget } from "../../lanes/lane-target.ts";
-import type { BadAccess } from "../../launch.ts";
-import type { Primitives } from "../../routines/primitives.ts";
-import type { Stepper } from "../../survey/stepper.ts";
-import type { AccessServices } from "../contract.ts";
-import type { LaunchState } from "../launch-state.ts";
-import { ENTERED, STAGED } from "../layout.ts";
-import { type Site, wordsOf } from "../site.ts";
+
+import type { AccessServices } from "../../exec/access/contract.ts";
+import type { LaunchState } from "../../exec/access/launch-state.ts";
+import { STAGED } from "../../exec/access/layout.ts";
+import { privateRowsBytes, type Site, wordsOf } from "../../exec/access/site.ts";
+import { LaneData } from "../../exec/lanes/lane-data.ts";
+import { LaneTarget } from "../../exec/lanes/lane-target.ts";
+import type { Primitives } from "../../exec/lanes/primitives.ts";
+import type { Space } from "../../exec/launch.ts";
+import type { Stepper } from "../../exec/survey/stepper.ts";
+import { EXEC } from "../../isa/registers.ts";
+import { isAtomic, type MemoryStep } from "../../isa/step.ts";
+import { FIXED, sgprOffset, WAVE } from "../../jit/layout.ts";
 
 export interface Watched {
   lane: number;
-  space: BadAccess["space"];
+  space: Space;
   /** Where the lane's access starts. */
   start: number;
 }
@@ -142,7 +143,7 @@ export class PollingProbe {
     const { stepper, waveBytes } = this.services.singleStepping();
     const saved = [
       [wave, waveBytes],
-      [words[(wave + WAVE.private) / 4], words[ENTERED.privateShadow / 4]],
+      [words[(wave + WAVE.private) / 4], privateRowsBytes(state.launch, state.waveSize)],
       [0, FIXED.laneMasks],
     ].map(([start, bytes]) => ({ start, bytes: u8.slice(start, start + bytes) }));
     let [polls, lastAddress] = [false, Number.NaN];

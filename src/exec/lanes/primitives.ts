@@ -4,7 +4,7 @@ import { type Code, F64, I32, I64, ret, when } from "../../wasm/code.ts";
 import { ModuleBuilder } from "../../wasm/module.ts";
 import { i32, i64, memory, v128 } from "../../wasm/ops.ts";
 import { STAGED } from "../access/layout.ts";
-import { atomicUpdate } from "./atomics.ts";
+import { atomicUpdate } from "../routines/atomics.ts";
 
 type Atomic = (offset: number) => void;
 

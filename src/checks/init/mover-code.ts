@@ -1,20 +1,22 @@
 // Loads and stores of whole dwords that hold unwritten bits, such as a copy of padded structs. It does for many lanes
 // what the slow path has been doing for the same site; shadow-words.ts has the format.
+
+import { DETAIL, HAS_DETAIL, IS_COMPUTED, LOCAL_DETAIL_ENTRIES, WRITTEN } from "../../exec/access/shadow-words.ts";
+import { wordsOf } from "../../exec/access/site.ts";
+import { HEAP_DETAIL_ENTRIES, HEAP_DETAILS, SHARED_WORD } from "../../exec/access/tables.ts";
+import { SHADOW_BIAS } from "../../exec/arena.ts";
+import { long, type Piece, plus, type RoutineBuilder, times } from "../../exec/routines/shape.ts";
+import { reachShared } from "../../exec/routines/window.ts";
 import { COMPUTED, VGPR_BYTES, WAVE } from "../../jit/layout.ts";
 import { brIf, type Code, I32, I64, type Label, select, when } from "../../wasm/code.ts";
 import type { Local } from "../../wasm/module.ts";
 import { i8x16, i32, i32x4, i64, v128 } from "../../wasm/ops.ts";
-import { CARRY } from "../access/layout.ts";
-import { DETAIL, HAS_DETAIL, IS_COMPUTED, LOCAL_DETAIL_ENTRIES, WRITTEN } from "../access/shadow-words.ts";
-import { wordsOf } from "../access/site.ts";
-import { HEAP_DETAIL_ENTRIES, HEAP_DETAILS, SHARED_WORD } from "../access/tables.ts";
-import { SHADOW_BIAS } from "../arena.ts";
-import type { Cursor } from "./cursor.ts";
-import { long, plus, times } from "./shape.ts";
+import { MOVER } from "./layout.ts";
 
 const has = (value: Code, bits: number): Code => i32.and(value, i32.const(bits));
 
-export class Carry {
+export class MoverCode {
+  private readonly inLds: boolean;
   /** The shadow byte of the lane's first dword, and the key and entry of a dword's detail. */
   private readonly shadow: Local;
   private readonly key: Local;
@@ -24,23 +26,18 @@ export class Carry {
   private readonly bits: Local[];
   private readonly origins: Local[];
 
-  constructor(private readonly cursor: Cursor) {
-    const { fn, shape } = cursor.routine;
+  constructor(private readonly routine: RoutineBuilder) {
+    const { fn, shape } = routine;
+    this.inLds = shape.space === "lds";
     [this.shadow, this.entry] = [fn.local(I64), fn.local(I64)];
     [this.key, this.state] = [fn.local(I32), fn.local(I32)];
     [this.bits, this.origins] = times(2, () => times(wordsOf(shape), () => fn.local(I32)));
   }
 
-  /** Leaves a lane whose address has unwritten bits to the slow path. */
-  checkAddress(doubt: Label): Code {
+  /** For one lane, whose shadow lies at an offset in the arena. */
+  move({ offset, doubt }: Piece, shadow: Code): Code {
+    const { routine } = this;
     const addresses = this.inShadow("addresses", WAVE.shadowBits);
-    return times(this.cursor.routine.shape.addressWords, (word) => brIf(doubt, i32.load(addresses, VGPR_BYTES * word)));
-  }
-
-  /** For a lane whose bytes have been admitted, before they move. */
-  moveShadow(doubt: Label): Code {
-    const { window, routine } = this.cursor;
-    const { offset } = window;
     const loads = routine.shape.operation === "load";
     const [bits, origins] = [WAVE.shadowBits, WAVE.shadowOrigins].map((plane) =>
       this.inShadow(loads ? "result" : "data", plane),
@@ -48,12 +45,13 @@ export class Carry {
     const words = (make: (word: number, at: number) => Code): Code =>
       this.bits.map((_, word) => make(word, VGPR_BYTES * word));
     return [
+      times(routine.shape.addressWords, (word) => brIf(doubt, i32.load(addresses, VGPR_BYTES * word))),
       brIf(doubt, has(i32.wrap(offset), 3)),
       brIf(
         doubt,
-        i32.or(i64.ltU(offset, i64.load(CARRY.low)), i64.gtU(plus(offset, routine.shape.bytes), i64.load(CARRY.high))),
+        i32.or(i64.ltU(offset, i64.load(MOVER.low)), i64.gtU(plus(offset, routine.shape.bytes), i64.load(MOVER.high))),
       ),
-      this.shadow.set(window.shadowOffset),
+      this.shadow.set(shadow),
       loads
         ? [
             words((word) => this.read(word, doubt)),
@@ -71,17 +69,21 @@ export class Carry {
   }
 
   private inShadow(register: "addresses" | "data" | "result", plane: number): Code {
-    const { routine, lane } = this.cursor;
-    return i64.add(routine.register(register, i64.load(routine.wave, plane)), lane.get);
+    const { routine } = this;
+    return i64.add(routine.register(register, i64.load(routine.wave, plane)), routine.firstLane);
+  }
+
+  private get shadowPointer(): Code {
+    return this.inLds ? this.shadow.get : reachShared(this.shadow.get);
   }
 
   private findDetail(word: number): Code {
-    const { inLds } = this.cursor.window;
+    const { inLds } = this;
     const index = has(
       this.key.tee(i32.wrap(plus(this.shadow.get, inLds ? word : word - SHADOW_BIAS))),
       (inLds ? LOCAL_DETAIL_ENTRIES : HEAP_DETAIL_ENTRIES) - 1,
     );
-    const table = inLds ? i64.load(CARRY.localDetails) : long(HEAP_DETAILS);
+    const table = inLds ? i64.load(MOVER.localDetails) : long(HEAP_DETAILS);
     return this.entry.set(i64.add(table, i64.extendU(i32.mul(index, i32.const(DETAIL.bytes)))));
   }
 
@@ -90,7 +92,7 @@ export class Carry {
     const [bits, origin] = [this.bits[word], this.origins[word]];
     const writtenBytes = has(i32.mul(has(state.get, WRITTEN), i32.const(0x204081)), 0x1010101);
     return [
-      state.set(i32.load8U(this.cursor.window.biased(this.shadow.get), word)),
+      state.set(i32.load8U(this.shadowPointer, word)),
       bits.set(i32.xor(i32.mul(writtenBytes, i32.const(0xff)), i32.const(-1))),
       origin.set(select(has(state.get, IS_COMPUTED), i32.const(COMPUTED), i32.const(0))),
       when(has(state.get, HAS_DETAIL), [
@@ -103,8 +105,8 @@ export class Carry {
       when(
         bits.get,
         when(i32.eqz(has(origin.get, ~COMPUTED)), [
-          brIf(doubt, i32.eqz(i32.load(CARRY.origin))),
-          origin.set(i32.or(origin.get, i32.load(CARRY.origin))),
+          brIf(doubt, i32.eqz(i32.load(MOVER.origin))),
+          origin.set(i32.or(origin.get, i32.load(MOVER.origin))),
         ]),
         origin.set(i32.const(0)),
       ),
@@ -125,10 +127,10 @@ export class Carry {
         state.set(i32.or(state.get, i32.const(HAS_DETAIL))),
         when(has(origin, COMPUTED), [
           state.set(i32.or(state.get, i32.const(IS_COMPUTED))),
-          this.cursor.window.inLds ? [] : i32.store(SHARED_WORD.anyComputed, 0, i32.const(1)),
+          this.inLds ? [] : i32.store(SHARED_WORD.anyComputed, 0, i32.const(1)),
         ]),
       ]),
-      i32.store8(this.cursor.window.biased(this.shadow.get), word, state.get),
+      i32.store8(this.shadowPointer, word, state.get),
     ];
   }
 }
