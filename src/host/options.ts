@@ -54,8 +54,8 @@ function named<T>(option: string, name: string | undefined, find: (name: string)
 }
 
 function checksOf(names: readonly string[]): Set<string> {
-  const groups = new Map([
-    ...CHECK_NAMES.map((check) => [check, [check]] as const),
+  const groups = new Map<string, string[]>([
+    ...CHECK_NAMES.map((check) => [check, [check]] as [string, string[]]),
     ["all", CHECK_NAMES],
     ["none", []],
   ]);

@@ -7,6 +7,7 @@ export const FINDING_KINDS = [
   "double-map",
   "invalid-mapping",
   "no-access",
+  "misaligned",
   "uninitialized",
   "stream-race",
   "data-race",

@@ -9,6 +9,7 @@ export const KIND_DESCRIPTIONS: Record<FindingKind, string> = {
   "double-map": "A mapping overlaps one that exists.",
   "invalid-mapping": "A call breaks a rule of virtual memory management.",
   "no-access": "Memory is mapped, but this device was not granted this access.",
+  misaligned: "An access needs an alignment that its address lacks.",
   uninitialized: "An unwritten value decides an address or a branch, or a result computed from one reaches the host.",
   "stream-race": "Two launches, copies or frees touch the same bytes, one writes, and nothing orders them.",
   "data-race": "Two waves of one launch touch the same bytes, one writes, and nothing orders them.",

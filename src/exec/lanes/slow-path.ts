@@ -12,10 +12,12 @@ import { having, type Instrument, type Workbench } from "../instrument.ts";
 import type { BadAccess } from "../launch.ts";
 import { LaneAccess } from "./lane-access.ts";
 import { RemoteMemory } from "./remote.ts";
+import { ZeroReads } from "./zero-reads.ts";
 
 export class SlowPath {
   private readonly remote = new RemoteMemory();
   private readonly access: LaneAccess;
+  private readonly zeroReads: ZeroReads;
   private readonly beginners;
   private readonly touchers;
   private readonly enders;
@@ -27,6 +29,7 @@ export class SlowPath {
     private readonly instruments: readonly Instrument[],
   ) {
     this.access = new LaneAccess(bench, bench.primitives);
+    this.zeroReads = new ZeroReads(bench.arena);
     this.beginners = having(instruments, "beginLane");
     this.touchers = having(instruments, "touch");
     this.enders = having(instruments, "endLane");
@@ -66,7 +69,7 @@ export class SlowPath {
     if (unsupported) this.refuse(unsupported);
     else if (access.bytes > 0) {
       const done = (access.translate(state, step, wave, lane) || this.admitLastDword()) && this.transfer();
-      if (!done && !access.astray) access.report(access.space, this.badAccess);
+      if (!done && !access.astray && !this.zeroReads.isMeant(access)) access.report(access.space, this.badAccess);
     }
     for (const instrument of this.enders) instrument.endLane(access);
     if (step.result !== undefined) result.toRegisters(step, step.result, wave, lane);
