@@ -19,13 +19,11 @@ import { Process, type ProcessIdentity } from "./process.ts";
 import { Scheduler } from "./scheduler.ts";
 import { SeededPolicy } from "./seeded-policy.ts";
 
-export type CheckName = "memory" | "init" | "streams" | "races";
-
 export interface MachineOptions {
   gpus: number;
   /** Left out, the machine takes one that the program has code for. */
   model?: GpuModel;
-  checks: ReadonlySet<CheckName>;
+  checks: ReadonlySet<string>;
   leakCheck: boolean;
   threads: number;
   /** Other than 0, it decides the schedule, and one thread runs the kernels. */
@@ -69,12 +67,9 @@ export class Machine {
     this.ram = new RamGuard(this.arena, options.memoryLimit, (message) => this.runOutOfRam(message));
     this.devices = Array.from({ length: options.gpus }, (_, index) => new Device(index, this));
     this.chosenModel = options.model;
-    const { checks, seed } = options;
-    // The races check keeps one clock for all of a launch's waves.
-    const threads = seed || checks.has("races") ? 1 : options.threads;
+    const { seed, threads } = options;
     if (seed) this.scheduler.policy = new SeededPolicy(this, seed);
-    const tracked = { init: checks.has("init"), footprints: checks.has("streams"), races: checks.has("races") };
-    this.engine = new Engine(this.arena, this.launches, { threads, ...tracked });
+    this.engine = new Engine(this.arena, this.launches, { threads: seed ? 1 : threads, instruments: new Map() });
     this.events.on("regionsChanged", () => this.engine.invalidate());
     followEvents(this.events);
   }
