@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -16,6 +17,8 @@
 
 // Above the numbers that the program expects `open` to give, and below those that `select` cannot take.
 enum { HIGH_NUMBERS_END = 1024, HIGH_NUMBERS = 8 };
+// A flag in the greeting.
+enum { NAME_TRACER = 1 };
 
 static struct held {
   int number;
@@ -52,6 +55,12 @@ static _Noreturn void fail_for_descriptors(void) {
   fail("has too many open files to call hipsan, which needs two more; raise `ulimit -n`");
 }
 
+// Yama lets only ancestors do so unasked, and the machine of a launcher's ranks is none.
+static void let_host_read_memory(void) {
+  struct ucred peer;
+  if (getsockopt(host.number, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0) prctl(PR_SET_PTRACER, peer.pid);
+}
+
 // hipsan greets with the arena's descriptor, and where in it this process's channel lies. Or with an errno alone.
 static uint64_t receive_arena(void) {
   uint64_t word;
@@ -69,7 +78,8 @@ static uint64_t receive_arena(void) {
   int number;
   memcpy(&number, CMSG_DATA(CMSG_FIRSTHDR(&header)), sizeof number);
   hold(&arena, number);
-  return word;
+  if (word & NAME_TRACER) let_host_read_memory();
+  return word & ~(uint64_t)NAME_TRACER;
 }
 
 uint64_t open_descriptors(void) {

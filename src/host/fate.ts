@@ -1,7 +1,8 @@
 // How a process ended, for processes whose parent is someone else, such as mpirun.
-import { closeSync, readFileSync } from "node:fs";
+import { closeSync } from "node:fs";
 import { constants } from "node:os";
 import type { Process } from "../machine/process.ts";
+import { statField } from "../os/proc.ts";
 import { system } from "../os/system.ts";
 
 const PF_EXITING = 4;
@@ -30,17 +31,12 @@ export class Fate {
 
   /** Asked once, when its connection has closed: a wait status, or "alive" after an exec. */
   learn(): number | "alive" | "unknown" {
-    try {
-      const reaped = system().statusOfReaped(this.descriptor);
-      if (reaped >= 0) return reaped;
-      const stat = readFileSync(`/proc/${this.pid}/stat`, "utf8");
-      const fieldsFromThird = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-      return Number(fieldsFromThird[9 - 3]) & PF_EXITING ? Number(fieldsFromThird[52 - 3]) : "alive";
-    } catch {
-      const reaped = system().statusOfReaped(this.descriptor);
-      return reaped >= 0 ? reaped : "unknown";
-    } finally {
-      if (this.descriptor >= 0) closeSync(this.descriptor);
-    }
+    const [flags, status] = [statField(this.pid, 9), statField(this.pid, 52)];
+    // Asked last, because the process may be reaped at any moment.
+    const reaped = system().statusOfReaped(this.descriptor);
+    if (this.descriptor >= 0) closeSync(this.descriptor);
+    if (reaped >= 0) return reaped;
+    if (flags === undefined || status === undefined) return "unknown";
+    return flags & PF_EXITING ? status : "alive";
   }
 }

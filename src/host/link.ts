@@ -1,5 +1,4 @@
 // One connected process: takes the messages from its channel, and answers them.
-import { readFileSync } from "node:fs";
 import { wordAt } from "../hip/arguments.ts";
 import { dispatch, type Entry, entryOf } from "../hip/dispatch.ts";
 import { HIP_ABIS } from "../hip/exports.ts";
@@ -10,6 +9,7 @@ import { Trace } from "../hip/trace/trace.ts";
 import type { HostStack } from "../machine/call.ts";
 import type { Machine } from "../machine/machine.ts";
 import type { Process } from "../machine/process.ts";
+import { readProc } from "../os/proc.ts";
 import { Caller } from "./caller.ts";
 import type { Channel } from "./channel.ts";
 import type { Descriptors } from "./descriptors.ts";
@@ -32,13 +32,7 @@ export interface LinkContext {
 /** As many as the scheduler runs from one stream in a turn, so that neither gets far ahead of the other. */
 const MESSAGES_A_TURN = 64;
 
-function commandOf(pid: number): string {
-  try {
-    return readFileSync(`/proc/${pid}/cmdline`, "utf8").replace(/\0$/, "").replaceAll("\0", " ");
-  } catch {
-    return "";
-  }
-}
+const commandOf = (pid: number): string => readProc(`${pid}/cmdline`).replace(/\0$/, "").replaceAll("\0", " ");
 
 export class Link {
   /** Both are set by the first message. */
@@ -68,12 +62,24 @@ export class Link {
     return this.channel.receive(MESSAGES_A_TURN, this.take) > 0;
   }
 
-  /** The process is gone. Settles once the machine has let go of all that it had. */
-  async end(): Promise<void> {
-    if (!this.program || !this.process) return;
+  /** Whether the process still has its channel: it has not ended, and not been replaced by exec. */
+  isPresent(): boolean {
+    if (!this.program) return false;
+    const token = `channel ${this.channel.offset}`;
+    try {
+      return this.memory.string(this.program.constantString(token)) === token;
+    } catch (error) {
+      if (error instanceof BadAddress) return false;
+      throw error;
+    }
+  }
+
+  /** The process is gone, and whatever waits for it rejects. */
+  detach(): void {
+    if (!this.program) return;
+    this.memory.ended = true;
     const reason = this.program.abandon();
     for (const caller of this.callers.values()) caller.abandon(reason);
-    await this.context.machine.endProcess(this.process);
   }
 
   /** pytest names it in the environment, which the programs that a test starts inherit. */
@@ -95,6 +101,8 @@ export class Link {
   private readonly take = (at: number): void => {
     const { halves } = this.channel;
     const number = halves[at + Field.call] & 0xffff;
+    // Only a queued call has brought all that it needs with it.
+    if (this.memory.ended && !((halves[at + Field.call] >>> 24) & Flag.queued)) return;
     const slot = halves[at + Field.thread];
     let caller = this.callers.get(slot);
     if (!caller) {
@@ -130,7 +138,7 @@ export class Link {
       const environment = readEnvironment(memory, addresses.environ);
       const program = new LinkedProgram(
         pid,
-        memory,
+        new ProcessMemory(pid),
         this.channel,
         addresses,
         machine.arena,
@@ -139,7 +147,12 @@ export class Link {
       );
       const print = program.print.bind(program);
       const isIdleHelper = (tid: number): boolean => this.serviceThreads.get(tid)?.isCallingBack === false;
-      const process = machine.addProcess({ pid, command: commandOf(pid), environment, print, isIdleHelper });
+      const deviceWindow = { low: word(4), high: word(5) };
+      const command = commandOf(pid);
+      const process = machine.addProcess({ pid, command, environment, print, isIdleHelper, deviceWindow });
+      program.memory.onMissed = () => {
+        process.isStranded = true;
+      };
       machine.offerTargets(() => targetsOf(process, memory, program.registry.allBinaries()));
       this.process = process;
       this.process.space.attachHost(program);
@@ -185,7 +198,7 @@ export class Link {
     const { epoch } = this.channel;
     const result = await outcome;
     if (call.program.printing) await call.program.printing;
-    if (call.process.ended) return;
+    if (this.memory.ended) return;
     while (!this.channel.flushOrders()) await caller.callBack(call.program.service("doNothing"), []);
     caller.return(result, call.queueableLayout, epoch);
   }

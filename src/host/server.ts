@@ -1,15 +1,21 @@
 // Accepts the processes of a run, and lets go of each when it ends.
 import { closeSync, openSync, readSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
+import { constants } from "node:os";
+import { setTimeout as after } from "node:timers/promises";
+import { abstractName, descriptorOf, peerOf } from "../os/sockets.ts";
 import { system } from "../os/system.ts";
 import { Channel } from "./channel.ts";
 import { describeProcess, Fate, signalName, signalOf } from "./fate.ts";
+import { finishLeftovers } from "./leftovers.ts";
 import { Link, type LinkContext } from "./link.ts";
 import { CHANNEL_BYTES, ProtocolError } from "./protocol.ts";
 import { SysfsOverlay } from "./sysfs/overlay.ts";
 
-/** Node versions disagree on the length of an abstract address, except when it fills sun_path. */
-const NAME_BYTES = 107;
+/** A process that has closed its socket rings no doorbell, and its end is not heard. */
+const DETACHED_POLL_MS = 10;
+/** In the greeting: the process must name hipsan as its tracer, since Yama lets only ancestors read it. */
+const NAME_TRACER = 1;
 
 function randomName(): string {
   // Loading node:crypto would cost more than all the rest of this file.
@@ -17,7 +23,17 @@ function randomName(): string {
   const source = openSync("/dev/urandom", "r");
   readSync(source, bytes);
   closeSync(source);
-  return `hipsan-${bytes.toString("hex")}`.padEnd(NAME_BYTES, "-");
+  return abstractName(bytes.toString("hex"));
+}
+
+function refuse(socket: Socket, errno: number): void {
+  socket.end(new Uint8Array(BigUint64Array.of(BigInt(errno)).buffer));
+}
+
+async function track(pending: Set<Promise<void>>, start: () => Promise<void>): Promise<void> {
+  const work = start().finally(() => pending.delete(work));
+  pending.add(work);
+  await work;
 }
 
 export interface ServerEvents {
@@ -38,7 +54,9 @@ export class Server {
   connections = 0;
   private readonly sockets = new Map<Link, Socket>();
   private readonly ending = new Set<Promise<void>>();
-  private readonly listener = createServer((socket) => this.accept(socket));
+  /** Processes that have gone, and whose work and memory have not. */
+  private readonly leaving = new Set<Promise<void>>();
+  private readonly listener = createServer((socket) => this.accept(socket).catch(this.events.fail));
   private readonly sysfs: SysfsOverlay;
 
   constructor(
@@ -56,14 +74,7 @@ export class Server {
   /** Takes waiting calls, and returns whether there were any. */
   poll(): boolean {
     let busy = false;
-    for (const link of this.sockets.keys()) {
-      try {
-        if (link.poll()) busy = true;
-      } catch (error) {
-        if (!(error instanceof ProtocolError)) throw error;
-        this.expel(link, error);
-      }
-    }
+    for (const link of this.sockets.keys()) if (this.pollLink(link)) busy = true;
     return busy;
   }
 
@@ -82,43 +93,84 @@ export class Server {
     this.listener.close();
     this.sysfs.close();
     for (const socket of this.sockets.values()) socket.destroy();
-    await Promise.all(this.ending);
+    await Promise.allSettled(this.ending);
     this.context.descriptors.close();
   }
 
-  private accept(socket: Socket): void {
-    const { arena } = this.context.machine;
-    const { fd } = (socket as unknown as { _handle: { fd: number } })._handle;
-    const pid = system().peerOfSameUser(fd);
-    const offset = pid > 0 ? arena.allocate(CHANNEL_BYTES) : undefined;
-    socket.on("error", () => {});
-    if (offset === undefined) {
-      if (pid > 0) this.events.note(`process ${pid} cannot connect, because the machine's memory is full`);
-      socket.destroy();
-      return;
+  private pollLink(link: Link): boolean {
+    try {
+      return link.poll();
+    } catch (error) {
+      if (!(error instanceof ProtocolError)) throw error;
+      this.expel(link, error);
+      return false;
     }
+  }
+
+  private async accept(socket: Socket): Promise<void> {
+    const { arena } = this.context.machine;
+    const pid = peerOf(socket);
+    socket.on("error", () => {});
+    if (pid < 0) return refuse(socket, constants.errno.EACCES);
+    const known = this.links.find((link) => link.pid === pid && link.channel.isReconnecting);
+    if (known) return this.greet(known, socket);
+    // A script's next command must find the memory of the last one free.
+    if (this.leaving.size > 0) await Promise.allSettled(this.leaving);
+    if (socket.destroyed || !this.listener.listening) return void socket.destroy();
+    const offset = arena.allocate(CHANNEL_BYTES);
+    if (offset === undefined) return refuse(socket, constants.errno.ENOMEM);
     this.connections++;
     const link = new Link(pid, new Channel(arena, offset), this.context);
     const fate = new Fate(pid);
-    this.sockets.set(link, socket);
-    const ended: Promise<void> = new Promise((resolve) => socket.on("data", this.events.wake).on("close", resolve))
-      .then(async () => {
-        const end = fate.learn();
-        this.tellFate(link, end);
-        const exited = link.saidGoodbye || (typeof end === "number" && !signalOf(end));
-        if (link.process) link.process.cutShort = !exited || this.expectsDeaths;
-        this.sockets.delete(link);
-        const released = link.end();
-        this.events.wake();
-        await released;
-        arena.free(offset, CHANNEL_BYTES);
-        this.ending.delete(ended);
-        this.events.wake();
-      })
-      .catch(this.events.fail);
-    this.ending.add(ended);
-    system().sendDescriptor(fd, arena.fd, offset);
+    this.greet(link, socket);
+    await track(this.ending, async () => {
+      await this.outlast(link);
+      await track(this.leaving, () => this.release(link, fate.learn()));
+      arena.free(offset, CHANNEL_BYTES);
+    });
     this.events.wake();
+  }
+
+  private greet(link: Link, socket: Socket): void {
+    this.sockets.get(link)?.destroy();
+    this.sockets.set(link, socket.on("data", this.events.wake));
+    const isKeptOut = system().copyWithProcess(link.pid, 0, new Uint8Array(1), 1, 0) === -constants.errno.EPERM;
+    const word = link.channel.offset + (isKeptOut ? NAME_TRACER : 0);
+    system().sendDescriptor(descriptorOf(socket), this.context.machine.arena.fd, word);
+    this.events.wake();
+  }
+
+  /** Settles when the process has ended or been replaced by exec. A closed socket alone does not mean that. */
+  private async outlast(link: Link): Promise<void> {
+    for (let socket = this.sockets.get(link); socket; socket = this.sockets.get(link)) {
+      if (!socket.destroyed) await new Promise((closed) => socket.on("close", closed));
+      if (!this.listener.listening || !link.isPresent()) return;
+      this.events.wake();
+      await after(DETACHED_POLL_MS);
+    }
+  }
+
+  private async release(link: Link, end: ReturnType<Fate["learn"]>): Promise<void> {
+    const { process } = link;
+    const wasKilled = typeof end === "number" && signalOf(end) !== 0;
+    this.tellFate(link, end);
+    link.detach();
+    // A process may make its last launches and end before hipsan has read them.
+    while (this.sockets.has(link) && !this.expectsDeaths && this.pollLink(link));
+    this.sockets.delete(link);
+    this.events.wake();
+    if (!process) return;
+    const exited = link.saidGoodbye || (typeof end === "number" && !wasKilled);
+    process.cutShort = !exited || this.expectsDeaths;
+    process.hostEnd = this.expectsDeaths || (typeof end === "number" && end !== 0) ? "failed" : "left";
+    const wasRunning = process.fault === undefined;
+    const isChecked = await finishLeftovers(process, wasKilled, () => this.expectsDeaths);
+    if (wasRunning && !isChecked && !this.expectsDeaths) {
+      this.events.note(`${describeProcess(process)} left queued work that could not be finished, and so not checked`);
+    }
+    const released = this.context.machine.endProcess(process);
+    this.events.wake();
+    await released;
   }
 
   private tellFate({ process, pid, saidGoodbye }: Link, fate: ReturnType<Fate["learn"]>): void {

@@ -3,6 +3,8 @@ import type { CaptureMode, StreamCapture } from "./capture.ts";
 import { type Device, type Environment, visibleDevices } from "./device.ts";
 import type { OutputStream } from "./hostcall/printer.ts";
 import type { Machine } from "./machine.ts";
+import { DEVICE_WINDOW } from "./memory/placement.ts";
+import type { Range } from "./memory/range-index.ts";
 import { AddressSpace } from "./memory/space.ts";
 import type { Operation } from "./operation.ts";
 import { Stream, type StreamKind } from "./stream.ts";
@@ -15,6 +17,8 @@ export interface ProcessIdentity {
   print?(stream: OutputStream, bytes: Uint8Array): void;
   /** Whether a thread is one of the runtime's own, with nothing to do. */
   isIdleHelper?(tid: number): boolean;
+  /** The addresses that it has free for device memory. */
+  deviceWindow?: Range;
 }
 
 const RANK_VARIABLES = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "RANK", "SLURM_PROCID"];
@@ -30,6 +34,7 @@ export class Process {
   readonly isIdleHelper: (tid: number) => boolean;
   /** One for each visible device, by ordinal. May be empty. */
   contexts: readonly Context[] = [];
+  readonly deviceWindow: Range;
   readonly space: AddressSpace;
   readonly threads = new Set<HostThread>();
   readonly captures = new Set<StreamCapture>();
@@ -42,16 +47,21 @@ export class Process {
   ended = false;
   /** It was killed or replaced, and so had no chance to free what it held. */
   cutShort = false;
+  /** Set once its program has gone, which is before its queued work has: by a failure, or of its own accord. */
+  hostEnd: "failed" | "left" | undefined;
+  /** That work has missed the program's memory or functions, so what it does from then on is no finding. */
+  isStranded = false;
   streamsCreated = 0;
 
   constructor(
     readonly machine: Machine,
-    { pid, command, environment, print, isIdleHelper = () => false }: ProcessIdentity,
+    { pid, command, environment, print, isIdleHelper = () => false, deviceWindow = DEVICE_WINDOW }: ProcessIdentity,
   ) {
     this.id = machine.newId();
     this.pid = pid;
     this.isIdleHelper = isIdleHelper;
     this.command = command;
+    this.deviceWindow = deviceWindow;
     this.print = print ?? ((stream, bytes) => process[stream].write(bytes));
     this.readSettings(environment);
     this.space = new AddressSpace(this);
@@ -67,7 +77,7 @@ export class Process {
 
   /** Its work is no longer carried out. */
   get halted(): boolean {
-    return this.ended || this.fault !== undefined;
+    return this.ended || this.isStranded || this.fault !== undefined;
   }
 
   /** Whether kernels may use pageable memory. */
@@ -84,7 +94,7 @@ export class Process {
   halt(reason: string, signal?: NodeJS.Signals): void {
     this.fault ??= reason;
     this.machine.scheduler.abandon(this);
-    if (!signal || !this.space.host || this.ended) return;
+    if (!signal || !this.space.host || this.ended || this.hostEnd) return;
     try {
       process.kill(this.pid, signal);
     } catch {

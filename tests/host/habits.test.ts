@@ -1,0 +1,58 @@
+// What a program does to its own process neither harms it nor hides its faults.
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { compile } from "../support/compile.ts";
+import { run } from "../support/run.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { here, lineOf } from "./programs.ts";
+
+const folder = scratchFolder();
+let object: string;
+let program: string;
+
+function link(name: string, ...flags: string[]) {
+  execFileSync("c++", [object, "-o", join(folder, name), "-Wl,--no-as-needed", ...flags, "-lamdhip64", "-pthread"]);
+  return join(folder, name);
+}
+
+beforeAll(async () => {
+  object = await compile(here("habits.hip"), { flags: ["-O1", "-g", "-c", "-fPIC"] });
+  program = link("habits");
+});
+
+describe("work that is queued when a process ends", () => {
+  test.each(["exit-at-once", "exec"])("is checked after %s", async (ending) => {
+    const { status, findings, stderr } = await run([program, "overrun", ending]);
+    expect([status, findings], stderr).toMatchObject([66, [{ kind: "out-of-bounds" }]]);
+    expect(findings[0].sites[0].frames[0].line).toBe(lineOf("habits.hip", "fill"));
+  });
+
+  test.each(["leave-waiting-kernel", "leave-host-function", "leave-pageable-work"])(
+    "is no finding, but is named, if it needs the process: %s",
+    async (habit) => {
+      const ran = await run([program, habit, "exit-at-once"], { env: { HSA_XNACK: "1" } });
+      expect(ran).toMatchObject({ status: 0, findings: [], stderr: expect.stringContaining("left queued work") });
+    },
+  );
+});
+
+describe("descriptors", () => {
+  test("may be closed, and their numbers given to other files", async () => {
+    const ran = await run([program, "work", "replace-descriptors", "replace-descriptors", "work"]);
+    expect(ran).toMatchObject({ status: 0, stdout: "right\nhello\nhello\nright\n", stderr: "" });
+  });
+
+  test("do not take the place of a standard stream that is closed", async () => {
+    expect(await run([program, "close-output"])).toMatchObject({ status: 0, stderr: "" });
+  });
+
+  test("are named when there are too few", async () => {
+    const ran = await run([program, "use-up-descriptors", "work"]);
+    expect(ran).toMatchObject({ status: 125, stderr: expect.stringMatching(/too many open files.*ulimit -n/) });
+  });
+});
+
+test("other threads go on when the first has ended", async () => {
+  expect(await run([program, "work", "end-main-thread"])).toMatchObject({ status: 0, stdout: "right\nright\n" });
+});
