@@ -159,7 +159,10 @@ export class Session {
 
   private show(finding: Finding): void {
     const { sieve, reporter, options } = this.plan;
-    if (this.stoppedWith !== undefined || !sieve.admits(finding)) return;
+    const isStranded = [...this.machine.processes.values()].some(
+      (it) => it.isStranded && it.pid === finding.process?.pid,
+    );
+    if (this.stoppedWith !== undefined || isStranded || !sieve.admits(finding)) return;
     const test = this.server.links.find(({ pid }) => pid === finding.process?.pid)?.currentTest();
     if (test) finding.notes = [...(finding.notes ?? []), `during the test ${test}`];
     this.progress.erase();

@@ -95,6 +95,9 @@ export function findStall(machine: Machine, depth: Depth): Stall | undefined {
   const callbacks = heads.filter(({ task, state }) => task.kind === "callback" && state === "running");
   const callsHost = callbacks.length > 0;
   if (surveys.length === 0 && polled.size === 0 && !callsHost) return undefined;
+  const left = heads.map(({ stream }) => stream.process).filter(({ hostEnd }) => hostEnd);
+  for (const process of left) process.isStranded = true;
+  if (left.length > 0) return undefined;
 
   const valuesOf = (words: Word[]): string => words.map((it) => readWord(it.process, it.address, it.bytes)).join();
   const onHost = [...polled.values()].filter(({ process, address }) => {
