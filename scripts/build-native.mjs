@@ -89,6 +89,14 @@ async function compile(table, work, out) {
   await Promise.all([
     library("libhipsan-audit.so", ...FREESTANDING, ...sourcesIn("audit")),
     library("libhipsan-system.so", join(native, "system.c")),
+    library("librocprofiler-sdk.so.1", "-nostdlib", join(native, "profilers/rocprofiler.c")),
+    library(
+      "libroctracer64.so.4",
+      "-nostdlib",
+      join(native, "profilers/roctracer.c"),
+      "-Xlinker",
+      `--version-script=${join(native, "profilers/roctracer.map")}`,
+    ),
     cc("-o", join(out, "hipsan-supervisor"), join(native, "supervisor.c")),
     // It is never unloaded, because its threads and handlers outlive any dlclose.
     library(CLIENT, ...sources, "-static-libgcc", "-Wl,-z,nodelete,-z,now", "-pthread", "-ldl").then(() =>

@@ -49,6 +49,7 @@ struct wrapper {
   void *function;
   long (**real)(long, long, long, long, long, long);
 };
+void *symbol_in(const struct link_map *library, const char *name);
 void *libc_function(const char *name);
 
 // Defines the wrapper of a libc function. The body sees the arguments as `a` to `f`, and the function as `real_NAME`.

@@ -3,7 +3,7 @@
 
 static const struct link_map *libc, *libnuma, *client;
 
-static void *symbol_in(const struct link_map *library, const char *name) {
+void *symbol_in(const struct link_map *library, const char *name) {
   const uint32_t *table = 0;
   const ElfW(Sym) *symbols = 0;
   const char *strings = 0;

@@ -104,6 +104,8 @@ EXPORT char *la_objsearch(const char *path, uintptr_t *cookie, unsigned stage) {
   if (after(name, "libhipsan-client.so")) return redirect("libhipsan-client.so");
   if (after(name, "libhsa-runtime64.so")) return redirect("libhsa-runtime64.so.1");
   if (is_named(name, "librocm_smi64.so") || is_named(name, "libamd_smi_python.so")) return redirect("libhipsan-smi.so");
+  bool is_profiler = equals(name, "libroctracer64.so.4") || equals(name, "librocprofiler-sdk.so.1");
+  if (is_profiler && stage == LA_SER_DEFAULT && !abi_of_path(path)) return redirect(name);
   bool is_hip = is_named(name, "libamdhip64.so");
   if (!is_hip && !is_named(name, "libamd_smi.so")) return (char *)path;
   if (is_hip && name != path) copy(passed_over, path, PATH_BYTES);

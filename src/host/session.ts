@@ -10,6 +10,7 @@ import { graceMs, noteOnInterrupt, statusAfter } from "./grace.ts";
 import { MainLoop } from "./main-loop.ts";
 import type { RunOptions, Settings } from "./options.ts";
 import { ProgressLine } from "./progress.ts";
+import { PythonService } from "./python/service.ts";
 import { Server } from "./server.ts";
 import type { Sieve } from "./sieve.ts";
 import type { Standby } from "./standby.ts";
@@ -39,6 +40,7 @@ export class Session {
   private readonly machine: Machine;
   private readonly loop: MainLoop;
   private readonly server: Server;
+  private readonly python: PythonService;
   private readonly progress: ProgressLine;
   private readonly timers: NodeJS.Timeout[] = [];
   private program: Supervised | undefined;
@@ -62,6 +64,13 @@ export class Session {
       { machine: this.machine, release: settings.release, descriptors: new Descriptors() },
       { wake: this.loop.wake, note, fail: (error) => this.fail(error) },
     );
+    this.python = new PythonService(this.server.socketName, {
+      machine: this.machine,
+      links: () => this.server.links,
+      isHidden: (finding) => sieve.isFilteredOut(finding) || plan.reporter.isSuppressed(finding),
+      note,
+      fail: (error) => this.fail(error),
+    });
   }
 
   get waveInstructions(): number {
@@ -86,6 +95,7 @@ export class Session {
     } finally {
       for (const timer of this.timers) clearTimeout(timer);
       if (!this.overtime) this.plan.standby?.programEnded();
+      this.python.close();
       loop.stop();
       await running;
       this.progress.close();
@@ -183,8 +193,11 @@ export class Session {
     if (stoppedWith !== undefined) return stoppedWith;
     const status = tellEnding(reporter, command[0], ending, interruptedBy !== undefined);
     const ranToItsEnd = this.hasStarted && ending.waitStatus !== undefined && !interruptedBy;
-    if (ranToItsEnd && this.server.connections === 0)
+    if (ranToItsEnd && this.server.connections === 0) {
       reporter.note(`${command[0]} never called HIP, so nothing was checked`);
+    } else if (ranToItsEnd && this.waveInstructions === 0 && !reporter.findings.some(isProgramError)) {
+      reporter.note(`warning: ${command[0]} ran no kernel, so no GPU code was checked`);
+    }
     return status;
   }
 }

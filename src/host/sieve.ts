@@ -53,7 +53,7 @@ export class Sieve {
     ];
   }
 
-  private isFilteredOut({ kind, kernel }: Finding): boolean {
+  isFilteredOut({ kind, kernel }: Finding): boolean {
     if (kernel === undefined || NEVER_FILTERED.includes(kind)) return false;
     const { kernel: only, skipKernel = [] } = this.filter;
     const applies = (pattern: string): boolean => matches(kernel, pattern);

@@ -53,6 +53,8 @@ export class Scheduler {
   readonly busy = new Set<Stream>();
   /** The id of the newest operation. */
   lastSubmitted = 0;
+  /** The highest id among those that have begun. */
+  newestStarted = 0;
   /** How many operations are not done. */
   unfinished = 0;
   private activity: Activity = "idle";
@@ -103,9 +105,14 @@ export class Scheduler {
 
   /** Stops a process's running work and skips the rest. Returns what must be done before its memory may go. */
   abandon(process: Process): Operation[] {
-    const streams = [...this.busy].filter((stream) => stream.process === process);
-    for (const stream of streams) stream.head?.execution?.cancel();
-    return streams.flatMap((stream) => stream.last ?? []);
+    const last = this.lastOperations(process);
+    for (const { stream } of last) stream.head?.execution?.cancel();
+    return last;
+  }
+
+  /** When these are done, so is all that the process has queued. */
+  lastOperations(process: Process): Operation[] {
+    return [...this.busy].flatMap((stream) => (stream.process === process && stream.last) || []);
   }
 
   private observe(call: Call, operations: readonly Operation[]): void {
@@ -124,6 +131,7 @@ export class Scheduler {
     if (operation.state === "queued" && !stream.process.halted) {
       for (const earlier of operation.after) if (!earlier.done) return "blocked";
       operation.state = "running";
+      this.newestStarted = Math.max(this.newestStarted, operation.id);
       this.events.emit("started", operation);
       operation.execution = operation.task.start(operation);
     }

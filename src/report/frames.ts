@@ -17,11 +17,11 @@ const isInstalled = (path = ""): boolean => SYSTEM_FILE.test(path) || PYTHON_LIB
 
 const isPython = ({ language }: Frame): boolean => language === "python";
 
-/** Native code that has no source is the user's only if the user's Python calls it, and it is not installed. */
+/** Native code that has no source is the user's only if the user's Python calls it. */
 function ownAmongPython(frames: Frame[]): Frame[][] {
   const python = frames.filter(isPython);
   const isCalledByUser = !isInstalled(python[0].file);
-  const own = frames.filter(({ file, module }) => (file || isCalledByUser) && !isInstalled(file ?? module));
+  const own = frames.filter(({ file, module }) => (file || isCalledByUser) && ![file, module].some(isInstalled));
   // Frameworks generate such code, but it is all that `python -c` has.
   const written = own.filter(({ file }) => file !== "<string>");
   return [written.some(isPython) ? written : own, python];

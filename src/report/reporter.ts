@@ -83,9 +83,13 @@ export class Reporter {
     this.#say(text);
   }
 
+  isSuppressed(finding: Finding): boolean {
+    return this.#rules.some((rule) => suppresses(rule, finding));
+  }
+
   /** Shows an error that may yet prove none as a warning, and keeps it out of the report. */
   suspect(finding: Finding, outlook: string): void {
-    if (this.#rules.some((rule) => suppresses(rule, finding))) return;
+    if (this.isSuppressed(finding)) return;
     this.#excerpts.addTo(finding);
     this.suspected = finding;
     this.#render({ ...finding, severity: "warning", notes: [...(finding.notes ?? []), outlook] });

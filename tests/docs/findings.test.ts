@@ -58,7 +58,10 @@ test.each(examples)("$kind", async ({ kind, options }) => {
   expect(load(`${kind} bug`).findings[0]?.kind, stderr).toBe(kind);
   expect(reportErrors(load(`${kind} bug`))).toEqual([]);
   // A loaded machine could pass a short limit even with the fix.
-  expect(await run("fix", ...(kind === "time-limit" ? [] : options))).toMatchObject({ status: 0, stderr: "" });
+  expect(await run("fix", ...(kind === "time-limit" ? [] : options))).toMatchObject({
+    status: 0,
+    stderr: expect.stringMatching(/^(.* ran no kernel, .*\n)?$/),
+  });
 });
 
 describe("their reports, merged", () => {

@@ -90,7 +90,7 @@ describe("hiprtc", () => {
 describe("HSA", () => {
   test("rocminfo lists the virtual GPUs", async () => {
     const ran = await run(["rocminfo"], { options: ["--gpus", "3", "--gpu", "mi250x"] });
-    expect(ran).toMatchObject({ status: 0, stderr: "" });
+    expect(ran).toMatchObject({ status: 0, findings: [] });
     expect(ran.stdout.match(/Marketing Name: +AMD Instinct MI250X/g)).toHaveLength(3);
     expect(ran.stdout).toMatch(/Compute Unit: +110 .*amdgcn-amd-amdhsa--gfx90a:sramecc\+:xnack-.*\*\*\* Done/s);
   });

@@ -2,13 +2,13 @@
 // buffer while work on it is still queued, so each operation sees the parts as they were when it was submitted.
 
 import { byteCount, hex } from "../../base/text.ts";
-import { Shadow } from "../../exec/access/shadow.ts";
 import type { Call } from "../call.ts";
 import type { Operation } from "../operation.ts";
 import type { Process } from "../process.ts";
 import { AddressMap } from "./address-map.ts";
 import { type Allocation, isBacked, keepCall } from "./allocation.ts";
 import { type Diagnosis, nearest } from "./diagnose.ts";
+import { startUnwritten } from "./handover.ts";
 import { reportMisuse } from "./misuse.ts";
 import { alreadyEnded } from "./rules.ts";
 import { nameSpan } from "./span.ts";
@@ -69,10 +69,8 @@ export class Parts {
     this.map.add({ ...parent, kind: "part", low, high: low + bytes, offset, ...life });
     this.inUse = true;
     if (!this.divided.has(parent)) this.divided.set(parent, born);
-    // While work is queued, the bytes may still be the last owner's.
-    if (machine.options.checks.has("init") && parent.block.tracksInit && machine.scheduler.busy.size === 0) {
-      new Shadow(machine.arena).undefine(parent.block.offset + offset, Math.min(bytes, parent.high - low));
-    }
+    const queued = machine.scheduler.lastOperations(this.process);
+    startUnwritten(machine, parent.block, offset, Math.min(bytes, parent.high - low), queued);
   }
 
   unmark(call: Call, address: number): void {
