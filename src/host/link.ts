@@ -14,6 +14,7 @@ import { Caller } from "./caller.ts";
 import type { Channel } from "./channel.ts";
 import type { Descriptors } from "./descriptors.ts";
 import { readEnvironment } from "./environment.ts";
+import { GoogleTest } from "./googletest.ts";
 import { LinkedCall } from "./linked-call.ts";
 import { LinkedProgram } from "./linked-program.ts";
 import { ProcessMemory } from "./process-memory.ts";
@@ -42,8 +43,11 @@ export class Link {
   saidGoodbye = false;
   private release: Release;
   private dispatch = dispatch;
+  /** Unset until the first call. */
+  private onlyAskedSmi: boolean | undefined;
   private readonly memory: ProcessMemory;
   private readonly stacks: Stacks;
+  private readonly googleTest: GoogleTest;
   private readonly serviceThreads = new Map<number, Caller>();
   private readonly callers = new Map<number, Caller>();
 
@@ -53,6 +57,7 @@ export class Link {
     private readonly context: LinkContext,
   ) {
     this.memory = new ProcessMemory(pid);
+    this.googleTest = new GoogleTest(pid, this.memory);
     this.stacks = new Stacks(pid, this.memory, context.machine.symbolizer);
     this.release = context.release ?? newestRelease(Math.max(...HIP_ABIS));
   }
@@ -82,10 +87,10 @@ export class Link {
     for (const caller of this.callers.values()) caller.abandon(reason);
   }
 
-  /** pytest names it in the environment, which the programs that a test starts inherit. */
+  /** GoogleTest has it in memory. pytest names it in the environment, which the programs that a test starts inherit. */
   currentTest(): string | undefined {
     const environment = this.program && readEnvironment(this.memory, this.program.addresses.environ);
-    return environment?.PYTEST_CURRENT_TEST?.replace(/ \(call\)$/, "");
+    return this.googleTest.runningTest() ?? environment?.PYTEST_CURRENT_TEST?.replace(/ \(call\)$/, "");
   }
 
   isOwnThread(tid: number): boolean {
@@ -164,10 +169,18 @@ export class Link {
     caller.return(0, 0, 0);
   }
 
+  private readSettings(program: LinkedProgram, process: Process): void {
+    process.readSettings(readEnvironment(this.memory, program.addresses.environ));
+    this.dispatch = Trace.of(process)?.dispatch ?? dispatch;
+  }
+
   private serve(at: number, entry: Entry, caller: Caller, program: LinkedProgram, process: Process): void {
     const { halves, bytes } = this.channel;
     const flags = halves[at + Field.call] >>> 24;
     const abi = (halves[at + Field.call] >>> 16) & 0xff;
+    // Frameworks count GPUs through amd-smi so that HIP_VISIBLE_DEVICES can still be set afterwards.
+    if (this.onlyAskedSmi && !entry.isSmi) this.readSettings(program, process);
+    this.onlyAskedSmi = entry.isSmi && (this.onlyAskedSmi ?? true);
     if (abi !== program.abi && abi !== 0) {
       program.abi = abi;
       this.release = this.context.release ?? releaseInUse(process, abi);

@@ -54,7 +54,7 @@ describe("the SMI libraries", () => {
     expect(ran).toMatchObject({ status: 0, findings: [{ kind: "unsupported", severity: "warning" }] });
   });
 
-  test("amd-smi sees memory that HIP allocates", async () => {
+  test("amd-smi sees memory that HIP allocates, and does not make HIP read the environment", async () => {
     const code = `import os
 from ctypes import *
 smi, count, sockets, gpu = CDLL("libamd_smi.so.26"), c_uint(), (c_void_p * 8)(), c_void_p()
@@ -68,12 +68,12 @@ def used():
     return bytes.value
 before, asic = used(), create_string_buffer(896)
 smi.amdsmi_get_gpu_asic_info(gpu, asic)
+os.environ["HIP_VISIBLE_DEVICES"] = "2"
 hip, visible = CDLL("libamdhip64.so.5"), c_int()
 hip.hipGetDeviceCount(byref(visible))
-hip.hipSetDevice(2)
 hip.hipMalloc(byref(c_void_p()), 1 << 24)
 print(count.value, asic.value.decode(), visible.value, used() - before >> 20)`;
-    expect(await python(code, "--gpus", "3")).toMatchObject({ stdout: "3 AMD Instinct MI300X 3 16\n", findings: [] });
+    expect(await python(code, "--gpus", "3")).toMatchObject({ stdout: "3 AMD Instinct MI300X 1 16\n", findings: [] });
   });
 
   test("a query that is not modelled is unsupported, and a bad argument is refused", async () => {
