@@ -202,6 +202,13 @@ export class Elf {
     );
   }
 
+  /** Hand-written assembly often gives its functions no size, and then each reaches to the next. */
+  unsizedFunctionAt(address: number): ElfSymbol | undefined {
+    const before = this.symbols.filter((symbol) => symbol.type === "function" && symbol.address <= address);
+    const [nearest] = before.sort((a, b) => b.address - a.address);
+    return nearest?.size === 0 ? nearest : undefined;
+  }
+
   #dynamicStrings(tags: number[]): string[] {
     const section = this.sections.find(({ type }) => type === SHT_DYNAMIC);
     if (!section) return [];

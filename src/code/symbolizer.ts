@@ -38,9 +38,14 @@ function withNamelessFile<T>(bytes: Uint8Array, use: (fd: number) => T): T {
 }
 
 function functionsAt(binary: Binary, addresses: number[]): (ElfSymbol | undefined)[] {
-  const find = (elf: Elf): (ElfSymbol | undefined)[] => addresses.map((address) => elf.functionAt(address));
   try {
-    return typeof binary === "string" ? withFile(binary, (source) => find(new Elf(source))) : find(binary.elf);
+    if (typeof binary !== "string") {
+      return addresses.map((address) => binary.elf.functionAt(address) ?? binary.elf.unsizedFunctionAt(address));
+    }
+    return withFile(binary, (source) => {
+      const elf = new Elf(source);
+      return addresses.map((address) => elf.functionAt(address));
+    });
   } catch {
     // A library that was deleted or is damaged costs the report its names, and no more.
     return [];

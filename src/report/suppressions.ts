@@ -77,7 +77,10 @@ function condition(key: string, text: string): string {
   return /\s/.test(glob) ? `${key}="${glob}"` : `${key}=${glob}`;
 }
 
-/** Names rather than line numbers, so that the rule outlives edits. */
+/** What a message says before its reason, without its numbers: the call and its status, for one. */
+const gist = (message: string): string => message.replace(/: .*/, ":*").replace(/\b\d[\w,.]*/g, "*") || "*";
+
+/** Names rather than line numbers, so that the rule outlives edits. A place alone would hide every failure of a library. */
 function ruleFor(finding: Finding): string {
   const { kind, kernel, message, sites } = finding;
   const frame = mainFrame(sites[0]) ?? {};
@@ -88,6 +91,7 @@ function ruleFor(finding: Finding): string {
   if (file) conditions.push(condition("file", file));
   else if (library) conditions.push(condition("library", library.replace(/\.so\b.*/, ".so*")));
   if (conditions.length === 0) conditions.push(condition("message", message || "*"));
+  else if (!kernel && (kind === "api-error" || !file)) conditions.push(condition("message", gist(message)));
   return [kind, ...conditions].join(" ");
 }
 

@@ -18,6 +18,10 @@ export function wantsColor(stream: { isTTY?: boolean }, environment: NodeJS.Proc
   return stream.isTTY === true && environment.TERM !== "dumb";
 }
 
+/** Generated kernels have names of hundreds of characters. Saved reports keep them whole. */
+const brief = (text: string): string =>
+  printable(text).replace(/\w{100,}/g, (name) => `${name.slice(0, 60)}...${name.slice(-12)}`);
+
 function functionName(frame: Frame): string {
   if (!frame.function) return "";
   return shortName(frame.function) + (frame.offset && !frame.line ? `+${frame.offset}` : "");
@@ -34,7 +38,7 @@ function headline(finding: Finding, site: Site, paint: Paint): string[] {
   const name = functionName(frame);
   const facts = [site.label, name && `in ${name}`, site.detail].filter(Boolean).join(", ");
   const text = [location(frame), [facts, repeats(finding)].filter(Boolean).join("; ")].filter(Boolean).join("  ");
-  return text ? [`  ${paint("margin", "-->")} ${printable(text)}`, ...sourceLine(site, paint)] : [];
+  return text ? [`  ${paint("margin", "-->")} ${brief(text)}`, ...sourceLine(site, paint)] : [];
 }
 
 /** The place and the function of each line that a stack takes: one line if it is short, or else one for each frame. */
@@ -53,7 +57,7 @@ function storyRows(sites: Site[], hasSource: boolean, paint: Paint): string[] {
   const stories = sites.map((site) => ({
     site,
     rows: stackCells(ownFrames(site)).map((cells, index) =>
-      [index === 0 ? (site.label ?? site.role) : "", ...cells].map(printable),
+      [index === 0 ? (site.label ?? site.role) : "", ...cells].map(brief),
     ),
   }));
   const width = (column: number): number =>
@@ -64,7 +68,7 @@ function storyRows(sites: Site[], hasSource: boolean, paint: Paint): string[] {
   return stories.flatMap(({ site, rows }) => {
     const lines = rows.map(([label, place, name], index) => {
       const where = `${place.padEnd(placeWidth)}  ${name}`.trimEnd();
-      const detail = index === 0 ? printable(site.detail ?? "") : "";
+      const detail = index === 0 ? brief(site.detail ?? "") : "";
       const rest = where && detail ? `${where}  ${paint("faint", `(${detail})`)}` : where || detail;
       return `  ${label.padEnd(labelWidth)}  ${rest}`.trimEnd();
     });
@@ -83,11 +87,11 @@ export function renderFinding(finding: Finding, { color = false, showProcess = f
   if (outer.length > 0) story.unshift({ role: "called from", frames: outer });
   if (showProcess && process) story.push({ role: "in process", detail: whose(finding), frames: [] });
   const lines = [
-    paint(severity, `${severity}[${kind}]`) + paint("strong", `: ${printable(message)}`),
+    paint(severity, `${severity}[${kind}]`) + paint("strong", `: ${brief(message)}`),
     ...(first ? headline(finding, first, paint) : []),
     ...storyRows(story, first?.excerpt !== undefined, paint),
     ...notes.map((note) => `  ${paint("strong", "note:")} ${printable(note)}`),
-    ...(help ? [`  ${paint("help", "help:")} ${printable(help)}`] : []),
+    ...(help ? [`  ${paint("help", "help:")} ${brief(help)}`] : []),
   ];
   return `${lines.join("\n")}\n`;
 }

@@ -5,6 +5,7 @@ import { isProgramError } from "./exit-status.ts";
 import type { Finding, Frame, Report } from "./finding.ts";
 
 const MAX_COMMANDS = 3;
+const MAX_COMMAND_LENGTH = 200;
 
 /** Relative where the file lies under the working folder. */
 function displayPath(file: string): string {
@@ -26,12 +27,15 @@ export function repeats({ count, kernel, sites }: Finding): string | undefined {
   return byThreads ? `${plural(count - 1, "more thread")} did the same` : `${plural(count - 1, "more time")} here`;
 }
 
+const clipped = (command: string): string =>
+  command.length > MAX_COMMAND_LENGTH ? `${command.slice(0, MAX_COMMAND_LENGTH)}...` : command;
+
 /** The process, and in a merged report the first few other commands that had the finding. */
 export function whose({ process, otherCommands = [] }: Finding): string | undefined {
   if (!process) return undefined;
-  const others = otherCommands.slice(0, MAX_COMMANDS);
+  const others = otherCommands.slice(0, MAX_COMMANDS).map(clipped);
   if (otherCommands.length > MAX_COMMANDS) others.push(`${otherCommands.length - MAX_COMMANDS} more`);
-  return `${process.pid}, ${process.command}${others.length > 0 ? `; also in ${others.join("; ")}` : ""}`;
+  return `${process.pid}, ${clipped(process.command)}${others.length > 0 ? `; also in ${others.join("; ")}` : ""}`;
 }
 
 /** "2 errors, 1 warning". */
