@@ -1,0 +1,20 @@
+import { type Case, listCases, runCases } from "../googletest.ts";
+import { lightest, type Suite } from "../trial.ts";
+
+const COMMAND = ["/usr/libexec/rocm/librocsolver0-tests/rocsolver-test"];
+
+const functionOf = ({ group }: Case): string => group.replace(/.*\//, "");
+
+/** A size of 0 or -1 only tests the checking of arguments. */
+const isEmpty = ({ parameters }: Case): boolean => /^[({ ]*0\b|-1\b/.test(parameters);
+
+export const rocsolver: Suite = {
+  name: "rocsolver",
+  packages: ["librocsolver0-tests"],
+  gpus: ["mi300x", "w7900"],
+  async run(trial) {
+    const all = await listCases(trial, [...COMMAND, "--gtest_filter=checkin_lapack*"]);
+    const real = lightest(all, functionOf, (each) => Number(isEmpty(each)), 0);
+    await runCases(trial, COMMAND, trial.sample(real, functionOf));
+  },
+};
