@@ -65,7 +65,7 @@ export const SCALARS = {
 // biome-ignore lint/suspicious/noExplicitAny: CType is invariant, and this only bounds a type parameter
 type Field = keyof typeof SCALARS | CType<any>;
 type ValueOf<F> = F extends "u64" ? bigint : F extends string ? number : F extends CType<infer T> ? T : never;
-type Some<T> = T extends readonly unknown[] | Uint8Array ? T : T extends object ? { [K in keyof T]?: Some<T[K]> } : T;
+export type Some<T> = T extends readonly unknown[] | Uint8Array ? T : T extends object ? { [K in keyof T]?: Some<T[K]> } : T;
 
 const typeOf = (field: Field): CType<unknown> => (typeof field === "string" ? SCALARS[field] : field);
 const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
@@ -118,20 +118,15 @@ export interface Struct<T> extends CType<T> {
 
 export type StructValue<S> = S extends Struct<infer T> ? T : never;
 
-export function struct<const Fields extends Record<string, Field>>(
+/** A struct or union as abi/types.generated.ts gives it: each field with its offset. */
+export function laidOut<const Fields extends Record<string, readonly [number, Field]>>(
+  size: number,
+  alignment: number,
   fields: Fields,
-): Struct<{ -readonly [K in keyof Fields]: ValueOf<Fields[K]> }> {
-  let end = 0;
-  let alignment = 1;
-  const members = Object.entries(fields).map(([name, field]) => {
-    const type = typeOf(field);
-    const offset = alignUp(end, type.alignment);
-    end = offset + type.size;
-    alignment = Math.max(alignment, type.alignment);
-    return { name, type, offset };
-  });
+): Struct<{ -readonly [K in keyof Fields]: ValueOf<Fields[K][1]> }> {
+  const members = Object.entries(fields).map(([name, [offset, field]]) => ({ name, type: typeOf(field), offset }));
   const layout: Struct<Record<string, unknown>> = {
-    size: alignUp(end, alignment),
+    size,
     alignment,
     get: (view, at) => Object.fromEntries(members.map(({ name, type, offset }) => [name, type.get(view, at + offset)])),
     set(view, at, value) {
@@ -150,6 +145,22 @@ export function struct<const Fields extends Record<string, Field>>(
     write: (memory, address, value) => memory.write(address, layout.encode(value)),
   };
   return layout as never;
+}
+
+/** A struct of hipsan's own, such as the inside of an opaque handle, laid out as C would. */
+export function struct<const Fields extends Record<string, Field>>(
+  fields: Fields,
+): Struct<{ -readonly [K in keyof Fields]: ValueOf<Fields[K]> }> {
+  let end = 0;
+  let alignment = 1;
+  const members = Object.entries(fields).map(([name, field]) => {
+    const type = typeOf(field);
+    const offset = alignUp(end, type.alignment);
+    end = offset + type.size;
+    alignment = Math.max(alignment, type.alignment);
+    return [name, [offset, field]];
+  });
+  return laidOut(alignUp(end, alignment), alignment, Object.fromEntries(members)) as never;
 }
 
 /** Reads `count` elements of a C array: `readArray(call.memory, address, "ptr", 3)`. */
