@@ -22,6 +22,8 @@ export interface KernelMetadata {
   privateBytes: number;
   usesDynamicStack: boolean;
   maxGroupSize: number;
+  /** It was compiled for grids that its blocks divide evenly. */
+  needsWholeGroups: boolean;
   waveSize: number;
   sgprs: number;
   vgprs: number;
@@ -133,6 +135,7 @@ function decodeKernel(bytes: Buffer): KernelMetadata {
     privateBytes: count(kernel, ".private_segment_fixed_size"),
     usesDynamicStack: Boolean(field(kernel, ".uses_dynamic_stack")),
     maxGroupSize: count(kernel, ".max_flat_workgroup_size", 1024),
+    needsWholeGroups: Boolean(field(kernel, ".uniform_work_group_size")),
     waveSize: count(kernel, ".wavefront_size"),
     sgprs: count(kernel, ".sgpr_count", 0),
     vgprs: count(kernel, ".vgpr_count", 0),

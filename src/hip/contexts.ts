@@ -5,7 +5,7 @@ import { type Call, type CallTable, define } from "./call.ts";
 import { contextAt, deviceCalls, selectDevice } from "./devices.ts";
 import { expect, Handles, perProcess } from "./handles.ts";
 
-const contexts = perProcess(() => new Handles<Context>("context", "InvalidContext"));
+export const contexts = perProcess(() => new Handles<Context>("context", "InvalidContext"));
 const stacks = new WeakMap<HostThread, Context[]>();
 
 function stackOf({ thread }: Call): Context[] {

@@ -1,34 +1,41 @@
-// hipDeviceProp_t in its two layouts, and the attributes that give the same figures one at a time.
+// What hipDeviceProp_t holds, and the attributes that give the same figures one at a time.
 import { formatTargetId } from "../code/target-id.ts";
-import { deviceTarget } from "../machine/models.ts";
+import { deviceTarget, type GpuModel } from "../machine/models.ts";
 import { MAX_GROUP_SIZE } from "../machine/occupancy.ts";
 import type { Context } from "../machine/process.ts";
-import { array, bytes, type CType, type Struct, struct, text } from "./struct.ts";
+import { hipDeviceAttribute_t } from "./abi/types.generated.ts";
+import type { Release } from "./releases.ts";
 
 const INT_MAX = 2 ** 31 - 1;
 /** Bit fields: atomics, doubles, votes, shuffles, system fences and 3D grids; no funnel shifts or surfaces. */
 const ARCH_FEATURES = 0b0_1001_0111_1111_1111;
+export const MAX_GRID_HEIGHT = 65536;
 
-export type Properties = Record<string, number | number[] | string | Uint8Array>;
+/** gfx90a is 9, 0 and 10. */
+export function processorNumbers({ target }: GpuModel): { major: number; minor: number; stepping: number } {
+  const [, major, minor, stepping] = /^gfx(\d+)(\d)(.)$/.exec(target) ?? [];
+  return { major: Number(major), minor: Number(minor), stepping: Number.parseInt(stepping, 16) };
+}
 
-/** Fields that are left out are zero: textures, surfaces and what only other vendors have. */
-export function propertiesOf({ device, process }: Context) {
+/** Fields that are left out are zero, as they are in the real runtime. That goes for ECCEnabled too. */
+export function propertiesOf({ device, process }: Context, release: Release) {
   const { model } = device;
-  const [, major, minor, stepping] = /^gfx(\d+)(\d)(.)$/.exec(model.target) ?? [];
+  const { major, minor, stepping } = processorNumbers(model);
   const threads = model.simdsPerMultiprocessor * model.wavesPerSimd * model.waveSize;
   const xnack = Number(process.xnack);
   return {
     name: model.name,
     gcnArchName: formatTargetId(deviceTarget(model, process.xnack)),
-    gcnArch: 100 * Number(major) + 10 * Number(minor) + Number.parseInt(stepping, 16),
-    major: Number(major),
-    minor: Number(minor),
-    uuid: Buffer.from(device.uuid),
+    gcnArch: 100 * major + 10 * minor + stepping,
+    major,
+    minor,
+    uuid: { bytes: Buffer.from(device.uuid) },
     pciBusID: device.pciBus,
     totalGlobalMem: model.memoryBytes,
     totalConstMem: INT_MAX,
     memPitch: INT_MAX,
     sharedMemPerBlock: model.ldsPerGroup,
+    sharedMemPerBlockOptin: release.reportsOptInLds ? model.ldsPerGroup : 0,
     sharedMemPerMultiprocessor: model.ldsPerGroup,
     maxSharedMemoryPerMultiProcessor: model.ldsPerGroup,
     regsPerBlock: 65536,
@@ -36,7 +43,7 @@ export function propertiesOf({ device, process }: Context) {
     warpSize: model.waveSize,
     maxThreadsPerBlock: MAX_GROUP_SIZE,
     maxThreadsDim: [MAX_GROUP_SIZE, MAX_GROUP_SIZE, MAX_GROUP_SIZE],
-    maxGridSize: [INT_MAX, 65536, 65536],
+    maxGridSize: [INT_MAX, MAX_GRID_HEIGHT, MAX_GRID_HEIGHT],
     multiProcessorCount: model.multiprocessors,
     maxThreadsPerMultiProcessor: threads,
     maxBlocksPerMultiProcessor: Math.floor(threads / MAX_GROUP_SIZE),
@@ -52,7 +59,6 @@ export function propertiesOf({ device, process }: Context) {
     arch: ARCH_FEATURES,
     asyncEngineCount: 8,
     asicRevision: 1,
-    ECCEnabled: Number(model.hasSramEcc),
     integrated: Number(model.integrated),
     canUseHostPointerForRegisteredMem: Number(model.integrated),
     directManagedMemAccessFromHost: Number(model.integrated),
@@ -63,12 +69,13 @@ export function propertiesOf({ device, process }: Context) {
       cooperativeLaunch cooperativeMultiDeviceLaunch cooperativeMultiDeviceUnmatchedFunc
       cooperativeMultiDeviceUnmatchedGridDim cooperativeMultiDeviceUnmatchedBlockDim
       cooperativeMultiDeviceUnmatchedSharedMem hostRegisterSupported memoryPoolsSupported ipcEventSupported isLargeBar
-      virtualMemoryManagement streamWaitValue fineGrain`),
+      virtualMemoryManagementSupported canUseStreamWaitValue fineGrainSupport dmaBufSupported`),
     // In no struct, but attributes.
-    physicalMultiProcessorCount: model.computeUnits,
+    physicalMultiProcessorCount: model.multiprocessors,
     wallClockRate: 100_000,
     numberOfXccs: model.dies,
-    maxVgprsPerThread: Math.min(model.vgprsPerSimd, model.waveSize === 64 ? 512 : 256),
+    maxAvailableVgprsPerThread: Math.min(model.vgprsPerSimd, model.waveSize === 64 ? 512 : 256),
+    handleTypeFabricSupported: Number(release.fabricHandles),
     pciChipId: model.pciDeviceId,
   };
 }
@@ -76,76 +83,46 @@ export function propertiesOf({ device, process }: Context) {
 const words = (list: string): string[] => list.trim().split(/\s+/);
 const flags = (names: string): object => Object.fromEntries(words(names).map((name) => [name, 1]));
 
-/** Fields are `int` unless a type follows the name: `:z` for 8 bytes, `:3` for an array of `int`. */
-function layout(fields: string): Struct<Properties> {
-  const named: Record<string, "int" | "size" | CType<string> | CType<Uint8Array>> = {
-    "": "int",
-    z: "size",
-    text: text(256),
-    uuid: bytes(16),
-  };
-  const members = words(fields).map((field) => {
-    const [name, type = ""] = field.split(":");
-    return [name, named[type] ?? array("int", Number(type))];
-  });
-  return struct(Object.fromEntries(members)) as Struct<Properties>;
-}
+/** An attribute is the property of the same name, in whatever case, unless it is here. */
+const RENAMED: Record<string, string> = {
+  ComputeCapabilityMajor: "major",
+  ComputeCapabilityMinor: "minor",
+  MaxBlockDimX: "maxThreadsDim.0",
+  MaxBlockDimY: "maxThreadsDim.1",
+  MaxBlockDimZ: "maxThreadsDim.2",
+  MaxGridDimX: "maxGridSize.0",
+  MaxGridDimY: "maxGridSize.1",
+  MaxGridDimZ: "maxGridSize.2",
+  MaxPitch: "memPitch",
+  MaxRegistersPerBlock: "regsPerBlock",
+  MaxRegistersPerMultiprocessor: "regsPerMultiprocessor",
+  MaxSharedMemoryPerBlock: "sharedMemPerBlock",
+  MaxTexture1DWidth: "maxTexture1D",
+  MaxTexture2DWidth: "maxTexture2D.0",
+  MaxTexture2DHeight: "maxTexture2D.1",
+  MaxTexture3DWidth: "maxTexture3D.0",
+  MaxTexture3DHeight: "maxTexture3D.1",
+  MaxTexture3DDepth: "maxTexture3D.2",
+  TotalConstantMemory: "totalConstMem",
+};
+/** The header has these for other vendors' GPUs. */
+const REFUSED =
+  /^(Unused|Luid$|MaxThreadsDim|TccDriver|SingleToDouble|MaxSurface(?!1D$)|MaxTexture(2D(Gather|Linear|Mipmap)|3DAlt|\w+Layered))/;
 
-const COOPERATIVE_FIELDS = `cooperativeMultiDeviceUnmatchedFunc cooperativeMultiDeviceUnmatchedGridDim
-  cooperativeMultiDeviceUnmatchedBlockDim cooperativeMultiDeviceUnmatchedSharedMem`;
+/** These two write a pointer where the others write an `int`. */
+export const POINTER_ATTRIBUTES: number[] = [
+  hipDeviceAttribute_t.hipDeviceAttributeHdpMemFlushCntl,
+  hipDeviceAttribute_t.hipDeviceAttributeHdpRegFlushCntl,
+];
 
-/** Before ROCm 6. */
-export const oldProperties = (): Struct<Properties> =>
-  layout(`name:text totalGlobalMem:z sharedMemPerBlock:z regsPerBlock warpSize maxThreadsPerBlock maxThreadsDim:3
-    maxGridSize:3 clockRate memoryClockRate memoryBusWidth totalConstMem:z major minor multiProcessorCount l2CacheSize
-    maxThreadsPerMultiProcessor computeMode clockInstructionRate arch concurrentKernels pciDomainID pciBusID pciDeviceID
-    maxSharedMemoryPerMultiProcessor:z isMultiGpuBoard canMapHostMemory gcnArch gcnArchName:text integrated
-    cooperativeLaunch cooperativeMultiDeviceLaunch textureLimits:7 hdpMemFlushCntl:z hdpRegFlushCntl:z memPitch:z
-    textureAlignment:z texturePitchAlignment:z kernelExecTimeoutEnabled ECCEnabled tccDriver ${COOPERATIVE_FIELDS}
-    isLargeBar asicRevision managedMemory directManagedMemAccessFromHost concurrentManagedAccess pageableMemoryAccess
-    pageableMemoryAccessUsesHostPageTables`);
+const ATTRIBUTE_NAMES = new Map<number, string>(
+  Object.entries(hipDeviceAttribute_t).map(([name, value]) => [value, name.slice("hipDeviceAttribute".length)]),
+);
 
-export const newProperties = (): Struct<Properties> =>
-  layout(`name:text uuid:uuid luid:2 luidDeviceNodeMask totalGlobalMem:z sharedMemPerBlock:z regsPerBlock warpSize
-    memPitch:z maxThreadsPerBlock maxThreadsDim:3 maxGridSize:3 clockRate totalConstMem:z major minor textureAlignment:z
-    texturePitchAlignment:z deviceOverlap multiProcessorCount kernelExecTimeoutEnabled integrated canMapHostMemory
-    computeMode textureLimits:26 surfaceLimits:14 surfaceAlignment:z concurrentKernels ECCEnabled pciBusID pciDeviceID
-    pciDomainID tccDriver asyncEngineCount unifiedAddressing memoryClockRate memoryBusWidth l2CacheSize
-    persistingL2CacheMaxSize maxThreadsPerMultiProcessor streamPrioritiesSupported globalL1CacheSupported
-    localL1CacheSupported sharedMemPerMultiprocessor:z regsPerMultiprocessor managedMemory isMultiGpuBoard
-    multiGpuBoardGroupID hostNativeAtomicSupported singleToDoublePrecisionPerfRatio pageableMemoryAccess
-    concurrentManagedAccess computePreemptionSupported canUseHostPointerForRegisteredMem cooperativeLaunch
-    cooperativeMultiDeviceLaunch sharedMemPerBlockOptin:z pageableMemoryAccessUsesHostPageTables
-    directManagedMemAccessFromHost maxBlocksPerMultiProcessor accessPolicyMaxWindowSize reservedSharedMemPerBlock:z
-    hostRegisterSupported sparseHipArraySupported hostRegisterReadOnlySupported timelineSemaphoreInteropSupported
-    memoryPoolsSupported gpuDirect:3 memoryPoolSupportedHandleTypes deferredMappingHipArraySupported ipcEventSupported
-    clusterLaunch unifiedFunctionPointers reserved:95 gcnArchName:text maxSharedMemoryPerMultiProcessor:z
-    clockInstructionRate arch hdpMemFlushCntl:z hdpRegFlushCntl:z ${COOPERATIVE_FIELDS} isLargeBar asicRevision`);
-
-// hipDeviceAttribute_t in order, each as the property that answers it. "0" is always zero, and "-" is refused.
-const COMMON_ATTRIBUTES = `ECCEnabled 0 asyncEngineCount canMapHostMemory canUseHostPointerForRegisteredMem clockRate
-  0 0 concurrentKernels concurrentManagedAccess cooperativeLaunch cooperativeMultiDeviceLaunch deviceOverlap
-  directManagedMemAccessFromHost globalL1CacheSupported hostNativeAtomicSupported integrated 0 0 l2CacheSize
-  localL1CacheSupported - 0 major managedMemory maxBlocksPerMultiProcessor maxThreadsDim.0 maxThreadsDim.1
-  maxThreadsDim.2 maxGridSize.0 maxGridSize.1 maxGridSize.2 0 - - - - - - 0 - 0 0 0 0 - - - - 0 0 0 - 0 - -
-  maxThreadsPerBlock maxThreadsPerMultiProcessor memPitch memoryBusWidth memoryClockRate minor 0 multiProcessorCount -
-  pageableMemoryAccess 0 pciBusID 0 0 persistingL2CacheMaxSize regsPerBlock regsPerMultiprocessor 0 sharedMemPerBlock 0
-  sharedMemPerMultiprocessor - streamPrioritiesSupported surfaceAlignment - textureAlignment texturePitchAlignment
-  totalConstMem totalGlobalMem unifiedAddressing - warpSize memoryPoolsSupported virtualMemoryManagement
-  hostRegisterSupported memoryPoolSupportedHandleTypes`;
-const FIRST_AMD_ATTRIBUTE = 10_000;
-const AMD_ATTRIBUTES = `clockInstructionRate - maxSharedMemoryPerMultiProcessor - - 0 0 ${COOPERATIVE_FIELDS}
-  isLargeBar asicRevision streamWaitValue 0 physicalMultiProcessorCount fineGrain wallClockRate numberOfXccs
-  maxVgprsPerThread pciChipId`;
-
-/** The two attributes that write a pointer where the others write an `int`. */
-export const POINTER_ATTRIBUTES = [FIRST_AMD_ATTRIBUTE + 5, FIRST_AMD_ATTRIBUTE + 6];
-
-export function attributeOf(context: Context, attribute: number): number | undefined {
-  const source = words(COMMON_ATTRIBUTES)[attribute] ?? words(AMD_ATTRIBUTES)[attribute - FIRST_AMD_ATTRIBUTE] ?? "-";
-  if (source === "-") return undefined;
-  if (source === "0") return 0;
-  const [name, index] = source.split(".");
-  const value = (propertiesOf(context) as Properties)[name];
+export function attributeOf(context: Context, release: Release, attribute: number): number | undefined {
+  const attributeName = ATTRIBUTE_NAMES.get(attribute);
+  if (!attributeName || REFUSED.test(attributeName)) return undefined;
+  const [name, index] = (RENAMED[attributeName] ?? attributeName).toLowerCase().split(".");
+  const value = Object.entries(propertiesOf(context, release)).find(([key]) => key.toLowerCase() === name)?.[1] ?? 0;
   return Math.min(Array.isArray(value) ? value[Number(index)] : Number(value), INT_MAX);
 }

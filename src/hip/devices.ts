@@ -1,27 +1,17 @@
-import { refuseDuringCapture } from "../machine/capture.ts";
 import type { Context } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
 import { pciAddress } from "../machine/topology.ts";
+import { hipDeviceProp_tR0600, hipDeviceProp_tV5 } from "./abi/types.generated.ts";
 import { type Call, type CallTable, define } from "./call.ts";
-import {
-  attributeOf,
-  newProperties,
-  oldProperties,
-  POINTER_ATTRIBUTES,
-  type Properties,
-  propertiesOf,
-} from "./device-properties.ts";
+import { attributeOf, POINTER_ATTRIBUTES, processorNumbers, propertiesOf } from "./device-properties.ts";
 import { expect } from "./handles.ts";
 import { destroyStream } from "./streams.ts";
-import { readArray, type Struct, writeArray } from "./struct.ts";
+import { readArray, writeArray } from "./struct.ts";
 import { writeText } from "./text-output.ts";
 
 const SCHEDULE_FLAGS = 0b111;
 const KNOWN_FLAGS = 0b11111;
 const FOUR_BYTE_BANKS = 1;
-const LIMIT_STACK = 0;
-const LIMIT_HEAP = 2;
-const MAX_STACK_BYTES = 128 * 1024 - 16;
 
 /** The device that a number names in the calling process. */
 export function contextAt({ process }: Call, ordinal: number): Context {
@@ -31,14 +21,16 @@ export function contextAt({ process }: Call, ordinal: number): Context {
 }
 
 export function selectDevice(call: Call, { ordinal }: Context): void {
+  // A launch that was accepted on the former GPU is not on this one.
+  if (ordinal !== call.thread.ordinal && call.release.launchesOnCurrentDevice) call.program.revokeQueuing();
   call.thread.ordinal = ordinal;
   call.thread.selection = call;
 }
 
-const getProperties = (layout: () => Struct<Properties>) =>
+const getProperties = (layout: typeof hipDeviceProp_tV5 | typeof hipDeviceProp_tR0600) =>
   define("ptr int", (call, out, ordinal) => {
     expect(out !== 0, "there is nowhere to put the properties");
-    layout().write(call.memory, out, propertiesOf(contextAt(call, ordinal)));
+    layout.write(call.memory, out, propertiesOf(contextAt(call, ordinal), call.release));
   });
 
 /** All devices are alike, so the first is as good as any. */
@@ -47,13 +39,7 @@ const chooseDevice = define("&int ptr", (_call, out, wanted) => {
   out(0);
 });
 
-function refuseOtherLimit(limit: number): never {
-  expect(limit <= LIMIT_HEAP, `${limit} is not a hipLimit_t`);
-  throw new Refusal("UnsupportedLimit", "AMD GPUs have no such limit");
-}
-
 function synchronizeDevice(call: Call): Promise<void> {
-  refuseDuringCapture(call);
   return call.machine.scheduler.wait(call, call.thread.context.outstanding());
 }
 
@@ -90,12 +76,12 @@ export const deviceCalls: CallTable = {
   hipDeviceSynchronize: define("", synchronizeDevice),
   hipDeviceReset: define("", resetDevice),
 
-  hipGetDeviceProperties: getProperties(oldProperties),
-  hipGetDevicePropertiesR0000: getProperties(oldProperties),
-  hipGetDevicePropertiesR0600: getProperties(newProperties),
+  hipGetDeviceProperties: getProperties(hipDeviceProp_tV5),
+  hipGetDevicePropertiesR0000: getProperties(hipDeviceProp_tV5),
+  hipGetDevicePropertiesR0600: getProperties(hipDeviceProp_tR0600),
   hipDeviceGetAttribute: define("ptr int int", (call, out, attribute, ordinal) => {
     expect(out !== 0, "there is nowhere to put the value");
-    const value = attributeOf(contextAt(call, ordinal), attribute);
+    const value = attributeOf(contextAt(call, ordinal), call.release, attribute);
     expect(value !== undefined, `AMD GPUs have no attribute ${attribute}`);
     writeArray(call.memory, out, POINTER_ATTRIBUTES.includes(attribute) ? "ptr" : "int", [value]);
   }),
@@ -109,7 +95,7 @@ export const deviceCalls: CallTable = {
     out(contextAt(call, ordinal).device.model.memoryBytes),
   ),
   hipDeviceComputeCapability: define("&int &int int", (call, major, minor, ordinal) => {
-    const properties = propertiesOf(contextAt(call, ordinal));
+    const properties = processorNumbers(contextAt(call, ordinal).device.model);
     major(properties.major);
     minor(properties.minor);
   }),
@@ -135,22 +121,10 @@ export const deviceCalls: CallTable = {
     expect(flags <= KNOWN_FLAGS && (schedule & (schedule - 1)) === 0, "the flags are unknown or exclude each other");
     call.thread.context.flags = schedule;
   }),
-  hipDeviceGetLimit: define("&size int", ({ thread: { context } }, out, limit) => {
-    if (limit === LIMIT_STACK) out(context.stackBytes);
-    // The heap grows on demand, so its limit is the device's memory.
-    else if (limit === LIMIT_HEAP) out(context.device.model.memoryBytes);
-    else refuseOtherLimit(limit);
-  }),
-  hipDeviceSetLimit: define("int size", ({ thread: { context } }, limit, value) => {
-    if (limit !== LIMIT_STACK && limit !== LIMIT_HEAP) refuseOtherLimit(limit);
-    const most = limit === LIMIT_STACK ? MAX_STACK_BYTES : context.device.model.memoryBytes;
-    expect(value <= most, `the limit can be at most ${most} bytes`);
-    if (limit === LIMIT_STACK) context.stackBytes = value;
-  }),
 
   // AMD GPUs have neither a choice of cache split nor of bank size: the real runtime ignores these settings too.
   hipDeviceGetCacheConfig: define("&int", (_call, out) => out(0)),
-  hipDeviceSetCacheConfig: define("", () => {}),
+  hipDeviceSetCacheConfig: define("uint", (_call, config) => expect(config <= 3, "it is not a hipFuncCache_t")),
   hipDeviceGetSharedMemConfig: define("&int", (_call, out) => out(FOUR_BYTE_BANKS)),
   hipDeviceSetSharedMemConfig: define("uint", (_call, config) => expect(config <= 2, "it is not a hipSharedMemConfig")),
   hipProfilerStart: define("", () => {}),

@@ -1,10 +1,11 @@
 import type { Machine } from "../machine/machine.ts";
+import type { Operation } from "../machine/operation.ts";
 import { Refusal } from "../machine/refusal.ts";
 import { StreamEvent } from "../machine/stream-event.ts";
 import { type Call, type CallTable, define } from "./call.ts";
 import { expect, Handles, perProcess } from "./handles.ts";
 import { NOT_READY, SUCCESS } from "./status.ts";
-import { streamOf } from "./streams.ts";
+import { refuseWaitDuringCapture, streamOf } from "./streams.ts";
 import { bytes, struct } from "./struct.ts";
 
 const BLOCKING_SYNC = 1;
@@ -36,6 +37,13 @@ export function recordEvent(call: Call, handle: number, streamHandle: number): v
   event.record(call, stream);
 }
 
+function outstandingFor(call: Call, handle: number, mindsCaptures: boolean): Operation[] {
+  const event = events(call).get(handle);
+  const outstanding = event.outstanding();
+  if (mindsCaptures) refuseWaitDuringCapture(call, event.marker?.stream);
+  return outstanding;
+}
+
 export const eventCalls: CallTable = {
   hipEventCreate: define("&ptr", (call, out) => out(create(call, 0))),
   hipEventCreateWithFlags: define("&ptr uint", (call, out, flags) => out(create(call, flags))),
@@ -59,11 +67,12 @@ export const eventCalls: CallTable = {
     event.makeWait(call, stream);
   }),
   hipEventSynchronize: define("ptr", (call, handle) =>
-    call.machine.scheduler.wait(call, events(call).get(handle).outstanding()),
+    call.machine.scheduler.wait(call, outstandingFor(call, handle, true)),
   ),
-  hipEventQuery: define("ptr", (call, handle) =>
-    call.machine.scheduler.query(call, events(call).get(handle).outstanding()) ? SUCCESS : NOT_READY,
-  ),
+  hipEventQuery: define("ptr", (call, handle) => {
+    const outstanding = outstandingFor(call, handle, call.release.capturesForbidEventQueries);
+    return call.machine.scheduler.query(call, outstanding) ? SUCCESS : NOT_READY;
+  }),
   hipEventElapsedTime: define("&float ptr ptr", (call, out, first, second) => {
     const [start, stop] = [events(call).get(first), events(call).get(second)];
     if (start.context !== stop.context) throw new Refusal("InvalidHandle", "the events belong to different GPUs");

@@ -1,8 +1,10 @@
 // What happens before and after every call that returns a hipError_t, and the calls that read the outcome.
 import { FormatError } from "../code/source.ts";
 import { callSite } from "../machine/call.ts";
+import type { HostThread } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
 import { type Call, type CallTable, define, defineValue, type Out } from "./call.ts";
+import { checkCaptureRules } from "./capture-rules.ts";
 import { expect } from "./handles.ts";
 import { describeStatus, NOT_READY, SUCCESS, statusCode, statusName } from "./status.ts";
 
@@ -17,8 +19,13 @@ const NEEDS_NO_DEVICE = new Set([
 /** Programs enable peers blindly and ignore this answer, so it earns no warning. */
 const PEER_ALREADY_ENABLED = statusCode("PeerAccessAlreadyEnabled");
 
+/** What each thread's latest call returned, for hipExtGetLastError. */
+const lastStatuses = new WeakMap<HostThread, number>();
+
 /** Throws if the call must fail whatever its arguments. */
-export function admit({ process, name }: Call): void {
+export function admit(call: Call): void {
+  const { process, name } = call;
+  if (process.captures.size > 0) checkCaptureRules(call);
   if (process.contexts.length > 0 && !process.fault) return;
   if (NEEDS_NO_DEVICE.has(name)) return;
   if (process.fault) throw new Refusal("LaunchFailure", process.fault);
@@ -41,21 +48,23 @@ export function settle(call: Call, status: number, reason?: string): number {
     thread.lastError = statusCode("LaunchFailure");
     return thread.lastError;
   }
+  lastStatuses.set(thread, status);
   const failed = status !== SUCCESS && status !== NOT_READY;
   if (failed || !release.stickyLastError) thread.lastError = status;
   // Missing code has a finding of its own.
   if (!failed || status === PEER_ALREADY_ENABLED || status === statusCode("NoBinaryForGpu")) return status;
+  warnOfCall(call, `${call.name} returned ${statusName(status)}${reason ? `: ${reason}` : ""}`);
+  return status;
+}
+
+export function warnOfCall(call: Call, message: string): void {
   call.machine.findings.add({
     kind: "api-error",
     severity: "warning",
     place: `${call.stack.id} ${call.name}`,
-    process,
-    describe: () => ({
-      message: `${call.name} returned ${statusName(status)}${reason ? `: ${reason}` : ""}`,
-      sites: [callSite(call, "call")],
-    }),
+    process: call.process,
+    describe: () => ({ message, sites: [callSite(call, "call")] }),
   });
-  return status;
 }
 
 function takeLastError({ thread }: Call): number {
@@ -73,7 +82,12 @@ const driverText = (part: "name" | "description") =>
 
 export const errorCalls: CallTable = {
   hipGetLastError: defineValue("", takeLastError),
-  hipExtGetLastError: defineValue("", takeLastError),
+  hipExtGetLastError: defineValue("", (call) => {
+    if (!call.release.separateExtLastError) return takeLastError(call);
+    const status = lastStatuses.get(call.thread) ?? SUCCESS;
+    lastStatuses.delete(call.thread);
+    return status;
+  }),
   hipPeekAtLastError: defineValue("", (call) => call.thread.lastError),
   hipGetErrorName: defineValue("int", (call, status) => call.program.constantString(statusName(status))),
   hipGetErrorString: defineValue("int", (call, status) =>

@@ -10,6 +10,9 @@ const HIPRTC_INTERNAL_ERROR = 11;
 const SYMBOL_FOUND = 0;
 const SYMBOL_NOT_FOUND = 1;
 
+const isPerThread = (call: Call, flags: number): boolean =>
+  flags === PER_THREAD_DEFAULT_STREAM || (flags === 0 && call.perThread);
+
 async function findExport(call: Call, name: string | undefined, suffixes: string[], address: Out, status: Out) {
   expect(name, "the symbol's name is null or empty");
   const numbers = [...suffixes, ""].map((suffix) => EXPORTS.findIndex((entry) => entry.name === name + suffix));
@@ -35,13 +38,12 @@ export const libraryCalls: CallTable = {
   // The version is major x 100 + minor.
   hipGetProcAddress: define("string &ptr int size &int?", (call, name, address, version, flags, status) => {
     expect(flags <= PER_THREAD_DEFAULT_STREAM, `${flags} is not a flag of hipGetProcAddress`);
-    const suffixes = [...(version >= 600 ? ["R0600"] : []), ...(flags === PER_THREAD_DEFAULT_STREAM ? ["_spt"] : [])];
+    const suffixes = [...(version >= 600 ? ["R0600"] : []), ...(isPerThread(call, flags) ? ["_spt"] : [])];
     return findExport(call, name, suffixes, address, status);
   }),
   hipGetDriverEntryPoint: define("string &ptr size &int?", (call, name, address, flags, status) => {
     expect(flags <= PER_THREAD_DEFAULT_STREAM, `${flags} is not a flag of hipGetDriverEntryPoint`);
-    const perThread = flags === PER_THREAD_DEFAULT_STREAM || (flags === 0 && call.perThread);
-    return findExport(call, name, perThread ? ["R0600", "_spt"] : ["R0600"], address, status);
+    return findExport(call, name, isPerThread(call, flags) ? ["R0600", "_spt"] : ["R0600"], address, status);
   }),
   hipApiName: defineValue("", () => {
     throw new UnsupportedCall("hipApiName is not implemented: hipsan has no profiler interface");

@@ -12,8 +12,10 @@ import { expect, Handles, perProcess } from "./handles.ts";
 import type { FatBinary, RegisteredSymbol } from "./program.ts";
 import { writeArray } from "./struct.ts";
 
+const MANAGED_SUFFIX = ".managed";
+
 const registered = new WeakMap<FatBinary, Module>();
-const modules = perProcess(() => new Handles<LoadedCode>("module", "InvalidHandle", "NotFound"));
+export const modules = perProcess(() => new Handles<LoadedCode>("module", "InvalidHandle", "NotFound"));
 export const functions = perProcess(() => new Handles<DeviceKernel>("function", "InvalidHandle"));
 
 function moduleOf({ memory, process }: Call, binary: FatBinary): Module {
@@ -21,6 +23,7 @@ function moduleOf({ memory, process }: Call, binary: FatBinary): Module {
   if (!module) {
     const read = () => readFatBinary(process, memory, binary);
     module = new Module(read, () => fileOf(process, binary));
+    module.unloadingWaits = true;
     registered.set(binary, module);
   }
   return module;
@@ -64,19 +67,65 @@ export function variableOf(call: Call, hostAddress: number): { address: number; 
 
 const managedVariables = perProcess(() => new Map<number, { address: number; size: number }>());
 
-function loadModule(call: Call, source: ByteSource, path?: string): number {
-  const module = new Module(
+/** Returns its address. */
+function addManagedVariable(call: Call, module: Module, name: string, initial: Uint8Array): number {
+  const request = { kind: "managed", context: call.thread.context, bytes: Math.max(initial.length, 1), name } as const;
+  const { low: address, block } = call.process.space.allocate(call, request);
+  call.machine.arena.bytes(block.offset, initial.length).set(initial);
+  managedVariables(call).set(address, { address, size: initial.length });
+  module.addManagedVariable(name, address);
+  return address;
+}
+
+export const moduleFrom = (source: ByteSource, path?: string): Module =>
+  new Module(
     () => readBundle(source),
     () => path,
   );
-  return modules(call).of(module.on(call.thread.context, call));
+
+/** A module's code on the current device. The first value of its managed variable `name` is in `name.managed`. */
+export function loadHere(call: Call, module: Module): LoadedCode {
+  const isLoaded = module.isLoaded;
+  const code = module.on(call.thread.context, call);
+  for (const { name, address, size } of isLoaded ? [] : code.object.elf.dynamicSymbols) {
+    if (!name.endsWith(MANAGED_SUFFIX)) continue;
+    const initial = call.machine.arena.bytes(code.image.arenaOffset + address, size);
+    addManagedVariable(call, module, name.slice(0, -MANAGED_SUFFIX.length), initial);
+    module.unloadingWaits = true;
+  }
+  return code;
+}
+
+const loadModule = (call: Call, source: ByteSource, path?: string): number =>
+  modules(call).of(loadHere(call, moduleFrom(source, path)));
+
+export function functionIn(call: Call, code: LoadedCode, name: string | undefined): number {
+  expect(name, "the name is null or empty");
+  const kernel = code.kernel(name);
+  if (!kernel) throw new Refusal("NotFound", `the module has no kernel ${name}`);
+  return functions(call).of(kernel);
+}
+
+export function listFunctions(call: Call, code: LoadedCode, out: number, room: number): void {
+  expect(out !== 0, "there is nowhere to put the kernels");
+  const handles = code.object.kernelNames.slice(0, room).map((name) => functionIn(call, code, name));
+  writeArray(call.memory, out, "ptr", handles);
+}
+
+export function globalIn(call: Call, code: LoadedCode, name: string | undefined): { address: number; size: number } {
+  expect(name, "the name is null or empty");
+  const variable = managedVariables(call).get(code.module.managed.get(name) ?? 0) ?? code.variable(name);
+  if (!variable) throw new Refusal("NotFound", `the module has no variable ${name}`);
+  // The real runtime frees the variables that it has given out as hipFree does.
+  code.module.unloadingWaits = true;
+  return variable;
 }
 
 /** A path as the process means it. */
 export const pathIn = ({ pid }: Process, path: string): string =>
   isAbsolute(path) ? path : `/proc/${pid}/cwd/${path}`;
 
-function readModuleFile({ process }: Call, path: string): ByteSource {
+export function readModuleFile({ process }: Call, path: string): ByteSource {
   try {
     return bufferSource(readFileSync(pathIn(process, path)));
   } catch (error) {
@@ -84,9 +133,10 @@ function readModuleFile({ process }: Call, path: string): ByteSource {
   }
 }
 
-function unload(call: Call, module: Module): Promise<void> {
+export function unloadModule(call: Call, module: Module): Promise<void> {
   call.program.revokeQueuing();
   for (const kernel of functions(call).values()) if (kernel.code.module === module) functions(call).delete(kernel);
+  for (const code of modules(call).values()) if (code.module === module) modules(call).delete(code);
   return module.unload(call);
 }
 
@@ -100,17 +150,14 @@ export const moduleCalls: CallTable = {
   __hipUnregisterFatBinary: define("ptr", (call, handle) => {
     const binary = call.program.registry.binary(handle);
     const module = binary && registered.get(binary);
-    return module && unload(call, module);
+    return module && unloadModule(call, module);
   }),
   __hipRegisterManagedVar: define("ptr ptr ptr string size", (call, handle, pointer, initial, name, size) => {
     const binary = call.program.registry.binary(handle);
     expect(binary && name, "the variable belongs to no registered code");
-    const request = { kind: "managed", context: call.thread.context, bytes: Math.max(size, 1), name } as const;
-    const { low: address, block } = call.process.space.allocate(call, request);
-    call.memory.readInto(initial, call.machine.arena.bytes(block.offset, size));
+    const address = addManagedVariable(call, moduleOf(call, binary), name, call.memory.read(initial, size));
     writeArray(call.memory, pointer, "ptr", [address]);
-    managedVariables(call).set(pointer, { address, size }).set(address, { address, size });
-    moduleOf(call, binary).addManagedVariable(name, address);
+    managedVariables(call).set(pointer, { address, size });
   }),
   hipGetSymbolAddress: define("&ptr ptr", (call, out, symbol) => out(variableOf(call, symbol).address)),
   hipGetSymbolSize: define("&size ptr", (call, out, symbol) => out(variableOf(call, symbol).size)),
@@ -130,24 +177,20 @@ export const moduleCalls: CallTable = {
   hipModuleLoadData: loadData,
   hipModuleLoadDataEx: loadData,
   hipModuleLoadFatBinary: loadData,
-  hipModuleUnload: define("ptr", (call, handle) => {
-    const code = modules(call).get(handle);
-    modules(call).delete(code);
-    return unload(call, code.module);
-  }),
+  hipModuleUnload: define("ptr", (call, handle) => unloadModule(call, modules(call).get(handle).module)),
   hipModuleGetFunction: define("&ptr ptr string", (call, out, handle, name) => {
     expect(name, "the name is null or empty");
-    const kernel = modules(call).get(handle).kernel(name);
-    if (!kernel) throw new Refusal("NotFound", `the module has no kernel ${name}`);
-    out(functions(call).of(kernel));
+    out(functionIn(call, modules(call).get(handle), name));
   }),
+  hipModuleEnumerateFunctions: define("ptr uint ptr", (call, out, room, handle) =>
+    listFunctions(call, modules(call).get(handle), out, room),
+  ),
   hipModuleGetFunctionCount: define("&uint ptr", (call, out, handle) =>
     out(modules(call).get(handle).object.kernelNames.length),
   ),
   hipModuleGetGlobal: define("&ptr? &size? ptr string", (call, address, size, handle, name) => {
     expect(name, "the name is null or empty");
-    const variable = modules(call).get(handle).variable(name);
-    if (!variable) throw new Refusal("NotFound", `the module has no variable ${name}`);
+    const variable = globalIn(call, modules(call).get(handle), name);
     address(variable.address);
     size(variable.size);
   }),

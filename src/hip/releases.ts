@@ -26,6 +26,33 @@ export interface Behaviour {
   recommendedGranularity: number;
   /** The handle 1 names the null stream. */
   legacyStreamHandle: boolean;
+  /** A block that the grid's edge cuts short is refused, if the kernel was compiled for whole ones. */
+  needsWholeBlocks: boolean;
+  /** Waits and queries on a stream, or on its events, are refused during the capture of another. */
+  capturesForbidWaits: boolean;
+  /** hipEventQuery is such a query. */
+  capturesForbidEventQueries: boolean;
+  /** sharedMemPerBlockOptin is the size of the LDS, not 0. */
+  reportsOptInLds: boolean;
+  /** hipMemcpyAsync between pinned or managed buffers of one GPU waits. */
+  hostCopiesWait: boolean;
+  /** hipModuleLaunchKernel, and every launch on gfx12, takes at most 65,536 blocks along y and z. */
+  limitsGridHeight: boolean;
+  /** hipExtGetLastError gives the status of the latest call, and is cleared on its own. */
+  separateExtLastError: boolean;
+  /** HIP_POINTER_ATTRIBUTE_CONTEXT is answered. */
+  pointerContexts: boolean;
+  /** So is HIP_POINTER_ATTRIBUTE_IS_LEGACY_HIP_IPC_CAPABLE. */
+  pointerIpcCapability: boolean;
+  /** Only the arguments within the size in a launch's `extra` are copied. */
+  honoursExtraSize: boolean;
+  /** hipExtHostRegisterUncached and the hipExtLimitScratch limits are accepted. */
+  uncachedRegistration: boolean;
+  scratchLimits: boolean;
+  /** A launch on a stream of a GPU other than the current one fails. */
+  launchesOnCurrentDevice: boolean;
+  /** hipMemUnmap waits for every GPU with access, not for the null stream of the memory's own. */
+  unmapWaitsForPeers: boolean;
 }
 
 export interface Release extends Readonly<Behaviour> {
@@ -52,6 +79,20 @@ const OLDEST: Behaviour = {
   fabricHandles: false,
   recommendedGranularity: 4096,
   legacyStreamHandle: false,
+  needsWholeBlocks: false,
+  capturesForbidWaits: false,
+  capturesForbidEventQueries: false,
+  reportsOptInLds: false,
+  hostCopiesWait: false,
+  limitsGridHeight: false,
+  separateExtLastError: false,
+  pointerContexts: false,
+  pointerIpcCapability: false,
+  honoursExtraSize: false,
+  uncachedRegistration: false,
+  scratchLimits: false,
+  launchesOnCurrentDevice: false,
+  unmapWaitsForPeers: false,
 };
 
 /** Each change holds from its release on. */
@@ -65,45 +106,58 @@ const HISTORY: [name: string, hipVersion: number, changes?: Partial<Behaviour>, 
   ["5.5.1", 50530202],
   ["5.6.0", 50631061],
   ["5.6.1", 50631062],
-  ["5.7.0", 50731921],
+  ["5.7.0", 50731921, { needsWholeBlocks: true }],
   ["5.7.1", 50731921],
   ["6.0.0", 60032830, { describesUnknownPointers: true }],
   ["6.0.2", 60032831],
   ["6.1.0", 60140091],
   ["6.1.1", 60140092],
   ["6.1.2", 60140093],
-  ["6.2.0", 60241133, { legacyStreamHandle: true }],
+  ["6.2.0", 60241133, { legacyStreamHandle: true, capturesForbidWaits: true }],
   ["6.2.1", 60241134],
   ["6.2.2", 60241134],
   ["6.2.4", 60241134],
-  ["6.3.0", 60342131],
+  ["6.3.0", 60342131, { reportsOptInLds: true }],
   ["6.3.1", 60342133],
   ["6.3.2", 60342134],
   ["6.3.3", 60342134],
-  ["6.4.0", 60443482, { asyncPageableUploadBytes: 2 ** 20 }],
+  [
+    "6.4.0",
+    60443482,
+    { asyncPageableUploadBytes: 2 ** 20, hostCopiesWait: true, limitsGridHeight: true, separateExtLastError: true },
+  ],
   ["6.4.1", 60443483],
-  ["6.4.2", 60443484],
+  ["6.4.2", 60443484, { pointerContexts: true }],
   ["6.4.3", 60443484],
   ["6.4.4", 60443484],
   [
     "7.0.0",
     70051831,
-    { stickyLastError: true, trapAborts: false, acceptsNullPointers: true, freeWaitsForPoolMemory: false },
+    {
+      stickyLastError: true,
+      trapAborts: false,
+      acceptsNullPointers: true,
+      freeWaitsForPoolMemory: false,
+      capturesForbidEventQueries: true,
+      honoursExtraSize: true,
+      uncachedRegistration: true,
+      scratchLimits: true,
+    },
     "a3e329ad8",
   ],
   ["7.0.1", 70051831, {}, "a3e329ad8"],
   ["7.0.2", 70051831, { uncachedAllocationType: true }, "7c9236b16"],
   ["7.1.0", 70125424, { importsDescriptorByValue: true }],
   ["7.1.1", 70152802],
-  ["7.2.0", 70226015, { createsOnCurrentDevice: true }],
+  ["7.2.0", 70226015, { createsOnCurrentDevice: true, launchesOnCurrentDevice: true }],
   ["7.2.1", 70253211],
   ["7.2.2", 70253211],
   ["7.2.3", 70253211],
   ["7.2.4", 70253211],
-  ["7.11.0", 71100000, { recommendedGranularity: 2 ** 21 }],
+  ["7.11.0", 71100000, { recommendedGranularity: 2 ** 21, pointerIpcCapability: true }],
   ["7.12.0", 71200000],
   ["7.13.0", 71300000],
-  ["7.14.0", 71460850, { fabricHandles: true }],
+  ["7.14.0", 71460850, { fabricHandles: true, unmapWaitsForPeers: true }],
   ["10.0.0", 71526333],
   ["10.1.0", 71600000],
   ["10.2.0", 71700000],

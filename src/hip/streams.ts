@@ -1,9 +1,10 @@
+import { refuseDuringCapture } from "../machine/capture.ts";
 import { callbackTask } from "../machine/host-tasks.ts";
-import type { Task } from "../machine/operation.ts";
+import type { Operation, Task } from "../machine/operation.ts";
 import type { Context } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
 import type { Stream } from "../machine/stream.ts";
-import { WAIT_CONDITIONS, WaitValueTask, writeValueTask } from "../machine/value-tasks.ts";
+import { hipLaunchAttributeID } from "./abi/types.generated.ts";
 import { type Call, type CallTable, define, defineValue, STREAM_PER_THREAD } from "./call.ts";
 import { expect, Handles, perProcess } from "./handles.ts";
 import { NOT_READY, type StatusName, SUCCESS } from "./status.ts";
@@ -13,6 +14,8 @@ const STREAM_LEGACY = 1;
 const NON_BLOCKING = 1;
 const HIGHEST_PRIORITY = -1;
 const LOWEST_PRIORITY = 1;
+const LAST_WAIT_POLICY = 4;
+const { hipLaunchAttributePriority, hipLaunchAttributeSynchronizationPolicy } = hipLaunchAttributeID;
 
 const streams = perProcess(() => new Handles<Stream>("stream", "InvalidHandle", "ContextIsDestroyed"));
 
@@ -23,6 +26,17 @@ export function streamOf(call: Call, handle: number, whenUnknown?: StatusName): 
     return call.thread.context.nullStream;
   }
   return streams(call).get(handle, whenUnknown);
+}
+
+/** The null stream is exempt. */
+export function refuseWaitDuringCapture(call: Call, stream: Stream | undefined): void {
+  if (call.release.capturesForbidWaits && stream && stream.kind !== "null") refuseDuringCapture(call);
+}
+
+function outstandingIn(call: Call, handle: number): Operation[] {
+  const stream = streamOf(call, handle);
+  refuseWaitDuringCapture(call, stream);
+  return stream.outstanding();
 }
 
 export function destroyStream(call: Call, stream: Stream): void {
@@ -49,24 +63,6 @@ function fullMask({ device }: Context): number[] {
 export function hostFunctionTask({ program }: Call, fn: number, userData: number): Task {
   expect(fn !== 0, "the function is null");
   return { ...callbackTask(() => program.callBack(fn, [userData])), parameters: { fn, userData } };
-}
-
-function waitValue(
-  call: Call,
-  handle: number,
-  address: number,
-  bytes: 4 | 8,
-  flags: number,
-  value: bigint,
-  mask: bigint,
-) {
-  expect(address !== 0 && WAIT_CONDITIONS[flags], "the address is null, or the flags are unknown");
-  streamOf(call, handle).enqueue(call, new WaitValueTask(call, address, bytes, WAIT_CONDITIONS[flags], value, mask));
-}
-
-function writeValue(call: Call, handle: number, address: number, bytes: 4 | 8, value: bigint): void {
-  expect(address !== 0, "the address is null");
-  streamOf(call, handle).enqueue(call, writeValueTask(call, address, bytes, value));
 }
 
 export const streamCalls: CallTable = {
@@ -112,12 +108,34 @@ export const streamCalls: CallTable = {
     const known = handle <= STREAM_PER_THREAD || streams(call).has(handle);
     return known && call.process.contexts.length > 0 ? streamOf(call, handle).context.ordinal : -1;
   }),
+  hipStreamGetAttribute: define("stream uint &int", (call, handle, attribute, out) => {
+    const { priority, waitPolicy } = streamOf(call, handle, "InvalidHandle");
+    const isPriority = attribute === hipLaunchAttributePriority;
+    expect(
+      isPriority || attribute === hipLaunchAttributeSynchronizationPolicy,
+      `streams have no attribute ${attribute}`,
+    );
+    out(isPriority ? priority : waitPolicy);
+  }),
+  hipStreamSetAttribute: define("stream uint ptr", (call, handle, attribute, value) => {
+    expect(value !== 0, "the value is null");
+    const stream = streamOf(call, handle, "InvalidHandle");
+    stream.capture?.spoil("StreamCaptureUnsupported", "the stream is under capture");
+    refuseWaitDuringCapture(call, stream);
+    expect(attribute === hipLaunchAttributeSynchronizationPolicy, "only the synchronisation policy can be set");
+    const [policy] = readArray(call.memory, value, "int", 1);
+    expect(policy > 0 && policy <= LAST_WAIT_POLICY, `${policy} is not a hipSynchronizationPolicy`);
+    stream.waitPolicy = policy;
+  }),
+  hipStreamCopyAttributes: define("stream stream", (call, to, from) => {
+    streamOf(call, to).waitPolicy = streamOf(call, from).waitPolicy;
+  }),
 
   hipStreamSynchronize: define("stream", (call, handle) =>
-    call.machine.scheduler.wait(call, streamOf(call, handle).outstanding()),
+    call.machine.scheduler.wait(call, outstandingIn(call, handle)),
   ),
   hipStreamQuery: define("stream", (call, handle) =>
-    call.machine.scheduler.query(call, streamOf(call, handle).outstanding()) ? SUCCESS : NOT_READY,
+    call.machine.scheduler.query(call, outstandingIn(call, handle)) ? SUCCESS : NOT_READY,
   ),
 
   hipStreamAddCallback: define("stream ptr ptr uint", (call, handle, callback, data, flags) => {
@@ -133,17 +151,4 @@ export const streamCalls: CallTable = {
   hipLaunchHostFunc: define("stream ptr ptr", (call, handle, fn, userData) => {
     streamOf(call, handle).enqueue(call, hostFunctionTask(call, fn, userData));
   }),
-
-  hipStreamWaitValue32: define("stream ptr uint uint uint", (call, handle, address, value, flags, mask) =>
-    waitValue(call, handle, address, 4, flags, BigInt(value), BigInt(mask)),
-  ),
-  hipStreamWaitValue64: define("stream ptr u64 uint u64", (call, handle, address, value, flags, mask) =>
-    waitValue(call, handle, address, 8, flags, value, mask),
-  ),
-  hipStreamWriteValue32: define("stream ptr uint", (call, handle, address, value) =>
-    writeValue(call, handle, address, 4, BigInt(value)),
-  ),
-  hipStreamWriteValue64: define("stream ptr u64", (call, handle, address, value) =>
-    writeValue(call, handle, address, 8, value),
-  ),
 };

@@ -65,7 +65,11 @@ export const SCALARS = {
 // biome-ignore lint/suspicious/noExplicitAny: CType is invariant, and this only bounds a type parameter
 type Field = keyof typeof SCALARS | CType<any>;
 type ValueOf<F> = F extends "u64" ? bigint : F extends string ? number : F extends CType<infer T> ? T : never;
-export type Some<T> = T extends readonly unknown[] | Uint8Array ? T : T extends object ? { [K in keyof T]?: Some<T[K]> } : T;
+export type Some<T> = T extends readonly unknown[] | Uint8Array
+  ? T
+  : T extends object
+    ? { [K in keyof T]?: Some<T[K]> }
+    : T;
 
 const typeOf = (field: Field): CType<unknown> => (typeof field === "string" ? SCALARS[field] : field);
 const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);

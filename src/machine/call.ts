@@ -15,8 +15,18 @@ export interface Call {
   readonly name: string;
   readonly thread: HostThread;
   readonly stack: HostStack;
+  /** What the call did that its caller may not expect. It becomes a note of any finding that shows the call. */
+  remark?: string;
 }
 
+const remarks = new WeakMap<Site, string>();
+
+export const remarksOn = (sites: readonly Site[]): string[] => [
+  ...new Set(sites.flatMap((site) => remarks.get(site) ?? [])),
+];
+
 export function callSite(call: Call, role: string, label?: string, detail: string = call.name): Site {
-  return { role, label, detail, frames: call.stack.frames() };
+  const site = { role, label, detail, frames: call.stack.frames() };
+  if (call.remark) remarks.set(site, call.remark);
+  return site;
 }

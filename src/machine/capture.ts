@@ -105,3 +105,11 @@ export function refuseDuringCapture({ thread, name }: Call): void {
     }
   }
 }
+
+/** For calls that no mode of capture allows, on any thread. They spoil every capture of the process. */
+export function refuseBesideAnyCapture({ thread, name }: Call, status: string): void {
+  const { captures } = thread.process;
+  for (const capture of captures) capture.invalidated = true;
+  if (captures.size > 0)
+    throw new Refusal(status, `${name} is not allowed while any stream is under capture, in any mode`);
+}

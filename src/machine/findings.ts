@@ -1,5 +1,6 @@
 import type { Finding, FindingKind, Severity } from "../report/finding.ts";
 import { placeSites } from "../report/frames.ts";
+import { remarksOn } from "./call.ts";
 import type { Process } from "./process.ts";
 
 export interface Sighting {
@@ -47,6 +48,8 @@ export class Findings {
       return;
     }
     const finding: Finding = { kind, severity, ...sighting.describe(), count };
+    const remarks = remarksOn(finding.sites);
+    if (remarks.length > 0) finding.notes = [...(finding.notes ?? []), ...remarks];
     if (process) finding.process = { pid: process.pid, command: process.command };
     const place = sourcePlace(finding);
     const twin = this.bySourcePlace.get(place) ?? this.mirrorOf(finding);

@@ -9,7 +9,10 @@ export interface GraphEvent {
 }
 
 export type NodeWork =
-  { kind: "task"; task: Task } | { kind: "record" | "await"; event: GraphEvent } | { kind: "graph"; graph: Graph };
+  | { kind: "task"; task: Task }
+  | { kind: "record" | "await"; event: GraphEvent }
+  /** With `batch`, its parameters, the graph is the writes and waits of one node. */
+  | { kind: "graph"; graph: Graph; batch?: object };
 
 export type NodeType = TaskKind | Exclude<NodeWork["kind"], "task">;
 
@@ -28,6 +31,7 @@ export class GraphNode {
   ) {}
 
   get type(): NodeType {
+    if (this.work.kind === "graph" && this.work.batch) return "wait";
     return this.work.kind === "task" ? this.work.task.kind : this.work.kind;
   }
 
@@ -128,5 +132,5 @@ export class Graph {
 }
 
 export function copyWork(work: NodeWork): NodeWork {
-  return work.kind === "graph" ? { kind: "graph", graph: work.graph.clone() } : work;
+  return work.kind === "graph" ? { ...work, graph: work.graph.clone() } : work;
 }

@@ -2,7 +2,7 @@ import { groupCount } from "../exec/grid.ts";
 import type { Dim3, Execution } from "../exec/launch.ts";
 import type { GridInfo } from "./kernel-arguments.ts";
 import type { DeviceKernel } from "./module.ts";
-import { groupsPerMultiprocessor, MAX_GROUP_SIZE } from "./occupancy.ts";
+import { asRuntimeCounts, groupsPerMultiprocessor, MAX_GROUP_SIZE } from "./occupancy.ts";
 import type { Operation, Task } from "./operation.ts";
 import { Refusal } from "./refusal.ts";
 
@@ -35,7 +35,10 @@ export class LaunchTask implements Task {
       throw new Refusal("InvalidConfiguration", `a block has ${groupSize} threads; the limit is ${MAX_GROUP_SIZE}`);
     }
     if (Math.max(grid[0], grid[1], grid[2]) > MAX_GRID_ITEMS) {
-      throw new Refusal("InvalidConfiguration", "the grid has 2^32 threads or more along one axis");
+      throw new Refusal(
+        "InvalidConfiguration",
+        "the grid has 2^32 threads or more along one axis. ROCm 7.2 does not say so, and runs only the count modulo 2^32",
+      );
     }
     if (groupSize > metadata.maxGroupSize) {
       const bounds = `the kernel's launch bounds allow ${metadata.maxGroupSize}`;
@@ -66,8 +69,12 @@ export class LaunchTask implements Task {
 
   /** A grid that synchronises as a whole must fit on the device at once. */
   makeCooperative(info: GridInfo = { index: 0, count: 1, itemsBefore: 0, itemsInAll: this.items, sharedBarrier: 0 }) {
-    if (groupCount(this) > this.residentGroups) {
-      const fit = `${this.residentGroups} fit on the GPU at once`;
+    const { kernel, group, dynamicLds } = this;
+    const model = asRuntimeCounts(kernel.code.context.device.model);
+    const groupSize = group[0] * group[1] * group[2];
+    const most = groupsPerMultiprocessor(model, kernel.metadata, groupSize, dynamicLds) * model.multiprocessors;
+    if (groupCount(this) > most) {
+      const fit = `${most} fit on the GPU at once`;
       throw new Refusal("CooperativeLaunchTooLarge", `the grid has ${groupCount(this)} blocks; ${fit}`);
     }
     this.gridInfo = info;

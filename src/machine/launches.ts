@@ -2,6 +2,7 @@ import type { DevicePlace, EngineEvent, EngineHost, Execution, Launch, Region, W
 import { SmallSet } from "../exec/small-set.ts";
 import type { Site } from "../report/finding.ts";
 import { type Call, callSite } from "./call.ts";
+import { runConstructors } from "./constructors.ts";
 import { HostcallSession } from "./hostcall/hostcall.ts";
 import {
   ARGUMENTS_AT,
@@ -72,9 +73,12 @@ export class RunningLaunch {
 /** Starts kernels on the engine, and answers for them while they run. */
 export class Launches implements EngineHost {
   readonly running = new SmallSet<RunningLaunch>();
+  /** The launches of constructors. Every stream waits for them. */
+  readonly constructions: Operation[] = [];
   private readonly memories = new WeakMap<Process, LaunchMemory>();
 
   constructor(private readonly machine: Machine) {
+    runConstructors(machine, this.constructions);
     machine.events.on("finished", (operation) => {
       const running = operation.task.kind === "launch" && this.withId(operation.id);
       if (!running) return;

@@ -3,6 +3,7 @@ import type { EngineEvent } from "../exec/launch.ts";
 import type { Call } from "./call.ts";
 import type { RunningLaunch } from "./launches.ts";
 import type { Misuse } from "./memory/misuse.ts";
+import type { LoadedCode } from "./module.ts";
 import type { Operation, Touch } from "./operation.ts";
 import type { Context, Process } from "./process.ts";
 
@@ -16,6 +17,9 @@ export interface MachineEvents {
   unwrittenMet: [process: Process, address: number];
   /** A copy has brought the host bytes, from `address` on, that were computed from unwritten ones. */
   computedReachedHost: [call: Call, address: number, computed: ComputedBytes];
+  codeLoaded: [code: LoadedCode, call: Call];
+  /** Its launches may still be queued. */
+  codeUnloading: [code: LoadedCode, call: Call];
   submitted: [operation: Operation];
   started: [operation: Operation];
   /** It has had a turn and needs more. */

@@ -71,8 +71,6 @@ export class LoadedCode {
     call: Call,
   ) {
     const { machine, space } = context.process;
-    if (object.symbol("amdgcn.device.init.kd"))
-      throw new UnsupportedCall("device variables with constructors are not implemented");
     const size = object.imageSize;
     const address = space.place(size);
     const parts = imageParts(object);
@@ -151,7 +149,10 @@ export class Module {
   private bundle: Bundle | undefined;
   private object: CodeObject | undefined;
   private readonly loaded = new Map<Context, LoadedCode>();
-  private readonly managed = new Map<string, number>();
+  /** The addresses of its managed variables. */
+  readonly managed = new Map<string, number>();
+  /** Whether the real runtime would wait for the device before it unloads this module. */
+  unloadingWaits = false;
 
   constructor(
     private readonly readBundle: () => Bundle,
@@ -166,7 +167,12 @@ export class Module {
     code = new LoadedCode(this, this.object, context, call);
     for (const [name, address] of this.managed) code.pointAt(name, address);
     this.loaded.set(context, code);
+    context.process.machine.events.emit("codeLoaded", code, call);
     return code;
+  }
+
+  get isLoaded(): boolean {
+    return this.loaded.size > 0;
   }
 
   addManagedVariable(name: string, address: number): void {
@@ -174,12 +180,14 @@ export class Module {
     for (const code of this.loaded.values()) code.pointAt(name, address);
   }
 
-  /** Takes the code off its devices, once they have done all that is queued on them, as real runtimes do. */
+  /** Takes the code off its devices, once they have done all that is queued on them. */
   async unload(call: Call): Promise<void> {
     const loaded = [...this.loaded.values()];
     this.loaded.clear();
+    const { machine } = call.thread.process;
+    for (const code of loaded) machine.events.emit("codeUnloading", code, call);
     const pending = loaded.flatMap(({ context }) => context.outstanding());
-    await call.thread.process.machine.scheduler.wait(call, pending);
+    await machine.scheduler.wait(call, pending);
     for (const code of loaded) code.unload(call);
   }
 

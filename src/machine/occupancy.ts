@@ -5,6 +5,13 @@ import type { GpuModel } from "./models.ts";
 export const MAX_GROUP_SIZE = 1024;
 const GFX9_SGPRS_PER_SIMD = 800;
 
+/** The runtime allows a multiprocessor one block's worth of LDS, which is half of RDNA's, and gfx9 eight waves a SIMD. */
+export const asRuntimeCounts = (model: GpuModel): GpuModel => ({
+  ...model,
+  ldsPerMultiprocessor: model.ldsPerGroup,
+  wavesPerSimd: model.waveSize === 64 ? 8 : model.wavesPerSimd,
+});
+
 function wavesPerMultiprocessor(model: GpuModel, kernel: KernelMetadata): number {
   // A wave64 on RDNA takes two of each register.
   const vgprs = alignUp(Math.max(kernel.vgprs, 1) * (kernel.waveSize / model.waveSize), model.vgprGranule);

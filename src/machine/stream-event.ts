@@ -31,18 +31,18 @@ export class StreamEvent {
   /** Holds back the stream's later work until the latest record so far is reached. */
   makeWait(call: Call, stream: Stream): void {
     if (this.captured?.capture.open) this.captured.capture.join(stream, this.captured.nodes);
-    else if (this.marker && !stream.capture) stream.submit(call, MARKER, [this.marker]);
-    else if (this.marker && !this.marker.done) {
-      throw new Refusal("StreamCaptureIsolation", "a stream under capture cannot wait for work outside the capture");
+    else if (this.marker?.stream.capture) {
+      throw new Refusal("StreamCaptureIsolation", "the event was recorded before the capture of its stream began");
+    } else if (this.marker) {
+      // Under capture too it is the stream that waits, and the graph knows nothing of it.
+      stream.submit(call, MARKER, [this.marker]);
     }
   }
 
   /** What synchronising with the event waits for. */
   outstanding(): Operation[] {
-    if (this.captured?.capture.open) {
-      this.captured.capture.invalidated = true;
-      throw new Refusal("CapturedEvent", "the event was last recorded in a stream under capture");
-    }
+    const capture = this.captured?.capture.open ? this.captured.capture : this.marker?.stream.capture;
+    capture?.spoil("CapturedEvent", "the stream in which the event was last recorded is under capture");
     return this.marker ? [this.marker] : [];
   }
 }

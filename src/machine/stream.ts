@@ -18,7 +18,10 @@ export class Stream {
   priority = 0;
   computeUnitMask: number[] | undefined;
   destroyed = false;
+  /** A hipSynchronizationPolicy, which only says how the host spends its time while it waits. */
+  waitPolicy = 1;
   private awaitedNull: Operation | undefined;
+  private awaitedConstructions = 0;
 
   constructor(
     readonly context: Context,
@@ -57,7 +60,12 @@ export class Stream {
   /** As `enqueue`, for work that is never captured. */
   submit(call: Call, task: Task, after: readonly Operation[] = NO_OPERATIONS): Operation {
     const implied = this.takeImpliedWaits();
-    const waits = implied.length === 0 ? after : [...after, ...implied];
+    let waits = implied.length === 0 ? after : [...after, ...implied];
+    const { constructions } = this.process.machine.launches;
+    if (this.awaitedConstructions < constructions.length) {
+      waits = [...waits, ...constructions.slice(this.awaitedConstructions)];
+      this.awaitedConstructions = constructions.length;
+    }
     return this.process.machine.scheduler.submit(this, call, task, waits);
   }
 

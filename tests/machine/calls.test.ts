@@ -1,5 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { newProperties, oldProperties } from "../../src/hip/device-properties.ts";
 import { compileModule, expectClean, scenariosOf } from "./scenarios.ts";
 
 const scenario = scenariosOf("calls.hip");
@@ -39,14 +38,6 @@ describe("devices", () => {
     const env = { ROCR_VISIBLE_DEVICES: "1,2,3", HIP_VISIBLE_DEVICES: "2,0,7,1" };
     expect(await rows(["--gpus", "4"], env)).toEqual([all[3], all[1]]);
     expect((await scenario("list_devices", [], { env: { HIP_VISIBLE_DEVICES: "-1" } })).status).toBe(3);
-  });
-
-  test("both layouts of the properties have the size and offsets of ROCm's", () => {
-    const facts = [oldProperties(), newProperties()].map((layout) => [layout.size, layout.offsetOf("gcnArchName")]);
-    expect(facts).toEqual([
-      [792, 396],
-      [1472, 1160],
-    ]);
   });
 });
 

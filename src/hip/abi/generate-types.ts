@@ -82,7 +82,8 @@ class Headers {
   }
 
   enumerators(name: string): [string, number][] {
-    const declaration = this.declarationOf(this.byName.get(name)) ?? [...this.byId.values()].find((it) => it.name === name);
+    const declaration =
+      this.declarationOf(this.byName.get(name)) ?? [...this.byId.values()].find((it) => it.name === name);
     const given = (node: Node): string | undefined => node.value ?? (node.inner && given(node.inner[0]));
     let value = -1;
     return (declaration?.inner ?? [])
@@ -136,7 +137,8 @@ class Headers {
       const shape = this.shapeOf(type.qualType.replace(/^const /, ""), name, unnamed);
       const offset = tagUsed === "union" ? 0 : alignUp(end, shape.alignment);
       for (const [own, within, part] of name ? [[name, 0, shape] as const] : (shape.fields ?? [])) {
-        if (!/reserved|^pad$/i.test(own) || own === "reservedSharedMemPerBlock") fields.push([own, offset + within, part]);
+        if (!/reserved|^pad$/i.test(own) || own === "reservedSharedMemPerBlock")
+          fields.push([own, offset + within, part]);
       }
       end = Math.max(end, offset + shape.size);
       alignment = Math.max(alignment, shape.alignment);

@@ -4,32 +4,33 @@ import { type Allocation, keepCall } from "../../machine/memory/allocation.ts";
 import { findFreeable } from "../../machine/memory/free.ts";
 import type { GraphAccounts } from "../../machine/memory/graph-memory.ts";
 import { sizeOf } from "../../machine/memory/span.ts";
+import { hipMemAllocNodeParams } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { contextAt } from "../devices.ts";
 import { expect } from "../handles.ts";
-import {
-  ALLOCATION_PINNED,
-  contextIn,
-  LOCATION_DEVICE,
-  poolProperties,
-  readGrants,
-  readRequired,
-} from "../memory/layouts.ts";
-import { readArray, struct, writeArray } from "../struct.ts";
+import { ALLOCATION_PINNED, contextIn, LOCATION_DEVICE, readGrants, readRequired } from "../memory/layouts.ts";
+import { readArray, writeArray } from "../struct.ts";
 import { addNode, graphs, nodeOf, parametersOf } from "./handles.ts";
 
-const parameters = struct({ pool: poolProperties, grants: "ptr", grantCount: "size", bytes: "size", address: "ptr" });
 /** By hipGraphMemAttributeType. */
 const COUNTERS = ["busyBytes", "mostBusy", "reservedBytes", "mostReserved"] as const;
 
 function allocateWork(call: Call, graph: Graph, address: number): NodeWork {
-  const { pool, grants, grantCount, bytes } = readRequired(call, parameters, address);
-  expect(bytes > 0 && pool.type === ALLOCATION_PINNED, "the size is 0, or the type is not hipMemAllocationTypePinned");
+  const {
+    poolProps: pool,
+    accessDescs: grants,
+    accessDescCount: grantCount,
+    bytesize: bytes,
+  } = readRequired(call, hipMemAllocNodeParams, address);
+  expect(
+    bytes > 0 && pool.allocType === ALLOCATION_PINNED,
+    "the size is 0, or the type is not hipMemAllocationTypePinned",
+  );
   const context = contextIn(call, pool.location);
   const granted = grantCount > 0 ? readGrants(call, grants, grantCount) : [];
   const { allocation, task } = call.process.space.pools.allocateForGraph(call, graph, context, bytes);
   for (const [{ device }, access] of granted) allocation.grants.set(device, access, keepCall(call));
-  writeArray(call.memory, address + parameters.offsetOf("address"), "ptr", [allocation.low]);
+  writeArray(call.memory, address + hipMemAllocNodeParams.offsetOf("dptr"), "ptr", [allocation.low]);
   return { kind: "task", task };
 }
 
@@ -67,8 +68,11 @@ export const allocationNodeCalls: CallTable = {
   ),
   hipGraphMemAllocNodeGetParams: define("ptr ptr", (call, handle, out) => {
     const allocation = parametersOf<Allocation>(nodeOf(call, handle, "allocate"));
-    const pool = { type: ALLOCATION_PINNED, location: { type: LOCATION_DEVICE, id: allocation.context.ordinal } };
-    parameters.write(call.memory, out, { pool, bytes: sizeOf(allocation), address: allocation.low });
+    const poolProps = {
+      allocType: ALLOCATION_PINNED,
+      location: { type: LOCATION_DEVICE, id: allocation.context.ordinal },
+    };
+    hipMemAllocNodeParams.write(call.memory, out, { poolProps, bytesize: sizeOf(allocation), dptr: allocation.low });
   }),
   hipGraphAddMemFreeNode: addFreeNode,
   hipDrvGraphAddMemFreeNode: addFreeNode,

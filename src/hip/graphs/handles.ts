@@ -1,6 +1,7 @@
 // What all graph calls share: the handles, the types of node, and the calls that each type of node has.
 import { copyWork, type Graph, type GraphNode, type NodeType, type NodeWork } from "../../machine/graph.ts";
 import type { GraphLauncher } from "../../machine/graph-launcher.ts";
+import { hipGraphNodeType } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { expect, Handles, perProcess } from "../handles.ts";
 import { readArray } from "../struct.ts";
@@ -9,20 +10,19 @@ export const graphs = perProcess(() => new Handles<Graph>("graph", "InvalidValue
 export const nodes = perProcess(() => new Handles<GraphNode>("graph node", "InvalidValue"));
 export const instances = perProcess(() => new Handles<GraphLauncher>("executable graph", "InvalidValue"));
 
-/** hipGraphNodeType. */
 export const NODE_TYPES: Record<NodeType, number> = {
-  launch: 0,
-  copy: 1,
-  fill: 2,
-  callback: 3,
-  graph: 4,
-  marker: 5,
-  await: 6,
-  record: 7,
-  allocate: 10,
-  free: 11,
-  wait: 14,
-  signal: 14,
+  launch: hipGraphNodeType.hipGraphNodeTypeKernel,
+  copy: hipGraphNodeType.hipGraphNodeTypeMemcpy,
+  fill: hipGraphNodeType.hipGraphNodeTypeMemset,
+  callback: hipGraphNodeType.hipGraphNodeTypeHost,
+  graph: hipGraphNodeType.hipGraphNodeTypeGraph,
+  marker: hipGraphNodeType.hipGraphNodeTypeEmpty,
+  await: hipGraphNodeType.hipGraphNodeTypeWaitEvent,
+  record: hipGraphNodeType.hipGraphNodeTypeEventRecord,
+  allocate: hipGraphNodeType.hipGraphNodeTypeMemAlloc,
+  free: hipGraphNodeType.hipGraphNodeTypeMemFree,
+  wait: hipGraphNodeType.hipGraphNodeTypeBatchMemOp,
+  signal: hipGraphNodeType.hipGraphNodeTypeBatchMemOp,
 };
 
 export function nodeOf(call: Call, handle: number, type: NodeType): GraphNode {

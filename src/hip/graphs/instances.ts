@@ -1,10 +1,10 @@
 // Executable graphs.
 import { GraphLauncher } from "../../machine/graph-launcher.ts";
 import { Refusal } from "../../machine/refusal.ts";
+import { hipGraphInstantiateParams } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { expect } from "../handles.ts";
 import { streamOf } from "../streams.ts";
-import { struct } from "../struct.ts";
 import { graphs, instances, nodes } from "./handles.ts";
 
 const AUTO_FREE = 1;
@@ -12,8 +12,6 @@ const UPLOAD = 2;
 const USE_NODE_PRIORITY = 8;
 /** hipGraphExecUpdateResult. */
 const UPDATE_RESULTS = { none: 0, shape: 2, type: 3 };
-
-const instantiateParameters = struct({ errorNode: "ptr", flags: "size", result: "int", uploadStream: "ptr" });
 
 function instantiate(call: Call, handle: number, flags: number): number {
   expect(flags < 16 && (flags & ~(AUTO_FREE | UPLOAD | USE_NODE_PRIORITY)) === 0, "a flag is unknown");
@@ -28,9 +26,9 @@ export const instanceCalls: CallTable = {
   }),
   hipGraphInstantiateWithParams: define("&ptr ptr ptr", (call, out, graph, address) => {
     expect(address !== 0, "the parameters are null");
-    const { flags, uploadStream } = instantiateParameters.read(call.memory, address);
-    out(instantiate(call, graph, flags));
-    instantiateParameters.write(call.memory, address, { flags, uploadStream });
+    const { flags, uploadStream } = hipGraphInstantiateParams.read(call.memory, address);
+    out(instantiate(call, graph, Number(flags)));
+    hipGraphInstantiateParams.write(call.memory, address, { flags, uploadStream });
   }),
   hipGraphExecGetFlags: define("ptr &size", (call, handle, out) => out(instances(call).get(handle).flags)),
   hipGraphExecDestroy: define("ptr", (call, handle) => {

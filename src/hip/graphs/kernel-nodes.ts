@@ -1,28 +1,22 @@
 import type { GraphNode } from "../../machine/graph.ts";
 import type { LaunchTask } from "../../machine/launch-task.ts";
 import type { Allocation } from "../../machine/memory/allocation.ts";
+import { hipKernelNodeParams, hipLaunchAttributeID } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { expect } from "../handles.ts";
-import { COOPERATIVE_ATTRIBUTE, dim3, type LaunchParameters, launchTask } from "../launches.ts";
+import { type LaunchParameters, launchTask } from "../launches.ts";
 import { kernelOrFunctionOf } from "../modules.ts";
-import { readArray, struct, writeArray } from "../struct.ts";
+import { readArray, writeArray } from "../struct.ts";
 import { familyCalls, type NodeFamily, nodeOf, parametersOf } from "./handles.ts";
 
-/** The access policy window and the priority, which are kept and have no effect. Sizes are in 32-bit words. */
-const ATTRIBUTE_WORDS = new Map([
-  [1, 8],
-  [COOPERATIVE_ATTRIBUTE, 1],
-  [8, 1],
+const { hipLaunchAttributeAccessPolicyWindow, hipLaunchAttributeCooperative, hipLaunchAttributePriority } =
+  hipLaunchAttributeID;
+/** The access policy window and the priority are kept and have no effect. Sizes are in 32-bit words. */
+const ATTRIBUTE_WORDS = new Map<number, number>([
+  [hipLaunchAttributeAccessPolicyWindow, 8],
+  [hipLaunchAttributeCooperative, 1],
+  [hipLaunchAttributePriority, 1],
 ]);
-
-const kernelParameters = struct({
-  blockDim: dim3,
-  extra: "ptr",
-  func: "ptr",
-  gridDim: dim3,
-  kernelParams: "ptr",
-  sharedMemBytes: "uint",
-});
 
 const attributes = new WeakMap<GraphNode, Map<number, number[]>>();
 const shownArguments = new WeakMap<GraphNode, Allocation>();
@@ -55,7 +49,7 @@ const shownFor = new WeakMap<LaunchTask, number>();
 export const kernelNodes: NodeFamily = {
   type: "launch",
   make(call, address, node) {
-    const parameters = kernelParameters.read(call.memory, address);
+    const parameters = hipKernelNodeParams.read(call.memory, address);
     const task = launchTask(call, kernelOrFunctionOf(call, parameters.func, node?.context), parameters);
     if (node && taskOf(node).gridInfo) task.makeCooperative();
     return { kind: "task", task };
@@ -64,7 +58,7 @@ export const kernelNodes: NodeFamily = {
     const task = taskOf(node);
     if (shownFor.get(task) !== (shownArguments.get(node)?.low ?? 0)) shownFor.set(task, showArguments(call, node));
     const parameters = parametersOf<LaunchParameters>(node);
-    kernelParameters.write(call.memory, out, { ...parameters, kernelParams: shownFor.get(task), extra: 0 });
+    hipKernelNodeParams.write(call.memory, out, { ...parameters, kernelParams: shownFor.get(task), extra: 0 });
   },
 };
 
@@ -75,7 +69,7 @@ function attributeWords(attribute: number, value: number): number {
 }
 
 function setAttribute(node: GraphNode, attribute: number, words: number[]): void {
-  if (attribute === COOPERATIVE_ATTRIBUTE && words[0] !== 0) taskOf(node).makeCooperative();
+  if (attribute === hipLaunchAttributeCooperative && words[0] !== 0) taskOf(node).makeCooperative();
   attributes.set(node, (attributes.get(node) ?? new Map()).set(attribute, words));
 }
 

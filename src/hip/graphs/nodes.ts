@@ -1,14 +1,16 @@
 // Nodes that are neither kernels nor memory operations, and the calls that take a node of any type.
 import { existsSync, realpathSync } from "node:fs";
-import type { Graph, GraphEvent, GraphNode } from "../../machine/graph.ts";
+import { Graph, type GraphEvent, type GraphNode } from "../../machine/graph.ts";
 import { MARKER } from "../../machine/operation.ts";
 import { UnsupportedCall } from "../../machine/refusal.ts";
 import type { StreamEvent } from "../../machine/stream-event.ts";
+import { hipBatchMemOpNodeParams, hipHostNodeParams } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { events } from "../events.ts";
 import { expect } from "../handles.ts";
 import { hostFunctionTask } from "../streams.ts";
-import { readArray, struct, writeArray } from "../struct.ts";
+import { readArray, writeArray } from "../struct.ts";
+import { batchTasks } from "../value-operations.ts";
 import {
   addNode,
   familyCalls,
@@ -26,15 +28,13 @@ import { kernelNodes } from "./kernel-nodes.ts";
 /** Where the union starts in hipGraphNodeParams. */
 const NODE_PARAMETERS_AT = 16;
 
-const hostParameters = struct({ fn: "ptr", userData: "ptr" });
-
 const hostNodes: NodeFamily = {
   type: "callback",
   make(call, address) {
-    const { fn, userData } = hostParameters.read(call.memory, address);
+    const { fn, userData } = hipHostNodeParams.read(call.memory, address);
     return { kind: "task", task: hostFunctionTask(call, fn, userData) };
   },
-  describe: (call, node, out) => hostParameters.write(call.memory, out, parametersOf(node)),
+  describe: (call, node, out) => hipHostNodeParams.write(call.memory, out, parametersOf(node)),
 };
 
 const eventNodes = (kind: "record" | "await"): NodeFamily => ({
@@ -57,6 +57,23 @@ const childNodes: NodeFamily = {
   },
 };
 
+const batchNodes: NodeFamily = {
+  type: "wait",
+  make(call, address) {
+    const batch = hipBatchMemOpNodeParams.read(call.memory, address);
+    expect(batch.ctx !== 0, "the context is null");
+    const graph = new Graph();
+    let before: GraphNode[] = [];
+    for (const task of batchTasks(call, batch.count, batch.paramArray, batch.flags)) {
+      before = [graph.add({ kind: "task", task }, call, call.thread.context, before)];
+    }
+    return { kind: "graph", graph, batch };
+  },
+  describe(call, { work }, out) {
+    hipBatchMemOpNodeParams.write(call.memory, out, (work.kind === "graph" && work.batch) || {});
+  },
+};
+
 export type NodeMaker = Pick<NodeFamily, "type" | "make">;
 
 /** In hipGraphNodeParams, a handle is the first field of a struct. */
@@ -71,6 +88,7 @@ const OWN_MAKERS = [
   kernelNodes,
   hostNodes,
   emptyNodes,
+  batchNodes,
   ...[childNodes, eventNodes("record"), eventNodes("await")].map(boxed),
 ];
 
@@ -119,6 +137,7 @@ const childCalls = familyCalls("ChildGraph", childNodes, "Graph");
 
 export const nodeCalls: CallTable = {
   ...familyCalls("Host", hostNodes),
+  ...familyCalls("BatchMemOp", batchNodes),
   ...familyCalls("EventRecord", eventNodes("record"), "Event"),
   ...familyCalls("EventWait", eventNodes("await"), "Event"),
   hipGraphAddChildGraphNode: childCalls.hipGraphAddChildGraphNode,

@@ -1,40 +1,18 @@
 // The nodes that copy and fill.
 import type { GraphNode, NodeWork } from "../../machine/graph.ts";
 import type { Box } from "../../machine/memory/box.ts";
+import { HIP_MEMSET_NODE_PARAMSV6, hipMemcpy3DParms, hipMemsetParams } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { expect } from "../handles.ts";
 import { copyFromSymbol, copyToSymbol, type SymbolArguments } from "../memory/copies.ts";
 import { type Copy, isEmpty, linearCopy, taskForCopy } from "../memory/copy.ts";
 import { type Fill, taskForFill } from "../memory/fills.ts";
 import { memoryTypes } from "../memory/layouts.ts";
-import { copy3D, copy3DParameters, driver3DLayout, driverCopy } from "../memory/pitched-copies.ts";
-import { struct } from "../struct.ts";
+import { copy3D, driver3DLayout, driverCopy } from "../memory/pitched-copies.ts";
 import { addNode, familyCalls, instanceNode, type NodeFamily, nodeOf, parametersOf, setWork } from "./handles.ts";
 
 /** Where hipMemcpyNodeParams has its hipMemcpy3DParms. */
 const COPY_PARAMETERS_AT = 16;
-
-const oldFillLayout = struct({
-  address: "ptr",
-  elementBytes: "uint",
-  height: "size",
-  pitch: "size",
-  value: "uint",
-  width: "size",
-});
-/** HIP_MEMSET_NODE_PARAMS, and what libamdhip64.so.7 makes of hipMemsetParams. */
-const newFillLayout = struct({
-  address: "ptr",
-  pitch: "size",
-  value: "uint",
-  elementBytes: "uint",
-  width: "size",
-  height: "size",
-});
-
-type FillLayout = typeof oldFillLayout | typeof newFillLayout;
-/** So that parameters go back in the form in which they came. */
-const givenAs = new WeakMap<Fill, FillLayout>();
 
 function workOfCopy(call: Call, copy: Copy): NodeWork {
   expect(!isEmpty(copy.shape), "the copy is empty");
@@ -46,15 +24,22 @@ const rowsOf = ({ pitch = 0, slicePitch = 0 }: Box): number => (pitch ? slicePit
 const copyNodes: NodeFamily = {
   type: "copy",
   make(call, address) {
-    const given = copy3DParameters.read(call.memory, address);
-    return workOfCopy(call, Object.assign(copy3D(given), { given }));
+    const given = hipMemcpy3DParms.read(call.memory, address);
+    return workOfCopy(call, Object.assign(copy3D(call, given), { given }));
   },
   describe(call, node, out) {
     const { to, from, shape, kind, given } = parametersOf<Copy & { given?: object }>(node);
-    const side = (box: Box) => ({
-      pointer: { ptr: box.address, pitch: box.pitch ?? shape.width, xsize: shape.width, ysize: rowsOf(box) },
+    const pointer = (box: Box) => ({
+      ptr: box.address,
+      pitch: box.pitch ?? shape.width,
+      xsize: shape.width,
+      ysize: rowsOf(box),
     });
-    copy3DParameters.write(call.memory, out, given ?? { to: side(to), from: side(from), extent: shape, kind });
+    hipMemcpy3DParms.write(
+      call.memory,
+      out,
+      given ?? { dstPtr: pointer(to), srcPtr: pointer(from), extent: shape, kind },
+    );
   },
 };
 
@@ -67,26 +52,33 @@ const driverCopyNodes: NodeFamily = {
   describe(call, node, out) {
     const { to, from, shape, givenToDriver } = parametersOf<Copy & { givenToDriver?: object }>(node);
     const { unified } = memoryTypes(call);
-    const side = (box: Box) => ({ type: unified, device: box.address, pitch: box.pitch, height: rowsOf(box) });
-    driver3DLayout(call).write(call.memory, out, givenToDriver ?? { to: side(to), from: side(from), ...shape });
+    driver3DLayout(call).write(
+      call.memory,
+      out,
+      givenToDriver ?? {
+        ...{ srcMemoryType: unified, srcDevice: from.address, srcPitch: from.pitch, srcHeight: rowsOf(from) },
+        ...{ dstMemoryType: unified, dstDevice: to.address, dstPitch: to.pitch, dstHeight: rowsOf(to) },
+        ...{ WidthInBytes: shape.width, Height: shape.height, Depth: shape.depth },
+      },
+    );
   },
 };
+
+/** The driver's calls have a struct of their own in libamdhip64.so.6 alone. */
+const fillLayout = ({ name, program }: Call) =>
+  name.startsWith("hipDrv") && program.abi === 6 ? HIP_MEMSET_NODE_PARAMSV6 : hipMemsetParams;
 
 export const fillNodes: NodeFamily = {
   type: "fill",
   make(call, address) {
-    // Where the new struct has its element size, the old one has the upper half of its height.
-    const layout = newFillLayout.read(call.memory, address).elementBytes === 0 ? oldFillLayout : newFillLayout;
-    const fill = layout.read(call.memory, address);
-    expect([1, 2, 4].includes(fill.elementBytes), "elements have 1, 2 or 4 bytes");
-    expect(fill.width > 0 && fill.height > 0, "the fill is empty");
-    givenAs.set(fill, layout);
-    return { kind: "task", task: taskForFill(call, fill) };
+    const { dst, elementSize, ...rest } = fillLayout(call).read(call.memory, address);
+    expect([1, 2, 4].includes(elementSize), "elements have 1, 2 or 4 bytes");
+    expect(rest.width > 0 && rest.height > 0, "the fill is empty");
+    return { kind: "task", task: taskForFill(call, { ...rest, address: dst, elementBytes: elementSize }) };
   },
   describe(call, node, out) {
-    const fill = parametersOf<Fill>(node);
-    const layout = givenAs.get(fill) ?? (call.program.abi >= 7 ? newFillLayout : oldFillLayout);
-    layout.write(call.memory, out, { height: 1, ...fill });
+    const { address, elementBytes, ...rest } = parametersOf<Fill>(node);
+    hipMemsetParams.write(call.memory, out, { height: 1, ...rest, dst: address, elementSize: elementBytes });
   },
 };
 

@@ -6,13 +6,14 @@ import { type Range, RangeIndex } from "../../machine/memory/range-index.ts";
 import { sizeOf } from "../../machine/memory/span.ts";
 import { MARKER } from "../../machine/operation.ts";
 import { Refusal } from "../../machine/refusal.ts";
+import { hipMemLocation } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { contextAt } from "../devices.ts";
 import { expect } from "../handles.ts";
 import { streamOf } from "../streams.ts";
 import { readArray, writeArray } from "../struct.ts";
 import { ATTACH_FLAGS, DEVICE_FLAGS, HOST_FLAGS } from "./allocation.ts";
-import { LOCATION_DEVICE, location } from "./layouts.ts";
+import { LOCATION_DEVICE } from "./layouts.ts";
 import { INVALID_DEVICE, requireKnown } from "./pointers.ts";
 
 const CPU_DEVICE = -1;
@@ -150,7 +151,7 @@ function writeRangeAttribute(call: Call, pages: Pages, attribute: number, out: n
 }
 
 function deviceIn(encoded: Uint8Array): number {
-  const { type, id } = location.decode(encoded);
+  const { type, id } = hipMemLocation.decode(encoded);
   expect(type >= LOCATION_DEVICE, "the location has no type");
   return type === LOCATION_DEVICE ? id : CPU_DEVICE;
 }

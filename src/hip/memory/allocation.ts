@@ -1,20 +1,20 @@
 // Allocating and freeing device, pinned, managed and registered memory.
 
 import { alignUp } from "../../exec/range-allocator.ts";
-import { refuseDuringCapture } from "../../machine/capture.ts";
 import type { Shape } from "../../machine/memory/box.ts";
 import { findFreeable, freeAfterDevice } from "../../machine/memory/free.ts";
 import { registerHostMemory, unregisterHostMemory } from "../../machine/memory/registered.ts";
 import type { AllocationRequest } from "../../machine/memory/space.ts";
+import { hipExtent, hipPitchedPtr } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define, defineValue, type Out } from "../call.ts";
 import { expect } from "../handles.ts";
 import { writeArray } from "../struct.ts";
-import { extent, pitchedPointer } from "./layouts.ts";
 
 export const DEVICE_FLAGS = { default: 0, fineGrained: 1, signal: 2, uncached: 3, contiguous: 4 };
 export const HOST_FLAGS = { mapped: 2, numaUser: 0x2000_0000, coherent: 0x4000_0000, nonCoherent: 0x8000_0000 };
 export const ATTACH_FLAGS = { global: 1, host: 2, single: 4 };
 const REGISTER_FLAGS = 0b1111;
+const REGISTER_UNCACHED = 0x8000_0000;
 const SIGNAL_BYTES = 8;
 const PITCH_ALIGNMENT = 256;
 
@@ -29,7 +29,6 @@ export function giveAddress(out: Out, bytes: number, make: () => number): void {
 }
 
 function allocate(call: Call, out: Out, kind: AllocationRequest["kind"], bytes: number, flags = 0): void {
-  refuseDuringCapture(call);
   const { context } = call.thread;
   giveAddress(out, bytes, () => call.process.space.allocate(call, { kind, context, bytes, flags }).low);
 }
@@ -50,10 +49,10 @@ function allocatePitched(call: Call, out: Out, { width, height, depth }: Shape):
 }
 
 const free = define("ptr", (call, address) => {
-  refuseDuringCapture(call);
   if (address === 0) return undefined;
   const allocation = findFreeable(call, address);
   if (allocation.kind !== "pool" || call.release.freeWaitsForPoolMemory) return freeAfterDevice(call, allocation);
+  call.remark = `before ROCm 7.0, ${call.name} waited for the GPU. It no longer does for memory from hipMallocAsync.`;
   return call.process.space.pools.free(call, allocation, allocation.context.nullStream);
 });
 
@@ -75,13 +74,13 @@ export const allocationCalls: CallTable = {
   }),
   hipMalloc3D: define("ptr bytes24", (call, out, encodedShape) => {
     expect(out !== 0, "there is nowhere to put the pointer");
-    const shape = extent.decode(encodedShape);
+    const shape = hipExtent.decode(encodedShape);
     let ptr = 0;
     const keep: Out = (address) => {
       ptr = address;
     };
     const pitch = allocatePitched(call, keep, shape);
-    pitchedPointer.write(call.memory, out, { ptr, pitch, xsize: shape.width, ysize: shape.height });
+    hipPitchedPtr.write(call.memory, out, { ptr, pitch, xsize: shape.width, ysize: shape.height });
   }),
   hipMallocManaged: define("&ptr size uint", (call, out, bytes, flags) => {
     expect(bytes > 0, "the size is 0");
@@ -97,13 +96,12 @@ export const allocationCalls: CallTable = {
   hipFreeHost: free,
 
   hipHostRegister: define("ptr size uint", (call, address, bytes, flags) => {
-    refuseDuringCapture(call);
     expect(address !== 0 && bytes > 0, "the range is null or empty");
-    expect(flags <= REGISTER_FLAGS, "a flag is unknown");
+    const known = REGISTER_FLAGS | (call.release.uncachedRegistration ? REGISTER_UNCACHED : 0);
+    expect((flags & ~known) === 0, "a flag is unknown");
     registerHostMemory(call, address, bytes, flags);
   }),
   hipHostUnregister: define("ptr", (call, address) => {
-    refuseDuringCapture(call);
     expect(address !== 0, "the pointer is null");
     return unregisterHostMemory(call, address);
   }),

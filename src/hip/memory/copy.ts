@@ -22,11 +22,7 @@ export interface Copy {
   kind: number;
 }
 
-/**
- * - "blocking": waits, unless the copy stays within one device.
- * - "async": waits only for pageable memory.
- * - "peer": as "async", and the null stream of the receiving device waits for the copy.
- */
+/** "peer" is as "async", and the null stream of the receiving device waits for the copy. */
 type CopyMode = "blocking" | "async" | "peer";
 
 export function checkKind(kind: number): void {
@@ -57,13 +53,28 @@ export function taskForCopy(call: Call, copy: Copy): Transfer {
   return task;
 }
 
+/** The real runtime decides by the pointers for one run of bytes, and by the kind for rows. */
+function hostWaits({ release }: Call, copy: Copy, task: Transfer, mode: CopyMode): boolean {
+  const { target, source } = task;
+  if (!target || !source) return true;
+  const [to, from] = [deviceSide(target), deviceSide(source)];
+  const withinHost = !to && !from;
+  if (copy.from.pitch) {
+    if (withinHost && (copy.kind === KINDS.hostToHost || copy.kind === KINDS.default)) return true;
+    return mode === "blocking" && copy.kind !== KINDS.deviceToDevice && copy.kind !== KINDS.noCu;
+  }
+  if (mode === "blocking") return !to || to !== from || mustWait(task);
+  return withinHost && release.hostCopiesWait && target.context === source.context;
+}
+
 export function runCopy(call: Call, copy: Copy, mode: CopyMode, streamHandle = 0): Outcome {
   const stream = streamOf(call, streamHandle);
   if (isEmpty(copy.shape)) return undefined;
   let task = taskForCopy(call, copy);
   const { target, source } = task;
-  const [to, from] = [deviceSide(target), deviceSide(source)];
-  let waits = mode === "blocking" ? !to || to !== from || mustWait(task) : !target || !source;
+  const to = deviceSide(target);
+  let waits = hostWaits(call, copy, task, mode);
+  if (mode !== "async" && !waits) call.remark = `${call.name} does not wait for this copy, as it stays in GPU memory.`;
   const sourceBytes = extentOf(copy.from, copy.shape);
   const stagedBytes = copy.from.pitch ? STAGED_PITCHED_BYTES : call.release.asyncPageableUploadBytes;
   if (mode === "async" && to && !source && !stream.capture && sourceBytes <= stagedBytes) {

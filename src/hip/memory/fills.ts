@@ -1,9 +1,9 @@
 import { awaitTransfer, queueTransfer } from "../../machine/memory/queue.ts";
 import { fillTask, type Transfer } from "../../machine/memory/transfer.ts";
+import { hipExtent, hipPitchedPtr } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define, type Outcome } from "../call.ts";
 import { streamOf } from "../streams.ts";
 import { DEVICE_FLAGS } from "./allocation.ts";
-import { extent, pitchedPointer } from "./layouts.ts";
 import { boxAt } from "./pitched-copies.ts";
 import { mustWait } from "./pointers.ts";
 
@@ -58,8 +58,8 @@ function rowCalls(name: string, elementBytes: number): CallTable {
 }
 
 function fill3D(call: Call, pointer: Uint8Array, value: number, shape: Uint8Array, stream?: number): Outcome {
-  const { ptr: address, pitch, ysize: sliceHeight } = pitchedPointer.decode(pointer);
-  return runFill(call, { address, value, elementBytes: 1, ...extent.decode(shape), pitch, sliceHeight }, stream);
+  const { ptr: address, pitch, ysize: sliceHeight } = hipPitchedPtr.decode(pointer);
+  return runFill(call, { address, value, elementBytes: 1, ...hipExtent.decode(shape), pitch, sliceHeight }, stream);
 }
 
 export const fillCalls: CallTable = {

@@ -1,4 +1,6 @@
 // Handles that let another process open an allocation.
+import { byteCount } from "../../base/text.ts";
+import { callSite } from "../../machine/call.ts";
 import type { Machine } from "../../machine/machine.ts";
 import { type Allocation, type BackedAllocation, isBacked } from "../../machine/memory/allocation.ts";
 import { findFreeable, freeAfterDevice } from "../../machine/memory/free.ts";
@@ -17,8 +19,6 @@ export const ipcHandle = struct({ magic: "uint", block: "size", offset: "size", 
 
 /** By the id of their block. */
 const exported = new WeakMap<Machine, Map<number, BackedAllocation>>();
-/** A handle can be made for a pointer into an allocation, and opening it then gives such a pointer too. */
-const openedAt = new WeakMap<Allocation, number>();
 
 export function exportPointer(call: Call, out: number, address: number): void {
   expect(out !== 0, "there is nowhere to put the handle");
@@ -45,24 +45,42 @@ export function findExported(call: Call, handle: Uint8Array): { source: BackedAl
   return refuseMisuse(call, { kind: "use-after-free", message, help, spans: [source] }, "InvalidDevicePointer");
 }
 
+function warnOfLostOffset(call: Call, allocation: Allocation, address: number): void {
+  call.machine.findings.add({
+    kind: "api-error",
+    severity: "warning",
+    place: call.stack.id,
+    process: call.process,
+    describe: () => ({
+      message: `${call.name} was given a pointer ${byteCount(address - allocation.low)} into ${nameSpan(allocation)}, but its handle opens at the start`,
+      sites: [callSite(call, "call"), callSite(allocation.made, "allocation")],
+      notes: [
+        "the handle holds the offset, and yet the runtime dropped it on ROCm 6.4.1 and 7.2 (kvcache-ai/Mooncake, issue 3546).",
+      ],
+      help: "take the handle of the base that hipMemGetAddressRange gives, send the offset with it, and add that after opening.",
+    }),
+  });
+}
+
 export const ipcCalls: CallTable = {
-  hipIpcGetMemHandle: define("ptr ptr", exportPointer),
+  hipIpcGetMemHandle: define("ptr ptr", (call, out, address) => {
+    exportPointer(call, out, address);
+    const allocation = requireKnown(call, address);
+    if (address !== allocation.low) warnOfLostOffset(call, allocation, address);
+  }),
   hipIpcOpenMemHandle: define("&ptr bytes64 uint", (call, out, handle, flags) => {
     // The oldest headers define that flag as 0.
     expect(
       flags === LAZY_PEER_ACCESS || (flags === 0 && call.program.abi <= 5),
       "the flags must be hipIpcMemLazyEnablePeerAccess",
     );
-    const { source, offset } = findExported(call, handle);
+    const { source } = findExported(call, handle);
     if (source.context.process === call.process)
       throw new Refusal("InvalidContext", "this process exported the memory");
-    const view = call.process.space.alias(call, source, { kind: "ipc", context: call.thread.context });
-    openedAt.set(view, view.low + offset);
-    out(view.low + offset);
+    out(call.process.space.alias(call, source, { kind: "ipc", context: call.thread.context }).low);
   }),
   hipIpcCloseMemHandle: define("ptr", (call, address) => {
     expect(address !== 0, "the pointer is null");
-    const view = call.process.space.map.at(address);
-    return freeAfterDevice(call, view && openedAt.get(view) === address ? view : findFreeable(call, address));
+    return freeAfterDevice(call, findFreeable(call, address));
   }),
 };

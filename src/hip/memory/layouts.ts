@@ -1,25 +1,11 @@
-// The structs of the memory calls, and the enumerators that several of them share.
+// The arguments and enumerators that several memory calls share.
 import type { Access } from "../../machine/memory/grants.ts";
 import type { Context } from "../../machine/process.ts";
 import { UnsupportedCall } from "../../machine/refusal.ts";
+import { hipMemAccessDesc, type hipMemLocation } from "../abi/types.generated.ts";
 import type { Call } from "../call.ts";
 import { expect } from "../handles.ts";
-import { bytes, readArray, type Struct, type StructValue, struct } from "../struct.ts";
-
-export const pitchedPointer = struct({ ptr: "ptr", pitch: "size", xsize: "size", ysize: "size" });
-export const extent = struct({ width: "size", height: "size", depth: "size" });
-export const position = struct({ x: "size", y: "size", z: "size" });
-export const location = struct({ type: "int", id: "int" });
-const accessDescriptor = struct({ location, flags: "uint" });
-
-export const poolProperties = struct({
-  type: "uint",
-  handleTypes: "uint",
-  location,
-  securityAttributes: "ptr",
-  maxBytes: "size",
-  reserved: bytes(56),
-});
+import { readArray, type Struct, type StructValue } from "../struct.ts";
 
 export const LOCATION_DEVICE = 1;
 const LAST_HOST_LOCATION = 4;
@@ -33,7 +19,7 @@ export function readRequired<T>(call: Call, layout: Struct<T>, address: number):
   return layout.read(call.memory, address);
 }
 
-export function contextIn({ process, program }: Call, { type, id }: StructValue<typeof location>): Context {
+export function contextIn({ process, program }: Call, { type, id }: StructValue<typeof hipMemLocation>): Context {
   if (program.abi >= 7 && type > LOCATION_DEVICE && type <= LAST_HOST_LOCATION) {
     throw new UnsupportedCall("locations on the host are not implemented");
   }
@@ -43,7 +29,7 @@ export function contextIn({ process, program }: Call, { type, id }: StructValue<
 }
 
 export function readGrants(call: Call, address: number, count: number, findContext = contextIn): [Context, Access][] {
-  return readArray(call.memory, address, accessDescriptor, count).map(({ location, flags }) => {
+  return readArray(call.memory, address, hipMemAccessDesc, count).map(({ location, flags }) => {
     const access = (["none", "read", "read-write"] as const).find((name) => ACCESS_FLAGS[name] === flags);
     expect(access, `${flags} is not a hipMemAccessFlags`);
     return [findContext(call, location), access];

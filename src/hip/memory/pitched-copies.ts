@@ -1,38 +1,27 @@
 // Copies of rows and slices.
 import type { Box, Shape } from "../../machine/memory/box.ts";
 import { Refusal, UnsupportedCall } from "../../machine/refusal.ts";
+import {
+  HIP_MEMCPY3D,
+  HIP_MEMCPY3DV5,
+  hip_Memcpy2D,
+  hipMemcpy3DBatchOp,
+  hipMemcpy3DParms,
+  hipMemcpy3DPeerParms,
+} from "../abi/types.generated.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { contextAt } from "../devices.ts";
 import { expect } from "../handles.ts";
-import { readArray, type StructValue, struct } from "../struct.ts";
+import { readArray, type StructValue } from "../struct.ts";
 import { type Copy, checkKind, isEmpty, KINDS, runBatch, runCopy } from "./copy.ts";
-import { extent, location, memoryTypes, pitchedPointer, position, readRequired } from "./layouts.ts";
+import { memoryTypes, readRequired } from "./layouts.ts";
 
 const MAX_PITCH = 2 ** 31 - 1;
 const NO_ARRAYS = "copies to and from arrays are not implemented";
-
-const side3D = struct({ array: "ptr", position, pointer: pitchedPointer });
-export const copy3DParameters = struct({ from: side3D, to: side3D, extent, kind: "uint" });
-type Copy3DParameters = StructValue<typeof copy3DParameters>;
-
-const peerSide = struct({ side: side3D, device: "int" });
-const peerParameters = struct({ from: peerSide, to: peerSide, extent });
-
 const OPERAND_POINTER = 1;
-const operand = struct({ type: "int", address: "ptr", pitch: "size", height: "size", hint: location });
-const batchEntry = struct({ from: operand, to: operand, extent, order: "int", flags: "uint" });
+const SIDES = ["src", "dst"] as const;
 
-const places = { type: "int", host: "ptr", device: "ptr", array: "ptr" } as const;
-const driverSide2D = struct({ x: "size", y: "size", ...places, pitch: "size" });
-const driver2D = struct({ from: driverSide2D, to: driverSide2D, width: "size", height: "size" });
-
-/** HIP_MEMCPY3D, whose numbers grew to 64 bits in libamdhip64.so.6. */
-function driver3DWith(number: "uint" | "size") {
-  const side = struct({ x: number, y: number, z: number, level: number, ...places, pitch: number, height: number });
-  return struct({ from: side, to: side, width: number, height: number, depth: number });
-}
-const [OLD_DRIVER_3D, DRIVER_3D] = [driver3DWith("uint"), driver3DWith("size")];
-export const driver3DLayout = ({ program }: Call) => (program.abi >= 6 ? DRIVER_3D : OLD_DRIVER_3D);
+export const driver3DLayout = ({ program }: Call) => (program.abi >= 6 ? HIP_MEMCPY3D : HIP_MEMCPY3DV5);
 
 /** A pitch or a height of 0 means that of the shape. */
 export function boxAt(base: number, pitch: number, height: number, shape: Shape, { x = 0, y = 0, z = 0 } = {}): Box {
@@ -54,8 +43,11 @@ function copy2D(
   return { to: boxAt(to, toPitch, 0, shape), from: boxAt(from, fromPitch, 0, shape), shape, kind };
 }
 
-export function copy3D({ from, to, extent: shape, kind }: Copy3DParameters): Copy {
-  const [source, target] = [from, to].map(({ array, position, pointer: { ptr, pitch, xsize, ysize } }) => {
+export function copy3D(_call: Call, given: StructValue<typeof hipMemcpy3DParms>): Copy {
+  const { extent: shape, kind } = given;
+  const [source, target] = SIDES.map((side) => {
+    const [array, position] = [given[`${side}Array`], given[`${side}Pos`]];
+    const { ptr, pitch, xsize, ysize } = given[`${side}Ptr`];
     expect((array === 0) !== (ptr === 0), "each side needs either an array or a pointer");
     if (array !== 0) throw new UnsupportedCall(NO_ARRAYS);
     if (pitch < xsize) throw new Refusal("InvalidPitchValue", "a pitch is less than its row's size");
@@ -67,33 +59,34 @@ export function copy3D({ from, to, extent: shape, kind }: Copy3DParameters): Cop
   return { to: target, from: source, shape, kind };
 }
 
-type DriverSide = StructValue<typeof driverSide2D> & { z?: number; height?: number };
+type DriverParameters = StructValue<typeof hip_Memcpy2D> & Partial<StructValue<typeof HIP_MEMCPY3D>>;
 
-export function driverCopy(
-  call: Call,
-  { from, to, width, height, depth = 1 }: { from: DriverSide; to: DriverSide } & Omit<Shape, "depth"> & Partial<Shape>,
-): Copy {
-  const shape = { width, height, depth };
+export function driverCopy(call: Call, given: DriverParameters): Copy {
+  const shape = { width: given.WidthInBytes, height: given.Height, depth: given.Depth ?? 1 };
   const types = memoryTypes(call);
-  const [source, target] = [from, to].map((side) => {
-    if (side.type === types.array) throw new UnsupportedCall(NO_ARRAYS);
-    expect([types.host, types.device, types.unified].includes(side.type) || isEmpty(shape), "a memory type is unknown");
-    expect(side.pitch <= MAX_PITCH, "a pitch is too large");
-    return boxAt(side.type === types.host ? side.host : side.device, side.pitch, side.height ?? 0, shape, side);
+  const [source, target] = SIDES.map((side) => {
+    const [type, pitch] = [given[`${side}MemoryType`], given[`${side}Pitch`]];
+    const position = { x: given[`${side}XInBytes`], y: given[`${side}Y`], z: given[`${side}Z`] };
+    if (type === types.array) throw new UnsupportedCall(NO_ARRAYS);
+    expect([types.host, types.device, types.unified].includes(type) || isEmpty(shape), "a memory type is unknown");
+    expect(pitch <= MAX_PITCH, "a pitch is too large");
+    const base = given[type === types.host ? (`${side}Host` as const) : (`${side}Device` as const)];
+    return boxAt(base, pitch, given[`${side}Height`] ?? 0, shape, position);
   });
-  return { to: target, from: source, shape, kind: KINDS.default };
+  const onDevices = given.srcMemoryType === types.device && given.dstMemoryType === types.device;
+  return { to: target, from: source, shape, kind: onDevices ? KINDS.deviceToDevice : KINDS.default };
 }
 
 function peerCopy3D(call: Call, address: number): Copy {
-  const { from, to, extent } = readRequired(call, peerParameters, address);
-  for (const { device } of [from, to]) contextAt(call, device);
-  return copy3D({ from: from.side, to: to.side, extent, kind: KINDS.deviceToDevice });
+  const given = readRequired(call, hipMemcpy3DPeerParms, address);
+  for (const side of SIDES) contextAt(call, given[`${side}Device`]);
+  return copy3D(call, { ...given, kind: KINDS.deviceToDevice });
 }
 
-function batchedCopy({ from, to, extent: shape }: StructValue<typeof batchEntry>): Copy {
-  const [source, target] = [from, to].map(({ type, address, pitch, height }) => {
+function batchedCopy({ src, dst, extent: shape }: StructValue<typeof hipMemcpy3DBatchOp>): Copy {
+  const [source, target] = [src, dst].map(({ type, op }) => {
     if (type !== OPERAND_POINTER) throw new UnsupportedCall(NO_ARRAYS);
-    return boxAt(address, pitch, height, shape);
+    return boxAt(op.ptr.ptr, op.ptr.rowLength, op.ptr.layerHeight, shape);
   });
   return { to: target, from: source, shape, kind: KINDS.default };
 }
@@ -108,7 +101,9 @@ function structCalls(name: string, read: (call: Call, address: number) => Copy):
   };
 }
 
-const driver2DCalls = structCalls("hipMemcpyParam2D", (call, at) => driverCopy(call, readRequired(call, driver2D, at)));
+const driver2DCalls = structCalls("hipMemcpyParam2D", (call, at) =>
+  driverCopy(call, readRequired(call, hip_Memcpy2D, at)),
+);
 
 export const pitchedCopyCalls: CallTable = {
   hipMemcpy2D: define("ptr size ptr size size size uint", (call, ...args) =>
@@ -121,11 +116,11 @@ export const pitchedCopyCalls: CallTable = {
   ),
   ...driver2DCalls,
   hipDrvMemcpy2DUnaligned: driver2DCalls.hipMemcpyParam2D,
-  ...structCalls("hipMemcpy3D", (call, at) => copy3D(readRequired(call, copy3DParameters, at))),
+  ...structCalls("hipMemcpy3D", (call, at) => copy3D(call, readRequired(call, hipMemcpy3DParms, at))),
   ...structCalls("hipDrvMemcpy3D", (call, at) => driverCopy(call, readRequired(call, driver3DLayout(call), at))),
   ...structCalls("hipMemcpy3DPeer", peerCopy3D),
   hipMemcpy3DBatchAsync: define("size ptr &size? size stream", (call, count, list, failedAt, flags, stream) => {
     expect(count > 0 && list !== 0 && flags === 0, "the batch is null or empty, or the flags are not 0");
-    return runBatch(call, readArray(call.memory, list, batchEntry, count).map(batchedCopy), failedAt, stream);
+    return runBatch(call, readArray(call.memory, list, hipMemcpy3DBatchOp, count).map(batchedCopy), failedAt, stream);
   }),
 };

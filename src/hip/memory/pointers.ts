@@ -5,24 +5,19 @@ import { type Allocation, isHostMemory } from "../../machine/memory/allocation.t
 import { sizeOf } from "../../machine/memory/span.ts";
 import type { Transfer } from "../../machine/memory/transfer.ts";
 import { Refusal } from "../../machine/refusal.ts";
+import { hipPointer_attribute, hipPointerAttribute_t } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define } from "../call.ts";
+import { contexts } from "../contexts.ts";
 import { expect } from "../handles.ts";
-import { readArray, struct, writeArray } from "../struct.ts";
+import { readArray, writeArray } from "../struct.ts";
 import { memoryTypes } from "./layouts.ts";
 
 export const INVALID_DEVICE = -2;
-const SYNC_MEMOPS = 6;
-/** The context, peer tokens, legacy IPC, handle types, RDMA and the pool. */
-const ABSENT_ATTRIBUTES = [1, 5, 10, 14, 15, 17];
-
-const pointerAttributes = struct({
-  type: "int",
-  device: "int",
-  devicePointer: "ptr",
-  hostPointer: "ptr",
-  isManaged: "int",
-  flags: "uint",
-});
+type AttributeName = keyof typeof hipPointer_attribute extends `HIP_POINTER_ATTRIBUTE_${infer Name}` ? Name : never;
+const nameOf = (attribute: number) =>
+  Object.entries(hipPointer_attribute)
+    .find(([, value]) => value === attribute)?.[0]
+    .slice("HIP_POINTER_ATTRIBUTE_".length) as AttributeName | undefined;
 
 const synchronous = new WeakSet<Allocation>();
 
@@ -37,20 +32,29 @@ interface Attribute {
   otherwise?: number;
 }
 
-/** By hipPointer_attribute, with the widths that the real runtime writes. */
-const ATTRIBUTES: Record<number, Attribute> = {
-  2: { type: "uint", of: (it, _address, call) => memoryTypes(call)[isHostMemory(it) ? "host" : "device"] },
-  3: { type: "ptr", of: (_it, address) => address },
-  4: { type: "ptr", of: (it, address) => (isHostMemory(it) ? address : undefined) },
-  [SYNC_MEMOPS]: { type: "u8", of: (it) => Number(synchronous.has(it)) },
-  7: { type: "uint", of: ({ block }) => block?.id },
-  8: { type: "u8", of: ({ kind }) => Number(kind === "managed") },
-  9: { type: "int", of: ({ context }) => context.ordinal, otherwise: INVALID_DEVICE },
-  11: { type: "ptr", of: ({ low }) => low },
-  12: { type: "uint", of: sizeOf },
-  13: { type: "u8", of: () => 1 },
-  16: { type: "uint", of: ({ flags }) => flags },
+/** With the widths that the real runtime writes. It lacks those that are left out. */
+const ATTRIBUTES: Partial<Record<AttributeName, Attribute>> = {
+  CONTEXT: { type: "ptr", of: ({ context }, _address, call) => contexts(call).of(context) },
+  MEMORY_TYPE: { type: "uint", of: (it, _address, call) => memoryTypes(call)[isHostMemory(it) ? "host" : "device"] },
+  DEVICE_POINTER: { type: "ptr", of: (_it, address) => address },
+  HOST_POINTER: { type: "ptr", of: (it, address) => (isHostMemory(it) ? address : undefined) },
+  SYNC_MEMOPS: { type: "u8", of: (it) => Number(synchronous.has(it)) },
+  BUFFER_ID: { type: "uint", of: ({ block }) => block?.id },
+  IS_MANAGED: { type: "u8", of: ({ kind }) => Number(kind === "managed") },
+  DEVICE_ORDINAL: { type: "int", of: ({ context }) => context.ordinal, otherwise: INVALID_DEVICE },
+  IS_LEGACY_HIP_IPC_CAPABLE: { type: "u8", of: ({ kind }) => Number(kind === "device") },
+  RANGE_START_ADDR: { type: "ptr", of: ({ low }) => low },
+  RANGE_SIZE: { type: "uint", of: sizeOf },
+  MAPPED: { type: "u8", of: () => 1 },
+  ACCESS_FLAGS: { type: "uint", of: ({ flags }) => flags },
 };
+
+function attributeOf({ release }: Call, number: number): Attribute | undefined {
+  const name = nameOf(number);
+  if (name === "CONTEXT" && !release.pointerContexts) return undefined;
+  if (name === "IS_LEGACY_HIP_IPC_CAPABLE" && !release.pointerIpcCapability) return undefined;
+  return name && ATTRIBUTES[name];
+}
 
 export function requireKnown({ process }: Call, address: number, status = "InvalidValue"): Allocation {
   const allocation = process.space.map.at(address);
@@ -60,7 +64,7 @@ export function requireKnown({ process }: Call, address: number, status = "Inval
 
 /** Says whether there was a value. */
 function writeAttribute(call: Call, out: number, number: number, address: number): boolean {
-  const attribute = ATTRIBUTES[number];
+  const attribute = attributeOf(call, number);
   if (!attribute) return false;
   const allocation = call.process.space.map.at(address);
   const value = allocation && attribute.of(allocation, address, call);
@@ -77,7 +81,7 @@ function describe(call: Call, allocation: Allocation, address: number) {
     devicePointer: address,
     hostPointer: onHost ? address : 0,
     isManaged: Number(isManaged),
-    flags: allocation.flags,
+    allocationFlags: allocation.flags,
   };
 }
 
@@ -89,11 +93,12 @@ export const pointerCalls: CallTable = {
     const describesAll = describesUnknownPointers && call.program.abi >= 6;
     const allocation = describesAll ? call.process.space.map.at(address) : requireKnown(call, address);
     const attributes = allocation ? describe(call, allocation, address) : { device: INVALID_DEVICE };
-    pointerAttributes.write(call.memory, out, attributes);
+    hipPointerAttribute_t.write(call.memory, out, attributes);
   }),
   hipPointerGetAttribute: define("ptr uint ptr", (call, out, attribute, address) => {
     expect(out !== 0 && address !== 0, "an argument is null");
-    if (ABSENT_ATTRIBUTES.includes(attribute)) throw new Refusal("NotSupported", "AMD's runtime lacks this attribute");
+    if (nameOf(attribute) && !attributeOf(call, attribute))
+      throw new Refusal("NotSupported", "AMD's runtime lacks this attribute");
     expect(writeAttribute(call, out, attribute, address), `${hex(address)} has no attribute ${attribute}`);
   }),
   hipDrvPointerGetAttributes: define("uint ptr ptr ptr", (call, count, attributes, outs, address) => {
@@ -105,7 +110,7 @@ export const pointerCalls: CallTable = {
   }),
   hipPointerSetAttribute: define("ptr uint ptr", (call, source, attribute, address) => {
     expect(source !== 0 && address !== 0, "an argument is null");
-    expect(attribute === SYNC_MEMOPS, "only HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS can be set");
+    expect(nameOf(attribute) === "SYNC_MEMOPS", "only HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS can be set");
     const [value] = readArray(call.memory, source, "uint", 1);
     expect(value <= 1, "the value must be 0 or 1");
     synchronous[value ? "add" : "delete"](requireKnown(call, address, "InvalidDevicePointer"));

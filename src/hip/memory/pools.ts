@@ -3,8 +3,9 @@ import { keepCall } from "../../machine/memory/allocation.ts";
 import { findFreeable, freeAfterDevice } from "../../machine/memory/free.ts";
 import type { Pool } from "../../machine/memory/pool.ts";
 import type { Context } from "../../machine/process.ts";
-import { Refusal } from "../../machine/refusal.ts";
+import { Refusal, UnsupportedCall } from "../../machine/refusal.ts";
 import type { Stream } from "../../machine/stream.ts";
+import { hipMemLocation, hipMemPoolProps } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define, type Out } from "../call.ts";
 import { contextAt } from "../devices.ts";
 import { expect, Handles, perProcess } from "../handles.ts";
@@ -18,8 +19,6 @@ import {
   contextIn,
   HANDLE_TYPES,
   LOCATION_DEVICE,
-  location,
-  poolProperties,
   readGrants,
   readRequired,
 } from "./layouts.ts";
@@ -71,6 +70,13 @@ function allocate(call: Call, out: Out, bytes: number, stream: Stream, pool?: Po
 
 const deviceOf = (call: Call, id: number): Context => contextIn(call, { type: LOCATION_DEVICE, id });
 
+function deviceAt(call: Call, place: number, type: number): Context {
+  if (type !== ALLOCATION_PINNED && type !== 0)
+    throw new UnsupportedCall("only pools of pinned memory are implemented");
+  expect(type === ALLOCATION_PINNED, "the type is hipMemAllocationTypeInvalid");
+  return contextIn(call, readRequired(call, hipMemLocation, place));
+}
+
 function setAccess(call: Call, pool: Pool, list: number, count: number): void {
   expect(list !== 0, "the list of grants is null");
   if (count > call.process.contexts.length)
@@ -118,11 +124,22 @@ export const poolCalls: CallTable = {
     if (pool.context !== deviceOf(call, ordinal)) throw new Refusal("InvalidDevice", "the pool is another GPU's");
     call.process.space.pools.choose(pool);
   }),
+  hipMemGetDefaultMemPool: define("&ptr ptr uint", (call, out, place, type) =>
+    out(pools(call).of(call.process.space.pools.defaultOf(deviceAt(call, place, type)))),
+  ),
+  hipMemGetMemPool: define("&ptr ptr uint", (call, out, place, type) =>
+    out(pools(call).of(call.process.space.pools.currentOf(deviceAt(call, place, type)))),
+  ),
+  hipMemSetMemPool: define("ptr uint ptr", (call, place, type, handle) => {
+    const pool = pools(call).get(handle);
+    expect(pool.context === deviceAt(call, place, type), "the pool is another GPU's");
+    call.process.space.pools.choose(pool);
+  }),
   hipMemPoolCreate: define("&ptr ptr", (call, out, address) => {
-    const { type, handleTypes, location, maxBytes } = readRequired(call, poolProperties, address);
-    expect(type === ALLOCATION_PINNED, "the type is not hipMemAllocationTypePinned");
+    const { allocType, handleTypes, location, maxSize } = readRequired(call, hipMemPoolProps, address);
+    expect(allocType === ALLOCATION_PINNED, "the type is not hipMemAllocationTypePinned");
     // In the older struct these bytes are reserved, and need not be zero.
-    const pool = call.process.space.pools.create(contextIn(call, location), call.program.abi >= 6 ? maxBytes : 0);
+    const pool = call.process.space.pools.create(contextIn(call, location), call.program.abi >= 6 ? maxSize : 0);
     if (handleTypes === HANDLE_TYPES.descriptor) exportable.add(pool);
     out(pools(call).of(pool));
   }),
@@ -144,7 +161,7 @@ export const poolCalls: CallTable = {
   ),
   hipMemPoolGetAccess: define("&uint ptr ptr", (call, out, handle, place) => {
     const { grants } = pools(call).get(handle);
-    out(ACCESS_FLAGS[grants.get(contextIn(call, readRequired(call, location, place)).device)]);
+    out(ACCESS_FLAGS[grants.get(contextIn(call, readRequired(call, hipMemLocation, place)).device)]);
   }),
 
   hipMemPoolExportToShareableHandle: define("&int ptr uint uint", async (call, out, handle, type, flags) => {

@@ -5,6 +5,7 @@ import type { Block } from "../../machine/memory/allocation.ts";
 import { GRANULARITY, type MemoryHandle } from "../../machine/memory/virtual.ts";
 import type { Context } from "../../machine/process.ts";
 import { Refusal } from "../../machine/refusal.ts";
+import { hipMemAllocationProp, hipMemAllocationPropV5, hipMemLocation } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { expect, Handles, perProcess } from "../handles.ts";
 import { bytes, readArray, type StructValue, struct, writeArray } from "../struct.ts";
@@ -14,35 +15,20 @@ import {
   contextIn,
   HANDLE_TYPES,
   LOCATION_DEVICE,
-  location,
   readGrants,
   readRequired,
 } from "./layouts.ts";
+import { requireKnown } from "./pointers.ts";
 
 const ALLOCATION_UNCACHED = 0x4000_0000;
 const RECOMMENDED = 1;
+const DMA_BUF = 1;
+const THROUGH_PCIE = 1;
 const FABRIC_MAGIC = 0x4641_4252;
 
-const allocationProperties = struct({
-  type: "uint",
-  handleTypes: "uint",
-  location,
-  metadata: "ptr",
-  compression: "u8",
-  rdma: "u8",
-  usage: "u16",
-});
-const oldAllocationProperties = struct({
-  compression: "u8",
-  location,
-  handleTypes: "uint",
-  type: "uint",
-  usage: "u16",
-  metadata: "ptr",
-});
 const fabricHandle = struct({ magic: "uint", block: "size", reserved: bytes(48) });
 
-type Properties = Pick<StructValue<typeof allocationProperties>, "type" | "handleTypes" | "location">;
+type Properties = Pick<StructValue<typeof hipMemAllocationProp>, "type" | "requestedHandleType" | "location">;
 
 const handles = perProcess(() => new Handles<MemoryHandle>("memory handle", "InvalidValue"));
 const propertiesOfHandle = new WeakMap<MemoryHandle, Properties>();
@@ -56,10 +42,10 @@ class ExportedBlock {
 
 /** ROCm 5.2 and 5.3 share a soname but not this struct: only the older one starts with a zero. */
 function readProperties(call: Call, address: number): { properties: Properties; context: Context } {
-  const given = readRequired(call, allocationProperties, address);
+  const given = readRequired(call, hipMemAllocationProp, address);
   const isOld = call.program.abi <= 5 && given.type % 256 === 0 && given.type !== ALLOCATION_UNCACHED;
   layouts(call).isOld = isOld;
-  const properties = isOld ? oldAllocationProperties.read(call.memory, address) : given;
+  const properties = isOld ? hipMemAllocationPropV5.read(call.memory, address) : given;
   if (properties.type === ALLOCATION_UNCACHED) {
     expect(call.release.uncachedAllocationType, `ROCm ${call.release.name} lacks hipMemAllocationTypeUncached`);
   } else expect(properties.type === ALLOCATION_PINNED, "the type is not hipMemAllocationTypePinned");
@@ -98,6 +84,18 @@ function importedBlock(call: Call, shared: number, type: number): Block {
   return exported.block;
 }
 
+async function exportDescriptor(call: Call, block: Block, out: number): Promise<void> {
+  const { memory } = call.machine;
+  memory.hold(block);
+  const descriptor = await call
+    .giveDescriptor(new ExportedBlock(block), () => memory.drop(block))
+    .catch((error) => {
+      memory.drop(block);
+      throw error;
+    });
+  writeArray(call.memory, out, "int", [descriptor]);
+}
+
 const expectRange = (address: number, bytes: number): void =>
   expect(address !== 0 && bytes > 0, "the range is null or empty");
 
@@ -124,7 +122,7 @@ export const virtualCalls: CallTable = {
   hipMemCreate: define("&ptr size ptr size", (call, out, bytes, address, flags) => {
     expect(flags === 0, "the flags must be 0");
     const { properties, context } = readProperties(call, address);
-    checkHandleTypes(call, properties.handleTypes);
+    checkHandleTypes(call, properties.requestedHandleType);
     expect(bytes > 0 && bytes % GRANULARITY === 0, `the size is not a multiple of ${byteCount(GRANULARITY)}`);
     const handle = call.process.space.virtual.create(call, bytes, context, call.release.createsOnCurrentDevice);
     propertiesOfHandle.set(handle, properties);
@@ -141,7 +139,7 @@ export const virtualCalls: CallTable = {
     expect(out !== 0, "there is nowhere to put the properties");
     const handle = handles(call).get(number);
     const imported = { type: ALLOCATION_PINNED, location: { type: LOCATION_DEVICE, id: handle.context.ordinal } };
-    const layout = layouts(call).isOld ? oldAllocationProperties : allocationProperties;
+    const layout = layouts(call).isOld ? hipMemAllocationPropV5 : hipMemAllocationProp;
     layout.write(call.memory, out, propertiesOfHandle.get(handle) ?? imported);
   }),
 
@@ -150,9 +148,20 @@ export const virtualCalls: CallTable = {
     expect(offset === 0 && flags === 0, "the offset and the flags must be 0");
     call.process.space.virtual.map(call, address, bytes, handles(call).get(handle));
   }),
-  hipMemUnmap: define("ptr size", (call, address, bytes) => {
+  hipMemUnmap: define("ptr size", async (call, address, bytes) => {
     expectRange(address, bytes);
-    return call.process.space.virtual.unmap(call, address, bytes);
+    const { space, contexts } = call.process;
+    if (call.release.unmapWaitsForPeers) {
+      const mappings = space.virtual.wholeMappings(call, address, bytes);
+      const users = contexts.filter(({ device }) => mappings.some(({ grants }) => grants.get(device) !== "none"));
+      await call.machine.scheduler.wait(
+        call,
+        users.flatMap((context) => context.outstanding()),
+      );
+    } else {
+      call.remark = "before ROCm 7.14, hipMemUnmap waits only for the null stream of the GPU that holds the memory.";
+    }
+    return space.virtual.unmap(call, address, bytes);
   }),
   hipMemSetAccess: define("ptr size ptr size", (call, address, bytes, list, count) => {
     expectRange(address, bytes);
@@ -160,7 +169,7 @@ export const virtualCalls: CallTable = {
     call.process.space.virtual.setAccess(call, address, bytes, readGrants(call, list, count));
   }),
   hipMemGetAccess: define("&u64 ptr ptr", (call, out, place, address) => {
-    const { device } = contextIn(call, readRequired(call, location, place));
+    const { device } = contextIn(call, readRequired(call, hipMemLocation, place));
     const mapping = call.process.space.map.at(address);
     expect(mapping?.kind === "mapping", `hipMemMap has mapped nothing at ${hex(address)}`);
     out(ACCESS_FLAGS[mapping.grants.get(device)]);
@@ -170,20 +179,24 @@ export const virtualCalls: CallTable = {
     expect(out !== 0 && flags === 0, "the output is null, or the flags are not 0");
     const handle = heldHandle(call, number);
     const { block } = handle;
-    const requested = propertiesOfHandle.get(handle)?.handleTypes ?? HANDLE_TYPES.none;
+    const requested = propertiesOfHandle.get(handle)?.requestedHandleType ?? HANDLE_TYPES.none;
     expect(type !== 0 && (requested & type) === type, "this type of handle was not requested from hipMemCreate");
     call.process.hasExportedMemory = true;
     if (type === HANDLE_TYPES.fabric)
       return fabricHandle.write(call.memory, out, { magic: FABRIC_MAGIC, block: block.id });
-    const { memory } = call.machine;
-    memory.hold(block);
-    const descriptor = await call
-      .giveDescriptor(new ExportedBlock(block), () => memory.drop(block))
-      .catch((error) => {
-        memory.drop(block);
-        throw error;
-      });
-    writeArray(call.memory, out, "int", [descriptor]);
+    return exportDescriptor(call, block, out);
+  }),
+  hipMemGetHandleForAddressRange: define("ptr ptr size uint size", (call, out, address, bytes, type, flags) => {
+    expectRange(address, bytes);
+    expect(
+      out !== 0 && type === DMA_BUF && flags <= THROUGH_PCIE,
+      "the output is null, or the type or a flag is unknown",
+    );
+    const { kind, block, high } = requireKnown(call, address);
+    expect(block && (kind === "device" || kind === "mapping"), "only memory from hipMalloc or hipMemMap has a dma-buf");
+    expect(kind === "mapping" || address + bytes <= high, "the range goes beyond its allocation");
+    call.process.hasExportedMemory = true;
+    return exportDescriptor(call, block, out);
   }),
   hipMemImportFromShareableHandle: define("&ptr ptr uint", (call, out, shared, type) => {
     expect(shared !== 0, "the shared handle is null");

@@ -71,4 +71,4 @@ export const isOwnedByProgram = ({ kind, name }: Allocation): boolean =>
 export const allocationSites = (allocation: Allocation): Site[] => spanSites(allocation, callSite);
 
 /** A handler's call holds much more than the story needs. */
-export const keepCall = ({ name, thread, stack }: Call): Call => ({ name, thread, stack });
+export const keepCall = ({ name, thread, stack, remark }: Call): Call => ({ name, thread, stack, remark });

@@ -173,7 +173,7 @@ export class VirtualMemory {
     this.space.process.machine.memory.drop(handle.block);
   }
 
-  private wholeMappings(call: Call, address: number, bytes: number): Allocation[] {
+  wholeMappings(call: Call, address: number, bytes: number): Allocation[] {
     const { map } = this.space;
     const breach = checkWholeMappings(map, call.name, address, bytes);
     if (breach) refuseMisuse(call, breach);

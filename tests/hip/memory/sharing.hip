@@ -150,7 +150,7 @@ SCENARIO(ipc_with_offset) {
         auto handle = handle_of(values + 5);
         EXPECT(hipIpcOpenMemHandle((void**)&own, handle, hipIpcMemLazyEnablePeerAccess) == hipErrorInvalidContext);
         send_value(handle);
-        EXPECT(receive_value<bool>() && fetch(values + 5) == 2 && fetch(values) == 1);
+        EXPECT(receive_value<bool>() && fetch(values + 5) == 1 && fetch(values) == 2);
       },
       [] {
         int* values;
