@@ -73,8 +73,21 @@ export function endings(path?: string): string[] {
   return parts.map((_, index) => parts.slice(index).join("/"));
 }
 
+/** The C++ library demangles no name of over 1,024 characters, and templated kernels often have one. */
+function startOfMangled(name: string): string {
+  const parts: string[] = [];
+  const length = /L?(\d+)/y;
+  length.lastIndex = name.startsWith("_ZN") ? 3 : 2;
+  for (let match = length.exec(name); match; match = length.exec(name)) {
+    parts.push(name.slice(length.lastIndex, length.lastIndex + Number(match[1])));
+    length.lastIndex += Number(match[1]);
+  }
+  return parts.filter((part) => part !== "_GLOBAL__N_1").join("::") || name;
+}
+
 /** "void ns::f<int>(float*) const" is "ns::f". */
 export function shortName(name: string): string {
+  if (name.startsWith("_Z")) return startOfMangled(name);
   if (/\boperator(?!\(\))\W/.test(name)) return name.replace(/\([^()]*\)( const)?$/, "");
   let depth = 0;
   let outside = "";

@@ -59,6 +59,7 @@ describe("text", () => {
     ["void apply<main::{lambda(int)#1}>(main::{lambda(int)#1}) [clone .cold]", "apply"],
     ["main::{lambda(int)#1}::operator()(int) const", "main::{lambda#1}::operator()"],
     ["main", "main"],
+    ["_ZN2ck12_GLOBAL__N_1L6kernelIiiEEvv", "ck::kernel"],
   ])("%s is shown as %s", (name, expected) => expect(shortName(name)).toBe(expected));
 });
 
