@@ -1,21 +1,19 @@
 // The user's own text files: read however an editor saved them, and written whole or not at all.
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { UserError } from "../base/user-error.ts";
 
 const CHUNK_BYTES = 1 << 20;
 /** Not opened by name, which fails when standard output is a socket. */
 const STANDARD_OUTPUT = ["-", "/dev/stdout"];
 
-/** Understands byte-order marks, UTF-16, Latin-1 and all three line endings. */
+/** UTF-8, unless the text starts with a byte-order mark. */
+export const decoderFor = (start: Uint8Array): TextDecoder => new TextDecoder(getBOMEncoding(start) ?? "utf-8");
+
+/** With every kind of line ending made a line feed. */
 export function decodeText(bytes: Uint8Array): string {
-  const marked = { 65534: "utf-16le", 65279: "utf-16be" }[bytes[0] * 256 + bytes[1]];
-  let text: string;
-  try {
-    text = new TextDecoder(marked ?? "utf-8", { fatal: !marked }).decode(bytes);
-  } catch {
-    text = new TextDecoder("latin1").decode(bytes);
-  }
+  const text = decoderFor(bytes).decode(bytes);
   return text.replace(/\r+\n?/g, (ending) => (ending.endsWith("\n") ? "\n" : "\n".repeat(ending.length)));
 }
 
