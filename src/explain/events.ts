@@ -75,6 +75,8 @@ export interface FaultFacts {
   code?: string;
   /** The address of the aborted queue: not where the fault was. */
   queue?: string;
+  /** On the GPU, when the runtime ran out. */
+  freeMegabytes?: number;
   dispatch?: Dispatch;
   pci?: string;
   vmid?: number;
@@ -128,6 +130,12 @@ export type FaultEvent =
   | { type: "aborted"; pid: number }
   | { type: "launcher"; name: "srun" | "ctest" };
 
-export type LogEvent = TraceEvent | CodeObjectEvent | FaultEvent | { type: "release"; name: string };
+export type LogEvent =
+  | TraceEvent
+  | CodeObjectEvent
+  | FaultEvent
+  | { type: "release"; name: string }
+  /** Any line that is no traced call. */
+  | { type: "text"; text: string };
 
 export type Emit = (event: LogEvent, at: LogLine, speaker: Speaker) => void;

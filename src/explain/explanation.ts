@@ -4,13 +4,17 @@ import { plural } from "../base/text.ts";
 import { adviceFor, advisoryFinding } from "../hip/advisories.ts";
 import { Findings } from "../machine/findings.ts";
 import type { Finding } from "../report/finding.ts";
+import type { Evidence } from "./advice.ts";
+import { diagnose, offerRun } from "./diagnosis.ts";
 import type { LogEvent, LogLine, Speaker } from "./events.ts";
 import { type Fault, reportFaults } from "./fault-report.ts";
-import { FaultLog, MOST_FAULTS } from "./faults.ts";
+import { FaultLog, type FaultRecord, MOST_FAULTS, onlyMentioned } from "./faults.ts";
+import type { Complaint } from "./grammar/complaints.ts";
 import { LogReader } from "./grammar/reader.ts";
 import { leaksIn } from "./leaks.ts";
 import { readLines, type TextShape } from "./lines.ts";
-import { MissingCode } from "./missing-code.ts";
+import { MissingCode, meansMissingCode } from "./missing-code.ts";
+import { PrintedOutput } from "./printed-output.ts";
 import { MOST_FINDINGS, Replay } from "./replay.ts";
 import { MOST_LIVE_SPANS } from "./span-budget.ts";
 import { describeTrace, summarise, type TraceSummary } from "./trace-summary.ts";
@@ -43,6 +47,7 @@ export class Explanation {
     },
   });
   private readonly faults = new FaultLog(this.replay.processes);
+  private readonly printed = new PrintedOutput((complaint) => this.addComplaint(complaint));
   private readonly launchers = new Set<string>();
   private readonly files: string[] = [];
   private readonly notes: string[] = [];
@@ -67,16 +72,17 @@ export class Explanation {
   conclude({ leakCheck }: ExplainOptions): Conclusions {
     const { replay, misuse, notes } = this;
     const tagsAreRanks = this.launchers.has("srun") && !this.launchers.has("ctest");
-    const { faults, findings: faultFindings } = reportFaults(this.faults.finish(), tagsAreRanks);
+    const records = this.faults.finish();
+    const evidence = this.evidenceOf(records);
+    const { faults, findings: faultFindings } = reportFaults(records, tagsAreRanks, evidence);
+    const [stated, mentioned] = records.every(onlyMentioned) ? [[], faultFindings] : [faultFindings, []];
     const found = [
       ...misuse.all.filter((finding) => !isSuperseded(finding, faultFindings)),
-      ...faultFindings,
-      this.missingCode.finding(),
+      ...diagnose({ stated, mentioned, missingCode: this.missingCode.finding(evidence) }, this.printed, evidence),
       ...(leakCheck ? leaksIn(replay.processes) : []),
     ];
-    const findings = found
-      .filter((finding) => finding !== undefined)
-      .sort((a, b) => this.positionOf(a) - this.positionOf(b));
+    for (const finding of found) if (finding.kind !== "leak") offerRun(finding, evidence);
+    const findings = found.sort((a, b) => this.positionOf(a) - this.positionOf(b));
     if (this.release && findings.length > 0) findings.push(...this.advisories(this.release));
     const traces = replay.processes.filter(({ calls, launches }) => calls > 0 || launches.length > 0).map(summarise);
     if (!findings.some(({ severity }) => severity === "error")) {
@@ -94,6 +100,10 @@ export class Explanation {
 
   private apply(event: LogEvent, at: LogLine, speaker: Speaker): void {
     switch (event.type) {
+      case "text":
+        if (!this.printed.read(event.text, at)) return;
+        this.printed.setting.noteFailure();
+        break;
       case "launcher":
         this.launchers.add(event.name);
         return;
@@ -105,9 +115,11 @@ export class Explanation {
         return;
       case "release":
         this.release = event.name;
+        this.printed.setting.release = event.name;
         return;
       case "fault":
         this.faults.add(event.source, event.facts, at, speaker);
+        this.printed.setting.noteFailure();
         break;
       case "code-missing":
       case "code-wanted":
@@ -120,6 +132,28 @@ export class Explanation {
         this.replay.apply(event, at, speaker);
     }
     this.understood++;
+  }
+
+  private addComplaint({ status, at, pid, rank }: Complaint): void {
+    const speaker = { pid, tag: rank, tagIsRank: rank !== undefined };
+    if (status === "hipErrorIllegalAddress")
+      this.faults.add("mention", { reason: "an illegal memory access" }, at, speaker);
+    if (meansMissingCode(status))
+      this.missingCode.add(
+        { type: "code-missing", fatal: true, implied: status !== "hipErrorNoBinaryForGpu" },
+        at,
+        speaker,
+      );
+  }
+
+  private evidenceOf(records: FaultRecord[]): Evidence {
+    const { setting, complaints, watchdog, hasDmesg } = this.printed;
+    const devices = [...complaints.all, ...records.map(({ facts }) => facts)].flatMap(({ device }) => device ?? []);
+    const nodes = new Set(records.flatMap(({ facts }) => facts.node ?? []));
+    const traced = this.replay.processes.flatMap(({ threads }) => [...threads.values()].map(({ device }) => device));
+    const highest = [...devices, ...traced, ...watchdog.ranks.keys()].reduce((a, b) => Math.max(a, b), 0);
+    const hasTrace = this.replay.processes.some(({ calls }) => calls > 0);
+    return { setting, hasDmesg, hasTrace, gpus: Math.max(nodes.size, highest + 1), device: devices[0] };
   }
 
   private positionOf({ sites }: Finding): number {

@@ -5,12 +5,13 @@ import { type SpanKind, sizeOf, spanSites } from "../machine/memory/span.ts";
 import { demangle } from "../os/demangle.ts";
 import type { Finding, FindingKind, Site } from "../report/finding.ts";
 import { shortName } from "../report/frames.ts";
+import { type Evidence, moreEvidence, sentences } from "./advice.ts";
 import type { FaultFacts, FaultSource, LogLine } from "./events.ts";
 import type { FaultRecord } from "./faults.ts";
 import { PAGE } from "./grammar/text.ts";
-import { addressHints, factNotes, interpretAccess, interpretFailure, nextRun } from "./interpret.ts";
+import { addressHints, factNotes, interpretAccess, interpretFailure } from "./interpret.ts";
 import { type Launch, logSite, RUNTIME_KERNELS } from "./traced-process.ts";
-import type { Certainty, Verdict } from "./verdict.ts";
+import { type Certainty, certaintyNote, type Verdict } from "./verdict.ts";
 
 /** One fault, with what all its lines state and what hipsan makes of it. */
 export interface Fault extends FaultFacts {
@@ -38,15 +39,13 @@ const SOURCES: Record<FaultSource, string> = {
   debugger: "debugger stop",
   mention: "also named",
 };
-const CERTAINTIES: Record<Certainty, string> = {
-  certain: "certain. The log states it.",
-  probable: "probable. The log fits this cause and no other that hipsan knows.",
-  possible: "possible. The log fits this cause, and others too.",
-  unknown: "unknown. The log shows the failure but cannot settle its cause.",
-};
 
 /** `tagsAreRanks` says whether the numbers before lines are srun's, and not CTest's. */
-export function reportFaults(records: FaultRecord[], tagsAreRanks: boolean): { faults: Fault[]; findings: Finding[] } {
+export function reportFaults(
+  records: FaultRecord[],
+  tagsAreRanks: boolean,
+  evidence: Evidence,
+): { faults: Fault[]; findings: Finding[] } {
   const groups = new Map<string, Finding>();
   const faults = records.map((record) => {
     const { facts, lines } = record;
@@ -64,7 +63,7 @@ export function reportFaults(records: FaultRecord[], tagsAreRanks: boolean): { f
       fault.frames?.[0],
     ]);
     const group = groups.get(key);
-    if (!group) groups.set(key, findingOf(record, fault, verdict, failure !== undefined));
+    if (!group) groups.set(key, findingOf(record, fault, verdict, failure !== undefined, evidence));
     else if (++group.count <= MOST_OTHERS)
       group.sites.push(
         logSite(
@@ -170,12 +169,26 @@ function launchNotes(launch: Launch, fault: Fault, placed: boolean): string[] {
   return notes;
 }
 
-function findingOf(record: FaultRecord, fault: Fault, verdict: Verdict, isFailure: boolean): Finding {
+function nextStep({ kind, frames, imprecise }: Fault, isAccess: boolean, evidence: Evidence): string {
+  if (kind === "platform") return "add dmesg, where the driver says what it saw.";
+  if (!frames) return moreEvidence(evidence, isAccess);
+  return imprecise
+    ? "in rocgdb, enter `set amdgpu precise-memory on` before `run`, then print the pointer and the index at the stop."
+    : "at the stop, print the pointer that frame 0 dereferences, its index and the buffer's size.";
+}
+
+function findingOf(
+  record: FaultRecord,
+  fault: Fault,
+  verdict: Verdict,
+  isFailure: boolean,
+  evidence: Evidence,
+): Finding {
   const { kind, certainty, span } = verdict;
   const main = mainLine(fault);
   const launch = fault.kernel === record.launch?.kernel ? record.launch : undefined;
   const kernel = fault.kernel && demangle(fault.kernel);
-  const who = [...whoOf(fault), fault.signal].filter(Boolean).join(", ") || undefined;
+  const who = [...whoOf(fault), fault.signal, isFailure && fault.address].filter(Boolean).join(", ") || undefined;
   const position = fault.block && `block (${fault.block})${fault.thread ? ` thread (${fault.thread})` : ""}`;
   const firstOfEach = fault.lines.filter(
     (line) => line.source !== main.source && line === fault.lines.find(({ source }) => source === line.source),
@@ -187,21 +200,21 @@ function findingOf(record: FaultRecord, fault: Fault, verdict: Verdict, isFailur
   if (launch) sites.push(launchSite(launch));
   if (span) sites.push(...spanSites(span, logSite));
   const notes = [
-    `certainty: ${CERTAINTIES[certainty]}`,
+    certaintyNote(certainty),
     ...(kernel && !launch && !fault.frames ? [`the log names the kernel: ${kernel.slice(0, 300)}`] : []),
     ...(verdict.notes ?? []),
     ...(launch ? launchNotes(launch, fault, span !== undefined) : []),
     ...factNotes(fault),
-    ...(fault.address && certainty === "unknown" && !span ? addressHints(fault.address) : []),
+    ...(fault.address && certainty === "unknown" && !span && !isFailure ? addressHints(fault.address) : []),
     ...(fault.node !== undefined && fault.device === undefined
       ? [`node-${fault.node} is not a device number: CPU nodes are counted first (see rocminfo).`]
       : []),
   ];
   const settled =
-    certainty === "certain" || (certainty === "probable" && verdict.help && (isFailure || span || !fault.node));
-  const next = settled ? undefined : nextRun(fault, !isFailure);
-  const help =
-    verdict.help && next ? `${verdict.help} ${next[0].toUpperCase()}${next.slice(1)}` : (verdict.help ?? next);
+    certainty === "certain" ||
+    (kind === "platform" && (evidence.hasDmesg || verdict.notes)) ||
+    (certainty === "probable" && verdict.help && (isFailure || span || !fault.node));
+  const help = sentences(verdict.help, !settled && nextStep(fault, !isFailure, evidence));
   const finding: Finding = {
     kind,
     severity: "error",

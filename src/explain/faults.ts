@@ -34,7 +34,7 @@ export interface FaultRecord {
 }
 
 const has = (record: FaultRecord, source: FaultSource) => record.lines.some((line) => line.source === source);
-const onlyMentioned = (record: FaultRecord) => record.lines.every(({ source }) => source === "mention");
+export const onlyMentioned = (record: FaultRecord) => record.lines.every(({ source }) => source === "mention");
 const differ = (a: unknown, b: unknown) => a !== undefined && b !== undefined && a !== b;
 /** The runtime may sign-extend the 48 bits that the driver prints. */
 const pageOf = (address?: string) => (address ? Number((BigInt(address) % 2n ** 48n) / BigInt(PAGE)) : undefined);

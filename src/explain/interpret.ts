@@ -3,7 +3,8 @@ import { byteCount, hex, plural } from "../base/text.ts";
 import { apertureOf } from "./apertures.ts";
 import type { FaultFacts } from "./events.ts";
 import { PAGE } from "./grammar/text.ts";
-import type { Verdict } from "./verdict.ts";
+import { FAULT_SIGNATURES, MEMORY_IN_USE, type Signature } from "./signatures.ts";
+import { sourceNote, type Verdict } from "./verdict.ts";
 
 /** Nothing is mapped this low, so an address here is an offset from null. */
 const NULL_REACH = 2 ** 24;
@@ -28,15 +29,15 @@ const QUEUE_CAUSES: Record<string, [what: string, help?: string]> = {
     "reduce the static and dynamic shared memory of a block.",
   ],
   OUT_OF_RESOURCES: [
-    "the runtime could not allocate scratch memory for a kernel",
-    "leave more device memory free, or reduce the kernel's private arrays and stack.",
+    "the runtime ran out of device memory for its own needs, such as a kernel's scratch memory",
+    "leave more device memory free (give a server a smaller share of it), or reduce the kernel's private arrays and stack.",
   ],
   INVALID_PACKET_FORMAT: ["the queue held a malformed packet"],
   INCOMPATIBLE_ARGUMENTS: [
     "the launch has invalid dimensions",
     "check the grid and the block for zeros and for the device's limits.",
   ],
-  EXCEPTION: ["a kernel trapped, as after a failed assert, an abort or a maths exception"],
+  EXCEPTION: ["a kernel trapped, as after a failed assert or an abort, which is not a memory fault"],
 };
 
 export function isMemoryError(error: string | undefined): boolean {
@@ -51,6 +52,16 @@ export function isKernelDrivers({ pasid, vmid, pid }: FaultFacts): boolean {
 export function isGraphics({ processThread }: FaultFacts): boolean {
   return /:(?:cs|gdrv|gl)\d+$/.test(processThread ?? "");
 }
+
+function platform(certainty: Verdict["certainty"], what: string, help: string): Verdict {
+  return { kind: "platform", certainty, what, help };
+}
+
+function knownVerdict({ certainty, what, help, source }: Signature): Verdict {
+  return { ...platform(certainty, what, help), notes: [sourceNote(source)] };
+}
+
+const isCommandProcessor = (client = ""): boolean => /^(?:CP[CFG]|RLC|MES)$/.test(client);
 
 /** A failure that is not an access to memory. `what` is a whole sentence. */
 export function interpretFailure(facts: FaultFacts, dumpOnly: boolean): Verdict | undefined {
@@ -71,21 +82,16 @@ export function interpretFailure(facts: FaultFacts, dumpOnly: boolean): Verdict 
       help,
     );
   }
-  if (reason && /hang/i.test(reason)) return failure("the GPU hung, and the driver reset it", "unknown");
+  if (reason && /hang/i.test(reason)) {
+    const what =
+      "the GPU hung, and the driver reset it: a fault of the driver or the firmware, or a kernel that never ends";
+    return platform("possible", what, "if other programs hang too, update the Linux kernel and the GPU's firmware.");
+  }
   if (reason?.includes("ECC")) {
-    return failure(
-      `the GPU reported a hardware memory error (${reason})`,
-      "certain",
-      "check the card with amd-smi: this is no bug of the program's.",
-    );
+    const help = "check the card with amd-smi: this is no bug of the program's.";
+    return platform("certain", `the GPU reported a hardware memory error (${reason})`, help);
   }
-  if (reason === "Memory in use") {
-    return {
-      kind: "invalid-free",
-      certainty: "probable",
-      what: `memory${address ? ` at ${address}` : ""} was freed while the GPU runtime still held it`,
-    };
-  }
+  if (reason === "Memory in use") return knownVerdict(MEMORY_IN_USE);
   if (signal && !/SEGV|BUS/.test(signal) && !address) return failure(`a wave stopped with ${signal}`, "unknown");
   return dumpOnly
     ? failure("the runtime dumped a queue that had failed or hung, and the log does not show which", "unknown")
@@ -99,15 +105,24 @@ export function interpretAccess(facts: FaultFacts): Verdict {
     what,
     help,
   });
+  const known = FAULT_SIGNATURES.find(({ fits }) => fits(facts));
+  if (known) return knownVerdict(known);
   if (isKernelDrivers(facts)) {
-    return invalid(
+    return platform(
       "certain",
       "which was not an access by a user's kernel: vmid 0 and pasid 0 belong to no process",
       "look at the driver, the firmware and any earlier reset, not at the program's kernels.",
     );
   }
+  if (isCommandProcessor(facts.client)) {
+    return platform(
+      "possible",
+      "by the command processor, which reads the runtime's queues and signals and runs no kernel",
+      "update the Linux kernel, the GPU's firmware and ROCm. A program brings this about only by freeing a stream, an event or a word that queued work still waits on.",
+    );
+  }
   if (isGraphics(facts)) {
-    return invalid(
+    return platform(
       "probable",
       `for ${facts.process}, a graphics process and not a HIP program`,
       "this is one for the graphics driver (Mesa) or that application.",
@@ -169,7 +184,7 @@ function describeClient(client: string): string {
   if (client === "SQC (data)") return "a kernel's scalar load";
   if (client === "SQC (inst)") return "an instruction fetch";
   if (client.startsWith("SDMA")) return "a copy engine, not a kernel";
-  return /^CP[CFG]$/.test(client) ? "the command processor, not a kernel" : "not a kernel's load or store";
+  return isCommandProcessor(client) ? "the command processor, not a kernel" : "not a kernel's load or store";
 }
 
 /** Decodes the rest of what the lines show. */
@@ -180,6 +195,7 @@ export function factNotes(facts: FaultFacts): string[] {
   if (reason?.startsWith("Page not present")) notes.push(`"${reason}" means that the page is not mapped for this GPU.`);
   if (reason?.includes("read-only"))
     notes.push('"read-only page" shows a write, and is printed for unmapped pages too.');
+  if (facts.freeMegabytes !== undefined) notes.push(`the GPU had ${facts.freeMegabytes} MB free.`);
   if (client) notes.push(`the access came from ${client}: ${describeClient(client)}.`);
   if (status) {
     const denied = ["entry invalid", "read", "write", "execute"].filter(
@@ -226,17 +242,4 @@ export function factNotes(facts: FaultFacts): string[] {
   if (facts.imprecise)
     notes.push("precise memory reporting was off, so the faulting instruction may be an earlier one.");
   return notes;
-}
-
-const RERUN = "run again with AMD_LOG_LEVEL=4 AMD_SERIALIZE_KERNEL=3 AMD_SERIALIZE_COPY=3";
-
-/** The settings that would show what this log does not. */
-export function nextRun(facts: FaultFacts, isAccess: boolean): string {
-  if (facts.frames) {
-    return facts.imprecise
-      ? "in rocgdb, enter `set amdgpu precise-memory on` before `run`, then print the pointer and the index at the stop."
-      : "at the stop, print the pointer that frame 0 dereferences, its index and the buffer's size; or run a small case under hipsan run.";
-  }
-  if (!isAccess) return `to pin down the launch, ${RERUN} AMD_LOG_ASYNC=0.`;
-  return `to settle it, ${RERUN} AMD_LOG_ASYNC=0 HSA_DISABLE_FRAGMENT_ALLOCATOR=1 (and PYTORCH_NO_CUDA_MEMORY_CACHING=1 under PyTorch) and add dmesg; or run a small case under hipsan run.`;
 }

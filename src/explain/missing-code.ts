@@ -2,13 +2,42 @@
 
 import { detached } from "../base/text.ts";
 import type { Finding } from "../report/finding.ts";
+import { type Evidence, sentences } from "./advice.ts";
 import type { CodeObjectEvent, LogLine, Speaker } from "./events.ts";
 import { logSite } from "./traced-process.ts";
+import { certaintyNote } from "./verdict.ts";
 
 const MOST_NAMES = 32;
 /** What a launch or a module load returns when it has no code. */
 const NO_CODE =
   /^hipError(?:InvalidDeviceFunction|NoBinaryForGpu|InvalidImage|SharedObjectInitFailed|InvalidKernelFile)$/;
+
+export const meansMissingCode = (status: string): boolean => NO_CODE.test(status);
+
+/** GPUs of one of these families run each other's code. */
+const STAND_INS: [RegExp, string][] = [
+  [/^gfx103[1-6]$/, "10.3.0"],
+  [/^gfx110[1-3]$/, "11.0.0"],
+];
+
+function remedy(targets: string[], { setting, device }: Evidence): string | undefined {
+  const flags = targets.map((target) => `--offload-arch=${target}`).join(" ");
+  const standIn = STAND_INS.find(([pattern]) => pattern.test(targets[0] ?? ""))?.[1];
+  const others = [...setting.targets].filter(([number, target]) => number !== undefined && target !== targets[0]);
+  const isOddOneOut = device !== undefined && others.length > 0;
+  return sentences(
+    isOddOneOut &&
+      `if GPU ${device} is not meant to be used, hide it: HIP_VISIBLE_DEVICES=${others.map(([number]) => number)}.`,
+    setting.isPrebuilt
+      ? `install a release or package that has code for ${targets.join(", ") || "the gfx name that rocminfo prints"}.`
+      : `build it with ${flags || "--offload-arch for the gfx name that rocminfo prints"}.`,
+    setting.isPrebuilt &&
+      standIn &&
+      `this GPU can often run its family's code, with HSA_OVERRIDE_GFX_VERSION=${standIn}.`,
+    !isOddOneOut && "hide a GPU that you do not use, such as an integrated one, with ROCR_VISIBLE_DEVICES.",
+    "hipsan compat lists the GPUs that a binary has code for.",
+  );
+}
 
 export class MissingCode {
   private first?: { at: LogLine; pid?: number };
@@ -48,16 +77,15 @@ export class MissingCode {
     return true;
   }
 
-  finding(): Finding | undefined {
+  finding(evidence: Evidence): Finding | undefined {
     const { first, failedCall } = this;
     if (!first) return undefined;
     const fatal = failedCall !== undefined || this.unexcused > 0;
     const [wanted, bundled, binaries] = [this.wanted, this.bundled, this.binaries].map((names) => [...names]);
-    const notes = [
-      this.stated
-        ? "certainty: certain. The log states it."
-        : 'certainty: probable. "invalid device function" usually means this; AMD_LOG_LEVEL=3 names the binary and the GPU.',
-    ];
+    const inUse = evidence.setting.targetOf(evidence.device);
+    if (wanted.length === 0 && inUse) wanted.push(inUse);
+    const usually = "This error usually means missing code; AMD_LOG_LEVEL=3 names the binary and the GPU.";
+    const notes = [this.stated ? certaintyNote("certain") : `${certaintyNote("probable")} ${usually}`];
     if (!fatal)
       notes.push(
         "the log shows no launch that failed for it, and it matters only if a kernel of that binary is launched.",
@@ -66,9 +94,6 @@ export class MissingCode {
     if (binaries.length > 1) notes.push(`the binaries: ${binaries.join(", ")}.`);
     if (this.named) notes.push("the runtime calls this hipErrorNoBinaryForGpu (209).");
     const subject = binaries.length > 1 ? "several binaries have" : `${binaries[0] ?? "a binary"} has`;
-    const flags =
-      wanted.map((target) => `--offload-arch=${target.split(":")[0]}`).join(" ") ||
-      "--offload-arch for the gfx name that rocminfo prints";
     return {
       kind: "no-code-object",
       severity: fatal ? "error" : "warning",
@@ -79,7 +104,10 @@ export class MissingCode {
         ...(failedCall ? [logSite(failedCall.at, "launch", "failed", failedCall.detail)] : []),
       ],
       notes,
-      help: `build it with ${flags}, or hide a GPU that you do not use with ROCR_VISIBLE_DEVICES. hipsan compat lists the GPUs that a binary has code for.`,
+      help: remedy(
+        wanted.map((target) => target.split(":")[0]),
+        evidence,
+      ),
     };
   }
 }

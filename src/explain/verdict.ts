@@ -22,3 +22,15 @@ export interface Verdict {
   /** The launch that was given a pointer to the span. */
   launch?: Launch;
 }
+
+const CERTAINTIES: Record<Certainty, string> = {
+  certain: "The log states it.",
+  probable: "The log fits this cause and no other that hipsan knows.",
+  possible: "The log fits this cause, and others too.",
+  unknown: "The log shows the failure but cannot settle its cause.",
+};
+
+/** The first note of a finding. */
+export const certaintyNote = (certainty: Certainty): string => `certainty: ${certainty}. ${CERTAINTIES[certainty]}`;
+
+export const sourceNote = (source: string): string => `a public report with the same signs: ${source}`;

@@ -99,6 +99,8 @@ export const GPU_MODELS: readonly GpuModel[] = [
     wavesPerSimd: 10, vgprsPerSimd: 256, vgprGranule: 4 },
 ];
 
+export const MAX_GPUS = 16;
+
 /** By model or by `gfx` name. */
 export function findModel(name: string): GpuModel | undefined {
   const wanted = name.toLowerCase();

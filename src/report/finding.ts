@@ -13,6 +13,7 @@ export const FINDING_KINDS = [
   "data-race",
   "deadlock",
   "no-code-object",
+  "platform",
   "unavailable",
   "leak",
   "api-error",

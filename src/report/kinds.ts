@@ -15,6 +15,7 @@ export const KIND_DESCRIPTIONS: Record<FindingKind, string> = {
   "data-race": "Two waves of one launch touch the same bytes, one writes, and nothing orders them.",
   deadlock: "Nothing can make progress.",
   "no-code-object": "A binary has no code for the GPU.",
+  platform: "A log points at the driver, the firmware, the hardware or the machine's set-up, not at the program.",
   unavailable: "A name does not exist in a ROCm release.",
   leak: "Something was never freed.",
   "api-error": "A HIP call failed.",

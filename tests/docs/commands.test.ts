@@ -11,7 +11,7 @@ import { furnish, NOT_RUN_HERE, PAGES, QUICK_COMMANDS, SHOWN } from "./commands.
 const folder = scratchFolder();
 furnish(folder);
 const read = (page: string) => readFileSync(join(root, page), "utf8");
-const WITH_AN_ERROR = /--bug$|--gpu w7900|compat (src|.*window)|explain solver\.log|second\.json$/;
+const WITH_AN_ERROR = /--bug$|--gpu w7900|compat (src|.*window)|explain (solver|hang)\.log|second\.json$/;
 
 test.each(QUICK_COMMANDS)("$page: $line", async ({ line }) => {
   const { status, output } = await runScript(line, folder);

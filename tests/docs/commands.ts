@@ -20,7 +20,6 @@ export const NOT_RUN_HERE: [line: RegExp, reason: string][] = [
   [/^npm run generate:names /, "it needs the headers of every ROCm release"],
   [/^sudo dmesg /, "it needs root and AMD's driver; a sample stands in for its output"],
   [/^AMD_LOG_LEVEL=3 \.\/solver /, "it needs an AMD GPU; a sample stands in for its output"],
-  [/^AMD_LOG_LEVEL=4 (\w+=\S+ ?)+$/, "these are settings for a run on an AMD GPU"],
 ];
 
 const SLOW = /^(npm run example|hipcc )/m;

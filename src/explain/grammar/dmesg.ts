@@ -25,6 +25,8 @@ const GFX_CLIENTS: Record<number, string> = {
 };
 const BATCH = 10_000;
 
+export const pciIn = (text: string): string | undefined => PCI.exec(text)?.[1];
+
 interface Row {
   step: number;
   text: string;
@@ -49,7 +51,7 @@ export class DmesgGrammar {
   read(text: string, at: LogLine): boolean {
     if (!ANY_ROW.test(text)) return false;
     const kept = detached(text.slice(0, 1000));
-    const pci = PCI.exec(kept)?.[1] ?? this.rows.at(-1)?.pci;
+    const pci = pciIn(kept) ?? this.rows.at(-1)?.pci;
     const step = ROWS.findIndex((row) => row.test(kept));
     if (step >= 0) this.rows.push({ step, text: kept, pci, at });
     if (this.rows.length >= BATCH) this.assemble();

@@ -64,11 +64,13 @@ export class LogReader {
     const message = intruder < 0 ? trace.message : trace.message.slice(0, intruder);
     const event = traceEventOf(message);
     this.emit(event ?? { type: "other" }, at, trace.speaker);
+    if (!event) this.emit({ type: "text", text: message }, at, trace.speaker);
     if (!event && !this.queueDump.read(message, at)) this.readMessages(message, at, trace.speaker);
     return intruder < 0 ? undefined : trace.message.slice(intruder);
   }
 
   private readPlain(text: string, at: LogLine): void {
+    this.emit({ type: "text", text }, at, {});
     if (this.continueWrapped(text)) return;
     if (this.dmesg.read(text, at) || this.queueDump.read(text, at) || this.debugger.read(text, at)) return;
     if (this.readMessages(text, at)) return;

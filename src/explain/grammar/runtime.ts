@@ -51,7 +51,8 @@ function queueErrorOf(text: string): FaultFacts {
   const named = field(text, /(HSA_STATUS_ERROR\w*)/);
   const error = named ?? (number && QUEUE_ERRORS[number] && `HSA_STATUS_ERROR_${QUEUE_ERRORS[number]}`);
   const known = Object.keys(QUEUE_ERRORS).find((code) => error === `HSA_STATUS_ERROR_${QUEUE_ERRORS[code]}`);
-  return { error, code: known ?? number, queue: field(text, /Queue (?:at )?(0x[0-9a-f]+) /i) };
+  const freeMegabytes = numberOf(field(text, /Available Free mem ?: ?(\d{1,9}) MB/));
+  return { error, code: known ?? number, freeMegabytes, queue: field(text, /Queue (?:at )?(0x[0-9a-f]+) /i) };
 }
 
 const nodeOf = (text: string) => numberOf(field(text, /node(?:-| id )(\d{1,4})/i));
@@ -143,7 +144,7 @@ const RULES: Rule[] = [
     },
   },
   {
-    start: /No compatible code objects found|(?:HIP|ROCm) error: no kernel image is available/,
+    start: /No compatible code objects found/,
     read: (text) => ({ type: "code-missing", fatal: true, target: targetOf(text) }),
   },
   {
@@ -159,10 +160,6 @@ const RULES: Rule[] = [
   { start: /amdgcn-amd-amdhsa--gfx\S{3,30} - \[code object/, read: (text) => targetEvent("code-bundled", text) },
   { start: /^\s*amdgcn-amd-amdhsa--gfx\S{3,30}\s*$/, read: (text) => targetEvent("code-wanted", text) },
   { start: /Missing CO for these ISAs/, read: () => ({ type: "code-missing", fatal: false }) },
-  {
-    start: /(?:HIP|ROCm) [Ee]rror.{0,20} invalid device function/,
-    read: () => ({ type: "code-missing", fatal: true, implied: true }),
-  },
   { start: /continue parsing remaining modules/, read: () => ({ type: "code-skipped" }) },
   {
     start:

@@ -1,3 +1,4 @@
+import { detached } from "../../base/text.ts";
 import type { Dispatch, Speaker, Triple } from "../events.ts";
 
 export const PAGE = 4096;
@@ -88,4 +89,27 @@ export function dispatchOf(text: string): Dispatch {
     else dispatch[DISPATCH_NAMES[name as keyof typeof DISPATCH_NAMES]] = Number(value);
   }
   return dispatch;
+}
+
+/** The process that a framework's own prefix names. */
+export interface Printer {
+  /** Equal for the lines of one process. */
+  key: string;
+  pid?: number;
+  /** Its role, such as "EngineCore_DP0" or "TP3". */
+  process?: string;
+  rank?: number;
+}
+
+export function printerOf(text: string): Printer {
+  const start = text.slice(0, 200);
+  const [, role, pid] = /\((\w[\w:.-]{0,60}) pid=(\d{1,10})\b/.exec(start) ?? [];
+  const process = role ?? /\[[\d: .-]{19,23} ((?:[A-Z]{2}\d+ ?){1,4})\]/.exec(start)?.[1];
+  const rank = /\[rank ?(\d{1,7})\]/.exec(start)?.[1];
+  return {
+    key: detached(`${pid} ${process} ${rank}`),
+    pid: numberOf(pid),
+    process: process && detached(process),
+    rank: numberOf(rank),
+  };
 }

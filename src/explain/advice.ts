@@ -1,0 +1,49 @@
+// What to do next, given what the logs already hold and what they say of the machine.
+import { findRelease, releaseBefore } from "../hip/releases.ts";
+import { findModel, MAX_GPUS } from "../machine/models.ts";
+import type { Setting } from "./grammar/setting.ts";
+
+export interface Evidence {
+  setting: Setting;
+  hasDmesg: boolean;
+  hasTrace: boolean;
+  /** The least number of GPUs that the faults and ranks show. */
+  gpus: number;
+  /** The GPU that failed. */
+  device?: number;
+}
+
+/** Joins sentences that each start in lower case, as a finding's help does. */
+export const sentences = (...parts: (string | undefined | false)[]): string | undefined =>
+  parts
+    .filter((part) => typeof part === "string")
+    .map((part, index) => (index > 0 && !part.startsWith("hipsan") ? part[0].toUpperCase() + part.slice(1) : part))
+    .join(" ") || undefined;
+
+/** The settings that would show what these logs do not. */
+export function moreEvidence({ setting, hasDmesg, hasTrace }: Evidence, isAccess: boolean): string {
+  const { frameworks } = setting;
+  const isServer = frameworks.includes("vLLM") || frameworks.includes("SGLang");
+  const variables = [
+    !hasTrace && "AMD_LOG_LEVEL=4",
+    "AMD_SERIALIZE_KERNEL=3 AMD_SERIALIZE_COPY=3 AMD_LOG_ASYNC=0",
+    isAccess && "HSA_DISABLE_FRAGMENT_ALLOCATOR=1",
+    isAccess && (isServer || frameworks.includes("PyTorch")) && "PYTORCH_NO_CUDA_MEMORY_CACHING=1",
+  ];
+  const eager = isServer ? ` and ${frameworks.includes("vLLM") ? "--enforce-eager" : "--disable-cuda-graph"}` : "";
+  const dmesg = hasDmesg ? "" : ", and add dmesg";
+  return `to find the launch, run again with ${variables.filter(Boolean).join(" ")}${eager}${dmesg}.`;
+}
+
+/** Made of hipsan's own names and numbers alone, never of a log's text. */
+export function runCommand({ setting, gpus, device }: Evidence): string {
+  const model = findModel(setting.product ?? "") ?? findModel(setting.targetOf(device) ?? "");
+  const count = Math.min(Math.max(gpus, setting.count ?? 0), MAX_GPUS);
+  const release = setting.release && (findRelease(setting.release) ?? releaseBefore(setting.release));
+  const options = [
+    model && `--gpu ${model.id}`,
+    (count > 1 || setting.count === 1) && `--gpus ${count}`,
+    release && `--rocm ${release.name}`,
+  ];
+  return `to look for the bug without a GPU, run a small case: ${["hipsan run", ...options, "-- COMMAND"].filter(Boolean).join(" ")}`;
+}

@@ -1,0 +1,21 @@
+// Finds a hipError_t in a line, by its name or by the runtime's words for it.
+import { describeStatus } from "../../hip/status.ts";
+
+const LAST_CODE = 1100;
+/** Programs expect these, and go on. */
+const HARMLESS = /Success|NotReady|PeerAccessAlreadyEnabled/;
+/** The longer of two descriptions that start alike comes first. */
+const STATUSES = Array.from({ length: LAST_CODE }, (_, code) => describeStatus(code) ?? [])
+  .flat()
+  .filter(({ name }) => !HARMLESS.test(name))
+  .sort((a, b) => b.description.length - a.description.length);
+
+export const descriptionOf = (name: string): string | undefined =>
+  STATUSES.find((status) => status.name === name)?.description;
+
+export function hipStatusIn(text: string): string | undefined {
+  const number = /hipError_t\((\d{1,4})\)|\bCode: (\d{1,4}), Mess/.exec(text)?.findLast(Boolean);
+  const name = number ? describeStatus(Number(number))?.name : /\b(?:hipError|HIP_ERROR_)([A-Z]\w+)/.exec(text)?.[1];
+  const named = STATUSES.find((status) => status.name === name || status.name === `hipError${name}`);
+  return (named ?? STATUSES.find(({ description }) => text.includes(description)))?.name;
+}

@@ -1,0 +1,61 @@
+// What PyTorch's watchdog prints, for each rank, when a collective does not finish.
+import { detached } from "../../base/text.ts";
+import type { LogLine } from "../events.ts";
+import { numberOf, printerOf } from "./text.ts";
+
+export interface Collective {
+  /** Its number in its process group. */
+  sequence: number;
+  operation: string;
+  /** In elements. */
+  input?: number;
+  output?: number;
+  seconds?: number;
+}
+
+export interface RankState {
+  rank: number;
+  at: LogLine;
+  /** The earliest that timed out. */
+  waitsIn?: Collective;
+  /** The process group of `waitsIn`, and the last collective that the rank queued in it. */
+  group?: string;
+  lastQueued?: number;
+}
+
+const TIMEOUT =
+  /collective operation timeout: WorkNCCL\((?:SeqNum=(\d{1,15}), )?OpType=(\w{1,40}),(?: NumelIn=(\d{1,20}), NumelOut=(\d{1,20}),)?(?:.{0,200}?Timeout\(ms\)=(\d{1,15}))?/;
+const PROGRESS = /[Ll]ast enqueued (?:NCCL )?work: (-?\d{1,15})/;
+const GROUP = /\[PG (?:ID \d+ PG GUID )?(\w{1,64})\b/;
+/** Within its group, where the launcher's prefix has the global one. */
+const LOCAL_RANK = /Rank (\d{1,7})\]/;
+const MOST_RANKS = 100_000;
+
+export class Watchdog {
+  readonly ranks = new Map<number, RankState>();
+
+  /** Returns whether the line tells of a timeout. */
+  read(text: string, at: LogLine): boolean {
+    const timeout = TIMEOUT.exec(text);
+    const progress = PROGRESS.exec(text);
+    if (!timeout && !progress) return false;
+    const rank = printerOf(text).rank ?? numberOf(LOCAL_RANK.exec(text)?.[1]);
+    if (rank === undefined || this.ranks.size === MOST_RANKS) return false;
+    const state = this.ranks.get(rank) ?? { rank, at };
+    this.ranks.set(rank, state);
+    if (timeout && !state.waitsIn) {
+      const [sequence = 0, , input, output, milliseconds] = timeout.slice(1).map(numberOf);
+      const seconds = milliseconds && milliseconds / 1000;
+      // What it printed before may be about another group.
+      this.ranks.set(rank, {
+        rank,
+        at,
+        waitsIn: { sequence, operation: detached(timeout[2]), input, output, seconds },
+      });
+    } else if (progress && state.lastQueued === undefined) {
+      state.lastQueued = Number(progress[1]);
+      state.group = GROUP.exec(detached(text))?.[1];
+    }
+    return timeout !== null;
+  }
+}

@@ -1,0 +1,33 @@
+// What the program, its frameworks and the kernel print beside the runtime's own messages.
+import type { LogLine } from "./events.ts";
+import { type Complaint, Complaints } from "./grammar/complaints.ts";
+import { PythonStacks } from "./grammar/python.ts";
+import { Setting } from "./grammar/setting.ts";
+import { Watchdog } from "./grammar/watchdog.ts";
+import { PlatformSigns } from "./platform.ts";
+
+/** Servers print their whole configuration on one line, with what matters near its start. */
+const LONGEST_READ = 8192;
+const DRIVER_LINE = /\bamdgpu(?: [0-9a-f]{4}:|: )/;
+
+export class PrintedOutput {
+  readonly setting = new Setting();
+  readonly stacks = new PythonStacks();
+  readonly complaints = new Complaints(this.stacks);
+  readonly watchdog = new Watchdog();
+  readonly signs = new PlatformSigns();
+  hasDmesg = false;
+
+  constructor(private readonly onComplaint: (complaint: Complaint) => void) {}
+
+  /** Returns whether the line tells of a failure. */
+  read(line: string, at: LogLine): boolean {
+    const text = line.slice(0, LONGEST_READ);
+    this.hasDmesg ||= DRIVER_LINE.test(text);
+    this.setting.read(text);
+    this.stacks.read(text, at);
+    const complaint = this.complaints.read(text, at);
+    if (complaint) this.onComplaint(complaint);
+    return [complaint, this.watchdog.read(text, at), this.signs.read(text, at)].some(Boolean);
+  }
+}

@@ -1,0 +1,137 @@
+// Known signs of trouble in the hardware, the firmware, the driver or a machine's set-up, each with a public report.
+import type { FaultFacts } from "./events.ts";
+import type { Certainty } from "./verdict.ts";
+
+export interface Signature {
+  what: string;
+  certainty: Certainty;
+  help: string;
+  source: string;
+}
+
+export interface LineSignature extends Signature {
+  pattern: RegExp;
+  /** A kernel that faults or never ends brings this about too. */
+  canFollowFault?: true;
+  /** Machines run well with this in their logs, so it is only mentioned beside a failure. */
+  isHint?: true;
+}
+
+const rocmIssue = (number: number): string => `https://github.com/ROCm/legacy-rocm-build/issues/${number}`;
+
+const HARDWARE_HELP =
+  "check the GPU with `amd-smi metric --ecc` and `amd-smi bad-pages`, and give this log to whoever runs the machine.";
+const UPDATE_HELP = "update the Linux kernel and the GPU's firmware (linux-firmware).";
+
+/** The earlier is the likelier cause of the later. */
+export const LINE_SIGNATURES: LineSignature[] = [
+  {
+    pattern:
+      /uncorrectable hardware error ?\(|\b[1-9]\d* (?:new )?(?:uncorrectable|deferred) hardware errors|amdgpu.{0,60}[Pp]oison (?:is )?consum|uncorrectable ECC error/,
+    what: "the GPU reported an uncorrectable hardware error (RAS or ECC)",
+    certainty: "certain",
+    help: HARDWARE_HELP,
+    source: rocmIssue(4021),
+  },
+  {
+    pattern: /amdgpu.{0,100}(?:device lost from bus|device inaccessible)/,
+    what: "the GPU dropped off the PCIe bus",
+    certainty: "certain",
+    help: "check its power, cooling, slot and riser, and try with run-time power management off (amdgpu.runpm=0).",
+    source: rocmIssue(4226),
+  },
+  {
+    pattern: /Fatal error during GPU init/,
+    what: "the driver could not start the GPU",
+    certainty: "certain",
+    help: "read the driver's lines just before this one; they often name missing firmware, or a BAR that could not be placed.",
+    source: rocmIssue(1552),
+  },
+  {
+    pattern: /Pcie atomics not enabled, hostcall not supported/,
+    what: "a kernel needs hostcalls (printf, assert or malloc), and this machine's PCIe path has no atomics",
+    certainty: "certain",
+    help: "use a slot that is wired to the CPU, or pass atomics through to the virtual machine; or use a build whose kernels make no hostcalls.",
+    source: rocmIssue(2429),
+  },
+  {
+    pattern: /Unable to open \/dev\/kfd read-write|ROCk module is NOT loaded/,
+    what: "the process cannot reach the GPU's driver through /dev/kfd",
+    certainty: "certain",
+    help: "check that amdgpu is loaded, that the user is in the groups render and video, and that a container is given /dev/kfd and /dev/dri.",
+    source: rocmIssue(2232),
+  },
+  {
+    pattern: /hipIpcGetMemHandle failed|Failed to create memory for IPC/,
+    what: "the runtime could not share GPU memory between processes, as when its IPC mode does not suit the driver",
+    certainty: "possible",
+    help: "try the other value of HSA_ENABLE_IPC_MODE_LEGACY (0 for the kernel's own amdgpu; some images set 1). The call also fails for a pointer that did not come from hipMalloc.",
+    source: "https://github.com/ROCm/rocm-systems/issues/2209",
+  },
+  {
+    pattern: /SVM mapping failed, exceeds resident system memory limit/,
+    what: "the driver refused to map more of the host's memory for the GPU",
+    certainty: "certain",
+    help: "leave the host more memory, or have the program map less of it at once, as by loading a model without mmap.",
+    source: rocmIssue(6582),
+  },
+  {
+    pattern: /MES(?:\(\d\))? failed to respon(?:d to|se) msg|MES might be in unrecoverable state/,
+    what: "the GPU's scheduler firmware (MES) stopped answering the driver",
+    certainty: "probable",
+    help: `${UPDATE_HELP} Before Linux 6.18, the kernel option amdgpu.cwsr_enable=0 has helped.`,
+    source: rocmIssue(5590),
+    canFollowFault: true,
+  },
+  {
+    pattern:
+      /qcm fence wait loop timeout expired|cp might be in an unrecoverable state|[Qq]ueue preemption (?:failed|time out)/,
+    what: "the GPU's scheduler did not give up its queues when the driver asked",
+    certainty: "possible",
+    help: UPDATE_HELP,
+    source: rocmIssue(1020),
+    canFollowFault: true,
+  },
+  {
+    pattern: /\bring (?:gfx|comp|sdma|kiq)[\w.]* timeout/,
+    what: "work on one of the driver's own rings, such as the desktop's, timed out",
+    certainty: "possible",
+    help: UPDATE_HELP,
+    source: rocmIssue(1724),
+    canFollowFault: true,
+  },
+  {
+    pattern: /GPU reset begin|device wedged/,
+    what: "the driver reset the GPU",
+    certainty: "possible",
+    help: "read the driver's lines just before the reset: they say why.",
+    source: rocmIssue(1724),
+    canFollowFault: true,
+  },
+  {
+    pattern: /Missing "iommu=pt" from kernel command line/,
+    what: "RCCL warns that the kernel runs without iommu=pt, which can hang transfers between GPUs",
+    certainty: "possible",
+    help: "add iommu=pt to the kernel's command line.",
+    source: "https://github.com/ROCm/rccl/issues/2188",
+    isHint: true,
+  },
+];
+
+export const FAULT_SIGNATURES: (Signature & { fits(facts: FaultFacts): boolean })[] = [
+  {
+    fits: ({ client, status }) =>
+      client === "CPF" && status?.walkerError === 1 && status.mappingError && status.vmid > 0,
+    what: "by the command processor and not by a kernel, as with a known defect of the firmware of Strix Halo (gfx1151, MES 0x83)",
+    certainty: "probable",
+    help: "look at the firmware and the Linux kernel, not at the program: /sys/kernel/debug/dri/*/amdgpu_firmware_info shows the MES version. If it is 0x83, install another linux-firmware, and remove any older amdgpu-dkms-firmware.",
+    source: rocmIssue(5724),
+  },
+];
+
+export const MEMORY_IN_USE: Signature = {
+  what: "the runtime aborted because memory that it was releasing was still in use by the driver",
+  certainty: "possible",
+  help: "try another Linux kernel, firmware or ROCm release, and see whether a trivial HIP program runs. The log does not show that the program freed anything: the memory can be the runtime's own, such as a queue's.",
+  source: rocmIssue(6182),
+};

@@ -1,0 +1,200 @@
+// Logs of our own, in the formats of frameworks and of the driver.
+import { describe, expect, test } from "vitest";
+import { renderFinding } from "../../src/report/text.ts";
+import { dmesgBlock, explainText, faultAt } from "./samples.ts";
+
+/** The only finding, as the terminal shows it. */
+async function only(lines: string[]) {
+  const { findings } = await explainText(lines);
+  const texts = findings.map((finding) => renderFinding(finding));
+  expect(texts).toHaveLength(1);
+  return texts[0];
+}
+
+const driver = (message: string) => `[  77.000100] amdgpu 0000:0b:00.0: amdgpu: ${message}`;
+const MES = driver("MES failed to respond to msg=REMOVE_QUEUE");
+const RESET = driver("GPU reset begin!");
+const HANG = "HW Exception by GPU node-1 (Agent handle: 0x1230) reason :GPU Hang";
+const ILLEGAL = "RuntimeError: HIP error: an illegal memory access was encountered";
+const pageFault = (status: string, client: string) =>
+  [
+    "[gfxhub] page fault (src_id:0 ring:24 vmid:8 pasid:32771)",
+    "  in page starting at address 0x00007f1234567000 from client 10",
+    `GCVM_L2_PROTECTION_FAULT_STATUS:${status}`,
+    `\t Faulty UTCL2 client ID: ${client} (0x4)`,
+  ].map(driver);
+
+describe("the platform", () => {
+  test.each([
+    ["a scheduler that hangs, with all that follows", [HANG, MES, RESET, ILLEGAL], /\(MES\) stopped.*probable/s],
+    ["a hang alone", [HANG], /never ends.*certainty: possible.*Add dmesg/s],
+    ["an ECC error", [driver("2 uncorrectable hardware errors detected in umc block"), RESET], /ECC.*: certain/s],
+    ["the known firmware fault", [faultAt(0x7f1234567000), ...pageFault("0x00800932", "CPF"), MES], /MES 0x83/],
+    ["another fault of the command processor", pageFault("0x00800A30", "CPC"), /certainty: possible/],
+    [
+      "memory in use",
+      ["Memory critical error by agent node-0 (Agent handle: 0x10) on address 0x7f0000400000. Reason: Memory in use. "],
+      /does not show that the program freed anything/,
+    ],
+    [
+      "missing PCIe atomics",
+      [
+        ":1:rocvirtual.cpp :10: 20 us: Pcie atomics not enabled, hostcall not supported",
+        "RuntimeError: HIP error: the operation cannot be performed in the present state",
+      ],
+      /no atomics.*then hipErrorIllegalState/s,
+    ],
+  ])("is blamed for %s", async (_, lines, words) => {
+    const text = await only(lines);
+    expect(text).toMatch(/^error\[platform\]/);
+    expect(text).toMatch(words);
+    expect(text).not.toContain("hipsan run");
+  });
+
+  test("is not blamed for a reset that follows a kernel's fault", async () => {
+    const text = await only([...dmesgBlock(0x7f1234567000), MES, RESET]);
+    expect(text).toMatch(/^error\[invalid-address\].*also .*the driver reset the GPU/s);
+    expect(text).not.toMatch(/add dmesg/i);
+  });
+
+  test("a healthy machine's lines, source code and prose are no findings", async () => {
+    const { findings } = await explainText([
+      driver("MEM ECC is active."),
+      driver("0 uncorrectable hardware errors detected in umc block"),
+      driver("ring comp_1.0.0 uses VM inv eng 1 on hub 0"),
+      'NCCL WARN Missing "iommu=pt" from kernel command line',
+      "  if (error == hipErrorOutOfMemory) return retry();",
+      "The HIP build failed with an invalid option.",
+      "RuntimeError: invalid argument",
+    ]);
+    expect(findings).toEqual([]);
+  });
+});
+
+describe("what frameworks print", () => {
+  test("vLLM: the process, the phase, the stack, the GPU and the release", async () => {
+    const worker = (text: string) => `(Worker_TP1 pid=700) ERROR 01-02 03:04:05 [executor.py:9] ${text}`;
+    const frame = (path: string, name: string) =>
+      worker(`  File "/env/lib/python3.12/site-packages/${path}", line 12, in ${name}`);
+    const lines = [
+      "INFO config: model='m', tensor_parallel_size=4, torch 2.9.0+rocm6.4 on AMD Instinct MI325X",
+      "Capturing CUDA graphs (decode, FULL):  10%|#   | 1/10",
+      worker("Traceback (most recent call last):"),
+      frame("vllm/model.py", "forward"),
+      '(Worker_TP0 pid=699)   File "/elsewhere.py", line 1, in other',
+      frame("torch/nn/modules/module.py", "_call_impl"),
+      frame("aiter/moe.py", "fused_moe"),
+      worker(ILLEGAL),
+      "Graph capturing finished in 3 secs",
+    ];
+    const text = await only(lines);
+    for (const words of [
+      "process Worker_TP1, pid 700",
+      "fused_moe  (aiter)",
+      "forward  (vllm)",
+      "only where the error was noticed",
+      "vLLM over PyTorch, on MI325X (gfx942), with ROCm 6.4",
+      "capturing graphs (decode, FULL)",
+      "--enforce-eager, and add dmesg",
+    ]) {
+      expect(text).toContain(words);
+    }
+    expect(text).not.toMatch(/elsewhere|_call_impl/);
+    expect(text).toMatch(/hipsan run --gpu mi300x --gpus 4 --rocm 6\.4\.\d -- COMMAND\n$/);
+    expect((await explainText(lines)).faults).toMatchObject([{ pid: 700 }]);
+  });
+
+  const ggml = (error: string, device: number) => [
+    "ggml_cuda_init: found 2 ROCm devices:",
+    "  Device 0: Big Card, gfx1201 (0x1201), VMM: no, Wave Size: 32",
+    "  Device 1: Small Card, gfx1103 (0x1103), VMM: no, Wave Size: 32",
+    "ggml_cuda_compute_forward: MUL_MAT failed",
+    `ROCm error: ${error}`,
+    `  current device: ${device}, in function ggml_backend_cuda_synchronize at /src/ggml-cuda.cu:2400`,
+    "  hipStreamSynchronize(context->stream())",
+  ];
+
+  test("llama.cpp: the operation, the call and the function", async () => {
+    const text = await only(ggml("an illegal memory access was encountered", 0));
+    expect(text).toContain("the call hipStreamSynchronize, the operation MUL_MAT, GPU 0");
+    expect(text).toMatch(/ggml-cuda.cu:2400 +ggml_backend_cuda_synchronize/);
+    expect(text).toContain("hipsan run --gpu r9700 --gpus 2 -- COMMAND");
+  });
+
+  test("only a program that its user builds is to be built again", async () => {
+    const lines = ggml("invalid device function", 1);
+    expect(await only(lines)).toMatch(/no code for gfx1103.*HIP_VISIBLE_DEVICES=0.*--offload-arch=gfx1103/s);
+    const prebuilt = await only(lines.map((line) => `Jan 02 03:04:05 box ollama[9]: ${line}`));
+    expect(prebuilt).toMatch(/Install a release or package that has code for gfx1103.*VERSION=11.0.0/);
+    expect(prebuilt).not.toContain("--offload-arch");
+  });
+
+  test.each([
+    [
+      "Kokkos",
+      "  what():  hipDeviceSynchronize() error( hipErrorIllegalAddress): an illegal memory access was encountered /k/Kokkos_HIP_Instance.cpp:77",
+      /the call hipDeviceSynchronize.*Kokkos_HIP_Instance.cpp:77.*a run of Kokkos/s,
+    ],
+    [
+      "JAX",
+      "jaxlib._jax.XlaRuntimeError: INTERNAL: Failed to launch ROCm kernel: loop_fusion_3 with block dimensions: 0x1x1: hipError_t(9)",
+      /grid or block.*the operation loop_fusion_3.*a run of JAX/s,
+    ],
+    ["Triton", "RuntimeError: Triton Error [HIP]:  Code: 701, Messsage: too many", /more registers.*in Triton/s],
+    [
+      "hipBLAS",
+      "RuntimeError: CUDA error: HIPBLAS_STATUS_INTERNAL_ERROR when calling `hipblasSgemm(handle, a, b)`",
+      /hipblasSgemm failed \(HIPBLAS_STATUS_INTERNAL_ERROR\)/,
+    ],
+    [
+      "PyTorch's allocator",
+      "torch.OutOfMemoryError: HIP out of memory. Tried to allocate 40.00 GiB. GPU 2 has a total capacity of 16.00 GiB of which 512.00 MiB is free.",
+      /ran out of memory.*GPU 2.*more than the whole GPU/s,
+    ],
+  ])("%s", async (_, line, words) => expect(await only([line])).toMatch(words));
+
+  test("an abort shows the main thread, not a helper", async () => {
+    const text = await only([
+      faultAt(0x7f1234567000),
+      "Fatal Python error: Aborted",
+      "Thread 0x00007f01 (most recent call first):",
+      '  File "/app/watch.py", line 3 in watch',
+      '  File "/usr/lib/python3.12/threading.py", line 9 in run',
+      "Thread 0x00007f02 (most recent call first):",
+      '  File "/app/model.py", line 40 in attend',
+    ]);
+    expect(text).toMatch(/main thread.*model.py:40 +attend/s);
+    expect(text).not.toContain("watch.py");
+  });
+});
+
+describe("a collective that times out", () => {
+  const waits = (
+    rank: number,
+    { sequence = 9, operation = "ALLREDUCE", size = 4096, group = "0(default_pg)" } = {},
+  ) => [
+    `[rank${rank}]:[E102 ProcessGroupNCCL.cpp:1] [Rank ${rank % 2}] Watchdog caught collective operation timeout: WorkNCCL(SeqNum=${sequence}, OpType=${operation}, NumelIn=${size}, NumelOut=${size}, Timeout(ms)=60000) ran for 60001 milliseconds before timing out.`,
+    `[rank${rank}]:[E102 ProcessGroupNCCL.cpp:2] [PG ID 0 PG GUID ${group} Rank ${rank % 2}] PG status: last enqueued work: ${sequence}, last completed work: ${sequence - 1}`,
+  ];
+  const idle =
+    "[rank3]:[E102 ProcessGroupNCCL.cpp:3] [PG ID 0 PG GUID 0(default_pg) Rank 3] Received a dump signal. Last enqueued NCCL work: 8, last completed NCCL work: 8.";
+
+  test.each([
+    [waits(3, { size: 8 }), "rank 3 called it with another size"],
+    [waits(3, { operation: "BROADCAST" }), "rank 3 called it with another operation"],
+    [waits(3, { sequence: 7 }), "rank 3 is behind the others"],
+    [[idle], "rank 3 never arrived: the last collective queued there was number 8"],
+    [[], "rank 3 reported no timeout"],
+    [waits(3), "all 4 ranks made matching calls"],
+    [waits(3, { size: 8, group: "5" }), "ranks wait in different process groups"],
+  ])("case %#", async (last, words) => {
+    const text = await only(["world_size=4", ...[0, 1, 2].flatMap((rank) => waits(rank)), ...last]);
+    expect(text).toMatch(/^error\[deadlock\]: a collective, ALLREDUCE number 9 of 4096 elements, timed out after 60 s/);
+    expect(text).toContain(words);
+    expect(text).toContain("hipsan run --gpus 4 -- COMMAND");
+  });
+
+  test("after one rank's fault is only its effect", async () => {
+    expect(await only([faultAt(0x7f1234567000), ...waits(0)])).toMatch(/^error\[invalid-address\].*also .*timed out/s);
+  });
+});
