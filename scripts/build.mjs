@@ -82,9 +82,7 @@ async function buildBundles() {
 function saveBytecode(bundles) {
   if (bundles.every((path) => existsSync(`${path}.cache`))) return;
   const args = [join(root, "scripts/save-bytecode.mjs"), ...bundles, "run", join(root, "examples/demo/demo")];
-  // So that the compiler of hot code is saved too.
-  const env = { ...process.env, HIPSAN_ALL_CODE_HOT: "1" };
-  spawnSync(process.execPath, args, { env, stdio: "ignore", timeout: 30_000, killSignal: "SIGKILL" });
+  spawnSync(process.execPath, args, { stdio: "ignore", timeout: 30_000, killSignal: "SIGKILL" });
 }
 
 mkdirSync(dist, { recursive: true });

@@ -1,6 +1,8 @@
 // The objects that a `Machine` gives out. Addresses are numbers, and sizes are in bytes.
 
-export type Access = "none" | "read" | "read-write";
+import type { Access } from "../machine/memory/grants.ts";
+
+export type { Access };
 
 export interface Device {
   readonly index: number;

@@ -4,5 +4,6 @@ export { init } from "./init/check.ts";
 export { leaks } from "./leaks/check.ts";
 export { memory } from "./memory/check.ts";
 export { misaligned } from "./misaligned/check.ts";
+export { numa } from "./numa/check.ts";
 export { races } from "./races/check.ts";
 export { streams } from "./streams/check.ts";

@@ -23,7 +23,7 @@ export function addRunCommand(program: Command): void {
       "mi50, mi250x, mi300x, mi300a, mi355x, w6800, w7900, r9700, or a gfx name (default: one that the program has code for)",
     )
     .option("--rocm <version>", "behave as this release (default: the newest with the program's soname)")
-    .option("--check <list>", "of memory, init, streams, races; or all, or none (default: memory,init,streams)", list)
+    .option("--check <list>", "checks by name, such as memory,init; or all, default (all but races) or none", list)
     .option("--leak-check", "report what was never freed")
     .option("--seed <n>", "pick a schedule (default: 0)", decimal)
     .option("--schedules <n>", "try this many schedules, and stop at the first that fails (default: 1)", decimal)

@@ -9,22 +9,22 @@ import type { Concern } from "./usage.ts";
 /** The worst comes first. "rebuild" means that a binary is linked against another major release's library. */
 const VERDICTS = ["unavailable", "no-code-object", "rebuild", "warning", "ok"] as const;
 
-export type Verdict = (typeof VERDICTS)[number];
+export type Support = (typeof VERDICTS)[number];
 
 export interface MatrixRow {
   release: string;
   /** By GPU, or under "any" where no GPU is named or found. */
-  gpus: Record<string, Verdict>;
+  gpus: Record<string, Support>;
 }
 
 export const ANY_GPU = "any";
 
-const verdictOf = ({ kind, severity }: Finding): Verdict =>
+const verdictOf = ({ kind, severity }: Finding): Support =>
   severity === "error" && (kind === "unavailable" || kind === "no-code-object") ? kind : "warning";
 
 export function buildMatrix(range: ReleaseSet, gpus: string[], concerns: Concern[], sonames: number[]): MatrixRow[] {
   const columns = gpus.map((gpu) => {
-    const marked = new Map<Verdict, ReleaseSet>([
+    const marked = new Map<Support, ReleaseSet>([
       ["rebuild", releasesWhere(({ soname }) => sonames.some((each) => each !== soname))],
     ]);
     for (const { finding, releases, gpus: only } of concerns) {

@@ -14,6 +14,7 @@ import { buildUnit, type Probation, splitIntoUnits } from "../jit/unit.ts";
 import type { ModuleBuilder } from "../wasm/module.ts";
 import type { Arena } from "./arena.ts";
 import type { CodeImage } from "./launch.ts";
+import { THRESHOLDS } from "./thresholds.ts";
 
 export type Stop = Extract<ControlStep, { kind: "trap" | "unsupported" }>;
 
@@ -53,15 +54,11 @@ export function createEnvironment(arena: Arena, hooks: JitHooks): Environment {
   };
 }
 
-/** Compiling a unit again for speed costs about as much as running each of its instructions this often. */
-export const HOT_RUNS = 1000;
 /** A kernel with up to this many units gets its row variant instead of hot ones. A larger one gets it much later. */
 const FEW_UNITS = 3;
-const RUNS_OF_A_LARGE_KERNEL = 64_000;
+const DELAY_OF_A_LARGE_KERNEL = 64;
 /** In wave instructions, and longer than a turn: a kernel gets its row variant only between two. */
 const TIME_FOR_ROWS = 200_000;
-/** For tests, whose kernels seldom run long enough. */
-export const ALL_HOT = process.env.HIPSAN_ALL_CODE_HOT === "1";
 /** Lifted code is large, so only this many instructions are kept; other regions are found again when needed. */
 const KEPT_INSTRUCTIONS = 20_000;
 
@@ -125,7 +122,7 @@ export class CodeCache {
     const entries = program.entries[Number(tracking)];
     if (!entries.has(place)) this.addRegion(program, variantOf(this.arena, image, waveSize, tracking), place);
     const entry = entries.get(place) as number;
-    if (!this.table.get(entry >>> BLOCK_BITS)) this.compile(image, entry >>> BLOCK_BITS, ALL_HOT);
+    if (!this.table.get(entry >>> BLOCK_BITS)) this.compile(image, entry >>> BLOCK_BITS, THRESHOLDS.hotRuns === 0);
     return entry;
   }
 
@@ -139,12 +136,13 @@ export class CodeCache {
     return {
       start,
       instructions: region.instructions,
-      rowsAt: ALL_HOT ? 0 : region.instructions * (region.units <= FEW_UNITS ? HOT_RUNS : RUNS_OF_A_LARGE_KERNEL),
+      rowsAt: THRESHOLDS.hotRuns * region.instructions * (region.units <= FEW_UNITS ? 1 : DELAY_OF_A_LARGE_KERNEL),
       lift: () => {
         const variant = variantOf(this.arena, this.runningImage(), waveSize, false);
         return { variant, blocks: this.unitsOf(region, variant).flat() };
       },
-      isMostlyFull: ({ place }) => fullness.has(place) && this.arena.i32[(fullness.get(place) as number) / 4] > 0,
+      isMostlyFull: ({ place }) =>
+        fullness.size === 0 || (fullness.has(place) && this.arena.i32[(fullness.get(place) as number) / 4] > 0),
     };
   }
 
@@ -169,8 +167,8 @@ export class CodeCache {
     const counter = this.arena.requireLocal(4 * (1 + runs.length));
     this.arena.i32.fill(0, counter / 4, counter / 4 + 1 + runs.length);
     this.arena.i32[counter / 4] = awaitsRows
-      ? HOT_RUNS * instructions + TIME_FOR_ROWS
-      : HOT_RUNS * instructionsIn(blocks);
+      ? THRESHOLDS.hotRuns * instructions + TIME_FOR_ROWS
+      : THRESHOLDS.hotRuns * instructionsIn(blocks);
     for (const [index, { place }] of runs.entries()) fullness?.set(place, counter + 4 * (1 + index));
     return { counter, onHot: this.onHot, fullnessOf: ({ place }) => fullness?.get(place) };
   }

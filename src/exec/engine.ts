@@ -1,7 +1,6 @@
 // Runs launches. Each starts on the calling thread, and is offered to the workers once it has proved long.
 
 import type { Arena } from "./arena.ts";
-import { HOT_RUNS } from "./code-cache.ts";
 import { Executor } from "./executor.ts";
 import { threadCount } from "./grid.ts";
 import { GroupQueue } from "./group-queue.ts";
@@ -10,6 +9,7 @@ import { type EngineHost, type Execution, FUEL, type Launch, type Progress, type
 import { LaunchShare } from "./launch-share.ts";
 import { SmallSet } from "./small-set.ts";
 import type { Depth, Survey } from "./survey/survey.ts";
+import { THRESHOLDS } from "./thresholds.ts";
 import { type PoolClient, WorkerPool } from "./worker-pool.ts";
 import type { Question } from "./worker-protocol.ts";
 
@@ -143,7 +143,7 @@ export class Engine {
     const { launch, queue, spent, kernel } = running.share;
     const workLeft = (spent / Math.max(1, queue.next)) * (queue.total - queue.end);
     // Each thread compiles for itself.
-    if (workLeft < WORTH_SHARING || kernel.spent + workLeft < HOT_RUNS * kernel.instructions) return;
+    if (workLeft < WORTH_SHARING || kernel.spent + workLeft < THRESHOLDS.hotRuns * kernel.instructions) return;
     this.shareableWork += Math.max(0, workLeft - running.shareableWork);
     running.shareableWork = Math.max(workLeft, running.shareableWork);
     if (this.shareableWork < WORTH_STARTING_WORKERS) return;

@@ -16,6 +16,7 @@ import type { DevicePlace, Dim3, EngineEvent, EngineHost, Launch } from "./launc
 import { RowKernel, RowVariants } from "./row-variants.ts";
 import { createRunner, type Runner } from "./runner.ts";
 import { Stepper } from "./survey/stepper.ts";
+import { THRESHOLDS } from "./thresholds.ts";
 import { WaveStarter } from "./wave-start.ts";
 
 export interface CompiledKernel extends KernelDescriptor {
@@ -26,12 +27,6 @@ export interface CompiledKernel extends KernelDescriptor {
   instructions: number;
   spent: number;
 }
-
-/**
- * For the main thread, and for all workers together. Each compiled unit takes one of the 65,000 mappings that Linux
- * allows a process, which the programs of a large test suite would use up. The variable is for tests.
- */
-const MAX_COMPILATIONS = Number(process.env.HIPSAN_MAX_COMPILATIONS ?? 20_000);
 
 export class Executor {
   readonly access: AccessUnit;
@@ -75,7 +70,7 @@ export class Executor {
 
   /** Itself, or if it has had its part of the compilations, one that starts afresh. No launch may be under way on it. */
   renewed(threadsSharing: number): Executor {
-    if (this.code.compilations <= MAX_COMPILATIONS / threadsSharing) return this;
+    if (this.code.compilations <= THRESHOLDS.compilations / threadsSharing) return this;
     this.arena.resetLocal();
     return new Executor(this.arena, this.main, this.options);
   }

@@ -1,4 +1,5 @@
 // Compiles a kernel that has run long into a variant that keeps registers as rows, and again if its guards often fail.
+
 import { Frame, UNIT_SIGNATURE } from "../jit/frame.ts";
 import { BLOCK_BITS, WAVE } from "../jit/layout.ts";
 import type { Block, Variant } from "../jit/region.ts";
@@ -10,11 +11,11 @@ import { splitIntoUnits } from "../jit/unit.ts";
 import { ModuleBuilder } from "../wasm/module.ts";
 import { takesRows } from "./access/site.ts";
 import type { Arena } from "./arena.ts";
-import { ALL_HOT, type CodeCache, type KernelCode } from "./code-cache.ts";
+import type { CodeCache, KernelCode } from "./code-cache.ts";
 import type { KernelDescriptor } from "./kernel-descriptor.ts";
+import { THRESHOLDS } from "./thresholds.ts";
 
-/** Guards are judged after this many waves, and one that fails for more than this share of them is given up. */
-const WAVES_JUDGED = ALL_HOT ? 64 : 2048;
+/** A guard that fails for more than this share of the waves is given up. */
 const TOLERATED_FAILURES = 1 / 4;
 const MAX_ATTEMPTS = 4;
 
@@ -46,7 +47,7 @@ export class RowKernel {
   }
 
   private findsFailingGuards(): boolean {
-    if (this.waves < WAVES_JUDGED || this.attempts === MAX_ATTEMPTS) return false;
+    if (this.waves < THRESHOLDS.wavesJudged || this.attempts === MAX_ATTEMPTS) return false;
     const { distrusted } = this;
     const before = distrusted.size;
     for (const [guard, counter] of this.failures) {
@@ -67,7 +68,7 @@ export class RowKernel {
       this.failures.set(guard, counter);
       return counter;
     };
-    const planner: Planner = { takesRows, distrusted, isMostlyFull: (run) => ALL_HOT || code.isMostlyFull(run) };
+    const planner: Planner = { takesRows, distrusted, isMostlyFull: code.isMostlyFull };
     const idStrides = [1, 0, 0].slice(0, kernel.threadIdRegisters);
     this.entry = this.variants.compile(code, idStrides, planner, failuresOf);
   }

@@ -8,8 +8,9 @@
 // The calling thread waits until the handler has returned, or its promise has settled.
 // `name_spt` needs no entry: it is `name`, with a null "stream" argument changed to hipStreamPerThread.
 // An export with no entry answers with an `unsupported` finding.
+import type { NumaPreference } from "../checks/numa/check.ts";
 import type { Dim3 } from "../exec/launch.ts";
-import { callSite, type HostStack, type Call as MachineCall } from "../machine/call.ts";
+import { callSite, type Call as MachineCall } from "../machine/call.ts";
 import type { Machine } from "../machine/machine.ts";
 import type { Process } from "../machine/process.ts";
 import type { Program, ProgramMemory } from "./program.ts";
@@ -63,12 +64,6 @@ export type Outcome = void | number | Promise<void | number>;
 
 /** Where a kernel's explicit arguments lie in its argument segment, in the order of `void** args`. */
 export type ArgumentLayout = readonly { readonly offset: number; readonly size: number }[];
-
-export interface NumaPreference {
-  node: number;
-  /** Where libnuma was called to set it, if that was seen. */
-  setAt?: HostStack;
-}
 
 /** Its `name` is the export that was called, less any `_spt`. */
 export interface Call extends MachineCall {

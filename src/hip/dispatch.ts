@@ -6,7 +6,7 @@ import { type Call, type CallDefinition, reportGap } from "./call.ts";
 import { EXPORTS, handlerName, isHsaExport, isSmiExport } from "./exports.ts";
 import { HSA_ERROR, settleHsa } from "./hsa/status.ts";
 import { admit, settle, statusOf } from "./last-error.ts";
-import { withNumaCheck } from "./numa.ts";
+import { withNumaQuestion } from "./numa.ts";
 import { BadAddress } from "./program.ts";
 import { settleSmi, smiDefinition } from "./smi/index.ts";
 import { SUCCESS, statusCode } from "./status.ts";
@@ -38,7 +38,7 @@ export function entryOf(number: number): Entry | undefined {
   const definition = isSmi
     ? smiDefinition(name)
     : Object.hasOwn(CALLS, name)
-      ? withNumaCheck(name, CALLS[name])
+      ? withNumaQuestion(name, CALLS[name])
       : undefined;
   const isHsa = isHsaExport(exported);
   entries[number] = {

@@ -1,6 +1,4 @@
-// Warns of a NUMA preference that has outlived the allocation it was set for. Nothing tells HIP when one is set or
-// reset, so the calling thread is asked at the calls where it matters. One that the process started with is no finding.
-import { callSite } from "../machine/call.ts";
+// Nothing tells HIP when a NUMA preference is set or reset, so the calling thread is asked at the calls where it matters.
 import type { Call, CallDefinition, CallTable } from "./call.ts";
 import { defineValue } from "./call.ts";
 import { HOST_FLAGS } from "./memory/allocation.ts";
@@ -13,43 +11,25 @@ const PINNED_ALLOCATORS = new Map([
   ["hipMemAllocHost", undefined],
 ]);
 
-/** Warns once for each place that set a preference. `moment` completes "NUMA node 0 is still preferred at". */
-async function warnOfPreference(call: Call, moment: string): Promise<void> {
+async function askForPreference(call: Call, moment: "allocation" | "exit"): Promise<void> {
   const preference = await call.numaPreference();
-  if (!preference) return;
-  const { node, setAt } = preference;
-  call.machine.findings.add({
-    kind: "numa-policy",
-    severity: "warning",
-    place: setAt?.id ?? `${call.thread.tid} ${node}`,
-    process: call.process,
-    describe: () => ({
-      message: `NUMA node ${node} is still preferred at ${moment}`,
-      sites: [
-        ...(setAt ? [{ role: "origin", detail: "where the preference was set", frames: setAt.frames() }] : []),
-        ...(PINNED_ALLOCATORS.has(call.name) ? [callSite(call, "call", "still set at")] : []),
-      ],
-      help:
-        "it steers all that this thread allocates from then on. Call numa_set_preferred(-1) on every path out of the " +
-        "code that set it, early returns included.",
-    }),
-  });
+  if (preference) call.machine.events.emit("nodePreferred", call, preference, moment);
 }
 
-/** Adds the check to the calls that need it. */
-export function withNumaCheck(name: string, definition: CallDefinition): CallDefinition {
+/** Adds the question to the calls that need it. */
+export function withNumaQuestion(name: string, definition: CallDefinition): CallDefinition {
   if (!PINNED_ALLOCATORS.has(name)) return definition;
   const flagsAt = PINNED_ALLOCATORS.get(name);
   return {
     ...definition,
     async handler(call, ...args) {
       const isMeant = flagsAt !== undefined && args[flagsAt] & HOST_FLAGS.numaUser;
-      if (!isMeant) await warnOfPreference(call, `a ${name} without hipHostMallocNumaUser`);
+      if (!isMeant) await askForPreference(call, "allocation");
       return definition.handler(call, ...args);
     },
   };
 }
 
 export const numaCalls: CallTable = {
-  hipsanExit: defineValue("", (call) => warnOfPreference(call, "exit")),
+  hipsanExit: defineValue("", (call) => askForPreference(call, "exit")),
 };

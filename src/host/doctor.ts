@@ -8,7 +8,7 @@ import { addressLimit } from "../exec/address-limit.ts";
 import { NATIVE_FOLDER, system } from "../os/system.ts";
 import { EXIT_FINDINGS } from "../report/exit-status.ts";
 
-export interface Verdict {
+export interface Examination {
   /** Without something "optional", programs still run. */
   state: "ok" | "missing" | "optional";
   text: string;
@@ -19,9 +19,9 @@ const NATIVE_FILES = ["hipsan-supervisor", "libhipsan-audit.so", "libhipsan-clie
 const DEMO = join(NATIVE_FOLDER, "..", "..", "examples", "demo", "demo");
 const TRIAL_SECONDS = 120;
 
-const ok = (text: string): Verdict => ({ state: "ok", text });
-const missing = (text: string, remedy: string): Verdict => ({ state: "missing", text, remedy });
-const optional = (text: string, remedy: string): Verdict => ({ state: "optional", text, remedy });
+const ok = (text: string): Examination => ({ state: "ok", text });
+const missing = (text: string, remedy: string): Examination => ({ state: "missing", text, remedy });
+const optional = (text: string, remedy: string): Examination => ({ state: "optional", text, remedy });
 const setting = (path: string): string => (existsSync(path) ? readFileSync(path, "utf8").trim() : "");
 
 function isExecutable(path: string): boolean {
@@ -33,7 +33,7 @@ function isExecutable(path: string): boolean {
   }
 }
 
-function platform(): Verdict {
+function platform(): Examination {
   const name = `Node ${process.versions.node} on ${process.platform} ${process.arch}`;
   if (Number.parseInt(process.versions.node, 10) < 20) return missing(name, "Install Node 20 or later.");
   if (process.platform !== "linux" || process.arch !== "x64") return missing(name, "Use Linux on x86-64.");
@@ -42,7 +42,7 @@ function platform(): Verdict {
   return missing(`${name}, without glibc`, "Use a distribution with glibc, as ROCm's programs do.");
 }
 
-function nativeLibraries(): Verdict {
+function nativeLibraries(): Examination {
   const absent = NATIVE_FILES.filter((name) => !existsSync(join(NATIVE_FOLDER, name)));
   if (absent.length > 0) {
     const remedy = "In a clone, install a C compiler and run `npm run build`. Otherwise install hipsan again.";
@@ -62,14 +62,14 @@ function nativeLibraries(): Verdict {
   }
 }
 
-function accessToPrograms(): Verdict {
+function accessToPrograms(): Examination {
   const scope = Number(setting("/proc/sys/kernel/yama/ptrace_scope"));
   if (scope < 2 || (scope === 2 && process.getuid?.() === 0)) return ok("leave to read a program's memory");
   const remedy = "Run `sudo sysctl kernel.yama.ptrace_scope=1`. From 3, that takes a restart.";
   return missing(`leave to read a program's memory: kernel.yama.ptrace_scope is ${scope}`, remedy);
 }
 
-function addressSpace(): Verdict {
+function addressSpace(): Examination {
   const limit = addressLimit();
   const why = "hipsan reserves many gigabytes that it never touches.";
   if (setting("/proc/sys/vm/overcommit_memory") === "2") {
@@ -80,7 +80,7 @@ function addressSpace(): Verdict {
   return optional(text, `${why} If the trial fails, run \`ulimit -v unlimited\`.`);
 }
 
-function lineTool(): Verdict {
+function lineTool(): Examination {
   const tool = findLineTool();
   if (tool && spawnSync(tool, ["--version"]).status === 0) return ok(`source lines from ${tool}`);
   return optional(
@@ -89,7 +89,7 @@ function lineTool(): Verdict {
   );
 }
 
-function compiler(): Verdict {
+function compiler(): Examination {
   const folders = [...(process.env.PATH ?? "").split(delimiter), join(process.env.ROCM_PATH ?? "/opt/rocm", "bin")];
   const names = ["hipcc", "amdclang++"];
   const found = names.flatMap((name) => folders.map((folder) => join(folder, name))).find(isExecutable);
@@ -97,7 +97,7 @@ function compiler(): Verdict {
   return optional("a HIP compiler", "Programs built elsewhere run without one. ROCm and Debian both package hipcc.");
 }
 
-function trial(command: string): Verdict {
+function trial(command: string): Examination {
   const { status, signal, stderr, error } = spawnSync(process.execPath, [command, "run", "--", DEMO, "--bug"], {
     encoding: "utf8",
     env: { ...process.env, NO_COLOR: "1", HIP_VISIBLE_DEVICES: "0,1", ROCR_VISIBLE_DEVICES: "0,1" },
@@ -112,7 +112,7 @@ function trial(command: string): Verdict {
 }
 
 /** `command` is the file that runs hipsan. The trial is left out when it is bound to fail. */
-export function* examine(command: string): Generator<Verdict> {
+export function* examine(command: string): Generator<Examination> {
   const verdicts = [platform, nativeLibraries, accessToPrograms, addressSpace, lineTool, compiler].map((ask) => ask());
   yield* verdicts;
   if (verdicts.every(({ state }) => state !== "missing")) yield trial(command);

@@ -1,4 +1,5 @@
-import type { ArgumentLayout, Call, NumaPreference } from "../hip/call.ts";
+import type { NumaPreference } from "../checks/numa/check.ts";
+import type { ArgumentLayout, Call } from "../hip/call.ts";
 import type { Entry } from "../hip/dispatch.ts";
 import { expect } from "../hip/handles.ts";
 import type { ProgramMemory } from "../hip/program.ts";

@@ -19,7 +19,7 @@ export interface RunOptions extends ReportOptions, Placement, KernelFilter {
   gpus?: number;
   gpu?: string;
   rocm?: string;
-  check?: readonly (CheckName | "all" | "none")[];
+  check?: readonly (CheckName | "all" | "default" | "none")[];
   leakCheck?: boolean;
   seed?: number;
   schedules?: number;
@@ -57,6 +57,7 @@ function checksOf(names: readonly string[]): Set<string> {
   const groups = new Map<string, string[]>([
     ...CHECK_NAMES.map((check) => [check, [check]] as [string, string[]]),
     ["all", CHECK_NAMES],
+    ["default", DEFAULT_CHECKS],
     ["none", []],
   ]);
   return new Set(names.flatMap((name) => named("check", name, (key) => groups.get(key), [...groups.keys()]) ?? []));

@@ -1,14 +1,27 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { compile, root } from "../support/compile.ts";
-import { HOT, run } from "../support/run.ts";
+import { HOT, run, runCountingPaths, tuned } from "../support/run.ts";
 
-const bulk = async (mode: string, ...options: string[]) =>
-  run([await compile(join(root, "tests", "exec", "bulk.hip")), mode], { options, env: HOT });
+const program = () => compile(join(root, "tests", "exec", "bulk.hip"));
+const bulk = async (mode: string, ...options: string[]) => run([await program(), mode], { options, env: HOT });
 
-test("overlapping, repeated and scattered addresses give the host's results", async () => {
-  const { status, findings, stderr } = await bulk("right");
-  expect({ status, findings }, stderr).toEqual({ status: 0, findings: [] });
+// Scattered lanes go in unrolled loops only where no check wants to see them.
+test.each([
+  ["memory", ["regular", "rowSteps", "unrolled"]],
+  ["default", ["regular", "rowSteps"]],
+])("overlapping, repeated and scattered addresses give the host's results with --check %s", async (checks, taken) => {
+  const ran = await runCountingPaths([await program(), "right"], ["--check", checks], { hot: true });
+  expect(ran, ran.stderr).toMatchObject({ status: 0, findings: [], paths: { slowLanes: 0 } });
+  for (const path of taken) expect(ran.paths[path], path).toBeGreaterThan(0);
+});
+
+test("the slow path alone gives the same report as the routines", async () => {
+  const command = [await program(), "overrun"];
+  const [fast, slow] = [await run(command, { env: HOT }), await runCountingPaths(command, [], { lanesOnly: true })];
+  expect(slow.stderr).toBe(fast.stderr);
+  expect(slow.errors).toHaveLength(5);
+  expect(slow.paths).toMatchObject({ regular: 0, unrolled: 0, rowSteps: 0 });
 });
 
 test.each(["memory", "memory,init,streams"])("one lane past the end is found with --check %s", async (checks) => {
@@ -22,7 +35,6 @@ test.each(["earlier-write", "later-write"])("a long kernel that the host waits f
 });
 
 test("a thread that drops its compiled code before every launch gives the same results", async () => {
-  const program = await compile(join(root, "tests", "exec", "bulk.hip"));
-  const { status, findings, stderr } = await run([program, "right"], { env: { HIPSAN_MAX_COMPILATIONS: "0" } });
+  const { status, findings, stderr } = await run([await program(), "right"], { env: tuned({ compilations: 0 }) });
   expect({ status, findings }, stderr).toEqual({ status: 0, findings: [] });
 });

@@ -3,13 +3,14 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Arena } from "../../src/exec/arena.ts";
 import { compile, root } from "../support/compile.ts";
-import { bin, run } from "../support/run.ts";
+import { bin, runCountingPaths } from "../support/run.ts";
 
 const GROUPS = 8192;
 
 test("workers give the host's results, and find each bad lane", async () => {
   const program = await compile(join(root, "tests", "exec", "workers.hip"));
-  const { stdout, errors, stderr } = await run([program], { options: ["--threads", "3"] });
+  const { stdout, errors, stderr, paths } = await runCountingPaths([program], ["--threads", "3"]);
+  expect(paths.groupsOnWorkers).toBeGreaterThan(0);
   expect(stdout, stderr).toBe(`0 wrong, ${GROUPS} groups\n`);
   expect(Object.fromEntries(errors.map(({ kind, count }) => [kind, count])), stderr).toEqual({
     "out-of-bounds": GROUPS,

@@ -1,8 +1,23 @@
-// Vitest's global set-up: tests run the built command.
+// Vitest's global set-up: tests run the built command, or a build of their own that they can tune.
 import { execFileSync } from "node:child_process";
-import { fileURLToPath } from "node:url";
+import { existsSync, readdirSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { buildSync } from "esbuild";
+import { root } from "./compile.ts";
 
 export default function build() {
-  const script = fileURLToPath(new URL("../../scripts/build.mjs", import.meta.url));
-  execFileSync(process.execPath, [script], { stdio: "inherit" });
+  execFileSync(process.execPath, [join(root, "scripts", "build.mjs")], { stdio: "inherit" });
+  const [dist, outdir] = [join(root, "dist"), join(root, "build", "tuned")];
+  buildSync({
+    entryPoints: ["hipsan", "worker"].map((name) => join(root, "tests", "support", "tuned", `${name}.ts`)),
+    outdir,
+    bundle: true,
+    packages: "external",
+    platform: "node",
+    format: "esm",
+    logLevel: "warning",
+  });
+  for (const name of readdirSync(dist)) {
+    if (!name.includes(".js") && !existsSync(join(outdir, name))) symlinkSync(join(dist, name), join(outdir, name));
+  }
 }

@@ -16,8 +16,21 @@ export interface Settings {
   timeout?: number;
 }
 
-/** An environment in which even short kernels get the code that is compiled for speed. */
-export const HOT = { HIPSAN_ALL_CODE_HOT: "1" };
+/** With `tuned` as its environment, a test runs the build that tuned/tune.ts describes. */
+export interface Tuning {
+  /** Even short kernels get the code that is compiled for speed, with rows. */
+  hot?: boolean;
+  /** How many compiled units a thread keeps. */
+  compilations?: number;
+  /** No routine serves any lane, which leaves the slow path as the reference. */
+  lanesOnly?: boolean;
+  /** Each thread adds a line for each launch, with how often it took each path. */
+  pathsFile?: string;
+}
+
+export const tuned = (tuning: Tuning) => ({ TUNING: JSON.stringify(tuning) });
+export const HOT = tuned({ hot: true });
+export const LANES_ONLY = tuned({ lanesOnly: true });
 
 export interface Ended {
   status: number | null;
@@ -28,7 +41,7 @@ export interface Ended {
 
 /** Starts any command of hipsan, for tests that act on it while it runs. */
 export function start(args: string[], { env, cwd, input, timeout = 150_000 }: Settings = {}) {
-  const child = spawn(process.execPath, [bin, ...args], {
+  const child = spawn(process.execPath, [env?.TUNING ? join(root, "build", "tuned", "hipsan.js") : bin, ...args], {
     env: { ...process.env, ...env },
     cwd,
     timeout,
@@ -71,6 +84,22 @@ export async function run(command: string[], settings: Settings & { options?: st
     const ended = await hipsan(["run", "--json", report, ...(settings.options ?? []), "--", ...command], settings);
     const { findings = [], waveInstructions } = existsSync(report) ? JSON.parse(readFileSync(report, "utf8")) : {};
     return { ...ended, findings, waveInstructions, errors: findings.filter(({ severity }) => severity === "error") };
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
+
+/** As `run`, and sums up how often each path was taken. */
+export async function runCountingPaths(command: string[], options: string[], tuning: Tuning = {}) {
+  const folder = mkdtempSync(join(tmpdir(), "hipsan-test-"));
+  try {
+    const pathsFile = join(folder, "paths");
+    const ran = await run(command, { options, env: tuned({ ...tuning, pathsFile }) });
+    const paths: Record<string, number> = {};
+    for (const line of readFileSync(pathsFile, "utf8").trim().split("\n")) {
+      for (const [name, count] of Object.entries<number>(JSON.parse(line))) paths[name] = (paths[name] ?? 0) + count;
+    }
+    return { ...ran, paths };
   } finally {
     rmSync(folder, { recursive: true });
   }

@@ -128,10 +128,10 @@ export class Library implements Toolkit {
   private writerOf(shape: Shape): (routine: RoutineBuilder) => Code {
     if (shape.tracking) return trackingRoutine;
     if (shape.keepsResult) return keepingRoutine;
+    if (this.instruments.some((instrument) => instrument.needsLanes?.(shape))) return slowRoutine;
     if (shape.space === "flat") return flatRoutine;
     if (shape.space === "buffer") return bufferRoutine;
     if (shape.space === "private") return isAtomic(shape) || shape.movesShadow ? slowRoutine : privateRoutine;
-    if (this.instruments.some((instrument) => instrument.needsLanes?.(shape))) return slowRoutine;
     return shape.space === "scalar" ? scalarRoutine : linearRoutine;
   }
 

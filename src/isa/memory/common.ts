@@ -2,7 +2,7 @@ import type { Operand, Target } from "../instruction.ts";
 import { EXEC, M0, TEMP_VGPR } from "../registers.ts";
 import type { ComputeStep, LiftContext, MemoryStep, Step, Wave } from "../step.ts";
 import { pack, type Value } from "../value.ts";
-import type { Access } from "./mnemonics.ts";
+import type { AccessForm } from "./mnemonics.ts";
 
 export const compute = (run: (wave: Wave) => void): ComputeStep => ({ kind: "compute", run });
 
@@ -25,7 +25,7 @@ export const clearsOtherHalf = ({ name, family }: Target): boolean =>
 
 /** The registers of a scalar, flat or buffer access. A compare-and-swap's data is the new value, then the expected. */
 export function dataRegisters(
-  access: Access,
+  access: AccessForm,
   data: number,
   result: number | undefined,
 ): Pick<MemoryStep, "data" | "compare" | "result"> {

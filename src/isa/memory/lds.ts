@@ -3,12 +3,12 @@ import { M0, TEMP_VGPR } from "../registers.ts";
 import { isAtomic, type LiftContext, type MemoryStep, type Step } from "../step.ts";
 import { i32 } from "../value.ts";
 import { compute, indexOf, ofFirstLane } from "./common.ts";
-import { type Access, atomicNamed, transferNamed } from "./mnemonics.ts";
+import { type AccessForm, atomicNamed, transferNamed } from "./mnemonics.ts";
 import { liftPermute } from "./permute.ts";
 import { transposed } from "./transpose.ts";
 import { liftGridBarrier } from "./wave-sync.ts";
 
-const at = (access: Access, address: number, offset: number): MemoryStep => ({
+const at = (access: AccessForm, address: number, offset: number): MemoryStep => ({
   kind: "memory",
   space: "lds",
   ...access,
@@ -17,7 +17,7 @@ const at = (access: Access, address: number, offset: number): MemoryStep => ({
   coherent: isAtomic(access),
 });
 
-function accessOf(name: string): Access | undefined {
+function accessOf(name: string): AccessForm | undefined {
   const [, verb, rest] = /^(read|load|write|store)_(.*)$/.exec(name) ?? [];
   if (!verb) return atomicNamed(name.replace("_rtn", ""));
   return transferNamed(verb === "read" || verb === "load" ? "load" : "store", rest);
@@ -59,7 +59,7 @@ export function liftLds(instruction: Instruction, context: LiftContext): Step[] 
   return [{ ...at(access, address, offset), data, compare, result }];
 }
 
-function twoPlaces(access: Access, address: number, offsets: number[], data: number[], result?: number): Step[] {
+function twoPlaces(access: AccessForm, address: number, offsets: number[], data: number[], result?: number): Step[] {
   const dwords = access.bytes / 4;
   const steps = offsets.map((offset, part) => ({ ...at(access, address, offset), data: data[part], result }));
   const adjacent = offsets[1] === offsets[0] + access.bytes && (data[0] === undefined || data[1] === data[0] + dwords);

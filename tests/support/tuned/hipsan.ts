@@ -1,0 +1,2 @@
+import "./tune.ts";
+import "../../../src/cli/main.ts";
