@@ -1,7 +1,6 @@
 // Ends a run on time when hipsan's main thread cannot, because it is in one long step. A thread waits for the time limit
 // or a signal. If the run is not over soon after, it replaces this process by one that writes the report from its notes.
 // src/host/standby.ts keeps those notes.
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -82,9 +81,6 @@ static void *watch(void *unused) {
 // Call it on the main thread, once Node handles the signals.
 EXPORT void stand_by(const char *node_path, const char *script_path, int journal_descriptor) {
   node = strdup(node_path), script = strdup(script_path), journal = journal_descriptor;
-  // The thread outlives Node's unloading of this library.
-  Dl_info self;
-  if (dladdr(stand_by, &self)) dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
   sem_init(&called, 0, 0);
   pthread_t thread;
   pthread_create(&thread, NULL, watch, NULL);

@@ -10,7 +10,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "standby.c"
+#define EXPORT __attribute__((visibility("default")))
 
 // Returns the bytes copied, or minus errno if none were.
 EXPORT int64_t copy_with_process(int pid, uint64_t address, char *bytes, uint64_t length, int writes) {

@@ -88,7 +88,8 @@ async function compile(table, work, out) {
   const sources = [...sourcesIn("client"), generated("numbers.c", callNumbers(table))];
   await Promise.all([
     library("libhipsan-audit.so", ...FREESTANDING, ...sourcesIn("audit")),
-    library("libhipsan-system.so", join(native, "system.c")),
+    // The standby's thread outlives Node's unloading of it.
+    library("libhipsan-system.so", join(native, "system.c"), join(native, "standby.c"), "-Wl,-z,nodelete", "-pthread"),
     library("librocprofiler-sdk.so.1", "-nostdlib", join(native, "profilers/rocprofiler.c")),
     library(
       "libroctracer64.so.4",

@@ -2,6 +2,7 @@
 #pragma once
 #include <link.h>
 #include <stdbool.h>
+#include <sys/syscall.h>
 
 #define EXPORT __attribute__((visibility("default")))
 
@@ -42,6 +43,13 @@ static inline long system_call(long number, long first, long second, long third,
   __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second), "d"(third), "r"(r10) : "rcx", "r11", "memory");
   return number;
 }
+
+static inline bool read_at(int file, void *target, long bytes, long offset) {
+  return system_call(SYS_pread64, file, (long)target, bytes, offset) == bytes;
+}
+
+// static-tls.c; it may start the program again.
+void make_room_for_tls(const struct link_map *library);
 
 // bindings.c
 struct wrapper {

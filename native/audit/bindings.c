@@ -43,6 +43,7 @@ static uintptr_t bind_among(const struct wrapper *wrapper, const char *name, uin
 
 EXPORT unsigned la_objopen(struct link_map *library, Lmid_t namespace, uintptr_t *cookie) {
   if (namespace != LM_ID_BASE) return 0;
+  make_room_for_tls(library);
   const char *name = file_name(library->l_name);
   if (equals(name, "libhipsan-client.so")) client = library;
   if (equals(name, "libnuma.so.1")) return libnuma = library, LA_FLG_BINDTO;

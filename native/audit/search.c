@@ -12,10 +12,6 @@ static char *stand_in_name;
 // The last path of a real libamdhip64 that the loader was turned away from.
 static char passed_over[PATH_BYTES];
 
-static bool read_at(int file, void *target, long bytes, long offset) {
-  return system_call(SYS_pread64, file, (long)target, bytes, offset) == bytes;
-}
-
 // The ABI of libamdhip64 that a table of names speaks of, by its newest symbol version.
 static int abi_of_versions(int file, const Elf64_Shdr *strings) {
   int abi = OLDEST_ABI;

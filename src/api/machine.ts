@@ -39,6 +39,7 @@ export class Machine {
       ...settings.machine,
       seed: settings.firstSeed,
       onFinding: (finding) => reporter.add(finding),
+      suspicions: reporter,
       onNote: (note) => reporter.note(note),
     });
     installChecks(hardware);

@@ -1,6 +1,6 @@
 // One execution of the program, on one machine.
 import { installChecks } from "../checks/install.ts";
-import { Machine } from "../machine/machine.ts";
+import { Machine, type MachineOptions } from "../machine/machine.ts";
 import { EXIT_CANNOT_RUN, isProgramError } from "../report/exit-status.ts";
 import type { Finding } from "../report/finding.ts";
 import type { Reporter, TextOutput } from "../report/reporter.ts";
@@ -55,7 +55,11 @@ export class Session {
     const { settings, options, sieve } = plan;
     const { note } = this;
     const seeded = { ...settings.machine, seed };
-    this.machine = new Machine({ ...seeded, onFinding: (finding) => this.show(finding), onNote: note });
+    const suspicions: MachineOptions["suspicions"] = {
+      suspect: (finding, outlook) => this.tell(() => plan.reporter.suspect(this.withTest(finding), outlook)),
+      withdraw: (why) => this.tell(() => plan.reporter.withdraw(why)),
+    };
+    this.machine = new Machine({ ...seeded, onFinding: (finding) => this.show(finding), onNote: note, suspicions });
     installChecks(this.machine);
     sieve.watch(this.machine);
     this.progress = new ProgressLine(this.machine, options.output ?? process.stderr);
@@ -111,7 +115,10 @@ export class Session {
 
   /** Passes a signal on. A program that is still there after a while, or after a second one, is killed. */
   interrupt(signal: NodeJS.Signals): void {
-    const kill = (): void => this.stop(statusAfter(signal));
+    const kill = (): void => {
+      this.confirmSuspicion();
+      this.stop(statusAfter(signal));
+    };
     if (this.interruptedBy) {
       kill();
       return;
@@ -125,13 +132,14 @@ export class Session {
   private async startAndAwait(): Promise<Ending> {
     const { options, reporter, launch, standby } = this.plan;
     const program = launch(this.server.socketName, (pid) => {
-      this.machine.rootPid = pid;
+      this.machine.roots.pids.add(pid);
       // The ranks of a job are all named.
       if (program.supervisorPid === undefined) return;
       this.server.mainPid = pid;
       reporter.mainPid = pid;
     });
     this.program = program;
+    this.machine.roots.expectsMore = () => program.expectsMore === true;
     standby?.programStarted(program.supervisorPid);
     if (standby) this.timers.push(setInterval(this.keepJournal, JOURNAL_MS).unref());
     const { timeLimit } = options;
@@ -144,17 +152,35 @@ export class Session {
 
   private async stopOvertime(seconds: number): Promise<void> {
     this.server.expectsDeaths = true;
+    this.confirmSuspicion();
     this.show(overtimeFinding(seconds, await whereAllStand(this.machine, this.server.links)));
     this.stop(EXIT_CANNOT_RUN);
   }
 
   private readonly keepJournal = (): void => this.plan.standby?.keep(runningLaunches(this.machine));
 
-  private readonly note = (text: string): void => {
+  /** Everything that changes the report goes through here. */
+  private tell<T>(change: () => T): T {
     this.progress.erase();
-    this.plan.reporter.note(text);
+    const result = change();
     this.keepJournal();
-  };
+    return result;
+  }
+
+  private readonly note = (text: string): void => this.tell(() => this.plan.reporter.note(text));
+
+  /** The run is being stopped, so a probable deadlock that still stands is an error. */
+  private confirmSuspicion(): void {
+    const { suspected } = this.plan.reporter;
+    this.plan.reporter.withdraw();
+    if (suspected && this.plan.sieve.admits(suspected)) this.tell(() => this.plan.reporter.add(suspected));
+  }
+
+  private withTest(finding: Finding): Finding {
+    const test = this.server.links.find(({ pid }) => pid === finding.process?.pid)?.currentTest();
+    if (test) finding.notes = [...(finding.notes ?? []), `during the test ${test}`];
+    return finding;
+  }
 
   private stop(status: number): void {
     this.stoppedWith ??= status;
@@ -173,11 +199,7 @@ export class Session {
       (it) => it.isStranded && it.pid === finding.process?.pid,
     );
     if (this.stoppedWith !== undefined || isStranded || !sieve.admits(finding)) return;
-    const test = this.server.links.find(({ pid }) => pid === finding.process?.pid)?.currentTest();
-    if (test) finding.notes = [...(finding.notes ?? []), `during the test ${test}`];
-    this.progress.erase();
-    const isShown = reporter.add(finding);
-    this.keepJournal();
+    const isShown = this.tell(() => reporter.add(this.withTest(finding)));
     if (isShown && options.stopAtFirstError && isProgramError(finding)) {
       this.note("stopped the program at its first error");
       this.stop(EXIT_CANNOT_RUN);

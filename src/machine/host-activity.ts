@@ -1,5 +1,5 @@
 // What the host's threads are doing when they are not waiting for the machine, as far as /proc tells.
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { linkInProc, mappedFiles, namesInProc, readProc, statField, threadsOf } from "../os/proc.ts";
 import type { Machine } from "./machine.ts";
 import type { Process } from "./process.ts";
 
@@ -9,68 +9,71 @@ export interface OutsideThread {
   /** Set if the thread has called HIP. */
   process: Process | undefined;
   /**
-   * "waiting" is for another thread or process of the run, and "listening" for what may come from outside it.
-   * "sleeping" ends by itself or by a user's typing.
+   * Only a thread of its own process can wake one that is "parked". "waiting" is for another process of the run, and
+   * "listening" for what may come from outside it. "sleeping" ends by itself or by a user's typing.
    */
-  state: "running" | "sleeping" | "listening" | "waiting";
+  state: "running" | "sleeping" | "listening" | "waiting" | "parked";
   /** Grows whenever the thread has run. */
   switches: number;
+  /** Unless it is running. */
+  stackPointer: number;
 }
 
 const SYSTEM_CALL = { read: 0, poll: 7, select: 23, sleep: 35, futex: 202, clockSleep: 230, pselect: 270, ppoll: 271 };
 
-/** futex, wait4 and waitid. */
-const RUN_WAITS = [202, 61, 247];
+/** wait4 and waitid. */
+const CHILD_WAITS = [61, 247];
+const FUTEX_PRIVATE = 128;
 
-/** Empty once the process has gone, or where the system does not say. */
-function readProc(path: string): string {
-  try {
-    return readFileSync(`/proc/${path}`, "latin1");
-  } catch {
-    return "";
-  }
+/** Those that the run was started with, so that anyone may write to them. Each root's parent still has them. */
+function outsidePipes(roots: Iterable<number>): Set<string> {
+  const parents = [...roots].map((pid) => statField(pid, 4));
+  return new Set(parents.flatMap((pid) => namesInProc(`${pid}/fd`).map((fd) => linkInProc(`${pid}/fd/${fd}`))));
 }
 
-export function threadsOf(pid: number): number[] {
-  try {
-    return readdirSync(`/proc/${pid}/task`).map(Number);
-  } catch {
-    return [];
-  }
+function futexState(pid: number, [address, operation, , timeout]: number[]): OutsideThread["state"] {
+  if (timeout !== 0) return "sleeping";
+  const file =
+    operation & FUTEX_PRIVATE ? undefined : mappedFiles(pid).find((it) => address >= it.low && address < it.high);
+  // A semaphore with a name can be posted by anyone.
+  return !file ? "parked" : file.path.endsWith("(deleted)") ? "waiting" : "listening";
 }
 
-function isPipe(task: string, descriptor: number): boolean {
-  try {
-    return readlinkSync(`/proc/${task}/fd/${descriptor}`).startsWith("pipe:");
-  } catch {
-    return false;
-  }
-}
-
-function stateOf(task: string, status: string): OutsideThread["state"] {
-  if (/^State:\s+[ZX]/m.test(status)) return "waiting";
-  const [number, ...args] = readProc(`${task}/syscall`).split(" ").map(Number);
+function stateOf(pid: number, status: string, call: number[], outside: Set<string>): OutsideThread["state"] {
+  if (/^State:\s+[ZX]/m.test(status)) return "parked";
+  const [number, ...args] = call;
   if (!/^State:\s+S/m.test(status) || !(number >= 0)) return "running";
   const { read, poll, select, sleep, futex, clockSleep, pselect, ppoll } = SYSTEM_CALL;
+  if (number === futex) return futexState(pid, args);
   const sleeps =
     number === sleep ||
     number === clockSleep ||
-    (number === futex && args[3] !== 0) ||
     ((number === read || number === select || number === pselect) && args[0] === 0) ||
     ((number === poll || number === ppoll) && args[1] === 0);
   if (sleeps) return "sleeping";
-  return RUN_WAITS.includes(number) || (number === read && isPipe(task, args[0])) ? "waiting" : "listening";
+  const source = number === read ? linkInProc(`${pid}/fd/${args[0]}`) : "";
+  return CHILD_WAITS.includes(number) || (source.startsWith("pipe:") && !outside.has(source)) ? "waiting" : "listening";
 }
 
 /** The threads of all the run's processes, even those that have yet to call HIP, less those that are blocked in HIP. */
-export function outsideThreads({ processes, rootPid }: Machine): OutsideThread[] {
+export function outsideThreads({ processes, roots }: Machine): OutsideThread[] {
   const hosted = [...processes.values()].filter(({ space }) => space.host);
   const known = new Map(hosted.flatMap(({ threads }) => [...threads].map((thread) => [thread.tid, thread] as const)));
-  const pids = new Set([...hosted.map(({ pid }) => pid), ...(rootPid ? [rootPid] : [])]);
+  const pids = new Set([...hosted.map(({ pid }) => pid), ...roots.pids]);
+  const outside = outsidePipes(roots.pids);
   // A process that the `Machine` API made is this one, which is busy unless it awaits the machine.
   const found = [...processes.values()]
     .filter(({ space, threads }) => !space.host && ![...threads].some(({ blocked }) => blocked))
-    .map((process): OutsideThread => ({ pid: process.pid, tid: process.pid, process, state: "running", switches: 0 }));
+    .map(
+      (process): OutsideThread => ({
+        pid: process.pid,
+        tid: process.pid,
+        process,
+        state: "running",
+        switches: 0,
+        stackPointer: 0,
+      }),
+    );
   for (const pid of pids) {
     for (const tid of threadsOf(pid)) {
       const task = `${pid}/task/${tid}`;
@@ -82,7 +85,9 @@ export function outsideThreads({ processes, rootPid }: Machine): OutsideThread[]
         (sum, [, count]) => sum + Number(count),
         0,
       );
-      if (status) found.push({ pid, tid, process: thread?.process, state: stateOf(task, status), switches });
+      const call = readProc(`${task}/syscall`).split(" ").map(Number);
+      const state = stateOf(pid, status, call, outside);
+      if (status) found.push({ pid, tid, process: thread?.process, state, switches, stackPointer: call[7] });
     }
   }
   return found;
@@ -90,7 +95,6 @@ export function outsideThreads({ processes, rootPid }: Machine): OutsideThread[]
 
 /** Grows when a process touches new memory or reads a file, as one that only waits in a loop does not. */
 export function workDone(pid: number): number {
-  const stat = readProc(`${pid}/stat`);
-  const pageFaults = Number(stat.slice(stat.lastIndexOf(")") + 2).split(" ")[7] ?? 0);
+  const pageFaults = statField(pid, 10) ?? 0;
   return pageFaults + Number(/^rchar: (\d+)/m.exec(readProc(`${pid}/io`))?.[1] ?? 0) / 4096;
 }

@@ -28,12 +28,14 @@ export interface MachineOptions {
   threads: number;
   /** Other than 0, it decides the schedule, and one thread runs the kernels. */
   seed?: number;
-  /** Seconds for which kernels may be stuck while the host is busy. */
+  /** Seconds after which a probable deadlock counts as one. */
   deadlockGrace?: number;
   /** Bytes of RAM that GPU and pinned memory may take; what the host has left unless given. */
   memoryLimit?: number;
   /** Called once for each new finding. Its count may grow afterwards. */
   onFinding?(finding: Finding): void;
+  /** Hears of an error that is only probable, and then that it no longer stands, with why unless it has been found. */
+  suspicions?: { suspect(finding: Finding, outlook: string): void; withdraw(why?: string): void };
   /** Called with what the user should know that is no fault of the program's, such as a limit reached. */
   onNote?(note: string): void;
 }
@@ -54,8 +56,8 @@ export class Machine {
   readonly engine: Engine;
   readonly codeIds = new CodeIds();
   readonly symbolizer = new Symbolizer();
-  /** The process from which those of the run descend. */
-  rootPid: number | undefined;
+  /** The processes from which those of the run descend: the program, or a job's ranks. */
+  readonly roots = { pids: new Set<number>(), expectsMore: (): boolean => false };
   /** The user named no model, and the program has code for none: that it cannot run is no fault of its own. */
   lacksModelForProgram = false;
   private chosenModel: GpuModel | undefined;

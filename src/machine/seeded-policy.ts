@@ -121,7 +121,7 @@ export class SeededPolicy implements Policy {
     if (this.withheldSince === undefined) return true;
     const threads = outsideThreads(this.machine);
     // A thread may be waiting for the answer to a call that has not been read yet, so look twice.
-    const seen = threads.every(({ state }) => state === "waiting" || state === "listening")
+    const seen = threads.every(({ state }) => state !== "running" && state !== "sleeping")
       ? threads.map((it) => it.switches).join()
       : undefined;
     const paused = seen !== undefined && seen === this.lastSeen;

@@ -109,14 +109,7 @@ static const std::map<std::string, void (*)()> kHabits = {
        std::thread([] { usleep(100'000), work(), puts("right"), exit(0); }).detach();
        pthread_exit(nullptr);
      }},
-    {"race",
-     [] {
-       static int shared;
-       std::thread other([] { shared++; });
-       shared++;
-       other.join();
-       printf("%d\n", shared);
-     }},
+    {"print-environment", [] { fflush(stdout), execlp("env", "env", nullptr); }},
 };
 
 int main(int count, char** names) {

@@ -56,3 +56,39 @@ describe("descriptors", () => {
 test("other threads go on when the first has ended", async () => {
   expect(await run([program, "work", "end-main-thread"])).toMatchObject({ status: 0, stdout: "right\nright\n" });
 });
+
+describe("thread-local storage that must be static", () => {
+  test("jemalloc has it, linked or preloaded", async () => {
+    const expected = { status: 0, stdout: "right\n", stderr: "" };
+    expect(await run([link("jemalloc", "-l:libjemalloc.so.2"), "work"])).toMatchObject(expected);
+    expect(await run(["env", "LD_PRELOAD=libjemalloc.so.2", program, "work"])).toMatchObject(expected);
+  });
+
+  test("several libraries have it, and the program's children do not inherit the room", async () => {
+    const libraries = [3000, 300_000].map((bytes) => {
+      const input = `__thread char own${bytes}[${bytes}]; char *get${bytes}(void) { return own${bytes}; }`;
+      const path = join(folder, `libtls${bytes}.so`);
+      execFileSync("cc", ["-xc", "-", "-shared", "-fPIC", "-ftls-model=initial-exec", "-o", path], { input });
+      return path;
+    });
+    const ran = await run([link("tls", ...libraries), "work", "print-environment"]);
+    expect(ran).toMatchObject({ status: 0, stdout: expect.stringMatching(/^right\n.*^PATH=/ms) });
+    expect(ran.stdout).not.toContain("GLIBC_TUNABLES");
+  });
+});
+
+describe.each(["thread", "leak", "address"])("with -fsanitize=%s", (sanitizer) => {
+  test("a correct program is silent, and a faulty kernel is found", async () => {
+    const sanitized = link(sanitizer, `-fsanitize=${sanitizer}`);
+    expect(await run([sanitized, "work"])).toMatchObject({ status: 0, stdout: "right\n", stderr: "" });
+    expect((await run([sanitized, "overrun"])).findings).toMatchObject([{ kind: "out-of-bounds" }]);
+  });
+});
+
+test("ThreadSanitizer sees the host's races, and the order of callbacks", async () => {
+  const source = here("sanitized.cpp");
+  const built = join(folder, "sanitized");
+  execFileSync("c++", ["-g", "-fsanitize=thread", "-D__HIP_PLATFORM_AMD__", source, "-o", built, "-lamdhip64"]);
+  expect(await run([built])).toMatchObject({ status: 0, stdout: "6 0\n" });
+  expect((await run([built, "race"])).stderr).toContain("ThreadSanitizer: data race");
+});

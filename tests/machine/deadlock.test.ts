@@ -1,5 +1,10 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { setTimeout } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { expectClean, scenariosOf } from "./scenarios.ts";
+import { compile } from "../support/compile.ts";
+import { bin } from "../support/run.ts";
+import { expectClean, scenariosOf, source } from "./scenarios.ts";
 
 const optimised = scenariosOf("waiting.hip");
 const unoptimised = scenariosOf("waiting.hip", "-O0");
@@ -38,6 +43,7 @@ test("a callback that listens may yet return", async () => expectClean(await opt
 
 test.each([
   ["any_of_several", "polls 4 more words"],
+  ["joining_host", "to change from 0"],
   ["value_wait", "equals 1; it is 0"],
   ["callback_waits_for_itself", "its host function has not returned"],
 ])("%s is certain, with no check on", async (name, words) => {
@@ -59,13 +65,52 @@ test.each(["1", "2"])("a grid too large for its barrier, on %s threads", async (
 });
 
 test.each([
-  ["joining_host", /thread \d+ of process \d+ is waiting outside HIP/],
   ["polling_host", /thread \d+ of process \d+ is \w+ outside HIP/],
   ["napping", /a counter decides a branch/],
-])("%s is probable", async (name, note) => {
+])("%s is probable, and ended by --deadlock-grace", async (name, note) => {
   const { errors, stderr } = await optimised(`${name} bug`, SHORT_GRACE);
   expect(errors, stderr).toMatchObject([{ kind: "deadlock" }]);
   expect(errors[0].notes?.join()).toMatch(note);
+});
+
+test("a signal handler may yet set a flag in host memory", async () => expectClean(await optimised("alarmed_host")));
+
+test("a flag that another kernel has dirtied is no overrun", async () => {
+  const { errors, stderr } = await optimised("dirty_flag");
+  expect(errors[0]?.message, stderr).toMatch(/^nothing can go on/);
+  expect(errors[0].help).toMatch(/already 2 when this launch began: scribble/);
+});
+
+describe("a probable deadlock", () => {
+  async function warned() {
+    const program = await compile(source("waiting.hip"));
+    const child = spawn(process.execPath, [bin, "run", "--json", "-", program, "fed_from_outside"]);
+    const output = { stdout: "", stderr: "" };
+    for (const name of ["stdout", "stderr"] as const) {
+      child[name].on("data", (text) => {
+        output[name] += text;
+      });
+    }
+    const ended = once(child, "close").then(([status]) => ({ status, ...output, ...JSON.parse(output.stdout) }));
+    await expect.poll(() => output.stderr, { timeout: 100_000 }).toMatch(/warning\[deadlock\].*launched on.*help/s);
+    return { child, ended };
+  }
+
+  test("is shown at once, outlasts Ctrl-Z, and is withdrawn when the wait ends", async () => {
+    const { child, ended } = await warned();
+    child.kill("SIGSTOP");
+    await setTimeout(500);
+    child.kill("SIGCONT");
+    await setTimeout(1200);
+    child.stdin.end("x");
+    expect(await ended).toMatchObject({ status: 0, findings: [], stderr: expect.stringContaining("is withdrawn") });
+  });
+
+  test("is an error if the run is stopped while it stands", async () => {
+    const { child, ended } = await warned();
+    child.kill("SIGTERM");
+    expect(await ended).toMatchObject({ status: 66, findings: [{ kind: "deadlock", severity: "error" }] });
+  });
 });
 
 describe("schedules", () => {

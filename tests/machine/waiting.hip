@@ -1,5 +1,6 @@
 // For the deadlock check: kernels that wait for ever with the bug planted, and ones that only seem to.
 #include <poll.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include <thread>
@@ -8,6 +9,13 @@
 
 __global__ void set(int* flag, int value) { release(flag, value); }
 __global__ void await(int* flag) { while (!acquire(flag)) {} }
+
+__global__ void scribble(int* word) { *word = 2; }
+
+__global__ void open_if_clear(int* flag) {
+  if (acquire(flag) == 0) release(flag, 1);
+  while (acquire(flag) != 1) {}
+}
 
 __global__ void await_counting(int* flag, long* spins_out) {
   long spins = 0;
@@ -179,6 +187,32 @@ SCENARIO(listening_callback) {
     poll(&silent, 1, 1500);
   };
   CHECK(hipStreamAddCallback(nullptr, listen, nullptr, 0));
+}
+
+// Nobody but the thread that reads standard input, by another number, can end the wait. It has yet to call HIP.
+SCENARIO(fed_from_outside) {
+  int* flag = device_zeros(1);
+  await<<<1, 1, 0, new_stream()>>>(flag);
+  std::thread([flag, other = new_stream()] {
+    char byte;
+    if (read(dup(0), &byte, 1) == 1) set<<<1, 1, 0, other>>>(flag, 1);
+  }).detach();
+}
+
+SCENARIO(alarmed_host) {
+  static int* flag = pinned_zeros(1);
+  signal(SIGALRM, [](int) { __atomic_store_n(flag, 1, __ATOMIC_RELEASE); });
+  await<<<1, 1>>>(flag);
+  alarm(1);
+}
+
+// Another kernel uses the flag as scratch, so the second round never sees it go from 0 to 1.
+SCENARIO(dirty_flag) {
+  int* flag = device_zeros(1);
+  for (int round = 0; round < 2; round++) {
+    open_if_clear<<<1, 1>>>(flag);
+    scribble<<<1, 1>>>(flag);
+  }
 }
 
 SCENARIO(overrun) {

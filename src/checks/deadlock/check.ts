@@ -1,14 +1,19 @@
 // Finds that nothing can make progress: every stream waits or spins, and no host thread will change that.
+// stall.ts judges the devices and certainty.ts the host. Only a deadlock that is certain ends a program. One that is
+// probable is shown as a warning and stands until its wait ends; it is an error if a process is stopped before that.
 
+import type { Sighting } from "../../machine/findings.ts";
 import { type OutsideThread, outsideThreads, workDone } from "../../machine/host-activity.ts";
 import type { Machine } from "../../machine/machine.ts";
+import type { Operation } from "../../machine/operation.ts";
 import type { Check } from "../check.ts";
+import { Certainty } from "./certainty.ts";
 import { FlagWrites } from "./flag-writes.ts";
 import { deadlockSighting } from "./report.ts";
 import { findStall, type Stall } from "./stall.ts";
+import { Suspicion } from "./suspicion.ts";
 import { Writers } from "./writers.ts";
 
-const DEFAULT_GRACE_SECONDS = 30;
 /** The machine is first looked at after this many turns and milliseconds in which nothing finished. */
 const QUIET_TURNS = 32;
 const FIRST_LOOK_MS = 50;
@@ -17,103 +22,121 @@ const LONGEST_INTERVAL_MS = 1000;
 const TIME_SHARE = 1 / 10;
 /** From then on loops that do not poll are stepped through too. */
 const DEEP_AFTER_MS = 2000;
-/** For hosts whose threads all wait for each other: a message may be on its way. */
-const SETTLING_MS = 2000;
-/** A host that can reach the polled word with a store may simply have nothing to say yet. */
+/** A longer time between turns is not the program's: hipsan was busy, or stopped by Ctrl-Z. */
+const LONGEST_TURN_MS = 250;
+/** Before a stall is called probable, and for a host that is visibly at work or asleep. */
+const PATIENCE_MS = 2000;
+const WORKING_HOST_PATIENCE_MS = 20_000;
+/** Of `--deadlock-grace`. A host that can reach the polled word with a store may simply have nothing to say yet. */
 const HOST_MEMORY_FACTOR = 3;
 /** In pages since the last look. */
 const SIGN_OF_WORK = 16;
 
-/** A stall, and since when nothing has been seen to move. */
-interface Suspicion {
+/** A stall, since when nothing has been seen to move, and since when the host has shown no sign of work. */
+interface Watched {
   stall: Stall;
   since: number;
-  hostQuietSince: number;
+  hostIdleSince: number;
   threads: OutsideThread[];
   work: number;
 }
 
 class DeadlockWatch {
   private readonly writers: Writers;
+  private readonly certainty: Certainty;
+  private readonly suspicion: Suspicion;
+  /** Milliseconds that the streams have had. */
+  private clock = 0;
+  private lastTurn = 0;
   private quietTurns = 0;
   private quietSince = 0;
   private nextLook = 0;
-  private suspicion: Suspicion | undefined;
+  private watched: Watched | undefined;
 
   constructor(private readonly machine: Machine) {
     this.writers = new Writers(machine, this.moved);
+    this.certainty = new Certainty(machine);
+    this.suspicion = new Suspicion(machine, () => this.clock);
   }
 
   readonly moved = (): void => {
-    this.suspicion = undefined;
+    this.watched = undefined;
   };
 
-  readonly finished = (): void => {
+  readonly finished = (operation: Operation): void => {
     this.quietTurns = 0;
-    this.suspicion = undefined;
+    this.watched = undefined;
+    this.suspicion.review(operation);
   };
 
   readonly turned = (): void => {
+    this.suspicion.review();
     if (++this.quietTurns < QUIET_TURNS) return;
-    const now = performance.now();
+    this.tick();
     if (this.quietTurns === QUIET_TURNS) {
-      this.quietSince = now;
-      this.nextLook = now + FIRST_LOOK_MS;
+      this.quietSince = this.clock;
+      this.nextLook = this.clock + FIRST_LOOK_MS;
     }
-    if (this.suspicion?.stall.hostHasAnswered()) this.suspicion = undefined;
-    if (now < this.nextLook) return;
-    const quiet = now - this.quietSince;
+    if (this.watched?.stall.hostHasAnswered()) this.watched = undefined;
+    if (this.clock < this.nextLook) return;
+    const quiet = this.clock - this.quietSince;
     this.look(quiet > DEEP_AFTER_MS);
-    const end = performance.now();
-    this.nextLook =
-      end + Math.max(Math.min(quiet / 2, LONGEST_INTERVAL_MS), (end - now) / TIME_SHARE / (this.suspicion ? 10 : 1));
+    const cost = this.tick() / TIME_SHARE / (this.watched && !this.suspicion.stands ? 10 : 1);
+    this.nextLook = this.clock + Math.max(Math.min(quiet / 2, LONGEST_INTERVAL_MS), cost);
   };
 
-  private look(deep: boolean): void {
-    const stall = findStall(this.machine, deep ? "deep" : "quick");
-    const earlier = stall && this.suspicion?.stall.signature === stall.signature ? this.suspicion : undefined;
-    this.suspicion = undefined;
-    if (!stall) return;
-    const now = performance.now();
-    const threads = outsideThreads(this.machine);
-    const work = [...new Set(threads.map(({ pid }) => pid))].reduce((sum, pid) => sum + workDone(pid), 0);
-    const suspicion = { since: now, hostQuietSince: now, ...earlier, stall, threads, work };
-    this.suspicion = suspicion;
-    if (!earlier) return;
-
-    const hasRun = ({ tid, switches }: OutsideThread): boolean =>
-      earlier.threads.find((it) => it.tid === tid)?.switches !== switches;
-    // Launchers and libraries always have threads that listen. Those matter if they could call HIP or store to the flag.
-    const canAnswer = (thread: OutsideThread): boolean =>
-      thread.process !== undefined || stall.hostPids.has(thread.pid);
-    const active = threads.filter(
-      (thread) => hasRun(thread) || (thread.state === "listening" ? canAnswer(thread) : thread.state !== "waiting"),
-    );
-    if (active.length > 0) suspicion.hostQuietSince = now;
-    // A thread that is in one long sleep will wake, and may then do anything.
-    const asleep = active.some((thread) => thread.state === "sleeping" && !hasRun(thread));
-    // So may a host function, however long it computes.
-    const computes = stall.callsHost && active.some((thread) => thread.state !== "listening" || hasRun(thread));
-    if (asleep || computes || Math.abs(work - earlier.work) > SIGN_OF_WORK) suspicion.since = now;
-
-    const grace = 1000 * (this.machine.options.deadlockGrace ?? DEFAULT_GRACE_SECONDS);
-    const limit = grace * (stall.hostPids.size > 0 && active.length > 0 ? HOST_MEMORY_FACTOR : 1);
-    const stuck = stall.verdict === "stuck";
-    const certain = stuck && active.length === 0 && !threads.some(({ process }) => process);
-    const settled = stuck && now - suspicion.hostQuietSince > SETTLING_MS;
-    if (certain || settled || now - suspicion.since > limit) this.report(suspicion, certain);
+  /** Returns the time since the last. */
+  private tick(): number {
+    const elapsed = performance.now() - this.lastTurn;
+    this.lastTurn += elapsed;
+    this.clock += Math.min(elapsed, LONGEST_TURN_MS);
+    return elapsed;
   }
 
-  private report({ stall, since, threads }: Suspicion, certain: boolean): void {
-    const { machine, writers } = this;
-    const seconds = Math.round((performance.now() - since) / 1000);
-    machine.findings.add(deadlockSighting({ machine, stall, writers, threads, certain, seconds }));
-    const involved = new Set([...machine.scheduler.busy].map(({ process }) => process));
-    for (const process of machine.processes.values()) {
-      if (involved.has(process) || [...process.threads].some(({ blocked }) => blocked))
-        process.halt("the process has deadlocked", "SIGKILL");
+  private look(deep: boolean): void {
+    const { machine, clock: now } = this;
+    const stall = findStall(machine, deep ? "deep" : "quick");
+    const earlier = stall && this.watched?.stall.signature === stall.signature ? this.watched : undefined;
+    this.watched = undefined;
+    if (deep && !stall) this.suspicion.sawNoStall();
+    if (!stall) return;
+    // Work that a program left behind may have been meant to end with it.
+    const leftBehind = stall.processes.filter(({ hostEnd }) => hostEnd);
+    for (const process of leftBehind) process.halt("the process has ended");
+    if (leftBehind.length > 0) return;
+
+    const threads = outsideThreads(machine);
+    const work = [...new Set(threads.map(({ pid }) => pid))].reduce((sum, pid) => sum + workDone(pid), 0);
+    const watched = { since: now, hostIdleSince: now, ...earlier, stall, threads, work };
+    this.watched = watched;
+    if (earlier) this.judge(watched, earlier);
+  }
+
+  private judge(watched: Watched, earlier: Watched): void {
+    const { machine, writers, suspicion, clock: now } = this;
+    const { stall, threads } = watched;
+    const hasRun = ({ tid, switches }: OutsideThread): boolean =>
+      earlier.threads.find((it) => it.tid === tid)?.switches !== switches;
+    const stirs = (it: OutsideThread): boolean => hasRun(it) || it.state === "running" || it.state === "sleeping";
+    // A thread that is in one long sleep will wake, and may then do anything.
+    const asleep = threads.some((thread) => thread.state === "sleeping" && !hasRun(thread));
+    // So may a host function, however long it computes.
+    const computes = stall.callsHost && threads.some(stirs);
+    if (asleep || computes || Math.abs(watched.work - earlier.work) > SIGN_OF_WORK) watched.hostIdleSince = now;
+
+    const certain = this.certainty.holds(stall, threads, stirs);
+    const [stalled, idle] = [now - watched.since, now - watched.hostIdleSince];
+    const sighting = (): Sighting =>
+      deadlockSighting({ machine, stall, writers, threads, certain, seconds: Math.round(stalled / 1000) });
+    const grace = 1000 * (machine.options.deadlockGrace ?? Infinity);
+    if (certain || idle > grace * (stall.hostPids.size > 0 ? HOST_MEMORY_FACTOR : 1)) {
+      suspicion.supersede();
+      machine.findings.add(sighting());
+      for (const process of stall.processes) process.halt("the process has deadlocked", "SIGKILL");
+      this.watched = undefined;
+    } else if (idle > PATIENCE_MS || (stalled > WORKING_HOST_PATIENCE_MS && !computes)) {
+      suspicion.raise(stall, watched.since, sighting);
     }
-    this.finished();
   }
 }
 

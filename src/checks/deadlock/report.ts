@@ -3,6 +3,7 @@ import type { Poll } from "../../exec/survey/survey.ts";
 import { callSite } from "../../machine/call.ts";
 import type { Sighting } from "../../machine/findings.ts";
 import type { OutsideThread } from "../../machine/host-activity.ts";
+import { LaunchTask } from "../../machine/launch-task.ts";
 import type { Machine } from "../../machine/machine.ts";
 import { allocationSites } from "../../machine/memory/allocation.ts";
 import { nameSpan } from "../../machine/memory/span.ts";
@@ -83,9 +84,26 @@ function writeSite(address: number, write: Write): Site {
   return { role: "write", label, detail: writerName(write), frames: launch.task.kernel.code.framesAt(stack) };
 }
 
+const kernelOf = (write: Write | undefined): string | undefined => write?.launch?.kernelName;
+
+/** Another kernel, earlier in the same order of work, left a value that the waiting kernel did not expect. */
+function dirtiedBy({ operation, writes, value, takesLock }: Wait): Write | undefined {
+  const last = writes.at(-1);
+  if (takesLock || !value || !last?.launch || !(operation.task instanceof LaunchTask)) return undefined;
+  const isEarlier = last.operation.done && last.operation.stream.context === operation.stream.context;
+  const own = operation.task.kernel.name;
+  const isForeign = kernelOf(last) !== own && (!last.flag || writes.some((write) => kernelOf(write) === own));
+  return isEarlier && last.operation.id < operation.id && isForeign ? last : undefined;
+}
+
+/** A count that must be met exactly has been passed. */
+const hasOvershot = ({ awaited, value, writes }: Wait): boolean =>
+  awaited !== undefined && value !== undefined && value > awaited && writes.at(-1)?.flag?.operation === "add";
+
 /** The awaited value came and went. */
-function overrun({ who, awaited, writes, value, takesLock }: Wait): string | undefined {
-  if (takesLock) return undefined;
+function overrun(wait: Wait): string | undefined {
+  const { who, awaited, writes, value, takesLock } = wait;
+  if (takesLock || dirtiedBy(wait)) return undefined;
   const at = awaited === undefined ? -1 : writes.findLastIndex((write) => storedBy(write) === awaited);
   const next = at < 0 ? undefined : writes[at + 1];
   if (!next) return undefined;
@@ -170,6 +188,17 @@ function timelineOf(heads: Operation[], waits: Wait[]): Timeline {
 
 function advise({ stall }: Deadlock, crowds: Crowd[], waits: Wait[], isOverrun: boolean): string {
   if (isOverrun) return "wait for at least the expected value, or keep a peer from getting a whole call ahead.";
+  for (const wait of waits) {
+    const write = dirtiedBy(wait);
+    if (!write) continue;
+    const where = wait.operation.stream.inGraph
+      ? "inside the graph, so that every replay does it"
+      : "before each launch";
+    return `the word was already ${number(wait.value)} when this launch began: ${operationName(write.operation)} had written to the same memory. If it must start at zero, give it memory of its own, or clear it ${where}.`;
+  }
+  if (waits.some(hasOvershot)) {
+    return "the count has passed the value that is awaited. Reset it before each launch, or wait for at least that value.";
+  }
   if (stall.surveys.some(({ groupsWait }) => groupsWait)) {
     return "some blocks cannot start until these end, since the GPU is full. Size the grid by hipOccupancyMaxActiveBlocksPerMultiprocessor.";
   }
@@ -188,16 +217,17 @@ function advise({ stall }: Deadlock, crowds: Crowd[], waits: Wait[], isOverrun: 
 }
 
 function doubts({ stall, threads, certain, seconds }: Deadlock): string[] {
-  if (certain) return ["every host thread that has called HIP is blocked in it"];
+  if (certain) return ["every host thread that could end the wait is blocked in HIP, or waits for one that is"];
   const notes = threads
-    .filter(({ process, state }) => process || state === "running" || state === "sleeping")
+    .filter(({ state }) => state !== "parked" && state !== "waiting")
+    .sort((a, b) => Number(!a.process) - Number(!b.process))
     .slice(0, MAX_WORDS)
     .map(
       ({ pid, tid, process, state }) =>
         `thread ${tid}${(process && whose(process)) || ` of process ${pid}`} is ${state} outside HIP`,
     );
   if (stall.verdict === "counting") notes.push("a counter decides a branch of the loop, and might yet end it");
-  return [...notes, `nothing has moved for ${seconds} s; --deadlock-grace sets how long a busy host is given`];
+  return [...notes, `nothing has moved for ${seconds} s`];
 }
 
 function describe(
@@ -242,7 +272,7 @@ function describe(
 export function deadlockSighting(deadlock: Deadlock): Sighting {
   const { machine, stall } = deadlock;
   const crowds = crowdsOf(machine, stall.surveys);
-  const heads = [...machine.scheduler.busy].flatMap(({ head }) => head ?? []);
+  const { heads } = stall;
   const [lost] = waitsOf(deadlock, crowds, heads).filter(overrun);
   crowds.sort(
     (a, b) => Number(b.launch.operation === lost?.operation) - Number(a.launch.operation === lost?.operation),

@@ -2,6 +2,7 @@
 import { type Depth, type Survey, type Verdict, type WordUse, worse } from "../../exec/survey/survey.ts";
 import type { Machine } from "../../machine/machine.ts";
 import { isHostMemory } from "../../machine/memory/allocation.ts";
+import type { Operation } from "../../machine/operation.ts";
 import type { Process } from "../../machine/process.ts";
 import { readWord, WaitValueTask } from "../../machine/value-tasks.ts";
 
@@ -10,6 +11,9 @@ const WATCHED_WORDS = 8;
 export interface Stall {
   verdict: Exclude<Verdict, "running">;
   surveys: Survey[];
+  /** The first operation of each stream that has work, and whose they are. */
+  heads: Operation[];
+  processes: Process[];
   /** Equal for as long as the same operations wait for words with the same values. */
   signature: string;
   /** The processes whose host memory is polled, or whose host function is awaited. */
@@ -18,6 +22,8 @@ export interface Stall {
   callsHost: boolean;
   /** Whether the host has since changed a word that is polled. */
   hostHasAnswered(): boolean;
+  /** Whether anyone has. */
+  wasAnswered(): boolean;
 }
 
 interface Word {
@@ -95,23 +101,25 @@ export function findStall(machine: Machine, depth: Depth): Stall | undefined {
   const callbacks = heads.filter(({ task, state }) => task.kind === "callback" && state === "running");
   const callsHost = callbacks.length > 0;
   if (surveys.length === 0 && polled.size === 0 && !callsHost) return undefined;
-  const left = heads.map(({ stream }) => stream.process).filter(({ hostEnd }) => hostEnd);
-  for (const process of left) process.isStranded = true;
-  if (left.length > 0) return undefined;
-
   const valuesOf = (words: Word[]): string => words.map((it) => readWord(it.process, it.address, it.bytes)).join();
   const onHost = [...polled.values()].filter(({ process, address }) => {
     const allocation = process.space.current(address);
     return !allocation || isHostMemory(allocation);
   });
-  const watched = onHost.slice(0, WATCHED_WORDS);
-  const watchedValues = valuesOf(watched);
+  const watch = (words: Word[]): (() => boolean) => {
+    const watched = words.slice(0, WATCHED_WORDS);
+    const values = valuesOf(watched);
+    return () => valuesOf(watched) !== values;
+  };
   return {
     verdict,
     surveys,
+    heads,
+    processes: [...new Set(heads.map(({ stream }) => stream.process))],
     signature: `${heads.map(({ id }) => id).join()} ${valuesOf([...polled.values()])}`,
     hostPids: new Set([...onHost, ...callbacks.map(({ stream }) => stream)].map(({ process }) => process.pid)),
     callsHost,
-    hostHasAnswered: () => valuesOf(watched) !== watchedValues,
+    hostHasAnswered: watch(onHost),
+    wasAnswered: watch([...polled.values()]),
   };
 }

@@ -1,5 +1,5 @@
-import { threadsOf } from "../../machine/host-activity.ts";
 import type { Operation } from "../../machine/operation.ts";
+import { threadsOf } from "../../os/proc.ts";
 
 /** Whether all work that may yet be submitted, and that can reach the operation's memory, will be ordered after it. */
 export function nothingCanJoin({ id, stream, call }: Operation): boolean {

@@ -61,7 +61,7 @@ export function locate(
     if (moment === "call") checkParts(call, verb, allocations[0], address, bytes);
     return { box, allocations };
   }
-  const pageable = allocations.length === 0 && !inDeviceWindow(address);
+  const pageable = allocations.length === 0 && !inDeviceWindow(space.process, address);
   if (pageable && mayBePageable && (moment === "run" || space.isPageable(address, bytes))) {
     return { box, allocations };
   }

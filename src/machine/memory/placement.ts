@@ -7,7 +7,7 @@ import type { Range, RangeIndex } from "./range-index.ts";
 const MIB = 2 ** 20;
 const GIB = 2 ** 30;
 
-/** Addresses that are free in every process. */
+/** Addresses that are free in a process, unless a sanitizer has them. native/client/connection.c then finds others. */
 export const DEVICE_WINDOW: Range = { low: 0x2000_0000_0000, high: 0x5000_0000_0000 };
 /** From this size on an allocation has a zone of its own, where small ones cannot break up the room. */
 const LARGE_BYTES = GIB;
@@ -15,8 +15,8 @@ const LARGE_BYTES = GIB;
 /** How far from an allocation an address with no other pedigree is still blamed on it. */
 export const OVERRUN_REACH = 16 * GIB;
 
-export const inDeviceWindow = (address: number): boolean =>
-  address >= DEVICE_WINDOW.low && address < DEVICE_WINDOW.high;
+export const inDeviceWindow = ({ deviceWindow }: { deviceWindow: Range }, address: number): boolean =>
+  address >= deviceWindow.low && address < deviceWindow.high;
 
 /** The first gaps are wider than a 32-bit index of floats can reach; later ones shrink so that the window lasts. */
 function shrinkingGap(placed: number): number {
@@ -35,7 +35,7 @@ export class Placement {
     readonly window: Range,
     private readonly taken: RangeIndex<Range>,
     variant: number,
-    private readonly gapAfter = shrinkingGap,
+    private readonly gapAfter: (placed: number) => number,
   ) {
     this.cursor = window.low + (variant % 127) * 130 * MIB;
   }
@@ -73,11 +73,13 @@ export class Zones {
   ) {
     const edge = (twelfths: number): number => low + alignUp(((high - low) * twelfths) / 12, 2 * MIB);
     const zone = (from: number, to: number): Range => ({ low: edge(from), high: edge(to) });
-    this.small = new Placement(zone(0, 3), taken.memory, variant);
-    this.large = new Placement(zone(3, 5), taken.memory, variant);
+    const scale = (high - low) / (DEVICE_WINDOW.high - DEVICE_WINDOW.low);
+    const gap = (placed: number): number => Math.max(Math.floor(scale * shrinkingGap(placed)), 2 * MIB);
+    this.small = new Placement(zone(0, 3), taken.memory, variant, gap);
+    this.large = new Placement(zone(3, 5), taken.memory, variant, gap);
     this.lastResort = new Placement(zone(0, 5), taken.memory, variant, () => 0);
     this.slabs = zone(5, 6);
-    this.reservations = new Placement(zone(6, 12), taken.reservations, variant);
+    this.reservations = new Placement(zone(6, 12), taken.reservations, variant, gap);
   }
 
   place(bytes: number): number | undefined {

@@ -23,7 +23,7 @@ import { adoptStoresThrough, PageMap } from "./host-view/stores.ts";
 import { HostView } from "./host-view/view.ts";
 import { Parts } from "./parts.ts";
 import type { Account } from "./physical.ts";
-import { DEVICE_WINDOW, inDeviceWindow, Zones } from "./placement.ts";
+import { inDeviceWindow, Zones } from "./placement.ts";
 import { Pools } from "./pools.ts";
 import { type SpanKind, sizeOf } from "./span.ts";
 import { VirtualMemory } from "./virtual.ts";
@@ -70,7 +70,7 @@ export class AddressSpace {
 
   constructor(readonly process: Process) {
     const taken = { memory: this.map.memory.live, reservations: this.map.reservations.live };
-    this.zones = new Zones(DEVICE_WINDOW, taken, process.id);
+    this.zones = new Zones(process.deviceWindow, taken, process.id);
     this.parts = new Parts(process);
     this.pageMap = new PageMap(process.pid);
   }
@@ -85,7 +85,7 @@ export class AddressSpace {
 
   /** Whether the program has ordinary memory there. */
   isPageable(address: number, bytes = 1): boolean {
-    return !inDeviceWindow(address) && this.host?.memory.isReadable(address, bytes) === true;
+    return !inDeviceWindow(this.process, address) && this.host?.memory.isReadable(address, bytes) === true;
   }
 
   attachHost(host: HostSide): void {
@@ -261,7 +261,9 @@ export class AddressSpace {
   resolve(device: Device, address: number, moment = 0): Region | undefined {
     const allocation = this.current(address);
     if (!allocation)
-      return this.process.xnack && !inDeviceWindow(address) ? this.hostView?.own.pageableRegion(address) : undefined;
+      return this.process.xnack && !inDeviceWindow(this.process, address)
+        ? this.hostView?.own.pageableRegion(address)
+        : undefined;
     const exact = this.process.machine.options.checks.has("memory");
     const high = exact ? allocation.high : usableEnd(allocation);
     const access = !exact && this.tolerates(allocation, device) ? "read-write" : this.accessOf(allocation, device);
