@@ -15,7 +15,7 @@ export interface Speaker {
   tagIsRank?: boolean;
 }
 
-export type Access = "read" | "write" | "execute";
+export type FaultAccess = "read" | "write" | "execute";
 
 export type Triple = [number, number, number];
 
@@ -68,7 +68,7 @@ export interface FaultFacts {
   processThread?: string;
   host?: string;
   kernel?: string;
-  access?: Access;
+  access?: FaultAccess;
   reason?: string;
   /** Such as HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION, and its number. */
   error?: string;

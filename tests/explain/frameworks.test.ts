@@ -151,6 +151,27 @@ describe("what frameworks print", () => {
       "torch.OutOfMemoryError: HIP out of memory. Tried to allocate 40.00 GiB. GPU 2 has a total capacity of 16.00 GiB of which 512.00 MiB is free.",
       /ran out of memory.*GPU 2.*more than the whole GPU/s,
     ],
+    [
+      "MIOpen",
+      "MIOpen(HIP): Error [Run] /m/k.cpp:9: Failed to launch kernel: invalid configuration argument",
+      /in MIOpen/,
+    ],
+    ["rocBLAS", "rocBLAS error: Cannot read /r/TensileLibrary.dat: Illegal seek", /rocBLAS has no code.*install a/s],
+    [
+      "rocBLAS, wrapped",
+      "rocBLAS error: Cannot read /r/TensileLibrary.dat: \nIllegal seek for GPU arch: gfx1103",
+      /for gfx1103/,
+    ],
+    [
+      "XLA's allocator",
+      "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 9 bytes",
+      /ran out/,
+    ],
+    [
+      "a View",
+      'Kokkos::View ERROR: out of bounds access label=("u") with indices [9] but extents [9]',
+      /extents \[9\]/,
+    ],
   ])("%s", async (_, line, words) => expect(await only([line])).toMatch(words));
 
   test("an abort shows the main thread, not a helper", async () => {

@@ -3,7 +3,7 @@ import { detached } from "../../base/text.ts";
 import type { Frame } from "../../report/finding.ts";
 import type { LogLine } from "../events.ts";
 import type { PythonStacks } from "./python.ts";
-import { hipStatusIn } from "./statuses.ts";
+import { hipStatusIn, OWN_WORDS } from "./statuses.ts";
 import { numberOf, type Printer, printerOf } from "./text.ts";
 
 /** The first report of one status. A field is absent unless the log shows it. */
@@ -25,7 +25,7 @@ export interface Complaint extends Printer {
 
 /** Ports from CUDA keep its name in their messages. */
 const ERROR =
-  /\b(?:HIP|ROCm|ROCM|CUDA|Cuda|GPU|hip|cuda|rocBLAS|MIOpen)[\w[\]()]{0,40}[\w ]{0,24}?(?:[Ee]rror|ERROR|[Ff]ail|out of memory)|[Ee]rror ?[([] ?(?:hip|HIP)|(?:[Ee]rror|[Ff]ail).{0,200}(?:hipError|HIP_ERROR)|miopenStatus|(?:HIP|CU)[A-Z]{3,8}_STATUS_|nccl\w+Error/;
+  /\b(?:HIP|ROCm|ROCM|CUDA|Cuda|GPU|hip|cuda|rocBLAS|MIOpen)[\w[\]()]{0,40}[\w: ]{0,24}?(?:[Ee]rror|ERROR|[Ff]ail|out of memory)|[Ee]rror ?[([] ?(?:hip|HIP)|(?:[Ee]rror|[Ff]ail).{0,200}(?:hipError|HIP_ERROR)|miopenStatus|(?:HIP|CU)[A-Z]{3,8}_STATUS_|nccl\w+Error/;
 const NOT_A_REPORT =
   /[=!]= ?hip|\b(?:case|return) hip|: Returned hip|Search for `|cudaError[A-Z]|CUDA_ERROR_|\bwarning: |^\s*(?:#|\/\/)/;
 const LIBRARY_STATUS =
@@ -59,7 +59,7 @@ export class Complaints {
   read(text: string, at: LogLine): Complaint | undefined {
     const { previous } = this;
     this.previous = text;
-    const error = NOT_A_REPORT.test(text) ? null : ERROR.exec(text);
+    const error = NOT_A_REPORT.test(text) ? null : (ERROR.exec(text) ?? OWN_WORDS.exec(text));
     const status = error && (hipStatusIn(text) ?? LIBRARY_STATUS.exec(text)?.[0]);
     if (!error || !status) return void this.readDetails(text);
     this.open = undefined;

@@ -1,5 +1,5 @@
 import { detached, hex } from "../../base/text.ts";
-import type { Access, Emit, FaultFacts, FaultStatus, LogLine } from "../events.ts";
+import type { Emit, FaultAccess, FaultFacts, FaultStatus, LogLine } from "../events.ts";
 import { numberOf, PAGE } from "./text.ts";
 
 /** The rows of a block, in the order that the driver prints them. */
@@ -119,7 +119,7 @@ function fill(block: Block, step: number, match: RegExpExecArray): void {
     facts.status = decodeStatus(Number(match[1]));
     facts.access = facts.status && accessOf(facts.status);
   } else if (step === CLIENT && match[2]) {
-    facts.access = match[2] as Access;
+    facts.access = match[2] as FaultAccess;
     facts.client = match[3];
   } else if (step === CLIENT && facts.status) {
     facts.client = match[1];
@@ -143,7 +143,7 @@ function decodeStatus(word: number): FaultStatus | undefined {
   };
 }
 
-function accessOf(status: FaultStatus): Access {
+function accessOf(status: FaultStatus): FaultAccess {
   if (status.write) return "write";
   return status.permissionFaults & 8 ? "execute" : "read";
 }

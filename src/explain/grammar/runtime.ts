@@ -1,6 +1,6 @@
 import { hex } from "../../base/text.ts";
 import { hipVersionOf, RELEASES } from "../../hip/releases.ts";
-import type { Access, FaultFacts, FaultSource, LogEvent } from "../events.ts";
+import type { FaultAccess, FaultFacts, FaultSource, LogEvent } from "../events.ts";
 import { numberOf, PAGE } from "./text.ts";
 
 /** One message of the ROCr, HIP or OpenMP runtime. */
@@ -40,7 +40,7 @@ function addressOf(text: string): string | undefined {
   return looksWhole ? hex(value) : undefined;
 }
 
-function reasonOf(text: string): { reason?: string; access?: Access } {
+function reasonOf(text: string): { reason?: string; access?: FaultAccess } {
   const reason = field(text, /(?:Reasons? ?:|node id \d+ :)\s*([A-Za-z][\w ,()-]{2,200})/i)?.trim();
   if (reason && /^Writ|, Write access/.test(reason)) return { reason, access: "write" };
   return reason && /Execute access/i.test(reason) ? { reason, access: "execute" } : { reason };
@@ -148,13 +148,22 @@ const RULES: Rule[] = [
     read: (text) => ({ type: "code-missing", fatal: true, target: targetOf(text) }),
   },
   {
-    start: /rocBLAS error: Cannot read .{1,300} for GPU arch/,
+    start: /(?:rocBLAS|rocblaslt) error: (?:Cannot read|Could not load) .{0,300}?TensileLibrary/,
+    whole: /gfx\w{3}/,
     read: (text) => ({
       type: "code-missing",
       fatal: true,
-      binary: "rocBLAS",
-      target: targetOf(text.split("GPU arch")[1]),
+      binary: text.startsWith("rocBLAS") ? "rocBLAS" : "hipBLASLt",
+      target: targetOf(field(text, /(?:GPU arch|TensileLibrary_lazy_)(.{0,5}gfx[0-9a-f]+)/) ?? ""),
     }),
+  },
+  {
+    start: /has no device code compatible with HIP arch/,
+    read: () => ({ type: "code-missing", fatal: true, binary: "a kernel of ggml" }),
+  },
+  {
+    start: /Kokkos::View ERROR: /,
+    read: (text) => fault("mention", { assertion: text.slice(0, 500) }),
   },
   { start: /amdgcn-amd-amdhsa--gfx\S{3,30} - \[Not Found\]/, read: (text) => targetEvent("code-wanted", text) },
   { start: /amdgcn-amd-amdhsa--gfx\S{3,30} - \[code object/, read: (text) => targetEvent("code-bundled", text) },

@@ -3,7 +3,7 @@ import { detached } from "../../base/text.ts";
 
 /** Outermost first. */
 const FRAMEWORKS = {
-  ollama: /\bollama\b|llama runner process/i,
+  ollama: /\bollama|llama runner process/i,
   SGLang: /\/sglang\/|#running-req:/,
   vLLM: /\/vllm\/|\bvLLM\b|\((?:EngineCore|VllmWorker|APIServer)\w* pid=/,
   "llama.cpp": /\bggml[_-](?:cuda|backend)|\bload_tensors: |\bllama_(?:context|model)\w*: /,
@@ -40,7 +40,8 @@ const COUNT =
   /found (\d{1,3}) ROCm devices|\b(?:tensor_parallel_size|tp_size|world_size|WORLD_SIZE)['"]?[=:] ?(\d{1,6})\b|\bnranks (\d{1,6})\b/;
 const RELEASE = /(?:\/rocm-|\+rocm|ROCm [Vv]ersion ?: ?|\/rocm\/core-)(\d{1,2}\.\d{1,2}(?:\.\d)?)(?!\d)/;
 /** Programs that people install and do not build. */
-const PREBUILT = /(?:site|dist)-packages\/|\bollama\b|lmstudio|koboldcpp|rocBLAS error|\btorch\b|TORCH_USE_HIP_DSA/i;
+const PREBUILT =
+  /(?:site|dist)-packages\/|\bollama\b|lmstudio|koboldcpp|rocblas(?:lt)? error|bundle \/opt\/rocm|\btorch\b|TORCH_USE_HIP_DSA/i;
 const ANY = new RegExp(
   [...Object.values(FRAMEWORKS), ...PHASES.map(([pattern]) => pattern), TARGET, PRODUCT, COUNT, RELEASE, PREBUILT]
     .map(({ source }) => source)

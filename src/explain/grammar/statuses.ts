@@ -10,6 +10,16 @@ const STATUSES = Array.from({ length: LAST_CODE }, (_, code) => describeStatus(c
   .filter(({ name }) => !HARMLESS.test(name))
   .sort((a, b) => b.description.length - a.description.length);
 
+/** Frameworks' own words for a status. */
+const PARAPHRASES: [RegExp, string][] = [
+  [
+    /RESOURCE_EXHAUSTED: Out of memory|HIP\w* memory space failed to allocate|unable to allocate ROCm\d* buffer/,
+    "hipErrorOutOfMemory",
+  ],
+  [/No HIP GPUs are available/, "hipErrorNoDevice"],
+];
+export const OWN_WORDS = new RegExp(PARAPHRASES.map(([pattern]) => pattern.source).join("|"));
+
 export const descriptionOf = (name: string): string | undefined =>
   STATUSES.find((status) => status.name === name)?.description;
 
@@ -17,5 +27,6 @@ export function hipStatusIn(text: string): string | undefined {
   const number = /hipError_t\((\d{1,4})\)|\bCode: (\d{1,4}), Mess/.exec(text)?.findLast(Boolean);
   const name = number ? describeStatus(Number(number))?.name : /\b(?:hipError|HIP_ERROR_)([A-Z]\w+)/.exec(text)?.[1];
   const named = STATUSES.find((status) => status.name === name || status.name === `hipError${name}`);
-  return (named ?? STATUSES.find(({ description }) => text.includes(description)))?.name;
+  const stated = named ?? STATUSES.find(({ description }) => text.includes(description));
+  return stated?.name ?? PARAPHRASES.find(([pattern]) => pattern.test(text))?.[1];
 }
