@@ -12,7 +12,7 @@ const root = fileURLToPath(new URL("..", import.meta.url));
 const dist = join(root, "dist");
 
 /** Every run needs these, and loading them from their own files takes longer than most kernels. */
-const INLINED = ["commander", "@msgpack/msgpack"];
+const INLINED = ["commander", "@msgpack/msgpack", "@exodus/bytes"];
 
 async function bundle(options) {
   const { outputFiles } = await build({

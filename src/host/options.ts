@@ -5,7 +5,7 @@ import { UserError } from "../base/user-error.ts";
 import { CHECK_NAMES, type CheckName, DEFAULT_CHECKS } from "../checks/install.ts";
 import { findRelease, RELEASES, type Release, releaseBefore } from "../hip/releases.ts";
 import type { MachineOptions } from "../machine/machine.ts";
-import { findModel, GPU_MODELS } from "../machine/models.ts";
+import { findModel, GPU_MODELS, MAX_GPUS } from "../machine/models.ts";
 import type { ReportOptions } from "../report/reporter.ts";
 import type { KernelFilter } from "./sieve.ts";
 import type { Placement } from "./supervised.ts";
@@ -76,7 +76,7 @@ export function settingsOf(options: RunOptions): Settings {
   const releases = RELEASES.map(({ name }) => name);
   return {
     machine: {
-      gpus: wholeNumber("gpus", gpus, 1, 16),
+      gpus: wholeNumber("gpus", gpus, 1, MAX_GPUS),
       model: named("gpu", options.gpu, findModel, models),
       checks: checksOf(options.check ?? DEFAULT_CHECKS),
       deadlockGrace: options.deadlockGrace,
