@@ -19,6 +19,7 @@ PACKAGES = ("hipsan", "_hipsan")
 # When the module on the left has been imported, the `adapt` of the one on the right is called with it.
 ADAPTERS = {
     "jax": "_hipsan.jax_adapter",
+    "pytest": "_hipsan.pytest_adapter",
     "torch": "_hipsan.torch_adapter",
     "triton": "_hipsan.triton_adapter",
 }

@@ -10,7 +10,7 @@ import hipsan
 
 
 @triton.jit
-def softmax(rows, results, width, BLOCK: tl.constexpr, FIXED: tl.constexpr):
+def softmax(rows: tl.tensor, results: tl.tensor, width: tl.tensor, BLOCK: tl.constexpr, FIXED: tl.constexpr) -> None:
     columns = tl.arange(0, BLOCK)
     offsets = tl.program_id(0) * width + columns
     inside = columns < width

@@ -164,7 +164,9 @@ def on_device(arguments: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
     copies = [_Copy(extent) for extent in _merge_overlapping([extent for extent in extents if extent])]
 
     def translate(address: int) -> int:
-        return next((it.address + address - it.extent.low for it in copies if 0 <= address - it.extent.low < it.size), 0)
+        return next(
+            (it.address + address - it.extent.low for it in copies if 0 <= address - it.extent.low < it.size), 0
+        )
 
     def write_table(table: Any, entries: list[int]) -> None:
         words = (ctypes.c_uint64 * len(entries))(*entries)

@@ -57,6 +57,9 @@ class Driver(HIPDriver):
         # Triton takes the HIP library that is loaded.
         hip.library()
         self.utils = HIPUtils()
+        properties_of = self.utils.get_device_properties
+        # The CPU, which stands for the GPU among PyTorch's devices, has no index.
+        self.utils.get_device_properties = lambda index: properties_of(hip.current_device() if index is None else index)
         self.launcher_cls = Launcher
         self.get_current_device = hip.current_device
         self.set_current_device = hip.set_device

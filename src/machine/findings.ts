@@ -33,6 +33,8 @@ export function sourcePlace({ kind, severity, sites, message, process }: Finding
 /** Keeps one finding for each kind and place, in the order found. */
 export class Findings {
   readonly all: Finding[] = [];
+  /** Sees every sighting first, repeats too, and returns true for one that is not to be kept. */
+  divert?: (sighting: Sighting) => boolean;
   private readonly held: Finding[] = [];
   private readonly byRawPlace = new Map<string, Finding>();
   private readonly bySourcePlace = new Map<string, Finding>();
@@ -40,6 +42,7 @@ export class Findings {
   constructor(private readonly onNew: (finding: Finding) => void = () => {}) {}
 
   add(sighting: Sighting): void {
+    if (this.divert?.(sighting)) return;
     const { kind, severity = "error", count = 1, process } = sighting;
     const rawPlace = `${kind} ${severity} ${process?.id} ${sighting.place}`;
     const known = this.byRawPlace.get(rawPlace);

@@ -59,7 +59,7 @@ describe("docs/ci.md", () => {
   test("pytest's findings name their tests", async () => {
     expect(await recipe("-- python3 -m pytest\n")).toMatchObject({
       status: 66,
-      output: expect.stringContaining("4 passed"),
+      output: expect.stringContaining("2 failed, 2 passed"),
     });
     expect(errorsIn("report.json").map(({ notes }) => notes?.at(-1))).toEqual([
       "during the test test_kernels.py::test_in_this_process",

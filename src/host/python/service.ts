@@ -3,6 +3,7 @@
 import { createServer, type Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { peerOf } from "../../os/sockets.ts";
+import { type TestContext, Tests } from "./tests.ts";
 
 interface Request {
   note?: string;
@@ -11,21 +12,20 @@ interface Request {
   takeFindings?: "more" | "last";
 }
 
-export interface PythonContext {
-  machine: unknown;
-  links(): unknown;
-  isHidden(finding: import("../../report/finding.ts").Finding): boolean;
+export interface PythonContext extends TestContext {
   note(text: string): void;
   fail(error: unknown): void;
 }
 
 export class PythonService {
   private readonly listener = createServer((socket) => this.accept(socket));
+  private readonly tests: Tests;
 
   constructor(
     socketName: string,
     private readonly context: PythonContext,
   ) {
+    this.tests = new Tests(context);
     this.listener.on("error", context.fail).listen({ path: `\0${socketName.slice(0, -1)}p`, exclusive: true });
   }
 
@@ -41,7 +41,7 @@ export class PythonService {
       createInterface({ input: socket })
         .on("error", () => {})
         .once("line", (line) => {
-          this.answer(line).then(
+          this.answer(pid, line).then(
             (reply) => socket.end(`${JSON.stringify(reply)}\n`),
             () => socket.destroy(),
           );
@@ -49,8 +49,10 @@ export class PythonService {
     }
   }
 
-  private async answer(line: string): Promise<unknown> {
-    const { note }: Request = JSON.parse(line);
+  private async answer(pid: number, line: string): Promise<unknown> {
+    const { note, startTest, takeFindings }: Request = JSON.parse(line);
+    if (Array.isArray(startTest)) return this.tests.start(pid, startTest);
+    if (takeFindings) return this.tests.takeFindings(pid, takeFindings === "last");
     if (typeof note === "string") this.context.note(note);
     return true;
   }
