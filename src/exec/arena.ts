@@ -14,7 +14,9 @@ import {
   addressOf,
   createMemoryFile,
   discardPages,
+  largestMemoryFile,
   mapAgainAt,
+  mapFile,
   mapFileAt,
   mapZerosAt,
   nextData,
@@ -38,6 +40,9 @@ export const CHECK_TABLES_START = SHARED_START + 2 ** 24;
 /** The shadow byte of heap offset `n` is at `SHADOW_BIAS + n / 4`. */
 export const SHADOW_BIAS = GIB;
 const HEAP_START = 5 * GIB;
+const VAST_BYTES = 2 ** 44;
+/** With less, the shadow of the data would start in the heap. */
+const LEAST_VAST_BYTES = 16 * MEMORY_BYTES;
 /** The addresses that a thread may yet reserve for its code, stack and heaps. V8 aborts if it cannot have them. */
 const THREAD_BYTES = GIB;
 
@@ -250,5 +255,14 @@ function mapMainArena(): Mapping {
   fchmodSync(fd, 0o600);
   sizeMemoryFile(fd, MEMORY_BYTES);
   const address = mapSharedPart(memory, fd);
-  return { memory, fd, address, commonAddress: address, bytes: MEMORY_BYTES };
+  const small = { memory, fd, address, commonAddress: address, bytes: MEMORY_BYTES };
+  const bytes = GIB * Math.floor(Math.min(VAST_BYTES, addressesLeft() / 2, largestMemoryFile()) / GIB);
+  const commonAddress = bytes >= LEAST_VAST_BYTES ? mapFile(fd, bytes) : undefined;
+  if (commonAddress === undefined) return small;
+  if (!reaches(memory, SHARED_START + commonAddress - address)) {
+    unmap(commonAddress, bytes);
+    return small;
+  }
+  sizeMemoryFile(fd, bytes);
+  return { ...small, commonAddress, bytes };
 }

@@ -36,6 +36,9 @@ export class BulkBytes {
   /** How many bytes at the start of a range have this value. */
   readonly countEqual: (offset: number, length: number, byte: number) => number;
   readonly load: (offset: number) => number;
+  readonly store: (offset: number, byte: number) => void;
+  /** Atomic. Returns the byte that was there. */
+  readonly replace: (offset: number, expected: number, byte: number) => number;
 
   constructor(wasmMemory: WebAssembly.Memory) {
     this.fill = new ModuleBuilder("fill", { params: RANGE_AND_BYTE }, ({ params: [offset, length, byte] }) =>
@@ -46,6 +49,14 @@ export class BulkBytes {
     );
     this.load = new ModuleBuilder("load", { params: [F64], result: I32 }, ({ params: [offset] }) =>
       i32.load8U(i64.truncF64S(offset.get)),
+    ).instantiate(wasmMemory);
+    this.store = new ModuleBuilder("store", { params: [F64, I32] }, ({ params: [offset, byte] }) =>
+      i32.store8(i64.truncF64S(offset.get), 0, byte.get),
+    ).instantiate(wasmMemory);
+    this.replace = new ModuleBuilder(
+      "replace",
+      { params: [F64, I32, I32], result: I32 },
+      ({ params: [at, old, byte] }) => i32.atomic8.compareExchange(i64.truncF64S(at.get), 0, old.get, byte.get),
     ).instantiate(wasmMemory);
   }
 }

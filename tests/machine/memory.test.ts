@@ -35,3 +35,13 @@ describe("with more allocations than can each have a mapping", () => {
     expect(errors).toMatchObject([{ kind: "uninitialized", count: 1 }]);
   });
 });
+
+describe("whole GPUs", () => {
+  test("all that eight report free can be allocated at once, and takes RAM only where it is touched", () =>
+    expectClean("all_of_eight_gpus", ["--gpus", "8"]));
+  test("small allocations between large ones leave the rest in one piece", () => expectClean("fragmented"));
+  test("bounds are exact at the far end", async () => {
+    const { errors } = await scenario("overrun_of_a_whole_gpu");
+    expect(errors).toMatchObject([{ message: expect.stringContaining("just past the end of a 206,158,430,208-byte") }]);
+  });
+});

@@ -38,7 +38,7 @@ export class InitLanes {
     this.words = arena.i32;
     const details = arena.requireLocal(DETAIL.bytes * LOCAL_DETAIL_ENTRIES);
     setLong(arena.i32, MOVER.localDetails, details);
-    this.localShadow = new ShadowWords(arena.u8, arena.i32, details, LOCAL_DETAIL_ENTRIES, false);
+    this.localShadow = new ShadowWords(arena, 0, details, LOCAL_DETAIL_ENTRIES, false);
     [this.data, this.compare, this.old] = [0, 1, 2].map(() => new LaneShadow(arena.i32));
   }
 

@@ -1,7 +1,14 @@
 // Loads and stores of whole dwords that hold unwritten bits, such as a copy of padded structs. It does for many lanes
 // what the slow path has been doing for the same site; shadow-words.ts has the format.
 
-import { DETAIL, HAS_DETAIL, IS_COMPUTED, LOCAL_DETAIL_ENTRIES, WRITTEN } from "../../exec/access/shadow-words.ts";
+import {
+  DETAIL,
+  HAS_DETAIL,
+  IS_COMPUTED,
+  KEY_MIXER,
+  LOCAL_DETAIL_ENTRIES,
+  WRITTEN,
+} from "../../exec/access/shadow-words.ts";
 import { wordsOf } from "../../exec/access/site.ts";
 import { HEAP_DETAIL_ENTRIES, HEAP_DETAILS, SHARED_WORD } from "../../exec/access/tables.ts";
 import { SHADOW_BIAS } from "../../exec/arena.ts";
@@ -79,8 +86,9 @@ export class MoverCode {
 
   private findDetail(word: number): Code {
     const { inLds } = this;
+    const dword = plus(this.shadow.get, inLds ? word : word - SHADOW_BIAS);
     const index = has(
-      this.key.tee(i32.wrap(plus(this.shadow.get, inLds ? word : word - SHADOW_BIAS))),
+      this.key.tee(i32.add(i32.wrap(dword), i32.mul(i32.wrap(i64.shrU(dword, long(32))), i32.const(KEY_MIXER)))),
       (inLds ? LOCAL_DETAIL_ENTRIES : HEAP_DETAIL_ENTRIES) - 1,
     );
     const table = inLds ? i64.load(MOVER.localDetails) : long(HEAP_DETAILS);

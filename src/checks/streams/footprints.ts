@@ -7,7 +7,7 @@ import type { Region } from "../../exec/launch.ts";
 /** A "flag" is read by a coherent load. An "exchange" is an atomic that returns the old value, and so is a flag too. */
 export type TouchKind = "read" | "write" | "flag" | "atomic" | "exchange";
 
-/** Bytes of a block that a launch has touched in one way, as offsets in the block; for remote memory, as addresses. */
+/** Bytes of a block that a launch has touched in one way, as offsets in the block. */
 export interface Footprint {
   block: number;
   kind: TouchKind;
@@ -69,10 +69,10 @@ export class Recorder {
     readonly kind: TouchKind,
     private readonly launchThreads: number,
   ) {
-    this.runLimit = MIN_RUNS + this.blockSize / BYTES_FOR_EACH_RUN;
+    this.runLimit = MIN_RUNS + this.region.blockSize / BYTES_FOR_EACH_RUN;
   }
 
-  /** Takes arena offsets, or for remote memory, addresses. */
+  /** Takes arena offsets. */
   add(from: number, to: number, instruction: number): void {
     const { runs } = this;
     const low = from - this.region.blockOffset;
@@ -85,7 +85,7 @@ export class Recorder {
   /** Lets generated code set the bit of arena offset `n` in the byte at this plus `n / 8`. 0 while there is no bitmap. */
   bitmapFor(instruction: number): number {
     if (!this.bits) return 0;
-    this.credit(instruction, 0, this.blockSize, false);
+    this.credit(instruction, 0, this.region.blockSize, false);
     return this.bits.byteOffset - this.region.blockOffset / 8;
   }
 
@@ -95,10 +95,6 @@ export class Recorder {
     const bytes = bits ? this.setOf(bits) : runs.length > 0 ? setOfRuns(runs) : undefined;
     if (bits) this.arena.freeLocal(bits.byteOffset, bits.byteLength);
     return bytes && { block: this.region.block, kind, bytes, sources };
-  }
-
-  private get blockSize(): number {
-    return this.region.remotePid === undefined ? this.region.blockSize : 0;
   }
 
   private setOf(bits: Int32Array): ByteSet | undefined {
@@ -126,8 +122,8 @@ export class Recorder {
   }
 
   private condense(): void {
-    const bytes = 8 * Math.ceil(this.blockSize / 64) + BITMAP_SLACK;
-    const address = this.blockSize > 0 && this.region.blockOffset % 8 === 0 && this.arena.allocateLocal(bytes);
+    const bytes = 8 * Math.ceil(this.region.blockSize / 64) + BITMAP_SLACK;
+    const address = this.region.blockSize > 0 && this.region.blockOffset % 8 === 0 && this.arena.allocateLocal(bytes);
     if (!address) {
       this.runs = [...setOfRuns(this.runs).runs];
       this.runLimit = this.runs.length + RUNS_BEFORE_MERGING;

@@ -68,9 +68,9 @@ export class FootprintInstrument implements Instrument {
     this.bySite[id] = undefined;
   }
 
-  touch({ region, site, dword, skew, address }: LaneAccess, start: number, bytes: number): void {
+  touch({ region, site, dword, skew }: LaneAccess, _start: number, bytes: number): void {
     if (!region || region.internal) return;
-    const low = region.remotePid === undefined ? dword + skew : address + start;
+    const low = dword + skew;
     this.recorders.of(region, touchKindOf(site.step)).add(low, low + bytes, site.offset);
   }
 

@@ -112,11 +112,10 @@ function timelineOf(first: Step, second: Step, recent: readonly Step[]): Timelin
   };
 }
 
-/** Registered memory has addresses where other memory has offsets in a block. */
 function locate(block: Block | undefined, offset: number): { allocation: Allocation; offset: number } | undefined {
   for (const allocation of [...(block?.views.toReversed() ?? []), block?.origin]) {
     if (!allocation) continue;
-    const inside = offset - (allocation.kind === "registered" ? allocation.low : allocation.offset);
+    const inside = offset - allocation.offset;
     if (inside >= 0 && inside < sizeOf(allocation)) return { allocation, offset: inside };
   }
   return undefined;

@@ -7,8 +7,6 @@ import { HEAP_DETAIL_ENTRIES, HEAP_DETAILS, SHARED_WORD } from "./tables.ts";
 
 /** From this many dwords on, unwritten shadow is handed back to the system instead of being filled. */
 const DISCARD_DWORDS = 2 ** 16;
-/** From this many on, `BulkBytes` repays its call. */
-const BULK_DWORDS = 256;
 
 export interface ComputedBytes {
   /** The arena offset of the first byte that was computed from unwritten bits, and how many there are. */
@@ -29,7 +27,7 @@ export class Shadow {
   readonly words: ShadowWords;
 
   constructor(private readonly arena: Arena) {
-    this.words = new ShadowWords(arena.bytes(SHADOW_BIAS, 2 ** 32), arena.i32, HEAP_DETAILS, HEAP_DETAIL_ENTRIES, true);
+    this.words = new ShadowWords(arena, SHADOW_BIAS + arena.sharedBias, HEAP_DETAILS, HEAP_DETAIL_ENTRIES, true);
   }
 
   define(offset: number, bytes: number): void {
@@ -80,7 +78,11 @@ export class Shadow {
     const end = offset + bytes;
     let found: ComputedBytes | undefined;
     for (let index = Math.floor(offset / 4); 4 * index < end; index++) {
-      if ((words.states[index] & IS_COMPUTED) === 0) continue;
+      const state = words.state(index);
+      if ((state & IS_COMPUTED) === 0) {
+        index = this.endOfRun(index + 1, Math.ceil(end / 4), state) - 1;
+        continue;
+      }
       const bits = words.read(index) & bitsWithin(index, offset, end);
       for (let byte = 0; byte < 4; byte++) {
         if (((bits >>> (8 * byte)) & 0xff) === 0) continue;
@@ -97,7 +99,7 @@ export class Shadow {
     const end = from + bytes;
     for (let at = from; at < end; ) {
       const index = Math.floor(at / 4);
-      const state = words.states[index];
+      const state = words.state(index);
       const target = to + (at - from);
       let length: number;
       if (state === WRITTEN || state === 0) {
@@ -126,18 +128,12 @@ export class Shadow {
   }
 
   private fill(first: number, end: number, state: number): void {
-    if (end - first >= BULK_DWORDS) this.arena.bulk.fill(SHADOW_BIAS + first, end - first, state);
-    else this.words.states.fill(state, first, end);
+    if (end > first) this.arena.fill(SHADOW_BIAS + first, end - first, state);
   }
 
   /** The first index before `end` whose shadow byte is not `state`, or else `end`. */
   private endOfRun(start: number, end: number, state: number): number {
-    const { states } = this.words;
-    const { arena } = this;
-    if (end - start >= BULK_DWORDS)
-      return start + arena.bulk.countEqual(SHADOW_BIAS + arena.sharedBias + start, end - start, state);
-    let index = start;
-    while (index < end && states[index] === state) index++;
-    return index;
+    const { bulk, sharedBias } = this.arena;
+    return start + bulk.countEqual(SHADOW_BIAS + sharedBias + start, end - start, state);
   }
 }

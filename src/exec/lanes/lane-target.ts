@@ -32,8 +32,10 @@ export class LaneTarget extends LaneAddress {
       if (!region || (step.operation !== "load" && !region.writable)) return false;
       if (address + this.bytes > region.high) {
         // Compilers widen scalar loads.
-        if (step.space === "scalar" && step.operation === "load") this.bytes = region.high - address;
-        else if (!this.continues(step, state.regionAt(region.high))) return false;
+        const next = state.regionAt(region.high);
+        if (step.space === "scalar" && step.operation === "load") {
+          this.bytes = Math.min(this.bytes, (next?.high ?? region.high) - address);
+        } else if (!this.continues(step, next)) return false;
       }
       this.aimAt(region, address);
       return true;
@@ -56,12 +58,17 @@ export class LaneTarget extends LaneAddress {
     this.dword = offset - this.skew;
   }
 
+  /** Where generated code reaches `dword`. */
+  get pointer(): number {
+    return this.region ? this.dword + this.arena.sharedBias : this.dword;
+  }
+
   /** Between the arena and the bytes at `staged`. */
   copy(loads: boolean, staged: number, bytes: number): void {
     for (let done = 0; done < bytes; ) {
       const position = this.skew + done;
       const length = this.stride === 4 ? bytes : Math.min(4 - (position % 4), bytes - done);
-      const memory = this.dword + (position >>> 2) * this.stride + (position % 4);
+      const memory = this.pointer + (position >>> 2) * this.stride + (position % 4);
       if (loads) this.primitives.move(staged + done, memory, length);
       else this.primitives.move(memory, staged + done, length);
       done += length;
@@ -70,8 +77,8 @@ export class LaneTarget extends LaneAddress {
 
   /** Whether global memory or the LDS holds the same bytes as `staged`. */
   holds(staged: number, bytes: number): boolean {
-    const { view, u8 } = this.arena;
-    for (let at = 0; at < bytes; at++) if (view.getUint8(this.dword + this.skew + at) !== u8[staged + at]) return false;
+    const { bulk, u8 } = this.arena;
+    for (let at = 0; at < bytes; at++) if (bulk.load(this.pointer + this.skew + at) !== u8[staged + at]) return false;
     return true;
   }
 

@@ -141,7 +141,7 @@ export class SlowPath {
     if (access.bytes < bytes) return true;
     const apply = this.bench.primitives.atomic(operation, bytes);
     const isOneWord = access.region?.remotePid === undefined && access.stride === 4;
-    if (isOneWord && (access.dword + access.skew) % bytes === 0) apply(access.dword);
+    if (isOneWord && (access.dword + access.skew) % bytes === 0) apply(access.pointer);
     else if (!this.updateCopy(apply)) return false;
     this.touch(0, bytes - this.overhang);
     return true;

@@ -297,10 +297,6 @@ SCENARIO(large_buffer) {
   // The file behind the buffer, whose blocks are all the RAM that device memory takes.
   std::string command = "stat -Lc '%b %B' $(find /proc/" + std::to_string(getpid()) + "/fd -lname '/memfd:hipsan (*')";
   EXPECT(std::system(command.c_str()) == 0);
-  void* more;
-  EXPECT(hipMalloc(&more, 6ll << 30) == hipErrorOutOfMemory && !more);
-  CHECK(hipFree(values));
-  CHECK(hipMalloc(&more, 6ll << 30));
 }
 
 SCENARIO(many_allocations) {
