@@ -1,5 +1,5 @@
 // One thread's compiled code. Regions are found, and their units compiled, when a wave first reaches them.
-// A unit is first compiled small, and again for speed if it runs often.
+// A unit is first compiled cold, with templates for its arithmetic, and again with that fused if it runs often.
 
 import type { ControlStep } from "../isa/step.ts";
 import { targetNamed } from "../isa/targets.ts";
@@ -9,9 +9,11 @@ import type { JitHooks } from "../jit/hooks.ts";
 import { BLOCK_BITS } from "../jit/layout.ts";
 import { removeDeadWrites } from "../jit/liveness.ts";
 import { type Block, discoverRegion, type Place, type Variant } from "../jit/region.ts";
-import { Run } from "../jit/run.ts";
-import { buildUnit, type Probation, splitIntoUnits } from "../jit/unit.ts";
-import type { ModuleBuilder } from "../wasm/module.ts";
+import type { Run } from "../jit/run.ts";
+import { buildColdUnit, type Warming } from "../jit/templates/cold-unit.ts";
+import { Templates } from "../jit/templates/library.ts";
+import { buildUnit, splitIntoUnits } from "../jit/unit.ts";
+import { type Callee, ModuleBuilder } from "../wasm/module.ts";
 import type { Arena } from "./arena.ts";
 import type { CodeImage } from "./launch.ts";
 import { THRESHOLDS } from "./thresholds.ts";
@@ -33,27 +35,41 @@ export function variantOf(arena: Arena, image: CodeImage, waveSize: 32 | 64, tra
   return { code: new DataView(arena.view.buffer, image.arenaOffset, image.size), target, waveSize, tracking };
 }
 
-export function createEnvironment(arena: Arena, hooks: JitHooks): Environment {
+export function createEnvironment(arena: Arena, hooks: JitHooks, onCompile?: () => void): Environment {
   const constants = new Map<string | Int32Array, number>();
+  const routines = new Map<string, Callee>();
+  const variable = (words: ArrayLike<number>): number => {
+    const address = arena.requireLocal(4 * words.length);
+    arena.i32.set(words, address / 4);
+    return address;
+  };
+  const instantiate = (module: ModuleBuilder): Callee => {
+    onCompile?.();
+    return module.instantiate(arena.memory);
+  };
   return {
-    words: arena.i32,
+    variable,
+    instantiate,
     fusedMultiplyAdd: hasFusedMultiplyAdd(arena.memory),
     access: (step, site) => hooks.access(step, site),
     fence: (site) => hooks.fence(site),
     shadowRules: hooks.shadowRules,
     constant(words) {
       const key = words instanceof Int32Array ? words : words.join();
-      let address = constants.get(key);
-      if (address === undefined) {
-        address = arena.requireLocal(4 * words.length);
-        arena.i32.set(words, address / 4);
-        constants.set(key, address);
-      }
+      const address = constants.get(key) ?? variable(words);
+      constants.set(key, address);
       return address;
+    },
+    routine(name, signature, build) {
+      const routine = routines.get(name) ?? instantiate(new ModuleBuilder(name, signature, build));
+      routines.set(name, routine);
+      return routine;
     },
   };
 }
 
+/** Its whole region has to be fused first, which costs this much of compiling it. */
+const SHARE_OF_FUSING = 1 / 8;
 /** A kernel with up to this many units gets its row variant instead of hot ones. A larger one gets it much later. */
 const FEW_UNITS = 3;
 const DELAY_OF_A_LARGE_KERNEL = 64;
@@ -70,8 +86,8 @@ interface CodeRegion {
   firstUnit: number;
   instructions: number;
   units: number;
-  /** Only for the region that starts a kernel: by a run's place, the address of its fullness (see `emitRun`). */
-  fullness?: Map<Place, number>;
+  /** Only for the region that starts a kernel: as in `Warming`. */
+  fullness?: Warming["fullness"];
 }
 
 /** The code that a kernel reaches without an indirect jump. */
@@ -95,7 +111,10 @@ export class CodeCache {
   /** Each region's units, oldest region first. */
   private readonly lifted = new Map<CodeRegion, Block[][]>();
   private liftedInstructions = 0;
+  /** The lifted regions whose arithmetic has been fused. */
+  private readonly fused = new WeakSet<Block[][]>();
   readonly environment: Environment;
+  private readonly templates: Templates;
 
   constructor(
     private readonly arena: Arena,
@@ -103,7 +122,8 @@ export class CodeCache {
     /** Equal code is compiled once, and the copy that was seen first may have been unloaded. */
     private readonly runningImage: () => CodeImage,
   ) {
-    this.environment = createEnvironment(arena, hooks);
+    this.environment = createEnvironment(arena, hooks, () => this.compilations++);
+    this.templates = new Templates(this.environment);
   }
 
   program(image: CodeImage, waveSize: 32 | 64): Program {
@@ -131,7 +151,7 @@ export class CodeCache {
     const program = this.program(image, waveSize);
     if (program.entries[0].has(start)) return undefined;
     const region = this.addRegion(program, variantOf(this.arena, image, waveSize, false), start);
-    const fullness = new Map<Place, number>();
+    const fullness = new Map<number, number>();
     region.fullness = fullness;
     return {
       start,
@@ -139,16 +159,17 @@ export class CodeCache {
       rowsAt: THRESHOLDS.hotRuns * region.instructions * (region.units <= FEW_UNITS ? 1 : DELAY_OF_A_LARGE_KERNEL),
       lift: () => {
         const variant = variantOf(this.arena, this.runningImage(), waveSize, false);
-        return { variant, blocks: this.unitsOf(region, variant).flat() };
+        return { variant, blocks: this.fusedUnitsOf(region, variant).flat() };
       },
-      isMostlyFull: ({ place }) =>
-        fullness.size === 0 || (fullness.has(place) && this.arena.i32[(fullness.get(place) as number) / 4] > 0),
+      isMostlyFull: ({ loopOffset }) => {
+        const counter = fullness.get(loopOffset as number);
+        return counter !== undefined && this.arena.i32[counter / 4] > 0;
+      },
     };
   }
 
   install(unit: number, module: ModuleBuilder): void {
-    this.compilations++;
-    this.table.set(unit, module.instantiate(this.arena.memory));
+    this.table.set(unit, this.environment.instantiate(module));
   }
 
   private readonly onHot = (unit: number): void => this.compile(this.runningImage(), unit, true);
@@ -156,21 +177,25 @@ export class CodeCache {
   private compile(image: CodeImage, unit: number, hot: boolean): void {
     const region = this.regionOfUnit[unit];
     const variant = variantOf(this.arena, image, region.waveSize, region.tracking);
-    const blocks = this.unitsOf(region, variant)[unit - region.firstUnit];
-    const probation = hot ? undefined : this.probation(blocks, region);
-    this.install(unit, buildUnit(blocks, unit, variant, this.environment, probation));
+    const blocks = (hot ? this.fusedUnitsOf(region, variant) : this.unitsOf(region, variant))[unit - region.firstUnit];
+    const module = hot
+      ? buildUnit(blocks, unit, variant, this.environment)
+      : buildColdUnit(blocks, unit, variant, this.environment, this.templates, this.warming(blocks, region));
+    this.install(unit, module);
   }
 
-  private probation(blocks: Block[], { fullness, units, instructions }: CodeRegion): Probation {
+  private warming(blocks: Block[], { fullness, units, instructions }: CodeRegion): Warming {
     const awaitsRows = fullness && units <= FEW_UNITS;
-    const runs = fullness ? blocks.flatMap(({ items }) => items.filter((item) => item instanceof Run)) : [];
-    const counter = this.arena.requireLocal(4 * (1 + runs.length));
-    this.arena.i32.fill(0, counter / 4, counter / 4 + 1 + runs.length);
-    this.arena.i32[counter / 4] = awaitsRows
-      ? THRESHOLDS.hotRuns * instructions + TIME_FOR_ROWS
-      : THRESHOLDS.hotRuns * instructionsIn(blocks);
-    for (const [index, { place }] of runs.entries()) fullness?.set(place, counter + 4 * (1 + index));
-    return { counter, onHot: this.onHot, fullnessOf: ({ place }) => fullness?.get(place) };
+    const cost = awaitsRows ? instructions : instructionsIn(blocks) + SHARE_OF_FUSING * instructions;
+    const countdown = Math.min(THRESHOLDS.hotRuns * cost + (awaitsRows ? TIME_FOR_ROWS : 0), 2 ** 30);
+    return { counter: this.environment.variable([countdown]), onHot: this.onHot, fullness };
+  }
+
+  private fusedUnitsOf(region: CodeRegion, variant: Variant): Block[][] {
+    const units = this.unitsOf(region, variant);
+    if (!this.fused.has(units)) removeDeadWrites(units.flat());
+    this.fused.add(units);
+    return units;
   }
 
   private unitsOf(region: CodeRegion, variant: Variant): Block[][] {
@@ -183,7 +208,6 @@ export class CodeCache {
     const isEarlier = (place: Place) =>
       (entries.get(place) ?? Number.POSITIVE_INFINITY) < region.firstUnit << BLOCK_BITS;
     const blocks = discoverRegion(variant, region.start, isEarlier);
-    removeDeadWrites(blocks);
     for (const [oldest, units] of this.lifted) {
       if (this.liftedInstructions <= KEPT_INSTRUCTIONS) break;
       this.liftedInstructions -= instructionsIn(units.flat());

@@ -24,7 +24,13 @@ export type Operand = (
   | { kind: "immediate"; value: number }
   /** "null", "off", "src_scc", "src_vccz", "src_execz", "src_shared_base", "src_private_limit" and so on. */
   | { kind: "special"; name: string }
-) & { neg?: boolean; abs?: boolean; sext?: boolean };
+) & {
+  neg?: boolean;
+  abs?: boolean;
+  sext?: boolean;
+  /** For a constant that code takes as a parameter: the scalar register that holds its value. */
+  heldIn?: number;
+};
 
 /**
  * The raw values of an encoding's other fields, absent when the encoding lacks them.

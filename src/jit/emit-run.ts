@@ -1,4 +1,4 @@
-import { type Code, flattened, I32, select, when } from "../wasm/code.ts";
+import { type Code, flattened, I32, when } from "../wasm/code.ts";
 import { i32, i64 } from "../wasm/ops.ts";
 import type { Frame } from "./frame.ts";
 import type { ShadowRules, ValueShadow } from "./hooks.ts";
@@ -10,8 +10,6 @@ import type { Run, Write } from "./run.ts";
 import { Scope } from "./scope.ts";
 
 const REPORT_SIGNATURE = { params: [I32, I32, I32, I32, I32] } as const;
-/** A run is mostly full if it has had this many waves with all lanes on for each other one. */
-const FULL_WAVES_FOR_EACH_PARTIAL = 7;
 
 /** A decision's unwritten bits: whether it has any, their origin, and the two halves of the mask of their lanes. */
 interface Check {
@@ -54,7 +52,7 @@ function checksOf(run: Run, shadowOf: ShadowOf): Check[] {
 }
 
 function storeUniform({ index, plane, value, offset, lane }: Write, scope: Scope, frame: Frame): Code {
-  const base = frame.base(plane);
+  const base = frame.baseOf(lane ? "vgpr" : "sgpr", index, plane);
   if (lane)
     return i32.store(
       i64.add(base, i64.extendU(i32.shl(scope.scalar(lane), i32.const(2)))),
@@ -96,7 +94,10 @@ export function emitWork(work: RunWork, scope: Scope, frame: Frame, moreStores: 
     const [fails, ...details] = nodes.map((node) => scope.scalar(node));
     const { fn, environment, wave } = frame;
     const { decided } = environment.shadowRules as ShadowRules;
-    return when(fails, fn.module.call(decided, REPORT_SIGNATURE, i32.wrap(wave), i32.const(offset), ...details));
+    return when(
+      fails,
+      fn.module.call(decided, REPORT_SIGNATURE, i32.wrap(wave), frame.instructionAt(offset), ...details),
+    );
   });
   return {
     code: flattened([scope.statements, moreStores, stores, reports]),
@@ -104,20 +105,12 @@ export function emitWork(work: RunWork, scope: Scope, frame: Frame, moreStores: 
   };
 }
 
-/** The i32 at `fullness`, if that is given, stays above 0 while the run is mostly full. */
-export function emitRun(run: Run, frame: Frame, fullness?: number): EmittedRun {
+export function emitRun(run: Run, frame: Frame): EmittedRun {
   const scope = newScope(frame);
   const shadowOf = frame.variant.tracking ? frame.environment.shadowRules?.derive(run.graph) : undefined;
   const { exec, condition } = run;
-  let count: Code = [];
-  if (fullness !== undefined && exec) {
-    scope.evaluate([exec]);
-    const isFull = i64.eq(scope.scalar(exec), frame.allLanes);
-    const change = select(isFull, i32.const(1), i32.const(-FULL_WAVES_FOR_EACH_PARTIAL));
-    count = i32.store(fullness, 0, i32.add(i32.load(fullness), change));
-  }
   const vectorWrites = withShadows([...run.vectorWrites.values()], shadowOf);
   const uniformWrites = withShadows([...run.scalarWrites.values(), ...run.laneWrites], shadowOf);
   const checks = shadowOf ? checksOf(run, shadowOf) : [];
-  return emitWork({ vectorWrites, uniformWrites, checks, exec, condition }, scope, frame, count);
+  return emitWork({ vectorWrites, uniformWrites, checks, exec, condition }, scope, frame, []);
 }

@@ -1,6 +1,6 @@
 import { type Code, I32, I64, type WasmType } from "../wasm/code.ts";
 import type { FunctionBuilder, Local, Signature } from "../wasm/module.ts";
-import { i64 } from "../wasm/ops.ts";
+import { i32, i64 } from "../wasm/ops.ts";
 import type { Environment } from "./environment.ts";
 import { WAVE } from "./layout.ts";
 import { type Plane, UNWRITTEN, VALUES } from "./node.ts";
@@ -10,6 +10,8 @@ import type { Variant } from "./region.ts";
 export const UNIT_SIGNATURE: Signature = { params: [I64, I32], result: I32 };
 
 export const allLanesOf = (waveSize: 32 | 64): Code => i64.const(waveSize === 64 ? -1 : 2 ** 32 - 1);
+
+export type RegisterFile = "sgpr" | "vgpr";
 
 /** The function that a unit's blocks are emitted into. */
 export class Frame {
@@ -32,6 +34,24 @@ export class Frame {
   base(plane: Plane): Code {
     if (plane === VALUES) return this.wave;
     return i64.load(this.wave, plane === UNWRITTEN ? WAVE.shadowBits : WAVE.shadowOrigins);
+  }
+
+  /** The same for one register. The members from here to `instructionAt` differ only in a template. */
+  baseOf(_file: RegisterFile, _index: number, plane: Plane): Code {
+    return this.base(plane);
+  }
+
+  /** Vector registers of one bank share their base. */
+  bankOf(_index: number): number {
+    return 0;
+  }
+
+  mayBeSame(index: number, other: number): boolean {
+    return index === other;
+  }
+
+  instructionAt(offset: number): Code {
+    return i32.const(offset);
   }
 
   /** Locals are reused from run to run, since V8's compile time grows with their number. */

@@ -8,8 +8,8 @@ import {
   indexedDistance,
   type LaneGroup,
   laneMask,
+  planeKey,
   type Snapshots,
-  snapshotKey,
   uniformLeaf,
   varyingLeaf,
 } from "./leaves.ts";
@@ -32,7 +32,7 @@ export class LaneLoop {
   private readonly roots: Node[];
   private readonly results: Map<Node, Local>;
   private readonly snapshots: Snapshots = new Map();
-  private readonly cursors = new Map<Plane, Local>();
+  private readonly cursors = new Map<number, { cursor: Local; base: Code }>();
   private readonly lane: Local;
 
   /** `reductions` are the "ballot" and "maximum" nodes that the code after the loop needs. */
@@ -58,7 +58,7 @@ export class LaneLoop {
       body = when(i64.eq(exec, frame.allLanes), this.fullLoop(operations), body);
     outer.statements.push(
       this.lane.set(i64.const(0)),
-      [...this.cursors].map(([plane, cursor]) => cursor.set(frame.base(plane))),
+      [...this.cursors.values()].map(({ cursor, base }) => cursor.set(base)),
       [...this.results].map(([{ kind }, local]) => local.set(kind === "ballot" ? i64.const(0) : v128.const(0))),
       body,
     );
@@ -92,32 +92,35 @@ export class LaneLoop {
     for (const node of reachable(this.roots, (node) => (node.varying ? node.args : []))) {
       if (node.kind !== "lane" || !node.varying) continue;
       const { index, plane } = node.leaf;
-      const overwritten = this.writes.some((write) => write.index === index || write.offset);
-      if (!overwritten || this.snapshots.has(snapshotKey(index, plane))) continue;
+      const overwritten = this.writes.some((write) => this.frame.mayBeSame(write.index, index) || write.offset);
+      if (!overwritten || this.snapshots.has(planeKey(index, plane))) continue;
       const address = FIXED.snapshots + VGPR_BYTES * this.snapshots.size;
-      this.snapshots.set(snapshotKey(index, plane), address);
-      const base = this.outer.keep(this.frame.base(plane), I64);
+      this.snapshots.set(planeKey(index, plane), address);
+      const base = this.outer.keep(this.frame.baseOf("vgpr", index, plane), I64);
       for (let at = 0; at < 4 * this.frame.variant.waveSize; at += 16) {
         this.outer.statements.push(v128.store(address, at, v128.load(base, vgprOffset(index) + at)));
       }
     }
   }
 
-  private cursor(plane: Plane): Code {
-    if (!this.cursors.has(plane)) this.cursors.set(plane, this.frame.temporary(I64));
-    return (this.cursors.get(plane) as Local).get;
+  private cursor(index: number, plane: Plane): Code {
+    const { frame, cursors } = this;
+    const key = planeKey(frame.bankOf(index), plane);
+    const entry = cursors.get(key) ?? { cursor: frame.temporary(I64), base: frame.baseOf("vgpr", index, plane) };
+    cursors.set(key, entry);
+    return entry.cursor.get;
   }
 
   private advance(lanes: number): Code {
     return [
       this.lane.set(i64.add(this.lane.get, i64.const(lanes))),
-      [...this.cursors.values()].map((cursor) => cursor.set(i64.add(cursor.get, i64.const(4 * lanes)))),
+      [...this.cursors.values()].map(({ cursor }) => cursor.set(i64.add(cursor.get, i64.const(4 * lanes)))),
     ];
   }
 
   private evaluateGroup(extraLanes: number, activeLanes?: Code): Scope {
     const { frame } = this;
-    const group: LaneGroup = { lane: this.lane.get, extraLanes, cursor: (plane) => this.cursor(plane) };
+    const group: LaneGroup = { lane: this.lane.get, extraLanes, cursor: (index, plane) => this.cursor(index, plane) };
     const leaf = (node: Node, scope: Scope) =>
       node.varying ? varyingLeaf(node, scope, frame, group, this.snapshots) : uniformLeaf(node, scope, frame);
     const scope = new Scope(
@@ -142,7 +145,7 @@ export class LaneLoop {
 
   private stores(scope: Scope, extraLanes: number, activeLanes?: Code): Code {
     return this.writes.map(({ index, plane, value, offset }) => {
-      let address = this.cursor(plane);
+      let address = this.cursor(index, plane);
       if (offset)
         address = scope.keep(i64.add(address, indexedDistance("vgpr", index, scope.scalar(offset), scope)), I64);
       const at = vgprOffset(offset ? 0 : index) + 4 * extraLanes;

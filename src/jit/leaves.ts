@@ -2,7 +2,7 @@
 import { EXEC, TEMP_SGPR, TEMP_VGPR } from "../isa/registers.ts";
 import { type Code, I32, I64, select } from "../wasm/code.ts";
 import { i16x8, i32, i32x4, i64, i64x2, joined, v128 } from "../wasm/ops.ts";
-import type { Frame } from "./frame.ts";
+import type { Frame, RegisterFile } from "./frame.ts";
 import { FIXED, GROUP, ROW, rowsOffset, sgprOffset, VGPR_BYTES, vgprOffset, WAVE } from "./layout.ts";
 import type { Node, Plane } from "./node.ts";
 import type { Scope } from "./scope.ts";
@@ -13,13 +13,13 @@ export interface LaneGroup {
   /** The first of them is `lane + extraLanes`; `lane` is an i64. */
   lane: Code;
   extraLanes: number;
-  /** A plane's base, plus four bytes for each of `lane` lanes. */
-  cursor(plane: Plane): Code;
+  /** A register's base, plus four bytes for each of `lane` lanes. */
+  cursor(index: number, plane: Plane): Code;
 }
 
-/** The fixed addresses of register copies, by `snapshotKey`. */
+/** The fixed addresses of register copies, by `planeKey`. */
 export type Snapshots = Map<number, number>;
-export const snapshotKey = (index: number, plane: Plane): number => 4 * index + plane;
+export const planeKey = (index: number, plane: Plane): number => 4 * index + plane;
 
 const REGISTER_FILES = {
   sgpr: { limit: TEMP_SGPR, spare: TEMP_SGPR + 7, bytes: 4 },
@@ -27,7 +27,7 @@ const REGISTER_FILES = {
 };
 
 /** The i64 distance from register 0 to register `index + offset`. A wild offset reaches a spare temporary. */
-export function indexedDistance(file: "sgpr" | "vgpr", index: number, offset: Code, scope: Scope): Code {
+export function indexedDistance(file: RegisterFile, index: number, offset: Code, scope: Scope): Code {
   const { limit, spare, bytes } = REGISTER_FILES[file];
   const number = scope.keep(i32.add(offset, i32.const(index)), I32);
   return i64.extendS(i32.mul(select(i32.ltU(number, i32.const(limit)), number, i32.const(spare)), i32.const(bytes)));
@@ -60,11 +60,11 @@ export function uniformLeaf(node: Node, scope: Scope, frame: Frame): Code {
   const argument = node.args.length > 0 ? scope.scalar(node.args[0]) : undefined;
   switch (kind) {
     case "sgpr":
-      if (!argument) return i32.load(frame.base(plane), sgprOffset(index));
+      if (!argument) return i32.load(frame.baseOf("sgpr", index, plane), sgprOffset(index));
       return i32.load(i64.add(frame.base(plane), indexedDistance("sgpr", index, argument, scope)), sgprOffset(0));
     case "lane":
       return i32.load(
-        i64.add(frame.base(plane), i64.extendU(i32.shl(argument as Code, i32.const(2)))),
+        i64.add(frame.baseOf("vgpr", index, plane), i64.extendU(i32.shl(argument as Code, i32.const(2)))),
         vgprOffset(index),
       );
     case "rows":
@@ -97,13 +97,13 @@ export function varyingLeaf(node: Node, scope: Scope, frame: Frame, group: LaneG
   const extraBytes = 4 * group.extraLanes;
   switch (kind) {
     case "vgpr": {
-      if (!argument) return v128.load(group.cursor(plane), vgprOffset(index) + extraBytes);
+      if (!argument) return v128.load(group.cursor(index, plane), vgprOffset(index) + extraBytes);
       const distance = indexedDistance("vgpr", index, scope.scalar(argument), scope);
-      return v128.load(i64.add(group.cursor(plane), distance), vgprOffset(0) + extraBytes);
+      return v128.load(i64.add(group.cursor(index, plane), distance), vgprOffset(0) + extraBytes);
     }
     case "lane": {
-      const snapshot = snapshots.get(snapshotKey(index, plane));
-      const base = snapshot === undefined ? scope.keep(frame.base(plane), I64) : i64.const(0);
+      const snapshot = snapshots.get(planeKey(index, plane));
+      const base = snapshot === undefined ? scope.keep(frame.baseOf("vgpr", index, plane), I64) : i64.const(0);
       return gather(base, snapshot ?? vgprOffset(index), scope.once(argument), scope);
     }
     case "staged": {

@@ -1,8 +1,8 @@
-// Finds the code that can be reached from one place without an indirect jump, and cuts it into blocks of runs.
+// Finds the code that can be reached from one place without an indirect jump, and cuts it into blocks.
 import { decode } from "../isa/decode.ts";
-import type { Target } from "../isa/instruction.ts";
+import type { Instruction, Target } from "../isa/instruction.ts";
 import { lift } from "../isa/lift.ts";
-import type { ControlStep, FenceStep, MemoryStep, Step, WholeWaveStep } from "../isa/step.ts";
+import type { ComputeStep, ControlStep, FenceStep, MemoryStep, Step, WholeWaveStep } from "../isa/step.ts";
 import { Run } from "./run.ts";
 
 /** Long straight code is cut so that it can be spread over several functions. */
@@ -29,27 +29,83 @@ export function placeAt(position: number, mode: number): Place {
 }
 
 export const positionOf = (place: Place): number => place % POSITIONS;
-const modeOf = (place: Place): number => modes[Math.floor(place / POSITIONS)];
+export const modeOf = (place: Place): number => modes[Math.floor(place / POSITIONS)];
 
-export type Item = Run | { step: MemoryStep | WholeWaveStep | FenceStep; offset: number; after: Place };
+type Branch = Extract<ControlStep, { kind: "branch" }>;
 
-export interface Block {
+/** A step that is compiled by itself. */
+export interface LoneStep {
+  step: MemoryStep | WholeWaveStep | FenceStep;
+  offset: number;
+  after: Place;
+}
+
+/** A step that can be part of a run. */
+export interface ArithmeticStep {
+  step: ComputeStep | Required<Branch>;
+  offset: number;
   place: Place;
-  instructions: number;
-  /** By the place of each of its runs. */
-  instructionsBefore: Map<Place, number>;
-  items: Item[];
-  /** The step that ends it, and that step's instruction. A branch's condition is in the last run. */
+  instruction: Instruction;
+  /** How many of its block's instructions come before it. */
+  earlier: number;
+}
+
+export type Item = Run | LoneStep;
+
+export const isArithmetic = (placed: LoneStep | ArithmeticStep): placed is ArithmeticStep =>
+  placed.step.kind === "compute" || placed.step.kind === "branch";
+
+function addTo(run: Run, { step, offset }: ArithmeticStep): boolean {
+  return step.kind === "branch" ? run.endWithBranch(step.condition, offset) : run.append(step, offset);
+}
+
+/** A new run that starts with the step. */
+export function runOf(first: ArithmeticStep, { waveSize, tracking }: Variant): Run {
+  const run = new Run(waveSize, tracking, first.place);
+  addTo(run, first);
+  return run;
+}
+
+export class Block {
+  instructions = 0;
+  /** A branch's condition is the last. */
+  readonly steps: (LoneStep | ArithmeticStep)[] = [];
+  /** The step that ends it, and that step's instruction. */
   exit?: ControlStep;
-  exitOffset: number;
+  exitOffset = 0;
   /** Where a branch goes when taken, and where all else goes on. */
   taken?: Place;
   next?: Place;
+  /** By the place of each of its runs. */
+  readonly instructionsBefore = new Map<Place, number>();
+  private fused?: Item[];
+
+  constructor(
+    readonly place: Place,
+    private readonly variant: Variant,
+  ) {}
+
+  /** Its steps with the arithmetic fused into runs, which is costly, and done only when asked for. */
+  get items(): Item[] {
+    if (this.fused) return this.fused;
+    const items: Item[] = [];
+    for (const placed of this.steps) {
+      const last = items.at(-1);
+      if (!isArithmetic(placed)) items.push(placed);
+      else if (!(last instanceof Run && addTo(last, placed))) {
+        items.push(runOf(placed, this.variant));
+        this.instructionsBefore.set(placed.place, placed.earlier);
+      }
+    }
+    this.fused = items;
+    return items;
+  }
 }
 
 /** One step, or an instruction that has none. */
 interface Link {
   step?: Step;
+  instruction?: Instruction;
   taken?: Place;
   next?: Place;
 }
@@ -58,8 +114,13 @@ const FINAL_STEPS = new Set(["end", "trap", "unsupported"]);
 const INLINE_STEPS = new Set(["compute", "memory", "whole-wave", "fence", "wait"]);
 const STEPS_PER_INSTRUCTION = 4;
 
-function stepsAt({ code, target, waveSize }: Variant, offset: number, mode: number): { steps: Step[]; size: number } {
-  const refuse = (what: string) => ({ steps: [{ kind: "unsupported", what } as const], size: 4 });
+interface Lifted {
+  steps: Step[];
+  instruction?: Instruction;
+}
+
+function stepsAt({ code, target, waveSize }: Variant, offset: number, mode: number): Lifted {
+  const refuse = (what: string): Lifted => ({ steps: [{ kind: "unsupported", what }] });
   if (offset + 4 > code.byteLength) return refuse("code outside its code object");
   const instruction = decode(target, waveSize, code, offset);
   if (!instruction) {
@@ -67,17 +128,19 @@ function stepsAt({ code, target, waveSize }: Variant, offset: number, mode: numb
   }
   const steps = lift(instruction, { target, waveSize, mode, offset });
   if (steps.length > STEPS_PER_INSTRUCTION) throw new Error(`${instruction.mnemonic} has ${steps.length} steps`);
-  return { steps, size: instruction.size };
+  return { steps, instruction };
 }
 
 function linkInstruction(variant: Variant, place: Place, links: Map<Place, Link>): void {
   const offset = positionOf(place) - (positionOf(place) % STEPS_PER_INSTRUCTION);
   const mode = modeOf(place);
-  const { steps, size } = stepsAt(variant, offset, mode);
+  const { steps, instruction } = stepsAt(variant, offset, mode);
+  const size = instruction?.size ?? 4;
   if (steps.length === 0) links.set(place, { next: placeAt(offset + size, mode) });
   steps.forEach((step, index) => {
     const position = index + 1 < steps.length ? offset + index + 1 : offset + size;
-    const link: Link = { step, next: placeAt(position, step.kind === "mode" ? (step.value ?? mode) : mode) };
+    const next = placeAt(position, step.kind === "mode" ? (step.value ?? mode) : mode);
+    const link: Link = { step, instruction, taken: undefined, next };
     if (step.kind === "branch") link.taken = placeAt(step.target, mode);
     const leaves =
       FINAL_STEPS.has(step.kind) ||
@@ -117,27 +180,19 @@ function buildBlock(
   links: Map<Place, Link>,
   stopsAt: (place: Place) => boolean,
 ): Block {
-  const block: Block = { place: start, instructions: 0, instructionsBefore: new Map(), items: [], exitOffset: 0 };
-  const addToRun = (place: Place, add: (run: Run) => boolean) => {
-    const last = block.items.at(-1);
-    if (last instanceof Run && add(last)) return;
-    const run = new Run(variant.waveSize, variant.tracking, place);
-    add(run);
-    block.items.push(run);
-    block.instructionsBefore.set(place, block.instructions - Number(positionOf(place) % STEPS_PER_INSTRUCTION === 0));
-  };
+  const block = new Block(start, variant);
   for (let place = start; ; place = block.next as Place) {
-    const { step, taken, next } = links.get(place) as Link;
+    const { step, instruction, taken, next } = links.get(place) as Link;
     const offset = positionOf(place) - (positionOf(place) % STEPS_PER_INSTRUCTION);
+    const earlier = block.instructions;
     if (offset === positionOf(place)) block.instructions++;
     block.next = next;
     block.exitOffset = offset;
-    if (step?.kind === "compute") addToRun(place, (run) => run.append(step, offset));
-    else if (step?.kind === "memory" || step?.kind === "whole-wave" || step?.kind === "fence") {
-      block.items.push({ step, offset, after: next as Place });
-    } else if (step && step.kind !== "wait") {
-      const condition = step.kind === "branch" ? step.condition : undefined;
-      if (condition) addToRun(place, (run) => run.endWithBranch(condition, offset));
+    if (step?.kind === "compute" || (step?.kind === "branch" && step.condition))
+      block.steps.push({ step, offset, place, instruction, earlier } as ArithmeticStep);
+    if (step?.kind === "memory" || step?.kind === "whole-wave" || step?.kind === "fence") {
+      block.steps.push({ step, offset, after: next as Place });
+    } else if (step && step.kind !== "compute" && step.kind !== "wait") {
       block.exit = step;
       block.taken = taken;
       return block;

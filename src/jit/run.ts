@@ -4,7 +4,7 @@ import { EXEC } from "../isa/registers.ts";
 import type { ComputeStep, Wave } from "../isa/step.ts";
 import { bool, i32, pack, type Value } from "../isa/value.ts";
 import { Graph } from "./graph.ts";
-import { leaf, type Node, type Plane, VALUES } from "./node.ts";
+import { leaf, type Node, type Plane, reachable, VALUES } from "./node.ts";
 import type { Place } from "./region.ts";
 
 /** Longer runs gain nothing: their values no longer fit in the processor's registers. */
@@ -35,6 +35,8 @@ export class Run {
   readonly decisions: Decision[] = [];
   /** The i64 mask of the loop, once the run has work for one. */
   exec: Node | undefined;
+  /** The offset of an instruction that the loop works for. */
+  loopOffset: number | undefined;
   /** EXEC as the run found it, and after the steps so far. */
   readonly initialExec: Node;
   currentExec: Node;
@@ -69,6 +71,13 @@ export class Run {
     return roots;
   }
 
+  /** Whether it picks registers of the file by a number that is known only when it runs. */
+  indexes(file: "sgpr" | "vgpr"): boolean {
+    const writes = [...(file === "sgpr" ? this.scalarWrites : this.vectorWrites).values()];
+    const isIndexed = ({ kind, args }: Node): boolean => kind === file && args.length > 0;
+    return writes.some(({ offset }) => offset) || reachable(this.roots).some(isIndexed);
+  }
+
   /** False, and nothing is added, if the step needs registers that this run has yet to store. */
   append(step: ComputeStep, offset: number): boolean {
     if (this.closed || this.graph.size > MAX_NODES || this.readAcrossLanes.size > MAX_REGISTERS_READ_ACROSS_LANES)
@@ -80,7 +89,10 @@ export class Run {
       return false;
     }
     this.empty = false;
-    if (trial.usesLoop) this.exec = trial.exec;
+    if (trial.usesLoop) {
+      this.exec = trial.exec;
+      this.loopOffset = offset;
+    }
     for (const index of trial.readAcrossLanes) this.readAcrossLanes.add(index);
     for (const write of trial.scalarWrites) this.record(this.scalarWrites, write);
     for (const write of trial.vectorWrites) this.record(this.vectorWrites, write);

@@ -47,24 +47,16 @@ export function splitIntoUnits(blocks: Block[]): Block[][] {
   return units;
 }
 
-/** Makes a unit small and quick to compile. It counts down the i32 at `counter`, and calls `onHot` once that is negative. */
-export interface Probation {
-  counter: number;
-  onHot(unit: number): void;
-  /** As `emitRun` takes it. */
-  fullnessOf?(run: Run): number | undefined;
-}
+export const labelOf = ([first]: Block[], { tracking }: Variant): string =>
+  `${tracking ? "tracking" : "unit"}_0x${positionOf(first.place).toString(16)}`;
 
-export function buildUnit(
-  blocks: Block[],
-  number: number,
-  variant: Variant,
-  environment: Environment,
-  probation?: Probation,
-): ModuleBuilder {
-  const label = `${variant.tracking ? "tracking" : "unit"}_0x${positionOf(blocks[0].place).toString(16)}`;
-  return new ModuleBuilder(label, UNIT_SIGNATURE, (fn) =>
-    new UnitEmitter(new Frame(fn, variant, environment, !probation), blocks, number, probation).emit(),
+/** Takes a block's instructions off the i32 at `counter`. One that starts within an instruction has none, but may loop. */
+export const spend = (counter: number, { instructions }: Block): Code =>
+  i32.store(counter, 0, i32.sub(i32.load(counter), i32.const(Math.max(1, instructions))));
+
+export function buildUnit(blocks: Block[], number: number, variant: Variant, environment: Environment): ModuleBuilder {
+  return new ModuleBuilder(labelOf(blocks, variant), UNIT_SIGNATURE, (fn) =>
+    new UnitEmitter(new Frame(fn, variant, environment, true), blocks, number).emit(),
   );
 }
 
@@ -80,8 +72,7 @@ export class UnitEmitter {
   constructor(
     protected readonly frame: Frame,
     private readonly blocks: Block[],
-    private readonly number: number,
-    private readonly probation?: Probation,
+    protected readonly number: number,
   ) {
     this.indexes = new Map(blocks.map(({ place }, index) => [place, index]));
     this.labels = blocks.map(() => new Label());
@@ -98,7 +89,7 @@ export class UnitEmitter {
       });
       return [labelled(this.atBarrier, code), this.emitBarrier()];
     });
-    return [this.emitHeatCheck(), body, unreachable];
+    return [body, unreachable];
   }
 
   /** The one that is being emitted. */
@@ -121,34 +112,23 @@ export class UnitEmitter {
     ];
   }
 
-  private emitHeatCheck(): Code {
-    if (!this.probation) return [];
-    const { counter, onHot } = this.probation;
-    const tell = this.frame.fn.module.call(onHot, { params: [I32] }, i32.const(this.number));
-    return when(i32.ltS(i32.load(counter), i32.const(0)), tell);
-  }
-
   private emitBlock(block: Block): Code {
     const body = (again?: Label): Code => {
       this.selfLoop = again;
-      // A block that starts within an instruction counts none, but may loop.
-      const spend = (counter: number) =>
-        i32.store(counter, 0, i32.sub(i32.load(counter), i32.const(Math.max(1, block.instructions))));
-      const code: Code[] = [spend(FIXED.fuel), this.probation ? spend(this.probation.counter) : []];
-      let condition: Code | undefined;
-      const reuse = this.frame.hot ? new AddressReuse() : undefined;
-      for (const item of block.items) {
-        const emitted = this.emitItem(item, reuse?.pass(item));
-        code.push(emitted.code);
-        condition = emitted.condition;
-      }
-      return [code, this.emitExit(block, condition)];
+      const { code, condition } = this.emitSteps(block);
+      return [spend(FIXED.fuel, block), code, this.emitExit(block, condition)];
     };
     return block.taken === block.place ? loop(body) : body();
   }
 
+  protected emitSteps({ items }: Block): EmittedRun {
+    const reuse = new AddressReuse();
+    const emitted = items.map((item) => this.emitItem(item, reuse.pass(item)));
+    return { code: emitted.map(({ code }) => code), condition: emitted.at(-1)?.condition };
+  }
+
   protected emitItem(item: Item, sameAddressesAs: MemoryStep | undefined): EmittedRun {
-    if (item instanceof Run) return emitRun(item, this.frame, this.probation?.fullnessOf?.(item));
+    if (item instanceof Run) return emitRun(item, this.frame);
     return { code: this.emitStep(item, { sameAddressesAs }, this.leave(item.after, Status.ready, 0)) };
   }
 

@@ -54,9 +54,8 @@ const section = (items: readonly Code[]): ByteWriter => new ByteWriter().write(v
 export class ModuleBuilder {
   private readonly typeIndexes = new Map<string, number>();
   private readonly types: Code[] = [];
-  private readonly imports: { callee: Callee | ModuleBuilder; type: number }[] = [];
+  private readonly imports: { callee: Callee; type: number }[] = [];
   private table?: WebAssembly.Table;
-  private instance?: Callee;
   private readonly body = new ByteWriter();
   private readonly type: number;
 
@@ -72,8 +71,7 @@ export class ModuleBuilder {
     this.type = this.typeOf(signature);
   }
 
-  /** A module that is called is instantiated along with its first caller. */
-  call(callee: Callee | ModuleBuilder, signature: Signature, ...args: Code[]): Code {
+  call(callee: Callee, signature: Signature, ...args: Code[]): Code {
     // One JavaScript function can serve under several signatures.
     const type = this.typeOf(signature);
     const index = this.imports.findIndex((entry) => entry.callee === callee && entry.type === type);
@@ -102,17 +100,9 @@ export class ModuleBuilder {
   }
 
   instantiate<F extends Callee>(memory: WebAssembly.Memory): F {
-    const callees = this.imports.map(({ callee }) =>
-      callee instanceof ModuleBuilder ? callee.shared(memory) : callee,
-    );
-    const imports = { f: { ...callees }, env: { memory, table: this.table } };
+    const imports = { f: { ...this.imports.map(({ callee }) => callee) }, env: { memory, table: this.table } };
     const module = new WebAssembly.Module(this.bytes());
     return new WebAssembly.Instance(module, imports as unknown as WebAssembly.Imports).exports.run as F;
-  }
-
-  private shared(memory: WebAssembly.Memory): Callee {
-    this.instance ??= this.instantiate(memory);
-    return this.instance;
   }
 
   private typeOf({ params, result }: Signature): number {

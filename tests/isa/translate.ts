@@ -10,6 +10,8 @@ import { targetNamed } from "../../src/isa/targets.ts";
 import type { Environment } from "../../src/jit/environment.ts";
 import { removeDeadWrites } from "../../src/jit/liveness.ts";
 import { discoverRegion, type Place, placeAt, type Variant } from "../../src/jit/region.ts";
+import { buildColdUnit } from "../../src/jit/templates/cold-unit.ts";
+import { Templates } from "../../src/jit/templates/library.ts";
 import { buildUnit, splitIntoUnits } from "../../src/jit/unit.ts";
 import { codeObjectsIn } from "./listing.ts";
 
@@ -24,14 +26,17 @@ export function withJit<Result>(use: (environment: () => Environment) => Result)
   }
 }
 
-const PROBATION = { counter: 0, onHot() {} };
+const WARMING = { counter: 0, onHot() {} };
+const templatesOf = new WeakMap<Environment, Templates>();
 
 /** Translates all that `start` reaches without a call. Throws if V8 refuses any of it. */
 export function translate(variant: Variant, start: Place, environment: Environment, hot: boolean) {
   const region = discoverRegion(variant, start, () => false);
-  removeDeadWrites(region);
+  if (hot) removeDeadWrites(region);
+  const templates = templatesOf.get(environment) ?? new Templates(environment);
+  templatesOf.set(environment, templates);
   for (const blocks of splitIntoUnits(region)) {
-    const bytes = buildUnit(blocks, 1, variant, environment, hot ? undefined : PROBATION).bytes();
+    const bytes = (hot ? buildUnit : buildColdUnit)(blocks, 1, variant, environment, templates, WARMING).bytes();
     // Compiling is slower, but says what is wrong.
     if (!WebAssembly.validate(bytes)) new WebAssembly.Module(bytes);
   }

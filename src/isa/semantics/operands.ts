@@ -45,9 +45,9 @@ function inlineFloatWord(value: number, format: Format, word: number): Value {
   return i32(isInverseTwoPi ? 0x3118 : (value < 0 ? 0x8000 : 0) | ((Math.log2(Math.abs(value)) + 15) << 10));
 }
 
-function literalWord(value: number, format: Format, word: number): Value {
-  if (format === "f64") return i32(word === 0 ? 0 : value);
-  return i32(word === 0 ? value : format === "i64" ? value >> 31 : 0);
+function literalWord(value: Value, format: Format, word: number): Value {
+  if (format === "f64") return word === 0 ? i32(0) : value;
+  return word === 0 ? value : format === "i64" ? value.shrS(31) : i32(0);
 }
 
 /** Sources are numbered from 0, and start at operand `firstSource`. The destination is operand 0. */
@@ -176,17 +176,21 @@ export class Operands {
         return this.vgpr(operand.index + word, position);
       case "integer":
       case "immediate":
-        return i32(word === 0 ? operand.value : operand.value >> 31);
+        return word === 0 ? this.constant(operand) : this.constant(operand).shrS(31);
       case "float":
         return inlineFloatWord(operand.value, format, word);
       case "literal":
-        return literalWord(operand.value, format, word);
+        return literalWord(this.constant(operand), format, word);
       case "special": {
         const special = SPECIAL_OPERANDS[operand.name];
         if (!special) throw new Error(`${this.instruction.mnemonic} cannot read ${operand.name}`);
         return special(this.wave, this.context)[word];
       }
     }
+  }
+
+  private constant(operand: Operand & { value: number }): Value {
+    return operand.heldIn === undefined ? i32(operand.value) : this.wave.sgpr(operand.heldIn);
   }
 
   private vgpr(index: number, position: number): Value {

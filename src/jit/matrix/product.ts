@@ -2,9 +2,7 @@
 import type { Matrix } from "../../isa/matrix/product.ts";
 import type { WholeWaveStep } from "../../isa/step.ts";
 import { type Code, I64 } from "../../wasm/code.ts";
-import { ModuleBuilder } from "../../wasm/module.ts";
 import { i64, memory } from "../../wasm/ops.ts";
-import type { Environment } from "../environment.ts";
 import type { Frame } from "../frame.ts";
 import { FIXED_BYTES, VGPR_BYTES, vgprOffset } from "../layout.ts";
 import { ORIGINS, type Plane, UNWRITTEN, VALUES } from "../node.ts";
@@ -15,15 +13,11 @@ import type { Routine } from "./quads.ts";
 /** Room for the largest C, above the converted inputs. */
 const ADDEND_COPY = FIXED_BYTES - 32 * VGPR_BYTES;
 
-const routines = new WeakMap<Environment, Map<string, ModuleBuilder>>();
-
 type Build = (routine: Routine, addressOf: (matrix: Matrix) => Code, results: Code[]) => Code;
 
 export function emitProduct({ product, writes: [{ count }] }: WholeWaveStep, frame: Frame): Code {
   const { a, b, c, d, indices, scales = [] } = product;
   const { environment } = frame;
-  const known = routines.get(environment) ?? new Map();
-  routines.set(environment, known);
   const inputs = [a, b, c, indices, ...scales].filter((input): input is Matrix => input?.register !== undefined);
   const addressIn = (plane: Plane, register: number) => i64.add(frame.base(plane), i64.const(vgprOffset(register)));
   // Tiles of D are written while others of C are still to be read.
@@ -38,13 +32,10 @@ export function emitProduct({ product, writes: [{ count }] }: WholeWaveStep, fra
     }
     const args = [...sources, ...planes.map((plane) => addressIn(plane, d))];
     const signature = { params: args.map(() => I64 as typeof I64) };
-    const routine =
-      known.get(name) ??
-      new ModuleBuilder(name, signature, (fn) => {
-        const params = fn.params.map(({ get }) => get);
-        return build({ fn, environment }, (input) => params[inputs.indexOf(input)], params.slice(inputs.length));
-      });
-    known.set(name, routine);
+    const routine = environment.routine(name, signature, (fn) => {
+      const params = fn.params.map(({ get }) => get);
+      return build({ fn, environment }, (input) => params[inputs.indexOf(input)], params.slice(inputs.length));
+    });
     return [copy, frame.fn.module.call(routine, signature, ...args)];
   };
 

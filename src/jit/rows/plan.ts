@@ -2,7 +2,6 @@
 import { type MemoryStep, type RegisterRange, registerRun } from "../../isa/step.ts";
 import type { RowAccess } from "../hooks.ts";
 import { hasVector, type Liveness, liveness } from "../liveness.ts";
-import { reachable } from "../node.ts";
 import type { Block, Item, Place } from "../region.ts";
 import { Run } from "../run.ts";
 import { type Kept, Registers } from "./registers.ts";
@@ -36,10 +35,6 @@ export interface BlockPlan {
 
 const allOf = (ranges: RegisterRange[]): number[] => ranges.flatMap(({ first, count }) => registerRun(first, count));
 
-const indexesRegisters = (run: Run): boolean =>
-  [...run.vectorWrites.values()].some(({ offset }) => offset) ||
-  reachable(run.roots).some(({ kind, args }) => kind === "vgpr" && args.length > 0);
-
 function addressStride({ vectorAddress }: MemoryStep, registers: Registers): number | undefined {
   if (!vectorAddress || (vectorAddress.wide && registers.kept(vectorAddress.index + 1)?.stride !== 0)) return undefined;
   return registers.kept(vectorAddress.index)?.stride;
@@ -69,7 +64,7 @@ function planAccess(step: MemoryStep, registers: Registers, merged: bigint, plan
 }
 
 function planItem(item: Item, registers: Registers, merged: bigint, planner: Planner): ItemPlan["work"] {
-  if (item instanceof Run) return indexesRegisters(item) ? undefined : new RowRun(item, registers, merged, planner);
+  if (item instanceof Run) return item.indexes("vgpr") ? undefined : new RowRun(item, registers, merged, planner);
   const { step } = item;
   if (step.kind === "memory" && step.space !== "scalar") return planAccess(step, registers, merged, planner);
   if (step.kind !== "whole-wave") return { spreads: [], merges: [] };

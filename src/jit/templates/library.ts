@@ -1,0 +1,135 @@
+// One thread's templates. Each is compiled when it first runs, and again for speed if it runs often.
+import { lift } from "../../isa/lift.ts";
+import { EXEC } from "../../isa/registers.ts";
+import { brIf, type Code, I32, I64, loop, select, when } from "../../wasm/code.ts";
+import { type Callee, type FunctionBuilder, ModuleBuilder } from "../../wasm/module.ts";
+import { i32, i64 } from "../../wasm/ops.ts";
+import type { Environment } from "../environment.ts";
+import { isPartialAt } from "../leaves.ts";
+import { type ArithmeticStep, modeOf, positionOf, type Variant } from "../region.ts";
+import { Run } from "../run.ts";
+import { type Choices, fitsBanks, formOf, generalised } from "./form.ts";
+import { buildTemplate, RECORD, TEMPLATE } from "./template.ts";
+
+/** Two i32 values: how many more runs until the template is compiled (again), and its place in the table. */
+const CELL = { countdown: 0, slot: 4 } as const;
+/** Compiling a template for speed costs about as much as this many runs save. */
+const HOT_RUNS = 10_000;
+/** Work is mostly full if it has had this many waves with all lanes on for each other one. */
+const FULL_WAVES_FOR_EACH_PARTIAL = 7;
+
+export interface Template {
+  cell: number;
+  hasLoop: boolean;
+  writesExec: boolean;
+}
+
+/** A lifter has looked at a constant, so that each value is a form of its own. */
+const BY_VALUE = "by value";
+
+export class Templates {
+  /** Takes a wave and the first of a list of records that ends with a 0. Returns what the last template did. */
+  readonly runList: Callee;
+  private readonly table = new WebAssembly.Table({ element: "anyfunc", initial: 0 });
+  private readonly compilers: (() => number)[] = [];
+  private readonly known = new Map<string, Template | typeof BY_VALUE | undefined>();
+  private readonly fullnessCounters = new Map<number, Template>();
+
+  constructor(private readonly environment: Environment) {
+    this.runList = environment.instantiate(new ModuleBuilder("templates", TEMPLATE, (fn) => this.emitListRunner(fn)));
+  }
+
+  /** Adds the step's parameters to `parameters`. Nothing if it has to be compiled where it stands. */
+  find(step: ArithmeticStep, variant: Variant, parameters: number[]): Template | undefined {
+    const { instruction, place } = step;
+    const { target, waveSize, tracking } = variant;
+    const context = `${target.name} ${waveSize} ${tracking} ${modeOf(place)} ${positionOf(place) % 4} `;
+    // The rules for unwritten bits know of constants, and that a register less itself is 0.
+    const choices = {
+      fixesConstants: tracking && step.step.kind === "compute",
+      fixesSameness: tracking || instruction.mnemonic.includes("swap"),
+    };
+    for (; ; choices.fixesConstants = true) {
+      const form = context + formOf(instruction, choices, parameters);
+      let template = this.known.get(form);
+      if (!template && !this.known.has(form)) {
+        template = fitsBanks(instruction) ? this.define(form, step, variant, { ...choices }) : undefined;
+        this.known.set(form, template);
+      }
+      if (template !== BY_VALUE) return template;
+      parameters.length = 0;
+    }
+  }
+
+  /** Its parameter stays above 0 while the waves that pass it mostly have all their lanes on. */
+  fullnessCounter(waveSize: 32 | 64): Template {
+    const build = ({ params: [wave, record] }: FunctionBuilder): Code => {
+      const change = select(isPartialAt(wave.get, waveSize), i32.const(-FULL_WAVES_FOR_EACH_PARTIAL), i32.const(1));
+      const count = i32.add(i32.load(record.get, RECORD.parameters), change);
+      return [i32.store(record.get, RECORD.parameters, count), i32.const(0)];
+    };
+    const template =
+      this.fullnessCounters.get(waveSize) ??
+      this.add(() => new ModuleBuilder("fullness", TEMPLATE, build), false, false);
+    this.fullnessCounters.set(waveSize, template);
+    return template;
+  }
+
+  private define(form: string, { step, instruction, place }: ArithmeticStep, variant: Variant, choices: Choices) {
+    const { target, waveSize, tracking } = variant;
+    const run = new Run(waveSize, tracking, place);
+    const looked = { atConstant: false, atOffset: false };
+    const general = generalised(instruction, choices, () => {
+      looked.atConstant = true;
+    });
+    if (step.kind === "branch") run.endWithBranch(step.condition, 0);
+    else {
+      const context = {
+        target,
+        waveSize,
+        mode: modeOf(place),
+        get offset() {
+          looked.atOffset = true;
+          return 0;
+        },
+      };
+      const lifted = lift(general.instruction, context)[positionOf(place) % 4];
+      if (lifted?.kind === "compute") run.append(lifted, 0);
+      if (looked.atConstant) return BY_VALUE;
+      if (lifted?.kind !== "compute" || looked.atOffset || run.indexes("sgpr") || run.indexes("vgpr")) return undefined;
+    }
+    const { environment } = this;
+    const build = (hot: boolean) => buildTemplate(form, run, general.constants, { variant, environment, hot });
+    return this.add(build, run.exec !== undefined, run.scalarWrites.has(EXEC) || run.scalarWrites.has(EXEC + 1));
+  }
+
+  private add(build: (hot: boolean) => ModuleBuilder, hasLoop: boolean, writesExec: boolean): Template {
+    const slot = this.table.grow(1);
+    const tiers = hasLoop ? [false, true] : [true];
+    this.compilers[slot] = () => {
+      const hot = tiers.shift();
+      if (hot !== undefined) this.table.set(slot, this.environment.instantiate(build(hot)));
+      return tiers.length > 0 ? HOT_RUNS : 0;
+    };
+    return { cell: this.environment.variable([1, slot]), hasLoop, writesExec };
+  }
+
+  private emitListRunner(fn: FunctionBuilder): Code {
+    const [wave, record] = fn.params;
+    const [cell, countdown, result] = [fn.local(I64), fn.local(I32), fn.local(I32)];
+    const slot = i32.load(cell.get, CELL.slot);
+    const compile = fn.module.call((at: number) => this.compilers[at](), { params: [I32], result: I32 }, slot);
+    return [
+      cell.set(i64.load32U(record.get, RECORD.cell)),
+      loop((next) => [
+        countdown.set(i32.sub(i32.load(cell.get, CELL.countdown), i32.const(1))),
+        when(i32.eqz(countdown.get), countdown.set(compile)),
+        i32.store(cell.get, CELL.countdown, countdown.get),
+        result.set(fn.module.callIndirect(this.table, slot, TEMPLATE, wave.get, record.get)),
+        record.set(i64.add(record.get, i64.load32U(record.get, RECORD.bytes))),
+        brIf(next, i32.wrap(cell.tee(i64.load32U(record.get, RECORD.cell)))),
+      ]),
+      result.get,
+    ];
+  }
+}
