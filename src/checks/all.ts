@@ -2,6 +2,7 @@
 export { deadlock } from "./deadlock/check.ts";
 export { init } from "./init/check.ts";
 export { leaks } from "./leaks/check.ts";
+export { lookups } from "./lookups/check.ts";
 export { memory } from "./memory/check.ts";
 export { misaligned } from "./misaligned/check.ts";
 export { numa } from "./numa/check.ts";

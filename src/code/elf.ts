@@ -168,15 +168,17 @@ export class Elf {
 
   get dynamicRelocations(): Relocation[] {
     const sections = this.sections.filter(({ type, loaded }) => type === SHT_RELA && loaded);
-    return sections.flatMap((section) => {
-      const table = this.#contents(section);
-      return records(table, RELOCATION_BYTES, (at) => ({
-        address: readU64(table, at),
-        type: table.readUInt32LE(at + 8),
-        symbol: table.readUInt32LE(at + 12),
-        addend: table.readBigInt64LE(at + 16),
-      }));
-    });
+    return sections.flatMap((section) => this.relocationsIn(section));
+  }
+
+  relocationsIn(section: Section): Relocation[] {
+    const table = this.#contents(section);
+    return records(table, RELOCATION_BYTES, (at) => ({
+      address: readU64(table, at),
+      type: table.readUInt32LE(at + 8),
+      symbol: table.readUInt32LE(at + 12),
+      addend: table.readBigInt64LE(at + 16),
+    }));
   }
 
   get notes(): Note[] {

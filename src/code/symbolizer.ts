@@ -7,6 +7,7 @@ import { demangle } from "../os/demangle.ts";
 import type { Frame } from "../report/finding.ts";
 import type { CodeObject } from "./code-object.ts";
 import { Elf, type ElfSymbol } from "./elf.ts";
+import { importCalledBefore } from "./imported-call.ts";
 import { findLineTool, lookUpLines } from "./line-tool.ts";
 import { withFile } from "./source.ts";
 
@@ -37,23 +38,23 @@ function withNamelessFile<T>(bytes: Uint8Array, use: (fd: number) => T): T {
   }
 }
 
-function functionsAt(binary: Binary, addresses: number[]): (ElfSymbol | undefined)[] {
+function inHostBinary<T>(path: string, read: (elf: Elf) => T): T | undefined {
   try {
-    if (typeof binary !== "string") {
-      return addresses.map((address) => binary.elf.functionAt(address) ?? binary.elf.unsizedFunctionAt(address));
-    }
-    return withFile(binary, (source) => {
-      const elf = new Elf(source);
-      return addresses.map((address) => elf.functionAt(address));
-    });
+    return withFile(path, (source) => read(new Elf(source)));
   } catch {
     // A library that was deleted or is damaged costs the report its names, and no more.
-    return [];
+    return undefined;
   }
+}
+
+function functionsAt(binary: Binary, addresses: number[]): (ElfSymbol | undefined)[] {
+  if (typeof binary === "string") return inHostBinary(binary, (elf) => addresses.map((at) => elf.functionAt(at))) ?? [];
+  return addresses.map((at) => binary.elf.functionAt(at) ?? binary.elf.unsizedFunctionAt(at));
 }
 
 export class Symbolizer {
   readonly #known = new Map<Binary, Map<number, Frame[]>>();
+  readonly #entries = new Map<string, string | undefined>();
   #tool?: { path: string | undefined };
 
   /** The frames of each stack, innermost first, with inlined ones. One call runs the tool once for each binary. */
@@ -63,7 +64,26 @@ export class Symbolizer {
       if (!this.#known.get(binary)?.has(address)) missing.set(binary, (missing.get(binary) ?? new Set()).add(address));
     }
     for (const [binary, addresses] of missing) this.#learn(binary, [...addresses]);
-    return stacks.map((stack) => stack.flatMap((place) => this.#framesAt(place)));
+    return stacks.map((stack) =>
+      stack.flatMap((place, depth) => {
+        const frames = this.#framesAt(place);
+        return frames.at(-1)?.function ? frames : [...frames, ...this.#entryFrame(place, stack[depth + 1])];
+      }),
+    );
+  }
+
+  /** The function by which a caller entered another host binary, if its call names one. */
+  #entryFrame({ binary: module }: CodeAddress, caller?: CodeAddress): Frame[] {
+    if (typeof module !== "string" || typeof caller?.binary !== "string" || caller.binary === module) return [];
+    const key = `${caller.binary} ${caller.address}`;
+    if (!this.#entries.has(key)) {
+      this.#entries.set(
+        key,
+        inHostBinary(caller.binary, (elf) => importCalledBefore(elf, caller.address + 1)),
+      );
+    }
+    const name = this.#entries.get(key);
+    return name ? [{ function: demangle(name), module }] : [];
   }
 
   #framesAt({ binary, address, module = typeof binary === "string" ? binary : undefined }: CodeAddress): Frame[] {

@@ -60,7 +60,7 @@ function failed(call: Call, entry: Entry, error: unknown): number {
   if (ownStatus !== undefined) return ownStatus;
   const { message, stack } = error as Error;
   const status = error instanceof BadAddress ? statusCode("InvalidValue") : statusOf(error);
-  if (status !== undefined && !entry.returnsValue) return settle(call, status, message);
+  if (status !== undefined && !entry.returnsValue) return settle(call, status, error as Error);
   if (error instanceof UnsupportedCall) {
     reportGap(call, message.includes(call.name) ? message : `${call.name}: ${message}`);
   } else if (status === undefined) {

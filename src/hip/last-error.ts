@@ -2,7 +2,7 @@
 import { FormatError } from "../code/source.ts";
 import { callSite } from "../machine/call.ts";
 import type { HostThread } from "../machine/process.ts";
-import { Refusal } from "../machine/refusal.ts";
+import { Absence, Refusal } from "../machine/refusal.ts";
 import { type Call, type CallTable, define, defineValue, type Out } from "./call.ts";
 import { checkCaptureRules } from "./capture-rules.ts";
 import { expect } from "./handles.ts";
@@ -42,7 +42,7 @@ export function statusOf(error: unknown): number | undefined {
  * Records a call's outcome, and returns the status that the program gets: a call that waited while one of the process's
  * kernels was stopped fails too.
  */
-export function settle(call: Call, status: number, reason?: string): number {
+export function settle(call: Call, status: number, error?: Error): number {
   const { thread, process, release } = call;
   if (process.fault && !NEEDS_NO_DEVICE.has(call.name)) {
     thread.lastError = statusCode("LaunchFailure");
@@ -53,7 +53,8 @@ export function settle(call: Call, status: number, reason?: string): number {
   if (failed || !release.stickyLastError) thread.lastError = status;
   // Missing code has a finding of its own.
   if (!failed || status === PEER_ALREADY_ENABLED || status === statusCode("NoBinaryForGpu")) return status;
-  warnOfCall(call, `${call.name} returned ${statusName(status)}${reason ? `: ${reason}` : ""}`);
+  if (error instanceof Absence) return status;
+  warnOfCall(call, `${call.name} returned ${statusName(status)}${error?.message ? `: ${error.message}` : ""}`);
   return status;
 }
 

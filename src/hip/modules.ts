@@ -5,7 +5,7 @@ import { readBundle } from "../code/bundle.ts";
 import { type ByteSource, bufferSource, FormatError } from "../code/source.ts";
 import { type DeviceKernel, type LoadedCode, Module } from "../machine/module.ts";
 import type { Context, Process } from "../machine/process.ts";
-import { Refusal, UnsupportedCall } from "../machine/refusal.ts";
+import { Absence, Refusal, UnsupportedCall } from "../machine/refusal.ts";
 import { type Call, type CallTable, define, defineValue } from "./call.ts";
 import { fileOf, memorySource, readFatBinary } from "./fat-binaries.ts";
 import { expect, Handles, perProcess } from "./handles.ts";
@@ -99,11 +99,15 @@ export function loadHere(call: Call, module: Module): LoadedCode {
 const loadModule = (call: Call, source: ByteSource, path?: string): number =>
   modules(call).of(loadHere(call, moduleFrom(source, path)));
 
+function sought<T>(call: Call, name: string, found: T | undefined): T {
+  call.machine.events.emit("nameSought", call, name, found !== undefined);
+  if (found === undefined) throw new Absence("NotFound", `the module has no ${name}`);
+  return found;
+}
+
 export function functionIn(call: Call, code: LoadedCode, name: string | undefined): number {
   expect(name, "the name is null or empty");
-  const kernel = code.kernel(name);
-  if (!kernel) throw new Refusal("NotFound", `the module has no kernel ${name}`);
-  return functions(call).of(kernel);
+  return functions(call).of(sought(call, name, code.kernel(name)));
 }
 
 export function listFunctions(call: Call, code: LoadedCode, out: number, room: number): void {
@@ -114,8 +118,8 @@ export function listFunctions(call: Call, code: LoadedCode, out: number, room: n
 
 export function globalIn(call: Call, code: LoadedCode, name: string | undefined): { address: number; size: number } {
   expect(name, "the name is null or empty");
-  const variable = managedVariables(call).get(code.module.managed.get(name) ?? 0) ?? code.variable(name);
-  if (!variable) throw new Refusal("NotFound", `the module has no variable ${name}`);
+  const managed = managedVariables(call).get(code.module.managed.get(name) ?? 0);
+  const variable = sought(call, name, managed ?? code.variable(name));
   // The real runtime frees the variables that it has given out as hipFree does.
   code.module.unloadingWaits = true;
   return variable;

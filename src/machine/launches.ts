@@ -1,6 +1,7 @@
 import type { DevicePlace, EngineEvent, EngineHost, Execution, Launch, Region, WaveStop } from "../exec/launch.ts";
 import { SmallSet } from "../exec/small-set.ts";
 import type { Site } from "../report/finding.ts";
+import { libraryCall } from "../report/library-call.ts";
 import { type Call, callSite } from "./call.ts";
 import { runConstructors } from "./constructors.ts";
 import { HostcallSession } from "./hostcall/hostcall.ts";
@@ -66,7 +67,10 @@ export class RunningLaunch {
   }
 
   launchSite(): Site {
-    return callSite(this.operation.call, "launch", `launched on GPU ${this.operation.stream.context.ordinal}`);
+    const site = callSite(this.operation.call, "launch", `launched on GPU ${this.operation.stream.context.ordinal}`);
+    const entry = libraryCall(site);
+    if (entry) site.detail = `by ${entry}`;
+    return site;
   }
 }
 

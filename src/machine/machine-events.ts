@@ -36,6 +36,8 @@ export interface MachineEvents {
   hostTouched: [call: Call, what: string, touches: readonly Touch[]];
   /** Regions that have been resolved may no longer hold. */
   regionsChanged: [];
+  /** A module has been asked for a kernel or a variable. */
+  nameSought: [call: Call, name: string, wasFound: boolean];
   memoryMisuse: [call: Call, misuse: Misuse];
   kernelEvent: [event: EngineEvent, launch: RunningLaunch];
 }

@@ -11,5 +11,8 @@ export class Refusal extends Error {
   }
 }
 
+/** A "no" to a question that programs ask in their normal course, which earns no warning. */
+export class Absence extends Refusal {}
+
 /** Fails the call with hipErrorNotSupported and an `unsupported` finding. The message names the gap. */
 export class UnsupportedCall extends Error {}

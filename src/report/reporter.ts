@@ -1,8 +1,9 @@
 // What every command does with its findings: filter them, show them as they come, and write the files at the end.
 
-import { printable } from "../base/text.ts";
+import { plural, printable } from "../base/text.ts";
 import { UserError } from "../base/user-error.ts";
 import { checkWritable, readTextFile } from "../os/text-file.ts";
+import { causeOf } from "./causes.ts";
 import { Excerpts } from "./excerpts.ts";
 import { statusForFindings } from "./exit-status.ts";
 import { type ReportFile, reportFiles, writeReport } from "./files.ts";
@@ -44,6 +45,8 @@ export class Reporter {
   readonly #matches = new Map<string, number>();
   readonly #notes = new Set<string>();
   readonly #excerpts = new Excerpts();
+  /** The finding that was shown for each cause, and the later ones that only add to its count. */
+  readonly #causes = new Map<string, Finding[]>();
   #suppressed = 0;
 
   /** Throws a `UserError` for a file that cannot be read or written. */
@@ -64,6 +67,7 @@ export class Reporter {
   /** Shows a new finding. Returns false if it is suppressed. Its count may grow until `finish`. */
   add(finding: Finding): boolean {
     if (this.#suppress(finding)) return false;
+    if (this.#joinsEarlier(finding)) return true;
     this.#excerpts.addTo(finding);
     this.#show(finding);
     return true;
@@ -110,7 +114,7 @@ export class Reporter {
 
   /** The report so far. `extra` joins it. */
   snapshot<Extra extends object>(extra: Extra = {} as Extra): Report & Extra {
-    const report: Report & Extra = { version: 1, findings: this.findings, ...extra };
+    const report: Report & Extra = { version: 1, findings: this.#withJoined(), ...extra };
     if (this.#notes.size > 0) report.notes = [...this.#notes];
     if (this.#suppressed > 0) report.suppressed = this.#suppressed;
     if (this.#matches.size > 0) report.suppressions = [...this.#matches].map(([rule, matches]) => ({ rule, matches }));
@@ -128,6 +132,28 @@ export class Reporter {
   /** `otherwise` is the status when no finding decides it, such as the program's own. */
   exitStatus(otherwise = 0): number {
     return statusForFindings(this.findings, this.#options.errorExitcode) ?? otherwise;
+  }
+
+  #joinsEarlier(finding: Finding): boolean {
+    const cause = causeOf(finding);
+    if (cause === undefined) return false;
+    const same = this.#causes.get(cause) ?? [];
+    this.#causes.set(cause, same);
+    return same.push(finding) > 1;
+  }
+
+  #withJoined(): Finding[] {
+    const groups = new Map([...this.#causes.values()].map((same) => [same[0], same]));
+    return this.findings.map((finding) => {
+      const same = groups.get(finding) ?? [];
+      if (same.length < 2) return finding;
+      const note = `the count includes ${plural(same.length - 1, "other place")} with the same cause`;
+      return {
+        ...finding,
+        count: same.reduce((sum, { count }) => sum + count, 0),
+        notes: [...(finding.notes ?? []), note],
+      };
+    });
   }
 
   #suppress(finding: Finding): boolean {

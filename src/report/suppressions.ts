@@ -2,6 +2,7 @@
 import { basename } from "node:path";
 import { printable } from "../base/text.ts";
 import { UserError } from "../base/user-error.ts";
+import { withoutNumbers } from "./causes.ts";
 import { FINDING_KINDS, type Finding } from "./finding.ts";
 import { endings, mainFrame, shortName } from "./frames.ts";
 
@@ -78,7 +79,7 @@ function condition(key: string, text: string): string {
 }
 
 /** What a message says before its reason, without its numbers: the call and its status, for one. */
-const gist = (message: string): string => message.replace(/: .*/, ":*").replace(/\b\d[\w,.]*/g, "*") || "*";
+const gist = (message: string): string => withoutNumbers(message.replace(/: .*/, ":*")) || "*";
 
 /** Names rather than line numbers, so that the rule outlives edits. A place alone would hide every failure of a library. */
 function ruleFor(finding: Finding): string {

@@ -130,7 +130,10 @@ export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): Map
 /** The items that weigh at most `limit`; or for a function that has none, its lightest. */
 export function lightest<T>(items: T[], functionOf: (item: T) => string, weigh: (item: T) => number, limit: number) {
   return [...groupBy(items, functionOf).values()].flatMap((group) => {
-    const bound = Math.max(limit, Math.min(...group.map(weigh)));
+    const bound = Math.max(
+      limit,
+      group.reduce((least, item) => Math.min(least, weigh(item)), Infinity),
+    );
     return group.filter((item) => weigh(item) <= bound);
   });
 }

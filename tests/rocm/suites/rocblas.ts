@@ -15,15 +15,16 @@ const DATA: RecordFile = {
   headerBytes: 592,
   recordBytes: 576,
   functionOf: (record) => textAt(record, 0),
-  isSmall(record) {
-    if (!isQuick(textAt(record, 128))) return false;
+  sizeOf(record) {
+    // That one must be the first case of its program.
+    if (!isQuick(textAt(record, 128)) || textAt(record, 0) === "multiheaded") return Infinity;
+    const sizes = numbers(record, SIZES, 3);
     const [batches] = numbers(record, BATCH_COUNT, 1);
-    return (
-      numbers(record, SIZES, 3).every((size) => size >= 4 && size <= 130) &&
-      numbers(record, LEADING_DIMENSIONS, 4).every((size) => size <= 1100) &&
-      ((batches > 0 && batches <= 5) || batches === UNSET || batches === -1)
-    );
+    const isEmpty = sizes.some((size) => size < 4) || (batches <= 0 && batches !== UNSET && batches !== -1);
+    const padded = numbers(record, LEADING_DIMENSIONS, 4).map((size) => size / 8);
+    return isEmpty ? Number.MAX_VALUE : Math.max(...sizes, ...padded, 25 * batches);
   },
+  largest: 130,
 };
 
 export const rocblas: Suite = {
@@ -34,6 +35,6 @@ export const rocblas: Suite = {
     const data = join(trial.folder, "sample.data");
     writeSample(trial, DATA, data);
     const command = ["/usr/libexec/rocm/librocblas5-tests/rocblas-test", "--data", data];
-    await runCases(trial, command, await listCases(trial, [...command, "--gtest_filter=-*multiheaded*"]));
+    await runCases(trial, command, await listCases(trial, command));
   },
 };

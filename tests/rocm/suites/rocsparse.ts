@@ -10,12 +10,15 @@ const DATA: RecordFile = {
   headerBytes: 820,
   recordBytes: 800,
   functionOf: (record) => textAt(record, FUNCTION),
-  isSmall(record) {
-    const [m, n, k] = [0, 4, 8].map((at) => record.readInt32LE(at));
-    if (!isQuick(textAt(record, CATEGORY)) || m < 4 || n === 0 || Math.max(m, n, k) > 300) return false;
+  sizeOf(record) {
     // Debian has none of the matrices that are read from files.
-    return !textAt(record, FILE_NAME).startsWith("/") && !/\.(csr|mtx|bsr|b?smtx)\0/.test(record.toString("latin1"));
+    const readsFile = () =>
+      textAt(record, FILE_NAME).startsWith("/") || /\.(csr|mtx|bsr|b?smtx)\0/.test(record.toString("latin1"));
+    if (!isQuick(textAt(record, CATEGORY)) || readsFile()) return Infinity;
+    const [m, n, k] = [0, 4, 8].map((at) => record.readInt32LE(at));
+    return m < 4 || n === 0 ? Number.MAX_VALUE : Math.max(m, n, k);
   },
+  largest: 300,
 };
 
 export const rocsparse: Suite = {

@@ -1,0 +1,27 @@
+// Findings at different places that one change to the source would mend.
+import type { Finding, Site } from "./finding.ts";
+import { mainFrame, ownFrames, placeSites } from "./frames.ts";
+
+export const withoutNumbers = (message: string): string => message.replace(/\b\d[\w,.]*/g, "*");
+
+/** A line leaves out its function, which differs for each instance of a template. */
+const linesOf = (site: Site): unknown[] =>
+  ownFrames(site).map(({ file, line, module, offset, function: name }) =>
+    line ? [file, line] : [module, name, offset],
+  );
+
+/**
+ * Equal for findings with one cause. An unwritten value's cause is its load, wherever it is used. In a kernel without
+ * lines, where each step of an unrolled loop is a place, it is the same misuse of memory from the same allocation.
+ */
+export function causeOf(finding: Finding): string | undefined {
+  const { kind, severity, message, kernel, sites, process } = finding;
+  const load = kind === "uninitialized" ? sites.find(({ role }) => role === "origin") : undefined;
+  const [access, ...more] = load ? [load] : placeSites(finding);
+  const frame = mainFrame(access);
+  if (!frame || (!load && (kernel === undefined || access.role !== "access"))) return undefined;
+  const allocations = sites.filter(({ role }) => role === "allocation").map(linesOf);
+  const what = load ? "" : withoutNumbers(message);
+  const place = frame.line ? linesOf(access) : [frame.module, frame.function ?? kernel, what, allocations];
+  return JSON.stringify([kind, severity, process?.command, place, more.map(linesOf)]);
+}
