@@ -20,7 +20,7 @@ enum { HURRY_MS = 1100, TAKE_OVER_MS = 1600, CTRL_C_MS = 2000, TICK_MS = 10, LON
 // `outcome` is one of these, or the exit status once the report is written.
 enum { RUNNING = -1, REPORTING = -2, TAKEN_OVER = -3 };
 
-static const int stopping[] = {SIGALRM, SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0};
+static const int stopping[] = {SIGALRM, SIGINT, SIGTERM, SIGQUIT, 0};
 static struct sigaction nodes_own[NSIG];
 static sem_t called;
 static _Atomic int cause, outcome = RUNNING, spared;

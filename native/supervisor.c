@@ -1,7 +1,7 @@
 // Starts the program and outlives hipsan just long enough to leave no process behind, even after a SIGKILL.
 // Usage: supervisor SOCKET AUDIT-SETTING PROGRAM [ARG...], where SOCKET is a descriptor that leads to hipsan.
 // It reads signal numbers there, a byte each, and writes lines: "started PID", "failed ERRNO", "ended STATUS",
-// and "killed COUNT" for what the program left running.
+// and "killed COUNT" for what the program left running, which lasts until the next signal.
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { STRAGGLER_GRACE_MS = 2000, SAME_SIGNAL_MS = 500 };
+enum { SAME_SIGNAL_MS = 500 };
 
 static int host;
 
@@ -60,6 +60,7 @@ static _Noreturn void become_program(char **arguments, const sigset_t *mask, pid
   // Said here, so that hipsan knows before the program's first call.
   dprintf(host, "started %d\n", getpid());
   sigprocmask(SIG_SETMASK, mask, NULL);
+  if (getenv("HIPSAN_NOHUP")) signal(SIGHUP, SIG_IGN);
   putenv(arguments[0]);
   execvp(arguments[1], arguments + 1);
   dprintf(host, "failed %d\n", errno);
@@ -79,9 +80,10 @@ int main(int count, char **arguments) {
   if (program < 0) return dprintf(host, "failed %d\n", errno), 0;
 
   struct pollfd watched[] = {{signalfd(-1, &held, SFD_NONBLOCK), POLLIN, 0}, {host, POLLIN, 0}};
-  long received_at[NSIG] = {0}, deadline = 0;
-  while (!deadline || now_ms() < deadline) {
-    poll(watched, 2, deadline ? 50 : -1);
+  long received_at[NSIG] = {0};
+  bool has_ended = false;
+  for (;;) {
+    poll(watched, 2, -1);
     for (struct signalfd_siginfo info; read(watched[0].fd, &info, sizeof info) > 0;) {
       received_at[info.ssi_signo] = now_ms();
     }
@@ -90,17 +92,17 @@ int main(int count, char **arguments) {
     while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
       if (ended != program) continue;
       dprintf(host, "ended %d\n", status);
-      deadline = now_ms() + STRAGGLER_GRACE_MS;
+      has_ended = true;
     }
     if (ended < 0) return 0;
     if (!watched[1].revents) continue;
     unsigned char wanted;
-    if (read(host, &wanted, 1) != 1 || wanted == SIGKILL || wanted >= NSIG || deadline) break;
+    if (read(host, &wanted, 1) != 1 || wanted == SIGKILL || wanted >= NSIG || has_ended) break;
     // A terminal sends Ctrl-C to the whole group, and the program must not get it twice.
     if (now_ms() - received_at[wanted] > SAME_SIGNAL_MS || getpgid(program) != getpgrp()) kill(program, wanted);
   }
   int killed = kill_descendants();
-  if (deadline) dprintf(host, "killed %d\n", killed);
+  if (has_ended) dprintf(host, "killed %d\n", killed);
   else dprintf(host, "ended %d\n", SIGKILL);
   return 0;
 }

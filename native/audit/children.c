@@ -1,5 +1,7 @@
 // Keeps children in the run when they are given an environment of their own, as by `env -i` or Python's `env={...}`:
 // the calls that start programs are bound to wrappers that put back the variables that hipsan needs.
+#include <stdarg.h>
+
 #include "audit.h"
 
 enum { VARIABLES = 3 };
@@ -45,13 +47,43 @@ static void complete_own_environment(void) {
 #define SPAWN(name) WRAP(name) { return real_##name(a, b, c, d, e, (long)COMPLETED((char **)f)); }
 #define INHERIT(name) WRAP(name) { return complete_own_environment(), real_##name(a, b, c, d, e, f); }
 
+// The execl family passes its list on inside libc, where no wrapper sees it. execle's list ends with an environment.
+static long execute_list(const char *call, const char *path, char *first, va_list list) {
+  va_list counted;
+  long count = 1;
+  va_copy(counted, list);
+  for (char *next = first; next; next = va_arg(counted, char *)) count++;
+  va_end(counted);
+  char *arguments[count], **environment = 0;
+  for (long at = 0; at < count; at++) arguments[at] = at ? va_arg(list, char *) : first;
+  if (equals(call, "execve")) {
+    environment = va_arg(list, char **);
+    environment = COMPLETED(environment);
+  } else {
+    complete_own_environment();
+  }
+  return ((int (*)(const char *, char **, char **))libc_function(call))(path, arguments, environment);
+}
+
+#define LIST(name, call)                                           \
+  static long (*real_##name)(long, long, long, long, long, long);  \
+  static long wrapped_##name(const char *path, char *first, ...) { \
+    va_list list;                                                  \
+    va_start(list, first);                                         \
+    long result = execute_list(#call, path, first, list);          \
+    va_end(list);                                                  \
+    return result;                                                 \
+  }
+
+LIST(execl, execv) LIST(execlp, execvp) LIST(execle, execve)
 EXEC(execve) EXEC(execvpe) EXEC(fexecve)
 SPAWN(posix_spawn) SPAWN(posix_spawnp)
 INHERIT(execv) INHERIT(execvp) INHERIT(system) INHERIT(popen)
 
 const struct wrapper child_wrappers[] = {
     WRAPPER(execve), WRAPPER(execvpe), WRAPPER(fexecve), WRAPPER(posix_spawn), WRAPPER(posix_spawnp),
-    WRAPPER(execv),  WRAPPER(execvp),  WRAPPER(system),  WRAPPER(popen),       {0},
+    WRAPPER(execv),  WRAPPER(execvp),  WRAPPER(system),  WRAPPER(popen),       WRAPPER(execl),
+    WRAPPER(execlp), WRAPPER(execle),  {0},
 };
 
 __attribute__((constructor)) static void on_load(int count, char **arguments, char **environment) {

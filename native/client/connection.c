@@ -12,6 +12,7 @@
 struct channel *channel;
 struct window device_window;
 static _Atomic pid_t connected_pid;
+static bool parent_was_connected;
 static pthread_mutex_t connecting = PTHREAD_MUTEX_INITIALIZER;
 
 // ThreadSanitizer and MemorySanitizer keep the first for themselves. Every version leaves the second to the program.
@@ -43,7 +44,8 @@ static struct window free_window(void) {
 
 static void introduce_process(void) {
   uint64_t words[ARGUMENT_WORDS] = {
-      ADDRESS(channel), ADDRESS(&environ), ADDRESS(&records), ADDRESS(services), device_window.low, device_window.high,
+      ADDRESS(channel), ADDRESS(&environ), ADDRESS(&records), ADDRESS(services),
+      device_window.low, device_window.high, parent_was_connected,
   };
   call_host(CALL_START, words, NULL);
 }
@@ -70,6 +72,7 @@ static void start_afresh(void) {
   pthread_mutex_init(&connecting, NULL);
   forget_descriptors();
   if (!channel) return;
+  parent_was_connected = true;
   mprotect(channel, sizeof *channel, PROT_READ);
   channel = NULL;
   connected_pid = 0;

@@ -1,8 +1,8 @@
 // The signals that end a run, and how long the program has to act on them. native/standby.c allows for these times.
 import { constants } from "node:os";
 
-const STOPPING = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const;
-const PASSED_ON = ["SIGUSR1", "SIGUSR2"] as const;
+/** Node forgets that SIGHUP was to be ignored, but the shell names the command that it ran. */
+export const isUnderNohup = (env: Record<string, string | undefined>): boolean => /(^|\/)nohup$/.test(env._ ?? "");
 
 /** Whoever sends the others, such as a batch system, soon follows with SIGKILL. */
 export const graceMs = (signal: NodeJS.Signals): number => (signal === "SIGINT" ? 3000 : 1000);
@@ -19,6 +19,7 @@ export interface SignalTarget {
 
 /** This process stands for the program. */
 export function relaySignals(target: SignalTarget): void {
-  for (const signal of STOPPING) process.on(signal, () => target.interrupt(signal));
-  for (const signal of PASSED_ON) process.on(signal, () => target.passOn(signal));
+  for (const signal of ["SIGINT", "SIGTERM", "SIGQUIT"] as const) process.on(signal, () => target.interrupt(signal));
+  process.on("SIGHUP", () => isUnderNohup(process.env) || target.interrupt("SIGHUP"));
+  for (const signal of ["SIGUSR1", "SIGUSR2"] as const) process.on(signal, () => target.passOn(signal));
 }

@@ -33,6 +33,10 @@ export interface LinkContext {
 /** As many as the scheduler runs from one stream in a turn, so that neither gets far ahead of the other. */
 const MESSAGES_A_TURN = 64;
 
+const FORKED_AFTER_START =
+  "warning: a process that was forked after its parent had started HIP went on to use it. hipsan starts it afresh, but " +
+  "on ROCm it cannot use the GPU. Fork before the first HIP call, or use exec, as multiprocessing's spawn method does";
+
 const commandOf = (pid: number): string => readProc(`${pid}/cmdline`).replace(/\0$/, "").replaceAll("\0", " ");
 
 export class Link {
@@ -159,6 +163,7 @@ export class Link {
         process.isStranded = true;
       };
       machine.offerTargets(() => targetsOf(process, memory, program.registry.allBinaries()));
+      if (word(6)) machine.options.onNote?.(FORKED_AFTER_START);
       this.process = process;
       this.process.space.attachHost(program);
       this.program = program;

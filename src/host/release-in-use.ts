@@ -13,6 +13,7 @@ import {
   releaseBefore,
   releaseWithHip,
 } from "../hip/releases.ts";
+import type { Environment } from "../machine/device.ts";
 import type { Process } from "../machine/process.ts";
 import { mappedFiles } from "../os/proc.ts";
 import { NATIVE_FOLDER } from "../os/system.ts";
@@ -57,9 +58,9 @@ function installedIn(folder: string, soname: number): Found | undefined {
   return numbers?.[0] === soname ? byHipVersion(numbers) : undefined;
 }
 
-function readProgram(pid: number): { searchPath: string[]; compilers: string } {
+function readProgram(program: string): { searchPath: string[]; compilers: string } {
   try {
-    const path = realpathSync(`/proc/${pid}/exe`);
+    const path = realpathSync(program);
     return withFile(path, (source) => {
       const elf = new Elf(source);
       const comment = elf.section(".comment");
@@ -74,10 +75,18 @@ function readProgram(pid: number): { searchPath: string[]; compilers: string } {
   }
 }
 
-function find(process: Process, soname: number): Found | undefined {
-  const { pid, environment } = process;
-  const { searchPath, compilers } = readProgram(pid);
-  const loaded = mappedFiles(pid).flatMap(({ path }) => (/\.so\b/.test(path) ? dirname(path) : []));
+/** A program as the loader sees it. */
+interface Loaded {
+  program: string;
+  libraries: string[];
+  environment: Environment;
+  /** Takes a path from the program's working folder. */
+  resolve(path: string): string;
+}
+
+function find(soname: number, { program, libraries, environment, resolve }: Loaded): Found | undefined {
+  const { searchPath, compilers } = readProgram(program);
+  const loaded = libraries.flatMap((path) => (/\.so\b/.test(path) ? dirname(path) : []));
   const folders = [
     ...searchPath,
     ...(environment.LD_LIBRARY_PATH?.split(":") ?? []),
@@ -86,7 +95,7 @@ function find(process: Process, soname: number): Found | undefined {
     ...SYSTEM_FOLDERS,
   ];
   for (const folder of new Set(folders)) {
-    const found = installedIn(pathIn(process, folder), soname);
+    const found = installedIn(resolve(folder), soname);
     if (found) return found;
   }
   const builtWith = /AMD clang version .*? roc-(\d+\.\d+\.\d+)/.exec(compilers)?.[1];
@@ -96,9 +105,18 @@ function find(process: Process, soname: number): Found | undefined {
 export const noteOnUnlisted = (unlisted: string, { name }: Release): string =>
   `hipsan does not know ${unlisted}, and behaves as ROCm ${name}`;
 
+export function releaseFor(soname: number, loaded: Loaded): Found & { release: Release } {
+  const { release, unlisted } = find(soname, loaded) ?? {};
+  return release?.soname === soname ? { release, unlisted } : { release: newestRelease(soname) };
+}
+
 export function releaseInUse(process: Process, soname: number): Release {
-  const { release, unlisted } = find(process, soname) ?? {};
-  if (release?.soname !== soname) return newestRelease(soname);
+  const { release, unlisted } = releaseFor(soname, {
+    program: `/proc/${process.pid}/exe`,
+    libraries: mappedFiles(process.pid).map(({ path }) => path),
+    environment: process.environment,
+    resolve: (path) => pathIn(process, path),
+  });
   if (unlisted) process.machine.options.onNote?.(noteOnUnlisted(unlisted, release));
   return release;
 }

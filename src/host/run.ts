@@ -79,7 +79,7 @@ export class Search {
     const stdin = options.stdio?.[0] ?? 0;
     const input = isSearch && stdin !== "ignore" ? new RepeatedInput(stdin) : undefined;
     const launch: Plan["launch"] =
-      this.launch ?? ((socketName, onStarted) => startSupervised(command, socketName, options, input, onStarted));
+      this.launch ?? ((socketName, watcher) => startSupervised(command, socketName, options, input, watcher));
     const sieve = new Sieve(options);
     try {
       for (let seed = firstSeed; ; seed++) {

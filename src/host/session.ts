@@ -1,5 +1,6 @@
 // One execution of the program, on one machine.
 import { installChecks } from "../checks/install.ts";
+import { hasWorkAhead } from "../machine/host-activity.ts";
 import { Machine, type MachineOptions } from "../machine/machine.ts";
 import { EXIT_CANNOT_RUN, isProgramError } from "../report/exit-status.ts";
 import type { Finding } from "../report/finding.ts";
@@ -15,7 +16,7 @@ import { Server } from "./server.ts";
 import type { Sieve } from "./sieve.ts";
 import type { Standby } from "./standby.ts";
 import { overtimeFinding, runningLaunches, whereAllStand } from "./standing.ts";
-import type { Ending, Supervised } from "./supervised.ts";
+import type { Ending, Supervised, Watcher } from "./supervised.ts";
 
 /** How often the standby learns of counts that have grown, and of the kernels that run. */
 const JOURNAL_MS = 500;
@@ -28,7 +29,7 @@ export interface Plan {
   reporter: Reporter;
   sieve: Sieve;
   /** Starts the program, which reaches the machine through the socket. */
-  launch(socketName: string, onStarted: (pid: number) => void): Supervised;
+  launch(socketName: string, watcher: Watcher): Supervised;
   standby?: Standby;
 }
 
@@ -131,13 +132,15 @@ export class Session {
 
   private async startAndAwait(): Promise<Ending> {
     const { options, reporter, launch, standby } = this.plan;
-    const program = launch(this.server.socketName, (pid) => {
+    const onStarted = (pid: number): void => {
       this.machine.roots.pids.add(pid);
       // The ranks of a job are all named.
       if (program.supervisorPid === undefined) return;
       this.server.mainPid = pid;
       reporter.mainPid = pid;
-    });
+    };
+    const isAtWork = (supervisor: number): boolean => !this.interruptedBy && hasWorkAhead(this.machine, supervisor);
+    const program = launch(this.server.socketName, { onStarted, isAtWork });
     this.program = program;
     this.machine.roots.expectsMore = () => program.expectsMore === true;
     standby?.programStarted(program.supervisorPid);

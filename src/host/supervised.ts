@@ -4,7 +4,12 @@ import { constants } from "node:os";
 import type { Duplex } from "node:stream";
 import { UserError } from "../base/user-error.ts";
 import { NATIVE_FOLDER, nativeFile } from "../os/system.ts";
+import { isUnderNohup } from "./grace.ts";
 import type { RepeatedInput } from "./input.ts";
+
+/** What the program left running is killed once it has been idle at this many looks in a row. */
+const IDLE_LOOKS = 8;
+const LOOK_MS = 250;
 
 export interface Placement {
   /** Defaults to this process's. */
@@ -25,6 +30,12 @@ export interface Ending {
   stragglers: number;
 }
 
+export interface Watcher {
+  onStarted(pid: number): void;
+  /** Asked once the program has ended: whether processes that it left running still have work for the GPUs. */
+  isAtWork?(supervisorPid: number): boolean;
+}
+
 export interface Supervised {
   readonly supervisorPid?: number;
   /** More programs are yet to join. */
@@ -40,7 +51,7 @@ export function startSupervised(
   socketName: string,
   { cwd, env = process.env, stdio, descriptors = [] }: Placement,
   input: RepeatedInput | undefined,
-  onStarted: (pid: number) => void,
+  { onStarted, isAtWork = () => false }: Watcher,
 ): Supervised {
   if (NATIVE_FOLDER.includes(":")) {
     throw new UserError(`LD_AUDIT cannot name a path with a colon; install hipsan elsewhere than ${NATIVE_FOLDER}`);
@@ -57,7 +68,12 @@ export function startSupervised(
       [String(controlAt), `LD_AUDIT=${[...new Set(audits)].join(":")}`, ...command],
       {
         cwd,
-        env: { ...env, HIPSAN_SOCKET: socketName, HIPSAN_LIBRARIES: NATIVE_FOLDER },
+        env: {
+          ...env,
+          HIPSAN_SOCKET: socketName,
+          HIPSAN_LIBRARIES: NATIVE_FOLDER,
+          HIPSAN_NOHUP: isUnderNohup(env) ? "1" : undefined,
+        },
         stdio: [source, stdout, stderr, ...others, "pipe"],
       },
     );
@@ -68,6 +84,13 @@ export function startSupervised(
     throw new UserError(`cannot start ${command[0]}: hipsan has too many open files; raise \`ulimit -n\``);
   }
   const ending: Ending = { stragglers: 0 };
+  const signal = (name: NodeJS.Signals): void => void control.write(Uint8Array.of(constants.signals[name]));
+  let looking: NodeJS.Timeout | undefined;
+  let idleLooks = 0;
+  const lookAtStragglers = (): void => {
+    idleLooks = isAtWork(supervisor.pid as number) ? 0 : idleLooks + 1;
+    if (idleLooks === IDLE_LOOKS) signal("SIGKILL");
+  };
   let unread = "";
   control.on("error", () => {});
   control.on("data", (text) => {
@@ -79,13 +102,17 @@ export function startSupervised(
       else if (event === "ended") ending.waitStatus = Number(value);
       else ending.stragglers = Number(value);
     }
+    if (ending.waitStatus !== undefined) looking ??= setInterval(lookAtStragglers, LOOK_MS);
   });
   return {
     supervisorPid: supervisor.pid,
-    signal: (name) => control.write(Uint8Array.of(constants.signals[name])),
+    signal,
     ended: new Promise((resolve, reject) => {
       supervisor.on("error", (error) => reject(new UserError(`cannot start ${command[0]}: ${error.message}`)));
-      supervisor.on("close", () => resolve(ending));
+      supervisor.on("close", () => {
+        clearInterval(looking);
+        resolve(ending);
+      });
     }),
   };
 }

@@ -56,7 +56,7 @@ function stateOf(pid: number, status: string, call: number[], outside: Set<strin
 }
 
 /** The threads of all the run's processes, even those that have yet to call HIP, less those that are blocked in HIP. */
-export function outsideThreads({ processes, roots }: Machine): OutsideThread[] {
+export function outsideThreads({ processes, roots }: Pick<Machine, "processes" | "roots">): OutsideThread[] {
   const hosted = [...processes.values()].filter(({ space }) => space.host);
   const known = new Map(hosted.flatMap(({ threads }) => [...threads].map((thread) => [thread.tid, thread] as const)));
   const pids = new Set([...hosted.map(({ pid }) => pid), ...roots.pids]);
@@ -91,6 +91,16 @@ export function outsideThreads({ processes, roots }: Machine): OutsideThread[] {
     }
   }
   return found;
+}
+
+export const hasLoadedHip = (pid: number): boolean =>
+  mappedFiles(pid).some(({ path }) => path.endsWith("/libhipsan-client.so"));
+
+/** Whether work is queued, or a descendant of `ancestor` that could queue some goes on by itself. */
+export function hasWorkAhead({ processes, roots, scheduler }: Machine, ancestor: number): boolean {
+  if (scheduler.busy.size > 0) return true;
+  const threads = outsideThreads({ processes, roots: { ...roots, pids: new Set([ancestor]) } });
+  return threads.some(({ pid, state }) => (state === "running" || state === "sleeping") && hasLoadedHip(pid));
 }
 
 /** Grows when a process touches new memory or reads a file, as one that only waits in a loop does not. */

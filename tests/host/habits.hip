@@ -95,6 +95,13 @@ static const std::map<std::string, void (*)()> kHabits = {
        static int pageable;
        await_flag<<<1, 1>>>(&pageable);
      }},
+    {"go-to-background", [] { fork() ? _exit(0) : void(usleep(3'000'000)); }},
+    {"exec-with-own-environment",
+     [] {
+       char* nothing[] = {nullptr};
+       execle("/proc/self/exe", "again", "work", nullptr, nothing);
+     }},
+    {"hang-up", [] { kill(0, SIGHUP), usleep(200'000); }},
     {"replace-descriptors", replace_descriptors},
     {"use-up-descriptors",
      [] {

@@ -3,7 +3,8 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { compile } from "../support/compile.ts";
-import { run } from "../support/run.ts";
+import { runScript } from "../support/docs.ts";
+import { bin, run } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { here, lineOf } from "./programs.ts";
 
@@ -51,6 +52,19 @@ describe("descriptors", () => {
     const ran = await run([program, "use-up-descriptors", "work"]);
     expect(ran).toMatchObject({ status: 125, stderr: expect.stringMatching(/too many open files.*ulimit -n/) });
   });
+});
+
+test("a process that the program leaves at work is waited for", async () => {
+  expect((await run([program, "go-to-background", "overrun"])).findings).toMatchObject([{ kind: "out-of-bounds" }]);
+});
+
+test("a child that execle gives an empty environment stays in the run", async () => {
+  expect(await run([program, "exec-with-own-environment"])).toMatchObject({ status: 0, stdout: "right\n" });
+});
+
+test("under nohup, a hang-up of the whole group is ignored", async () => {
+  const script = `setsid --wait bash -c 'nohup "$@"' - "${process.execPath}" "${bin}" run ./habits hang-up work`;
+  expect(await runScript(script, folder)).toEqual({ status: 0, output: "right\n" });
 });
 
 test("other threads go on when the first has ended", async () => {

@@ -16,6 +16,7 @@ const OVERRUN = { status: 66, findings: [{ kind: "out-of-bounds" }] };
 test("a forked child starts afresh, and its parent goes on", async () => {
   const ran = await run([program, "fork", "clean"]);
   expect(ran).toMatchObject({ ...OVERRUN, stdout: "right\n", stderr: expect.stringContaining("in process") });
+  expect(ran.stderr).toContain("on ROCm it cannot use the GPU");
 });
 
 test("a process that has used HIP can exec another that does", async () => {

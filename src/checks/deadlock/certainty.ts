@@ -1,6 +1,6 @@
 // Whether the host can be ruled out: no thread that could end a stall will ever run again by itself.
 import { closeSync, openSync, readSync } from "node:fs";
-import type { OutsideThread } from "../../machine/host-activity.ts";
+import { hasLoadedHip, type OutsideThread } from "../../machine/host-activity.ts";
 import type { Machine } from "../../machine/machine.ts";
 import type { Process } from "../../machine/process.ts";
 import { linkInProc, mappedFiles, readProc } from "../../os/proc.ts";
@@ -38,13 +38,12 @@ function wordsOnStack({ pid, stackPointer }: OutsideThread): number[] {
   }
 }
 
-/** It belongs to the launcher or to MPI, and so runs none of the program's code. */
+/** It belongs to the launcher, to MPI or to an idle pool, and so will not run the program's code by itself. */
 function isPlumbing(thread: OutsideThread): boolean {
   if (thread.process) return false;
-  const files = mappedFiles(thread.pid);
-  if (!files.some(({ path }) => path.endsWith("/libhipsan-client.so"))) return true;
+  if (thread.state === "parked" || !hasLoadedHip(thread.pid)) return true;
   const words = wordsOnStack(thread);
-  const met = files.filter(({ low, high }) => words.some((word) => word >= low && word < high));
+  const met = mappedFiles(thread.pid).filter(({ low, high }) => words.some((word) => word >= low && word < high));
   const program = linkInProc(`${thread.pid}/exe`);
   return met.some(({ path }) => MPI_PLUMBING.test(path)) && !met.some(({ path }) => path === program);
 }

@@ -117,9 +117,9 @@ class Rank {
     this.streams = all.filter(({ path }) => isStream(path));
     this.machinePid = machinePid;
     wire.send({ type: "join", rank: place.rank, files });
-    this.program = startSupervised(command, socketName, options, undefined, (pid) =>
-      wire.send({ type: "started", pid }),
-    );
+    this.program = startSupervised(command, socketName, options, undefined, {
+      onStarted: (pid) => wire.send({ type: "started", pid }),
+    });
     this.program.ended.then(
       (ending) => wire.send({ type: "ended", ending }),
       () => this.socket.destroy(),

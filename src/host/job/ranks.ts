@@ -6,7 +6,7 @@ import { writeReport } from "../../report/files.ts";
 import type { Report } from "../../report/finding.ts";
 import { Reporter } from "../../report/reporter.ts";
 import { tellEnding } from "../ending.ts";
-import type { Ending, Supervised } from "../supervised.ts";
+import type { Ending, Supervised, Watcher } from "../supervised.ts";
 import { type Charter, type FromMachine, type FromRank, LISTENER_DESCRIPTOR, Wire } from "./wire.ts";
 
 /** From the first rank's start. The others may never come: a job can run only some of its ranks under hipsan. */
@@ -44,7 +44,7 @@ export class Ranks implements Supervised {
   }
 
   /** Call it before the event loop turns. */
-  readonly launch = (socketName: string, onStarted: (pid: number) => void): Supervised => {
+  readonly launch = (socketName: string, { onStarted }: Watcher): Supervised => {
     this.start = { type: "start", socketName, pid: process.pid };
     this.onStarted = onStarted;
     return this;

@@ -3,25 +3,16 @@
 import { spawnSync } from "node:child_process";
 import { accessSync, constants, existsSync, readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { findLineTool } from "../code/line-tool.ts";
-import { addressLimit } from "../exec/address-limit.ts";
-import { NATIVE_FOLDER, system } from "../os/system.ts";
-import { EXIT_FINDINGS } from "../report/exit-status.ts";
-
-export interface Examination {
-  /** Without something "optional", programs still run. */
-  state: "ok" | "missing" | "optional";
-  text: string;
-  remedy?: string;
-}
+import { findLineTool } from "../../code/line-tool.ts";
+import { addressLimit } from "../../exec/address-limit.ts";
+import { NATIVE_FOLDER, system } from "../../os/system.ts";
+import { EXIT_FINDINGS } from "../../report/exit-status.ts";
+import { type Examination, missing, ok, optional } from "./examination.ts";
 
 const NATIVE_FILES = ["hipsan-supervisor", "libhipsan-audit.so", "libhipsan-client.so", "libhipsan-system.so"];
 const DEMO = join(NATIVE_FOLDER, "..", "..", "examples", "demo", "demo");
 const TRIAL_SECONDS = 120;
 
-const ok = (text: string): Examination => ({ state: "ok", text });
-const missing = (text: string, remedy: string): Examination => ({ state: "missing", text, remedy });
-const optional = (text: string, remedy: string): Examination => ({ state: "optional", text, remedy });
 const setting = (path: string): string => (existsSync(path) ? readFileSync(path, "utf8").trim() : "");
 
 function isExecutable(path: string): boolean {
@@ -113,7 +104,7 @@ function trial(command: string): Examination {
 
 /** `command` is the file that runs hipsan. The trial is left out when it is bound to fail. */
 export function* examine(command: string): Generator<Examination> {
-  const verdicts = [platform, nativeLibraries, accessToPrograms, addressSpace, lineTool, compiler].map((ask) => ask());
-  yield* verdicts;
-  if (verdicts.every(({ state }) => state !== "missing")) yield trial(command);
+  const results = [platform, nativeLibraries, accessToPrograms, addressSpace, lineTool, compiler].map((ask) => ask());
+  yield* results;
+  if (results.every(({ state }) => state !== "missing")) yield trial(command);
 }
