@@ -1,6 +1,7 @@
 // One thread's share of a launch. Groups run one after another in one slot; more become resident only when those that
 // are do not end, since they may be waiting for them.
-import { FIXED, GROUP, vgprOffset, WAVE } from "../jit/layout.ts";
+import { SGPR_COUNT } from "../isa/registers.ts";
+import { FIXED, GROUP, sgprOffset, vgprOffset, WAVE } from "../jit/layout.ts";
 import { TURN } from "../jit/turn.ts";
 import type { CompiledKernel, Executor } from "./executor.ts";
 import { coordinatesIn, shapeOf } from "./grid.ts";
@@ -26,8 +27,8 @@ const CHECKED_PRIVATE_BYTES = 256;
 interface Resident {
   slot: Slot;
   turns: number;
-  /** Of its waves' registers after its last turn that polled. */
-  checksum: number;
+  /** Of its waves' scalar registers, and of all their state, after its last turn. 0 where they were not summed. */
+  checksums: [scalars: number, all: number];
   spinning: boolean;
 }
 
@@ -156,7 +157,7 @@ export class LaunchShare {
     queue.next += started;
     rows?.started(started * this.slotShape.waves);
     if (ended) executor.slots.giveBack(slot);
-    else residents.push({ slot, turns: 0, checksum: 0, spinning: false });
+    else residents.push({ slot, turns: 0, checksums: [0, 0], spinning: false });
     return true;
   }
 
@@ -192,9 +193,8 @@ export class LaunchShare {
     this.holds?.afterTurn(resident.slot, resident.turns + 1);
     const polled = words[FIXED.polls / 4] > 0;
     this.mayBeWaiting ||= polled;
-    const checksum = polled ? this.checksum(resident.slot) : 0;
-    resident.spinning = polled && checksum === resident.checksum;
-    resident.checksum = checksum;
+    resident.spinning = polled && this.isUnchanged(resident);
+    if (!polled) resident.checksums = [0, 0];
     if (++resident.turns % (polled ? PATIENCE_WHILE_POLLING : PATIENCE) === 0 || resident.spinning) this.invitations++;
     return resident.spinning;
   }
@@ -211,16 +211,26 @@ export class LaunchShare {
     }
   }
 
-  private checksum(slot: Slot): number {
+  /** Since its last turn. Vector registers are many, so they are summed only while the scalar ones stand still. */
+  private isUnchanged(resident: Resident): boolean {
+    const [scalarsBefore, allBefore] = resident.checksums;
+    const scalars = this.checksum(resident.slot, sgprOffset(SGPR_COUNT), 0);
+    const privateBytes = Math.min(this.launch.privateBytes, CHECKED_PRIVATE_BYTES) * this.kernel.waveSize;
+    const mayBeSame = scalars === scalarsBefore;
+    const all = mayBeSame ? this.checksum(resident.slot, vgprOffset(this.kernel.usedVectorRegisters), privateBytes) : 0;
+    resident.checksums = [scalars, all];
+    return mayBeSame && all === allBefore;
+  }
+
+  private checksum(slot: Slot, registersEnd: number, privateBytes: number): number {
     const words = this.executor.arena.i32;
-    const privateWords = (Math.min(this.launch.privateBytes, CHECKED_PRIVATE_BYTES) * this.kernel.waveSize) / 4;
     let sum = 1;
     for (let index = 0; index < words[(slot.address + GROUP.waveCount) / 4]; index++) {
       const wave = waveAt(slot, index);
-      const end = (wave + vgprOffset(this.kernel.usedVectorRegisters)) / 4;
-      for (let at = (wave + WAVE.sgprs) / 4; at < end; at++) sum = (Math.imul(sum, 31) + words[at]) | 0;
-      const own = words[(wave + WAVE.private) / 4] / 4;
-      for (let at = own; at < own + privateWords; at++) sum = (Math.imul(sum, 31) + words[at]) | 0;
+      for (let at = (wave + WAVE.sgprs) >> 2; at < (wave + registersEnd) >> 2; at++)
+        sum = (Math.imul(sum, 31) + words[at]) | 0;
+      const own = words[(wave + WAVE.private) / 4];
+      for (let at = own >> 2; at < (own + privateBytes) >> 2; at++) sum = (Math.imul(sum, 31) + words[at]) | 0;
     }
     return sum;
   }

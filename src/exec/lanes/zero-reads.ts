@@ -3,6 +3,7 @@
 import { decode } from "../../isa/decode.ts";
 import { vgprOffset } from "../../jit/layout.ts";
 import type { LaunchState } from "../access/launch-state.ts";
+import { reserveFields } from "../access/layout.ts";
 import type { Arena } from "../arena.ts";
 import { variantOf } from "../code-cache.ts";
 import { readKernelDescriptor } from "../kernel-descriptor.ts";
@@ -11,6 +12,9 @@ import type { LaneAccess } from "./lane-access.ts";
 /** No GPU has this much LDS. */
 const BEYOND_ANY_LDS = 2 ** 20;
 const MOVE = /^(v_mov|v_dual_mov|s_mov|v_cndmask|s_cselect)_b32$/;
+
+/** An address from which a site is known to read zeros on purpose, or 0. Routines then serve such lanes. */
+export const ZERO_READ = reserveFields("site", { address: 4 });
 
 /** The literals that a kernel's code moves into registers before `offset`. */
 interface Sweep {
@@ -29,7 +33,9 @@ export class ZeroReads {
     if (space !== "lds" || operation !== "load" || !vectorAddress) return false;
     // Signed, since a negative constant is an index before an array.
     const address = this.arena.i32[(wave + vgprOffset(vectorAddress.index)) / 4 + lane];
-    return address >= BEYOND_ANY_LDS && this.literalsBefore(state, site.offset).has(address);
+    if (address < BEYOND_ANY_LDS || !this.literalsBefore(state, site.offset).has(address)) return false;
+    this.arena.i32[(site.entry + ZERO_READ.address) / 4] = address;
+    return true;
   }
 
   private literalsBefore({ launch: { image, descriptor }, waveSize }: LaunchState, end: number): Set<number> {

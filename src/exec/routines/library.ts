@@ -3,7 +3,7 @@ import { isAtomic, type MemoryStep, registerRun } from "../../isa/step.ts";
 import type { HookSite, RowAccess } from "../../jit/hooks.ts";
 import { FIXED, sgprOffset, WAVE } from "../../jit/layout.ts";
 import { execAt, scalarPairAt } from "../../jit/leaves.ts";
-import { block, br, type Code, I32, I64, when } from "../../wasm/code.ts";
+import { block, br, type Code, I32, I64, ret, when } from "../../wasm/code.ts";
 import { type Callee, type FunctionBuilder, ModuleBuilder } from "../../wasm/module.ts";
 import { i32, i64, joined } from "../../wasm/ops.ts";
 import { SITE } from "../access/layout.ts";
@@ -32,6 +32,8 @@ import {
 
 /** A unit with more would take long to compile. */
 const MAX_SHORTCUTS = 48;
+/** Serving this many lanes one by one costs about as much as compiling a hot routine. */
+const LANES_UNTIL_HOT = 500_000;
 
 function baseOf({ space, scalarBase, scalarOffset, offset }: MemoryStep, wave: Code): Code {
   const parts: Code[] = [];
@@ -57,6 +59,8 @@ type Caller = Pick<HookSite, "fn" | "wave" | "waveSize" | "tracking" | "hot" | "
 
 export class Library implements Toolkit {
   private readonly routines = new Map<string, Callee>();
+  /** The hot routines that cold ones have come to pass their work to. */
+  private readonly successors = new WebAssembly.Table({ element: "anyfunc", initial: 0 });
   private readonly rowFinders = new WeakMap<MemoryStep, number>();
   private readonly shortcuts = new WeakMap<FunctionBuilder, number>();
 
@@ -70,7 +74,11 @@ export class Library implements Toolkit {
     const name = Object.values(shape).join("_");
     let routine = this.routines.get(name);
     if (!routine) {
-      const build = (fn: FunctionBuilder): Code => this.writerOf(shape)(new RoutineBuilder(fn, shape, this));
+      const build = (fn: FunctionBuilder): Code => {
+        const [write, builder] = [this.writerOf(shape), new RoutineBuilder(fn, shape, this)];
+        const warms = write === linearRoutine && !shape.hot && !shape.movesShadow;
+        return [warms ? this.passOnOnceHot(builder) : [], write(builder)];
+      };
       routine = new ModuleBuilder(name, ROUTINE, build).instantiate(this.arena.memory);
       this.routines.set(name, routine);
     }
@@ -116,6 +124,23 @@ export class Library implements Toolkit {
       return unlessShadowed(wave, addressRegisters(site.step)[0], fast, slow);
     };
     return new ModuleBuilder("mover", { params: [I32, I32, I32], result: I32 }, build).instantiate(this.arena.memory);
+  }
+
+  /** A routine serves all cold code, so it can be hot where no unit is. */
+  private passOnOnceHot({ fn, shape, lanes }: RoutineBuilder): Code {
+    const [slot, countdown] = [this.successors.grow(1), this.arena.requireLocal(4)];
+    this.arena.i32[countdown / 4] = LANES_UNTIL_HOT;
+    const compile = (at: number): void => this.successors.set(at, this.routine({ ...shape, hot: true }));
+    const args = fn.params.map(({ get }) => get);
+    const left = i32.load(countdown);
+    return [
+      when(
+        i32.ltS(left, i32.const(0)),
+        ret(fn.module.callIndirect(this.successors, i32.const(slot), ROUTINE, ...args)),
+      ),
+      i32.store(countdown, 0, i32.sub(left, i32.wrap(i64.popcount(lanes.get)))),
+      when(i32.ltS(left, i32.const(0)), fn.module.call(compile, { params: [I32] }, i32.const(slot))),
+    ];
   }
 
   /** Lets a step use what an earlier one has found out about their addresses. */

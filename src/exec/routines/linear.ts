@@ -3,11 +3,24 @@
 import { isAtomic } from "../../isa/step.ts";
 import { block, br, brIf, type Code, type Label, loop, ret, when } from "../../wasm/code.ts";
 import { i32, i64 } from "../../wasm/ops.ts";
+import { ZERO_REGISTER } from "../access/layout.ts";
+import { ZERO_READ } from "../lanes/zero-reads.ts";
 import { Cursor } from "./cursor.ts";
 import { Pieces } from "./pieces.ts";
 import { serveStrided } from "./rows.ts";
 import { serveScattered } from "./scattered.ts";
-import type { RoutineBuilder } from "./shape.ts";
+import { isNonzero, long, type RoutineBuilder } from "./shape.ts";
+
+function refuseUnlessZeroRead(cursor: Cursor): Code {
+  const { shape, site, refuseLane } = cursor.routine;
+  if (!cursor.window.inLds || shape.operation !== "load" || shape.movesShadow) return refuseLane;
+  const meant = i64.load32U(site, ZERO_READ.address);
+  return when(
+    i32.and(isNonzero(meant), i64.eq(cursor.addressAt(), meant)),
+    cursor.serve(long(ZERO_REGISTER)),
+    refuseLane,
+  );
+}
 
 function singleLanes(cursor: Cursor, miss: Label): Code {
   const { routine, window } = cursor;
@@ -21,7 +34,7 @@ function singleLanes(cursor: Cursor, miss: Label): Code {
   return block((served) =>
     loop((afterDoubt) => [
       block((doubt) => [loop((next) => [oneLane(doubt), brIf(next, routine.dropLane)]), br(served)]),
-      routine.refuseLane,
+      refuseUnlessZeroRead(cursor),
       brIf(afterDoubt, routine.dropLane),
     ]),
   );
