@@ -3,6 +3,9 @@ import { lightest, type Suite } from "../trial.ts";
 
 const COMMAND = ["/usr/libexec/rocm/librocsolver0-tests/rocsolver-test"];
 
+/** Debian has none of the files that the sparse refactorisations read. */
+const FILTER = "--gtest_filter=checkin_lapack*-*CSRRF*";
+
 const functionOf = ({ group }: Case): string => group.replace(/.*\//, "");
 
 /** A size of 0 or -1 only tests the checking of arguments. */
@@ -13,7 +16,7 @@ export const rocsolver: Suite = {
   packages: ["librocsolver0-tests"],
   gpus: ["mi300x", "w7900"],
   async run(trial) {
-    const all = await listCases(trial, [...COMMAND, "--gtest_filter=checkin_lapack*"]);
+    const all = await listCases(trial, [...COMMAND, FILTER]);
     const real = lightest(all, functionOf, (each) => Number(isEmpty(each)), 0);
     await runCases(trial, COMMAND, trial.sample(real, functionOf));
   },
