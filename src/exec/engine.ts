@@ -168,6 +168,7 @@ export class Engine {
         return region;
       },
       adoptHostWrites: (launch, address) => host.adoptHostWrites(launch, address),
+      updateRemote: (launch, updates) => host.updateRemote(launch, updates),
       onEvent: (event) => host.onEvent(event),
     };
   }
@@ -175,7 +176,11 @@ export class Engine {
   private poolClient(): PoolClient {
     const running = (launch: number) => this.shared.get(launch) as Running;
     return {
-      answer: ({ type, launch, address }: Question) => this.host[type](running(launch).share.launch, address),
+      answer: (question: Question) => {
+        const { launch } = running(question.launch).share;
+        if (question.type === "updateRemote") return this.host.updateRemote(launch, question.updates);
+        return this.host[question.type](launch, question.address);
+      },
       hear: (report) => {
         if (report.type === "event") return this.host.onEvent(report.event);
         running(report.launch).workersFinished++;

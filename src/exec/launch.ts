@@ -1,5 +1,6 @@
 // What the machine gives the engine, and what the engine tells it back. Both cross threads, so all of it is plain data.
 // Device addresses are numbers, except where a kernel made them up and they may need all 64 bits.
+import type { Update } from "./remote-updates.ts";
 
 export type Dim3 = [x: number, y: number, z: number];
 
@@ -63,8 +64,11 @@ export interface Region {
   hostVisible: boolean;
   /** The runtime's own memory, such as a hostcall buffer. The program's own synchronisation does not concern it. */
   internal?: boolean;
-  /** Set where the bytes are not in the arena but at the same addresses in this process; the offsets are then 0. */
+  /** Set where the bytes are not in the arena but in this process, `remoteShift` further on. The offsets then only name them. */
   remotePid?: number;
+  remoteShift?: number;
+  /** Registered memory at the program's own address for it, which not every machine lets its GPUs use. */
+  isHostAddress?: boolean;
 }
 
 /** A thread at an instruction. */
@@ -123,6 +127,8 @@ export interface EngineHost {
   resolve(launch: Launch, address: number): Region | undefined;
   /** A kernel has met unwritten bytes here. If the program itself has touched their page, marks that as written. */
   adoptHostWrites(launch: Launch, address: number): void;
+  /** Has the program carry out atomics on remote memory. Returns what the last one found, unless the program has ended. */
+  updateRemote(launch: Launch, updates: readonly Update[]): bigint | undefined;
   onEvent(event: EngineEvent): void;
 }
 

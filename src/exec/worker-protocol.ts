@@ -3,6 +3,7 @@
 import type { MessagePort } from "node:worker_threads";
 import type { Mapping } from "./arena.ts";
 import type { EngineEvent, Launch, Region } from "./launch.ts";
+import type { Update } from "./remote-updates.ts";
 import type { Survey } from "./survey/survey.ts";
 
 /** Indexes into a worker's shared words. */
@@ -41,11 +42,9 @@ export interface Offer {
   epoch: number;
 }
 
-export interface Question {
-  type: "resolve" | "adoptHostWrites";
-  launch: number;
-  address: number;
-}
+export type Question =
+  | { type: "resolve" | "adoptHostWrites"; launch: number; address: number }
+  | { type: "updateRemote"; launch: number; updates: readonly Update[] };
 
 export type Report =
   | { type: "question"; question: Question }

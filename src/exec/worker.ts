@@ -40,6 +40,7 @@ export function runWorker(instrumentNamed: (name: string) => InstrumentMaker): v
       const known = regions?.find(({ low, high }) => low <= address && address < high);
       return known ?? ask({ type: "resolve", launch: launch.id, address });
     },
+    updateRemote: (launch, updates) => ask({ type: "updateRemote", launch: launch.id, updates }),
     adoptHostWrites: (launch, address) => ask({ type: "adoptHostWrites", launch: launch.id, address }),
     onEvent: (event) => report({ type: "event", event }),
   };

@@ -98,7 +98,7 @@ export class Link {
   }
 
   isOwnThread(tid: number): boolean {
-    return this.serviceThreads.has(tid);
+    return this.serviceThreads.has(tid) || this.program?.servesUpdates(tid) === true;
   }
 
   /** Interrupts the thread with a signal. Gives nothing if it blocks that. */
@@ -155,7 +155,8 @@ export class Link {
         this.stacks,
       );
       const print = program.print.bind(program);
-      const isIdleHelper = (tid: number): boolean => this.serviceThreads.get(tid)?.isCallingBack === false;
+      const isIdleHelper = (tid: number): boolean =>
+        this.serviceThreads.get(tid)?.isCallingBack === false || program.servesUpdates(tid);
       const deviceWindow = { low: word(4), high: word(5) };
       const command = commandOf(pid);
       const process = machine.addProcess({ pid, command, environment, print, isIdleHelper, deviceWindow });

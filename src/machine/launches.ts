@@ -1,4 +1,5 @@
 import type { DevicePlace, EngineEvent, EngineHost, Execution, Launch, Region, WaveStop } from "../exec/launch.ts";
+import type { Update } from "../exec/remote-updates.ts";
 import { SmallSet } from "../exec/small-set.ts";
 import type { Site } from "../report/finding.ts";
 import { libraryCall } from "../report/library-call.ts";
@@ -128,6 +129,10 @@ export class Launches implements EngineHost {
   adoptHostWrites(launch: Launch, address: number): void {
     const process = this.machine.processes.get(launch.space);
     if (process) this.machine.events.emit("unwrittenMet", process, address);
+  }
+
+  updateRemote(launch: Launch, updates: readonly Update[]): bigint | undefined {
+    return this.machine.processes.get(launch.space)?.space.host?.update(updates);
   }
 
   onEvent(event: EngineEvent): void {

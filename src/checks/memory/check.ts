@@ -26,9 +26,10 @@ function listen({ events, findings }: Machine): void {
   const reportAccess = (event: BadAccess, launch: RunningLaunch): void => {
     const { process } = launch.operation.stream;
     // A process that ends while a kernel uses its ordinary memory takes that memory with it.
-    const inProgram = event.space === "global" && !inDeviceWindow(process, Number(event.address));
-    const usesProgram = process.xnack || process.space.map.at(Number(event.address));
-    if (inProgram && usesProgram && !process.space.hostIsAlive) return;
+    const address = Number(event.address);
+    const inProgram =
+      process.space.map.at(address)?.kind === "registered" || (process.xnack && !inDeviceWindow(process, address));
+    if (event.space === "global" && inProgram && !process.space.hostIsAlive) return;
     const misuse = explainBadAccess(event, launch);
     findings.add({
       kind: misuse.kind,

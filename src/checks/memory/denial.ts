@@ -23,7 +23,7 @@ export function explainDenial(context: Context, subject: string, span: Allocatio
   }
   if (span.kind === "registered") {
     return {
-      kind: "invalid-address",
+      kind: "use-after-free",
       message: `${subject} ${nameSpan(span)} that the process has unmapped`,
       help: "registering memory does not keep it. Call hipHostUnregister after the last use, and only then free it.",
       spans: [span],

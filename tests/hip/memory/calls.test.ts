@@ -79,7 +79,7 @@ describe("misuse", () => {
     ["garbage_pointer", "invalid-address", /0xdeadbeefdeadbee0/, "access launch"],
     ["pageable_pointer", "invalid-address", /pageable host memory/, "access launch"],
     ["unmapped_reservation", "invalid-address", /nothing is mapped/, kernel],
-    ["unmapped_while_registered", "invalid-address", /registered range that the process has unmapped/, kernel],
+    ["unmapped_while_registered", "use-after-free", /registered range that the process has unmapped/, kernel],
     ["after_unregister", "use-after-free", /unregistered/, `${kernel} free`],
     ["after_reset", "use-after-free", /freed/, `${kernel} free`],
     ["after_free_async", "use-after-free", /returned to its pool/, `${kernel} free`],
