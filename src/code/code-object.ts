@@ -67,8 +67,9 @@ export class CodeObject {
 
   /** Device and constant variables in order of address, with file-local ones unless the code is stripped. */
   get variables(): ElfSymbol[] {
-    return this.elf.symbols
-      .filter((symbol) => symbol.type === "object" && this.#inImage(symbol) && !symbol.name.endsWith(DESCRIPTOR_SUFFIX))
+    return this.elf
+      .symbols("object")
+      .filter((symbol) => this.#inImage(symbol) && !symbol.name.endsWith(DESCRIPTOR_SUFFIX))
       .sort((a, b) => a.address - b.address);
   }
 

@@ -18,6 +18,7 @@ const SECTION_BYTES = 64;
 const SEGMENT_BYTES = 56;
 const SYMBOL_BYTES = 24;
 const RELOCATION_BYTES = 24;
+const SYMBOL_TYPES = ["other", "object", "function"] as const;
 const MAX_NAME_BYTES = 65_536;
 
 export interface Segment {
@@ -91,7 +92,7 @@ export class Elf {
   readonly #header: Buffer;
   #segments?: Segment[];
   #sections?: Section[];
-  readonly #symbolTables = new Map<number, ElfSymbol[]>();
+  readonly #symbolTables = new Map<string, ElfSymbol[]>();
 
   constructor(source: ByteSource) {
     if (!isElf(source)) throw new FormatError("it is not an ELF file");
@@ -144,15 +145,15 @@ export class Elf {
     return this.#symbolTable(SHT_DYNSYM);
   }
 
-  /** The full symbol table, or the dynamic one of a stripped file. */
-  get symbols(): ElfSymbol[] {
-    const symbols = this.#symbolTable(SHT_SYMTAB);
-    return symbols.length > 0 ? symbols : this.dynamicSymbols;
+  /** From the full symbol table, or the dynamic one of a stripped file. Labels, which can be millions, are neither. */
+  symbols(type: "function" | "object"): ElfSymbol[] {
+    const isStripped = !this.sections.some((section) => section.type === SHT_SYMTAB && section.size > 0);
+    return this.#symbolTable(isStripped ? SHT_DYNSYM : SHT_SYMTAB, type);
   }
 
   /** The names that this file needs from others, without their versions. */
   get imports(): ElfSymbol[] {
-    const symbols = this.relocatable ? this.symbols : this.dynamicSymbols;
+    const symbols = this.relocatable ? this.#symbolTable(SHT_SYMTAB) : this.dynamicSymbols;
     return symbols.filter((symbol) => !symbol.defined && symbol.name !== "");
   }
 
@@ -199,14 +200,14 @@ export class Elf {
   }
 
   functionAt(address: number): ElfSymbol | undefined {
-    return this.symbols.find(
-      (symbol) => symbol.type === "function" && address >= symbol.address && address < symbol.address + symbol.size,
+    return this.symbols("function").find(
+      (symbol) => address >= symbol.address && address < symbol.address + symbol.size,
     );
   }
 
   /** Hand-written assembly often gives its functions no size, and then each reaches to the next. */
   unsizedFunctionAt(address: number): ElfSymbol | undefined {
-    const before = this.symbols.filter((symbol) => symbol.type === "function" && symbol.address <= address);
+    const before = this.symbols("function").filter((symbol) => symbol.address <= address);
     const [nearest] = before.sort((a, b) => b.address - a.address);
     return nearest?.size === 0 ? nearest : undefined;
   }
@@ -255,23 +256,26 @@ export class Elf {
     return this.#contents(strings);
   }
 
-  #symbolTable(type: number): ElfSymbol[] {
-    let symbols = this.#symbolTables.get(type);
+  #symbolTable(type: number, only?: ElfSymbol["type"]): ElfSymbol[] {
+    let symbols = this.#symbolTables.get(`${type} ${only}`);
     if (!symbols) {
       const section = this.sections.find((each) => each.type === type);
-      symbols = section ? this.#readSymbols(section) : [];
-      this.#symbolTables.set(type, symbols);
+      symbols = section ? this.#readSymbols(section, only) : [];
+      this.#symbolTables.set(`${type} ${only}`, symbols);
     }
     return symbols;
   }
 
-  #readSymbols(section: Section): ElfSymbol[] {
+  #readSymbols(section: Section, only: ElfSymbol["type"] | undefined): ElfSymbol[] {
     const table = this.#contents(section);
     const names = this.#linkedStrings(section);
-    const types = ["other", "object", "function"] as const;
-    return records(table, SYMBOL_BYTES, (at) => ({
+    const typeAt = (at: number): ElfSymbol["type"] => SYMBOL_TYPES[table[at + 4] & 15] ?? "other";
+    const chosen: number[] = [];
+    for (let at = 0; at + SYMBOL_BYTES <= table.length; at += SYMBOL_BYTES)
+      if (!only || typeAt(at) === only) chosen.push(at);
+    return chosen.map((at) => ({
       name: stringAt(names, table.readUInt32LE(at)),
-      type: types[table[at + 4] & 15] ?? "other",
+      type: typeAt(at),
       address: readU64(table, at + 8),
       size: readU64(table, at + 16),
       defined: table.readUInt16LE(at + 6) !== 0,

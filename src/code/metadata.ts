@@ -163,8 +163,10 @@ export class Metadata {
   }
 
   find(name: string): KernelMetadata | undefined {
-    this.#kernels ??= this.#notes.flatMap((note) => [...encodedList(note, "amdhsa.kernels")]);
     const needle = Buffer.from(name);
+    // A library asks each of its modules in turn.
+    if (!this.#kernels && !this.#notes.some((note) => note.includes(needle))) return undefined;
+    this.#kernels ??= this.#notes.flatMap((note) => [...encodedList(note, "amdhsa.kernels")]);
     for (const bytes of this.#kernels) {
       if (!bytes.includes(needle)) continue;
       const kernel = decodeKernel(bytes);

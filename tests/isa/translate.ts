@@ -71,8 +71,8 @@ export function translateLibrary(path: string, processor: string) {
         totals.kernels++;
       }
       const entries = new Set(kernels.map(({ entry }) => entry));
-      for (const { type, address } of object.elf.symbols) {
-        if (type !== "function" || entries.has(address)) continue;
+      for (const { address } of object.elf.symbols("function")) {
+        if (entries.has(address)) continue;
         totals.functions++;
         add({ ...kernels[0], entry: address });
       }
