@@ -18,6 +18,7 @@ FOLDER = sys._getframe().f_code.co_filename.removesuffix("/start.py")
 PACKAGES = ("hipsan", "_hipsan")
 # When the module on the left has been imported, the `adapt` of the one on the right is called with it.
 ADAPTERS = {
+    "cupy": "_hipsan.cupy_adapter",
     "jax": "_hipsan.jax_adapter",
     "pytest": "_hipsan.pytest_adapter",
     "torch": "_hipsan.torch_adapter",

@@ -7,7 +7,7 @@
 
 #include "client.h"
 
-enum { MAX_PYTHON_FRAMES = 128, MEMBERS_SLOT = 72, IS_FUNCTION = 1, BYTECODE_IN_3_11 = 184, NONE = -1 };
+enum { MAX_PYTHON_FRAMES = 128, MEMBERS_SLOT = 72, IS_FUNCTION = 1, BYTECODE_IN_3_11 = 184, NAME_END = 24, NONE = -1 };
 
 // Byte offsets, by minor version: from a thread's state to its frame, perhaps through a `CFrame`, and within a frame.
 static const struct frame_layout {
@@ -61,7 +61,8 @@ static uint64_t mix(uint64_t hash, uint64_t word) { return (hash ^ hash >> 29 ^ 
 // The code of a module or a notebook's cell is freed once it has run, and the next may get the same addresses.
 static uint64_t mix_contents(uint64_t hash, void *code) {
   void *file = FIELD(void *, code, file_at), *table = FIELD(void *, code, line_table_at);
-  for (long at = PyUnicode_GetLength(file); at-- > 0;) hash = mix(hash, PyUnicode_ReadChar(file, at));
+  long length = PyUnicode_GetLength(file);
+  for (long at = length; at > 0 && at > length - NAME_END;) hash = mix(hash, PyUnicode_ReadChar(file, --at));
   const char *lines = PyBytes_AsString(table);
   for (long at = 0, bytes = PyBytes_Size(table); at < bytes; at += sizeof hash) {
     uint64_t word = 0;
@@ -77,9 +78,10 @@ uint64_t python_fingerprint(void) {
   for (void *frame = innermost_frame(); frame && depth++ < MAX_PYTHON_FRAMES; frame = caller_of(frame)) {
     void *code = code_of(frame);
     if (!code) continue;
-    hash = mix(hash, ADDRESS(code) ^ (uint64_t)FIELD(uint32_t, frame, layout->instruction) << 32);
-    hash = mix(hash, FIELD(uintptr_t, code, file_at) ^ (uint64_t)FIELD(uint32_t, code, first_line_at) << 48);
-    hash = mix(hash, FIELD(uintptr_t, code, name_at));
+    // Only the last step waits for the frame before.
+    uint64_t own = mix(ADDRESS(code), (uint64_t)FIELD(uint32_t, frame, layout->instruction) << 32);
+    own = mix(own, FIELD(uintptr_t, code, file_at) ^ (uint64_t)FIELD(uint32_t, code, first_line_at) << 48);
+    hash = mix(hash, own ^ FIELD(uintptr_t, code, name_at));
     if (!(FIELD(int, code, flags_at) & IS_FUNCTION)) hash = mix_contents(hash, code);
   }
   return hash;

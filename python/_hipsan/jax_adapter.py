@@ -1,4 +1,4 @@
-"""Has XLA allocate each array by itself, and says so if JAX did not use the GPUs."""
+"""Has XLA allocate each array by itself and time no kernels, and says so if JAX did not use the GPUs."""
 
 import atexit
 import os
@@ -25,5 +25,8 @@ def sum_up() -> None:
 
 def adapt(jax: ModuleType) -> None:
     os.environ.setdefault(SWITCH, "platform")
+    # The autotuner would emulate hundreds of kernels for each product, to choose by times that mean nothing.
+    if "xla_gpu_autotune_level" not in (flags := os.environ.get("XLA_FLAGS", "")) and flags.strip()[:1] in ("", "-"):
+        os.environ["XLA_FLAGS"] = f"{flags} --xla_gpu_autotune_level=0".strip()
     # The last to be registered runs first, before JAX closes its back ends.
     atexit.register(sum_up)

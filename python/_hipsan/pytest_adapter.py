@@ -2,8 +2,11 @@
 
 from types import ModuleType
 
+import _pytest.config
+
+# If this pytest is too old for the plugin, the import fails here, where that costs only a warning.
+from _hipsan import pytest_plugin
+
 
 def adapt(pytest: ModuleType) -> None:
-    import _pytest.config
-
-    vars(_pytest.config)["default_plugins"] += ("_hipsan.pytest_plugin",)
+    vars(_pytest.config)["default_plugins"] += (pytest_plugin.__name__,)

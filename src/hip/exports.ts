@@ -22,6 +22,9 @@ export const EXPORTS: readonly Export[] = [
   // What include/hipsan.h looks for.
   { name: "hipsanSubAllocate", version: "hip_4.2" },
   { name: "hipsanSubFree", version: "hip_4.2" },
+  // For python/_hipsan.
+  { name: "hipsanLendArray", version: "hip_4.2" },
+  { name: "hipsanTakeBackArray", version: "hip_4.2" },
   ...[...smi.names, OLD_AMD_SMI].map((name) => ({ name, version: SMI_VERSION })),
 ];
 

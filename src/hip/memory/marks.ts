@@ -1,4 +1,4 @@
-// The calls behind include/hipsan.h. They leave the last error alone.
+// The calls behind include/hipsan.h and python/_hipsan. They leave the last error alone.
 import { type CallTable, defineValue } from "../call.ts";
 
 export const markCalls: CallTable = {
@@ -6,4 +6,10 @@ export const markCalls: CallTable = {
     if (bytes > 0 && call.machine.options.checks.has("memory")) call.process.space.parts.mark(call, address, bytes);
   }),
   hipsanSubFree: defineValue("ptr", (call, address) => call.process.space.parts.unmark(call, address)),
+  hipsanLendArray: defineValue("ptr size", (call, address, bytes) =>
+    bytes > 0 && call.machine.options.checks.has("memory")
+      ? call.process.space.loans.lend(call, address, bytes)
+      : address,
+  ),
+  hipsanTakeBackArray: defineValue("ptr", (call, address) => call.process.space.loans.takeBack(call, address)),
 };

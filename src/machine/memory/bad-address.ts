@@ -6,7 +6,7 @@ import type { Allocation } from "./allocation.ts";
 import { type Diagnosis, describePosition, diagnose } from "./diagnose.ts";
 import type { Misuse } from "./misuse.ts";
 import { OVERRUN_REACH } from "./placement.ts";
-import { nameSpan, SPAN_WORDS, type SpanKind } from "./span.ts";
+import { LENDER, nameSpan, SPAN_WORDS, type SpanKind } from "./span.ts";
 
 const AFTER_END_HELP: Partial<Record<SpanKind, string>> = {
   pool: "hipFreeAsync takes effect at its place in the stream. Queue it after the last use, and make its stream wait for uses on other streams.",
@@ -91,7 +91,7 @@ export function explainAddress(
       kind: "use-after-free",
       message: `${subject} memory ${position}`,
       help:
-        AFTER_END_HELP[span.kind] ??
+        AFTER_END_HELP[span.made.name === LENDER ? "part" : span.kind] ??
         `call ${release} only after the last use, and keep no copy of the pointer beyond it.`,
       spans: [span],
       access,

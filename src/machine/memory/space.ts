@@ -21,6 +21,7 @@ import type { HostSide } from "./host-view/program.ts";
 import type { Cell } from "./host-view/slabs.ts";
 import { adoptStoresThrough, PageMap } from "./host-view/stores.ts";
 import { HostView } from "./host-view/view.ts";
+import { Loans } from "./loans.ts";
 import { Parts } from "./parts.ts";
 import type { Account } from "./physical.ts";
 import { inDeviceWindow, Zones } from "./placement.ts";
@@ -63,6 +64,7 @@ export class AddressSpace {
   readonly pools: Pools = new Pools(this);
   readonly virtual: VirtualMemory = new VirtualMemory(this);
   readonly parts: Parts;
+  readonly loans: Loans;
   readonly pageMap: PageMap;
   private readonly peers = new Map<Context, Grants>();
   /** None for a process that the `Machine` API made. */
@@ -72,6 +74,7 @@ export class AddressSpace {
     const taken = { memory: this.map.memory.live, reservations: this.map.reservations.live };
     this.zones = new Zones(process.deviceWindow, taken, process.id);
     this.parts = new Parts(process);
+    this.loans = new Loans(process);
     this.pageMap = new PageMap(process.pid);
   }
 
@@ -127,7 +130,9 @@ export class AddressSpace {
   /** The bytes of an allocation, which may be another process's, at a new address. */
   alias(call: Call, source: BackedAllocation, view: Pick<View, "kind" | "context" | "grants">): BackedAllocation {
     const bytes = sizeOf(source);
-    return this.expose(call, source.block, { ...view, low: this.place(bytes), bytes, offset: source.offset });
+    const inPage = source.low % PAGE_BYTES;
+    const low = this.place(inPage + bytes) + inPage;
+    return this.expose(call, source.block, { ...view, low, bytes, offset: source.offset });
   }
 
   /** An address, aligned to 2 MiB, around which nothing else will be put. */
@@ -181,6 +186,7 @@ export class AddressSpace {
     this.end(allocation, call);
     if (allocation.tenancy) allocation.tenancy.vacatedBy ??= allocation.ended;
     if (isBacked(allocation)) this.withdraw(allocation);
+    this.loans.follow(allocation);
   }
 
   /** The half of `release` that the host's later calls see. */

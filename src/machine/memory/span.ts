@@ -34,6 +34,9 @@ export interface Span<C extends Cause = Cause> extends Range {
   ended?: C;
 }
 
+/** Stands for the call that made or ended an array of a framework's pool, since the program made none. */
+export const LENDER = "memory pool";
+
 interface Words {
   noun: string;
   made: string;

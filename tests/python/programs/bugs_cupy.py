@@ -40,5 +40,5 @@ with producer:
 if FIXED:
     consumer.wait_event(producer.record())
 with consumer:
-    increase((1,), (COUNT,), (second,))  # stream-race
+    fill((1,), (COUNT,), (second,))  # stream-race
 cp.cuda.Device().synchronize()

@@ -20,7 +20,8 @@ interface Shown extends Pages {
 /** Variables share pages, so a module's are shown all together. */
 function pagesOf({ kind, low, high, offset, block }: BackedAllocation): Shown {
   if (kind === "variable") return { low: low - offset, high: low - offset + block.size, offset: block.offset, block };
-  return { low, high: alignUp(high, PAGE_BYTES), offset: block.offset + offset, block };
+  const inPage = low % PAGE_BYTES;
+  return { low: low - inPage, high: alignUp(high, PAGE_BYTES), offset: block.offset + offset - inPage, block };
 }
 
 /** What the view needs of its address space. */
