@@ -4,6 +4,8 @@ import { MARKER, type Operation } from "./operation.ts";
 import type { Context } from "./process.ts";
 import type { Stream } from "./stream.ts";
 
+type Branches = Map<Context, Stream[]>;
+
 /**
  * An instantiated graph. Each chain of nodes runs on a stream of its own, so that nodes are ordered exactly as far as
  * the edges say, and the streams check sees a missing edge as it sees a missing wait.
@@ -12,7 +14,7 @@ export class GraphLauncher {
   readonly graph: Graph;
   /** The end of the latest launch. Launches of one instance never overlap. */
   private end: Operation | undefined;
-  private readonly branches: Stream[] = [];
+  private readonly branches: Branches = new Map();
   private readonly orders = new WeakMap<Graph, GraphNode[]>();
 
   constructor(
@@ -30,7 +32,8 @@ export class GraphLauncher {
       return;
     }
     const start = stream.submit(call, MARKER, this.end && [this.end]);
-    const ends = this.submitNodes(call, this.graph, [start], [...this.branches]);
+    const unused = new Map([...this.branches].map(([context, branches]) => [context, branches.toReversed()]));
+    const ends = this.submitNodes(call, this.graph, [start], unused);
     this.end = stream.submit(call, MARKER, ends);
   }
 
@@ -48,7 +51,7 @@ export class GraphLauncher {
   }
 
   destroy(): void {
-    for (const branch of this.branches) branch.context.destroyStream(branch);
+    for (const branch of [...this.branches.values()].flat()) branch.context.destroyStream(branch);
     this.releaseAfterLaunches(this.graph);
   }
 
@@ -58,7 +61,7 @@ export class GraphLauncher {
   }
 
   /** Returns the operations that nothing in the graph follows. */
-  private submitNodes(call: Call, graph: Graph, start: Operation[], unused: Stream[]): Operation[] {
+  private submitNodes(call: Call, graph: Graph, start: Operation[], unused: Branches): Operation[] {
     const order = this.orders.get(graph) ?? graph.sorted();
     this.orders.set(graph, order);
     const results = new Map<GraphNode, Operation[]>();
@@ -72,7 +75,7 @@ export class GraphLauncher {
     return order.length === 0 ? start : [...leaves].flatMap((leaf) => results.get(leaf) ?? []);
   }
 
-  private submitNode(call: Call, node: GraphNode, after: Operation[], unused: Stream[]): Operation[] {
+  private submitNode(call: Call, node: GraphNode, after: Operation[], unused: Branches): Operation[] {
     const { work, context } = node;
     if (work.kind === "graph") return this.submitNodes(call, work.graph, after, unused);
     const continued = after.find((it) => it.stream.last === it && it.stream.context === context && it.stream.inGraph);
@@ -84,11 +87,13 @@ export class GraphLauncher {
     return [marker];
   }
 
-  private takeBranch(call: Call, context: Context, unused: Stream[]): Stream {
-    const index = unused.findIndex((branch) => branch.context === context && !branch.destroyed);
-    if (index >= 0) return unused.splice(index, 1)[0];
+  private takeBranch(call: Call, context: Context, unused: Branches): Stream {
+    const spare = unused.get(context)?.pop();
+    if (spare && !spare.destroyed) return spare;
     const branch = context.createStream("graph", call);
-    this.branches.push(branch);
+    const branches = this.branches.get(context);
+    if (branches) branches.push(branch);
+    else this.branches.set(context, [branch]);
     return branch;
   }
 }

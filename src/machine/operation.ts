@@ -39,6 +39,8 @@ export class Operation {
   touches: readonly Touch[] | undefined;
   /** Its successor in the stream, until it is done. */
   next: Operation | undefined;
+  /** For the scheduler: how many of `after` it has seen done. */
+  awaitedSoFar = 0;
   /** Milliseconds on the machine's clock, for markers that are done. */
   time = 0;
   /** The streams check's record of it. In a WeakMap, these cost a tenth of a launch. */

@@ -10,7 +10,7 @@ import type { Stream } from "./stream.ts";
 export interface Policy {
   /**
    * Gives one turn to the streams that have work. `run` advances a stream's first operation by about `fuel` wave
-   * instructions; it answers "blocked" when that waits for another stream. A stream leaves the set when it is empty.
+   * instructions; it answers "blocked" when that waits for another stream. A stream leaves the set then, and when it is empty.
    * Returns false if it withholds the work for now.
    */
   turn(streams: ReadonlySet<Stream>, run: (stream: Stream, fuel: number) => Progress | "blocked"): boolean;
@@ -20,20 +20,43 @@ export interface Policy {
 
 /** Short operations in a row before the next stream, and the host, get their turn. */
 const BURST = 64;
+/** After so many in all, the host gets its turn before the other streams do. */
+const MOST_FINISHED = 512;
 
 /** Such a launch takes long turns if it has the machine to itself. */
 const isAwaited = ({ head }: Stream): boolean =>
   head?.execution !== undefined && head.call.thread.blocked !== undefined && !head.execution.mayBeWaiting?.();
 
-const ROUND_ROBIN: Policy = {
-  turn(streams, run) {
-    for (const stream of streams) {
-      const fuel = (): number => (streams.size === 1 && isAwaited(stream) ? LONG_FUEL : FUEL);
-      for (let left = BURST; left > 0 && stream.head && run(stream, fuel()) === "done"; left--);
+/**
+ * While a launch polls, no stream runs several operations in a row. So a wait ends at the first value that can end it,
+ * which orders least and shows the checks most.
+ */
+class RoundRobin implements Policy {
+  /** The streams that the last turn did not get to. */
+  private rest: Iterator<Stream> | undefined;
+  private readonly pollers = new Set<Stream>();
+
+  turn(streams: ReadonlySet<Stream>, run: (stream: Stream, fuel: number) => Progress | "blocked"): boolean {
+    const { pollers } = this;
+    const rounds = this.rest ? [this.rest, streams.values()] : [streams.values()];
+    let finished = 0;
+    this.rest = undefined;
+    for (const rest of rounds) {
+      for (let next = rest.next(); !next.done; next = rest.next()) {
+        const stream = next.value;
+        const fuel = (): number => (streams.size === 1 && isAwaited(stream) ? LONG_FUEL : FUEL);
+        const burst = pollers.size > 0 ? 1 : BURST;
+        for (let left = burst; left > 0 && stream.head && run(stream, fuel()) === "done"; left--) finished++;
+        if (stream.head?.execution?.mayBeWaiting?.()) pollers.add(stream);
+        else pollers.delete(stream);
+        if (finished < MOST_FINISHED) continue;
+        this.rest = rest;
+        return true;
+      }
     }
     return true;
-  },
-};
+  }
+}
 
 /**
  * What a turn came to, and so what the driver should do before the next:
@@ -48,9 +71,11 @@ const URGENCY: Record<Activity, number> = { idle: 0, waiting: 1, spinning: 2, ru
 
 /** Runs the streams of all devices and processes together. */
 export class Scheduler {
-  policy: Policy = ROUND_ROBIN;
+  policy: Policy = new RoundRobin();
   /** The streams that have work. */
   readonly busy = new Set<Stream>();
+  /** Those of them that are not known to wait for another stream. */
+  private readonly ready = new Set<Stream>();
   /** The id of the newest operation. */
   lastSubmitted = 0;
   /** The highest id among those that have begun. */
@@ -70,6 +95,7 @@ export class Scheduler {
     } else {
       stream.head = operation;
       this.busy.add(stream);
+      this.ready.add(stream);
     }
     this.events.emit("submitted", operation);
     stream.last = operation;
@@ -80,7 +106,7 @@ export class Scheduler {
   turn(): Activity {
     this.activity = "idle";
     if (this.busy.size === 0) return "idle";
-    if (!this.policy.turn(this.busy, this.run)) return "spinning";
+    if (!this.policy.turn(this.ready, this.run)) return "spinning";
     this.events.emit("turned");
     return this.activity;
   }
@@ -106,7 +132,10 @@ export class Scheduler {
   /** Stops a process's running work and skips the rest. Returns what must be done before its memory may go. */
   abandon(process: Process): Operation[] {
     const last = this.lastOperations(process);
-    for (const { stream } of last) stream.head?.execution?.cancel();
+    for (const { stream } of last) {
+      stream.head?.execution?.cancel();
+      this.ready.add(stream);
+    }
     return last;
   }
 
@@ -129,7 +158,7 @@ export class Scheduler {
     const operation = stream.head;
     if (!operation) return "blocked";
     if (operation.state === "queued" && !stream.process.halted) {
-      for (const earlier of operation.after) if (!earlier.done) return "blocked";
+      if (this.park(operation)) return "blocked";
       operation.state = "running";
       this.newestStarted = Math.max(this.newestStarted, operation.id);
       this.events.emit("started", operation);
@@ -144,11 +173,24 @@ export class Scheduler {
     return progress;
   };
 
+  /** Sets its stream aside if it has to wait for another. */
+  private park(operation: Operation): boolean {
+    const { after, stream } = operation;
+    while (operation.awaitedSoFar < after.length && after[operation.awaitedSoFar].done) operation.awaitedSoFar++;
+    if (operation.awaitedSoFar === after.length) return false;
+    this.ready.delete(stream);
+    after[operation.awaitedSoFar].whenDone(() => stream.head && this.ready.add(stream));
+    return true;
+  }
+
   private finish(operation: Operation): void {
     const { stream } = operation;
     this.unfinished--;
     stream.head = operation.next;
-    if (!stream.head) this.busy.delete(stream);
+    if (!stream.head) {
+      this.busy.delete(stream);
+      this.ready.delete(stream);
+    }
     if (operation.task.kind === "marker") operation.time = performance.now();
     this.events.emit("finished", operation);
     operation.finish();
