@@ -1,4 +1,5 @@
 // Each check, under its name.
+export { coherence } from "./coherence/check.ts";
 export { deadlock } from "./deadlock/check.ts";
 export { init } from "./init/check.ts";
 export { leaks } from "./leaks/check.ts";
@@ -8,3 +9,4 @@ export { misaligned } from "./misaligned/check.ts";
 export { numa } from "./numa/check.ts";
 export { races } from "./races/check.ts";
 export { streams } from "./streams/check.ts";
+export { waits } from "./waits/check.ts";

@@ -52,7 +52,7 @@ export function createEnvironment(arena: Arena, hooks: JitHooks, onCompile?: () 
     instantiate,
     fusedMultiplyAdd: hasFusedMultiplyAdd(arena.memory),
     access: (step, site) => hooks.access(step, site),
-    fence: (site) => hooks.fence(site),
+    fence: (step, site) => hooks.fence(step, site),
     shadowRules: hooks.shadowRules,
     constant(words) {
       const key = words instanceof Int32Array ? words : words.join();

@@ -15,6 +15,7 @@ import { type KernelDescriptor, readKernelDescriptor } from "./kernel-descriptor
 import type { DevicePlace, Dim3, EngineEvent, EngineHost, Launch } from "./launch.ts";
 import { RowKernel, RowVariants } from "./row-variants.ts";
 import { createRunner, type Runner } from "./runner.ts";
+import { Studies } from "./studies.ts";
 import { Stepper } from "./survey/stepper.ts";
 import { THRESHOLDS } from "./thresholds.ts";
 import { WaveStarter } from "./wave-start.ts";
@@ -35,6 +36,7 @@ export class Executor {
   readonly runner: Runner;
   readonly code: CodeCache;
   readonly rowVariants: RowVariants;
+  private readonly studies: Studies;
   private readonly entries: EntryTable;
   private readonly kernels = new Map<number, CompiledKernel>();
   private launch!: Launch;
@@ -63,6 +65,7 @@ export class Executor {
       }),
     };
     this.access = new AccessUnit(services, [...options.instruments.values()]);
+    this.studies = new Studies(arena, this.access.instruments);
     this.code = new CodeCache(arena, this.access, () => this.launch.image);
     this.rowVariants = new RowVariants(arena, this.code);
     this.runner = createRunner(arena, this.access.instruments, this.code.table, this.entries);
@@ -75,14 +78,17 @@ export class Executor {
     return new Executor(this.arena, this.main, this.options);
   }
 
-  kernelOf({ image, descriptor }: Launch): CompiledKernel {
+  kernelOf(launch: Launch): CompiledKernel {
+    const { image, descriptor } = launch;
     const key = image.codeId * 2 ** 32 + descriptor;
     let kernel = this.kernels.get(key);
     if (!kernel) {
       const { code, target } = variantOf(this.arena, image, 64, false);
       const read = readKernelDescriptor(code, descriptor, target);
       const start = placeAt(read.entry, read.mode);
-      const isPlain = this.access.instruments.some(({ readsRegisters }) => readsRegisters);
+      const isPlain =
+        this.studies.ofKernel(launch, read.waveSize, read.entry) ||
+        this.access.instruments.some(({ readsRegisters }) => readsRegisters);
       const kernelCode = isPlain ? undefined : this.code.kernelCode(image, read.waveSize, start);
       const rows = kernelCode && new RowKernel(this.rowVariants, this.arena, read, kernelCode);
       const firstEntry = this.code.entry(image, read.waveSize, false, start);
@@ -150,6 +156,7 @@ export class Executor {
     const words = this.arena.i32;
     const tracking = words[(wave + WAVE.tracking) / 4];
     const mode = words[(wave + sgprOffset(MODE)) / 4] & STATIC_MODE_MASK;
+    this.studies.reach(this.launch, this.kernel.waveSize, position);
     const entry = this.code.entry(this.launch.image, this.kernel.waveSize, tracking !== 0, placeAt(position, mode));
     this.entries.remember(this.kernel.program.id, tracking, mode, position, entry);
     words[(wave + WAVE.entry) / 4] = entry;

@@ -3,6 +3,8 @@
 // A memory step first goes to a routine in WebAssembly, which serves the lanes that are plainly right. The other lanes go
 // one by one to the slow path in TypeScript. So a check states its rule in the hooks for lanes, and uses the hooks for
 // routines to let through what is certainly fine and to send the rest there.
+import type { Listing } from "../flow/listing.ts";
+import type { FenceStep } from "../isa/step.ts";
 import type { HookSite, ShadowRules } from "../jit/hooks.ts";
 import type { Code } from "../wasm/code.ts";
 import type { FunctionBuilder } from "../wasm/module.ts";
@@ -21,6 +23,12 @@ export interface Storage {
 }
 
 export interface Instrument {
+  /**
+   * Sees a kernel's code before any of it is compiled, and then each function that is reached from there. True if it will
+   * look at any of a wave's registers in the middle of a step, so that none can be kept as rows.
+   */
+  study?(code: Listing, launch: Launch, isKernel: boolean): boolean;
+
   // Launches. Those under way take turns, and all later hooks are called for the one that was entered last.
   /** What it needs holds whatever the last user left. */
   storage?(launch: Launch, waveSize: 32 | 64): Storage;
@@ -35,10 +43,11 @@ export interface Instrument {
   waveStart?(fn: FunctionBuilder, wave: Code): Code;
   /** All of a group's waves have reached a barrier or ended, and `GROUP.barriers` has been counted up. */
   barrierPassed?(fn: FunctionBuilder, group: Code): Code;
+  groupEnd?(fn: FunctionBuilder, group: Code): Code;
 
   // Code for one instruction.
   beforeAccess?(site: Site, at: HookSite): Code;
-  fence?(at: HookSite): Code;
+  fence?(step: FenceStep, at: HookSite): Code;
   /** For the one instrument that may call `startTracking`. */
   readonly shadowRules?: ShadowRules;
   /** It looks at any of a wave's registers in the middle of a step, so that none can be kept as rows. */

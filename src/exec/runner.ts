@@ -96,6 +96,7 @@ class RunnerEmitter {
       loop((nextGroup) => [
         when(fresh.get, this.startGroup(), this.findLastWave()),
         rounds,
+        this.instruments.map((it) => it.groupEnd?.(this.fn, this.group.get) ?? []),
         i32.store(START.groupsLeft, 0, i32.sub(i32.load(START.groupsLeft), i32.const(1))),
         when(i32.or(i32.eqz(i32.load(START.groupsLeft)), outOfBudget), ret(i32.const(Outcome.ended))),
         this.countUpGroupId(),

@@ -8,10 +8,11 @@ const EVERYTHING: WaitStep["left"] = { load: 0, store: 0, lds: 0, scalar: 0 };
 export const capacityOf = (counter: Counter, { generation }: Target): number =>
   counter === "lds" && generation === 9 ? 15 : 63;
 
-/** What the target's assembly calls a counter. */
-export function counterName(counter: Counter, { generation }: Target): string {
-  if (generation === 12) return { load: "loadcnt", store: "storecnt", lds: "dscnt", scalar: "kmcnt" }[counter];
-  return { load: "vmcnt", store: "vscnt", lds: "lgkmcnt", scalar: "lgkmcnt" }[counter];
+/** The assembly that waits until at most so many operations are left on a counter. */
+export function waitFor(counter: Counter, left: number, { generation }: Target): string {
+  if (generation === 12)
+    return `s_wait_${{ load: "load", store: "store", lds: "ds", scalar: "km" }[counter]}cnt ${left}`;
+  return `s_waitcnt ${counter === "lds" || counter === "scalar" ? "lgkm" : "vm"}cnt(${left})`;
 }
 
 /** gfx9 counts stores with loads, in one order. A flat access counts on "lds" too, but in no order. */

@@ -1,5 +1,5 @@
 // What the JIT leaves to others: memory steps, fences, and the rules of register shadow.
-import type { MemoryStep } from "../isa/step.ts";
+import type { FenceStep, MemoryStep } from "../isa/step.ts";
 import type { Code, WasmType } from "../wasm/code.ts";
 import type { FunctionBuilder, Local } from "../wasm/module.ts";
 import type { Graph } from "./graph.ts";
@@ -55,7 +55,7 @@ export interface JitHooks {
    * made the wave a tracking one; otherwise it is ignored. Outside that variant the step keeps the registers' shadow.
    */
   access(step: MemoryStep, site: HookSite): Code;
-  fence(site: HookSite): Code;
+  fence(step: FenceStep, site: HookSite): Code;
   /** Without them no wave ever tracks. */
   shadowRules?: ShadowRules;
 }

@@ -142,7 +142,7 @@ export class UnitEmitter {
     const { waveSize, tracking } = variant;
     const site = { fn, temporary, wave, waveSize, offset, after: positionOf(after), tracking, hot, ...addresses };
     this.frame.releaseTemporaries();
-    if (step.kind === "fence") return environment.fence(site);
+    if (step.kind === "fence") return environment.fence(step, site);
     if (step.kind === "whole-wave") return emitProduct(step, this.frame);
     const startedTracking = environment.access(step, site);
     return tracking || step.result === undefined ? drop(startedTracking) : when(startedTracking, onTracking);

@@ -6,7 +6,7 @@ import { bestMatch, formatTargetId } from "../code/target-id.ts";
 import { Shadow } from "../exec/access/shadow.ts";
 import { variantOf } from "../exec/code-cache.ts";
 import type { CodeImage } from "../exec/launch.ts";
-import { usesOfLoad } from "../exec/load-uses.ts";
+import { usesOfLoad } from "../flow/load-uses.ts";
 import { demangle } from "../os/demangle.ts";
 import type { Frame } from "../report/finding.ts";
 import { type Call, callSite } from "./call.ts";

@@ -1,17 +1,16 @@
-// Tells the machine of stores and atomics that may be flags, so that a deadlock can name a word's writers and a host
-// that polls one counts as ordered. Each launch has an allowance, so that kernels with atomics for data stay fast.
+// Tells the machine of stores and atomics that may be flags, so that a deadlock can name a word's writers. Each launch has
+// an allowance, so that kernels with atomics for data stay fast: it limits the story, and no verdict.
 
-import { lowestBit } from "../../base/byte-set.ts";
 import type { LaunchState } from "../../exec/access/launch-state.ts";
 import { reserveFields } from "../../exec/access/layout.ts";
 import type { Site } from "../../exec/access/site.ts";
 import type { Instrument, Storage, Workbench } from "../../exec/instrument.ts";
 import { LaneAddress } from "../../exec/lanes/addresses.ts";
+import { activeLanes } from "../../exec/lanes/lane-data.ts";
 import type { DevicePlace } from "../../exec/launch.ts";
-import { EXEC } from "../../isa/registers.ts";
 import type { MemoryStep } from "../../isa/step.ts";
 import type { HookSite } from "../../jit/hooks.ts";
-import { sgprOffset, vgprOffset } from "../../jit/layout.ts";
+import { vgprOffset } from "../../jit/layout.ts";
 import { type Code, I32, when } from "../../wasm/code.ts";
 import { i32 } from "../../wasm/ops.ts";
 
@@ -75,12 +74,8 @@ export class FlagWrites implements Instrument {
     const { words, target, waveSize, bench } = this;
     const { step, offset } = bench.sites[site];
     words[allowanceOf(step) / 4]--;
-    const lanes: number[] = [];
-    for (let half = 0; half < waveSize / 32; half++) {
-      for (let rest = words[(wave + sgprOffset(EXEC + half)) / 4]; rest !== 0; rest &= rest - 1) {
-        if (lanes.push(32 * half + lowestBit(rest)) > MAX_LANES) return;
-      }
-    }
+    const lanes = activeLanes(words, wave, waveSize);
+    if (lanes.length > MAX_LANES) return;
     for (const lane of lanes) {
       if (target.locate(step, wave, lane, waveSize) || target.space !== "global") continue;
       const read = (register: number): bigint => {

@@ -6,7 +6,8 @@ import type { Machine } from "../../machine/machine.ts";
 import type { Operation, Touch } from "../../machine/operation.ts";
 import type { Process } from "../../machine/process.ts";
 import { readWord } from "../../machine/value-tasks.ts";
-import { type Footprint, instructionsAt } from "../streams/footprints.ts";
+import type { Footprint } from "../streams/events.ts";
+import { instructionsAt } from "../streams/footprints.ts";
 import type { FlagWrite } from "./flag-writes.ts";
 import { physicalPlace } from "./stall.ts";
 

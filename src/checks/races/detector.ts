@@ -9,15 +9,16 @@ import { Tally } from "../../exec/access/tallies.ts";
 import { variantOf } from "../../exec/code-cache.ts";
 import { LaneAddress } from "../../exec/lanes/addresses.ts";
 import type { LaneAccess } from "../../exec/lanes/lane-access.ts";
-import { usesOfLoad } from "../../exec/load-uses.ts";
+import { usesOfLoad } from "../../flow/load-uses.ts";
 import { EXEC } from "../../isa/registers.ts";
 import { isAtomic } from "../../isa/step.ts";
 import { CALL_BYTES, sgprOffset, WAVE } from "../../jit/layout.ts";
+import type { Watched } from "../order/rehearsal.ts";
 import type { CellStore } from "./cell-store.ts";
 import type { DataRace } from "./events.ts";
 import { CELL, CELL_INFO, THREAD_STATE, WAVE_BITS } from "./layout.ts";
 import { Epoch, Order, type Ordering, SERIALS } from "./order.ts";
-import type { PollingProbe, Watched } from "./polling.ts";
+import type { Pollers } from "./pollers.ts";
 
 /** No wave has this number in practice, so generated code never replaces a flag's mark. */
 const NOBODY = -1;
@@ -67,7 +68,7 @@ export class RaceDetector {
     private readonly services: AccessServices,
     private readonly sites: readonly Site[],
     private readonly cells: CellStore,
-    private readonly probe: PollingProbe,
+    private readonly probe: Pollers,
     releases: number,
   ) {
     this.words = services.arena.i32;
@@ -135,7 +136,13 @@ export class RaceDetector {
   endStep(): void {
     if (this.suspects.length === 0) return;
     const suspects = this.suspects.splice(0);
-    const polls = this.probe.polls(this.state, this.site, this.wave, suspects);
+    const polls = this.probe.polls({
+      state: this.state,
+      site: this.site,
+      wave: this.wave,
+      loaded: true,
+      watched: suspects,
+    });
     for (const touch of suspects) {
       if (!polls) this.hold(touch, touch.writes, this.conflict(touch, touch.writes));
       else {
@@ -165,7 +172,7 @@ export class RaceDetector {
   private isHarmless(state: LaunchState, site: Site): boolean {
     if (site.step.operation !== "load") return false;
     const variant = variantOf(this.services.arena, state.launch.image, state.waveSize, false);
-    return this.probe.isKnownToPoll(state, site) || usesOfLoad(variant, site.offset).onlySelected;
+    return this.probe.has(state.launch.image.codeId, site.offset) || usesOfLoad(variant, site.offset).onlySelected;
   }
 
   private locate(target: LaneAccess, lane: number, at: number, bytes: number): Touch {

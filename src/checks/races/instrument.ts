@@ -6,6 +6,7 @@ import type { Instrument, Storage, Workbench } from "../../exec/instrument.ts";
 import type { LaneAccess } from "../../exec/lanes/lane-access.ts";
 import type { Launch } from "../../exec/launch.ts";
 import { long, plus, type RoutineBuilder, type RoutineHooks, type Shape } from "../../exec/routines/shape.ts";
+import type { FenceStep } from "../../isa/step.ts";
 import type { HookSite } from "../../jit/hooks.ts";
 import { GROUP, WAVE } from "../../jit/layout.ts";
 import type { Code } from "../../wasm/code.ts";
@@ -15,7 +16,7 @@ import { CellChecks, releasesOf, serialOf } from "./cell-checks.ts";
 import { CELL_CHUNK_BYTES, CellStore } from "./cell-store.ts";
 import { RaceDetector } from "./detector.ts";
 import { CALLERS, CELL, GROUP_STATE, RELEASES, SITE_STATE, THREAD_STATE, WAVE_BITS, WAVE_STATE } from "./layout.ts";
-import { PollingProbe } from "./polling.ts";
+import { Pollers } from "./pollers.ts";
 
 const ldsCellBytes = ({ ldsBytes }: Launch): number => Math.ceil(ldsBytes / 4) * CELL.bytes;
 
@@ -34,12 +35,12 @@ export class RaceInstrument implements Instrument {
   private readonly detector: RaceDetector;
 
   constructor(bench: Workbench) {
-    const { arena, sites, primitives, windows } = bench;
+    const { arena, sites, windows } = bench;
     this.words = arena.i32;
     // Nothing has used this memory yet, so it holds zeros.
     this.releases = arena.requireLocal(CALLERS.start + CALLERS.entries * CALLERS.bytes);
     this.cells = new CellStore(arena, () => windows.closeAll());
-    this.detector = new RaceDetector(bench, sites, this.cells, new PollingProbe(bench, primitives), this.releases);
+    this.detector = new RaceDetector(bench, sites, this.cells, new Pollers(bench), this.releases);
   }
 
   storage(launch: Launch): Storage {
@@ -78,7 +79,7 @@ export class RaceInstrument implements Instrument {
     return [markBarrierTime(group), i64.store(group, GROUP_STATE.horizon, i64.load(group, GROUP_STATE.nextHorizon))];
   }
 
-  fence({ wave }: HookSite): Code {
+  fence(_: FenceStep, { wave }: HookSite): Code {
     const group = releasesOf(this.releases, serialOf(i32.load(wave, WAVE_STATE.actor)));
     return i64.store(group, RELEASES.fence, i64.load(THREAD_STATE.clock));
   }

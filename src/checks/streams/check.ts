@@ -1,260 +1,275 @@
-// The `streams` check: two operations touch the same bytes, one writes, and nothing orders them. Each operation is
-// compared, once it has finished, with the finished ones that are still in the history.
-
+// The `streams` check: two operations touch the same bytes, one writes, and nothing orders them. ../order/model.ts has
+// the rules. Here the actors are streams and the host, and a launch is a chain of phases (see phases.ts). Each use of
+// memory is compared, once it has ended, with those that are still in the history.
 import { rangeSet } from "../../base/byte-set.ts";
-import { SmallSet } from "../../exec/small-set.ts";
+import { Scope } from "../../isa/step.ts";
 import type { Call } from "../../machine/call.ts";
+import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
-import { type Block, isHostMemory } from "../../machine/memory/allocation.ts";
+import { grainAt } from "../../machine/memory/grain.ts";
 import type { Operation, Touch } from "../../machine/operation.ts";
+import type { HostThread } from "../../machine/process.ts";
 import type { Stream } from "../../machine/stream.ts";
 import type { Check } from "../check.ts";
+import { Clock } from "../order/clock.ts";
+import { View } from "../order/model.ts";
 import { nothingCanJoin } from "./alone.ts";
-import { conflict, isFlag, signals } from "./conflicts.ts";
-import type { Footprint } from "./footprints.ts";
-import { History } from "./history.ts";
+import { Board } from "./board.ts";
+import { conflict, mayBothBeAtomic, orderOf, signals } from "./conflicts.ts";
+import type { FirstWrite, Phase } from "./events.ts";
+import { Handshakes } from "./handshakes.ts";
+import { covers, History, type ShelfName, shelfOf } from "./history.ts";
+import { Inbox } from "./inbox.ts";
 import { FootprintInstrument } from "./instrument.ts";
-import { Lane, Step, type Use } from "./order.ts";
+import { OpenWrites } from "./open-writes.ts";
+import { Overruns } from "./overruns.ts";
 import { raceSighting } from "./report.ts";
-import { isChecked, UncheckedSteps } from "./unchecked.ts";
+import { HOST, readsFlag, Step, UnfinishedSteps, type Use, writes } from "./steps.ts";
 
 const RECENT_STEPS = 64;
-/** How many finished steps may wait behind one whose flags a kernel that is still running may have set. */
-const MAX_BACKLOG = 4096;
-const SWEEP_EVERY = 64;
-const NO_STEPS: readonly Step[] = [];
 
-/** A finished step, or the host's having seen some complete when `at` was the latest id submitted. */
-type Happening = Step | { seen: Step[]; at: number };
+/** For a use on each shelf, those that may hold one that it races with. */
+const RIVALS: Record<ShelfName | "free", readonly ShelfName[]> = {
+  reads: ["writes", "atomics"],
+  flags: ["writes"],
+  writes: ["writes", "reads", "atomics"],
+  atomics: ["writes", "reads"],
+  free: ["writes", "reads", "atomics", "flags"],
+};
+const SOURCES: readonly ShelfName[] = ["writes", "atomics"];
 
-function useOf(step: Step, touch: Touch, kind: Use["kind"], seenAt: number): Use {
-  const bytes = rangeSet(touch.offset, touch.bytes, touch.rows, touch.pitch);
-  return { step, block: touch.block, kind, bytes, seenAt };
-}
+type Touched = Pick<Use, "kind" | "reach" | "atomic" | "polled" | "bytes" | "sources">;
+
+const stepOf = (operation: Operation): Step => operation.step as Step;
+const isOnHost = ({ block }: Use): boolean => block?.home === undefined;
 
 class StreamsCheck {
-  private readonly lanes = new WeakMap<Stream, Lane>();
-  private readonly hostLane = new Lane(undefined);
+  private readonly board: Board;
+  private readonly inbox = new Inbox();
   private readonly history = new History();
-  private readonly unchecked = new UncheckedSteps();
-  private readonly running = new SmallSet<Step>();
-  private readonly backlog: Happening[] = [];
-  /** The blocks of the backlog's uses, which may be freed before their turn. */
-  private readonly blocks = new Map<number, Block | undefined>();
+  private readonly unfinished = new UnfinishedSteps();
+  private readonly openWrites = new OpenWrites();
+  private readonly overruns: Overruns;
+  private readonly handshakes: Handshakes;
+  private readonly judgesFences: boolean;
+  private readonly actors = new WeakMap<Stream, number>();
+  private actorCount = HOST;
+  /** All that a host thread may have learnt of, and all that has finished. */
+  private hostClock = Clock.ZERO;
+  private finishedClock = Clock.ZERO;
+  /** For timelines. */
   private readonly recent: Step[] = [];
+  private readonly eventUsers = new WeakSet<HostThread>();
+  private begun = 0;
   private judged: { operation: Operation; wait: object } | undefined;
-  private latestId = 0;
-  private horizon = 0;
-  private moments = 0;
-  private checked = 0;
 
-  constructor(private readonly machine: Machine) {}
+  constructor(private readonly machine: Machine) {
+    this.board = new Board(machine.arena);
+    this.overruns = new Overruns(machine);
+    this.handshakes = new Handshakes(machine);
+    this.judgesFences = machine.options.checks.has("races");
+    this.board.add("followsFences", Number(this.judgesFences));
+  }
 
   submitted(operation: Operation): void {
     const { id, stream, call, after } = operation;
-    const step = new Step(id, this.laneOf(stream), call, operation);
-    step.after = this.stepsOf(stream.last ? [stream.last, ...after] : after);
+    if (!this.actors.has(stream)) this.actors.set(stream, ++this.actorCount);
+    const step = new Step(id, this.actors.get(stream) as number, stream, call, operation);
+    step.after = (stream.last ? [stream.last, ...after] : after).map(stepOf);
     if (after.length > 0) step.waitIds = after.map((earlier) => earlier.id);
-    this.latestId = id;
+    if (operation.task.kind === "marker") this.eventUsers.add(call.thread);
     operation.step = step;
-    this.unchecked.add(step);
+    this.now(() => {
+      step.hostClock = this.hostClock;
+      this.unfinished.add(step);
+    });
   }
 
-  started(operation: Operation): void {
-    const step = this.stepOf(operation);
-    step.started = ++this.moments;
-    if (operation.task.kind === "launch") this.running.add(step);
+  started({ task }: Operation): void {
+    if (task.kind === "launch") this.board.add("launches", 1);
   }
 
   /** Recording what a kernel reads is costly, and of no use once nothing unordered can come to write it. */
   continued(operation: Operation): void {
     const { blocked } = operation.call.thread;
     if (!blocked || (this.judged?.operation === operation && this.judged.wait === blocked)) return;
+    if (!this.inbox.isEmpty || this.machine.scheduler.busy.size > 1) return;
     this.judged = { operation, wait: blocked };
-    const { lane } = this.stepOf(operation);
-    const isAlone =
-      this.machine.scheduler.busy.size === 1 &&
-      this.backlog.length === 0 &&
-      !this.history.hasUsesBeside(lane) &&
-      nothingCanJoin(operation);
-    if (isAlone) operation.execution?.stopRecordingReads?.();
+    const step = stepOf(operation);
+    this.begin(step, this.board.nextTime);
+    const followsAll = step.startClock.join(this.finishedClock) === step.startClock;
+    if (followsAll && nothingCanJoin(operation)) operation.execution?.stopRecordingReads?.();
   }
 
-  touchedByKernel(operation: Operation, footprints: Footprint[]): void {
-    const step = this.stepOf(operation);
-    for (const { block, kind, bytes, sources } of footprints) {
-      this.addUse({ step, block, kind, bytes, sources, seenAt: Infinity });
-    }
+  firstWrite(operation: Operation, write: FirstWrite): void {
+    const step = stepOf(operation);
+    this.inbox.put(write.time, (time) => {
+      this.begin(step, write.from);
+      this.openWrites.add(step, write);
+      if (write.signalsHost) this.tellHost(step, time);
+    });
+  }
+
+  phaseEnded(running: RunningLaunch, phase: Phase): void {
+    const step = stepOf(running.operation);
+    const uses = phase.footprints.map((footprint) => this.useOf(step, phase.from, footprint.block, footprint));
+    this.openWrites.arrived(phase, uses);
+    this.afterFlags(step, phase.time, uses, (time) => {
+      this.openWrites.remove(phase);
+      if (phase.fence) step.view = step.view.fenced(phase.fence);
+      this.record(uses);
+      for (const wait of phase.waits ?? []) this.overruns.waited(wait, running, { actor: step.actor, time });
+      // With nothing before it to release, an atomic store can look like any other.
+      if (uses.some((use) => use.atomic && isOnHost(use) && use.bytes.high - use.bytes.low <= 8))
+        this.tellHost(step, time);
+    });
   }
 
   finished(operation: Operation): void {
-    const step = this.stepOf(operation);
+    const step = stepOf(operation);
     const { kind } = operation.task;
-    for (const touch of operation.touches ?? []) {
-      if (touch.bytes === 0) continue;
-      // What is submitted after a free is a use after free, or the next owner's.
-      if (kind === "free") this.addUse(useOf(step, touch, "free", step.id));
-      else this.addUse(useOf(step, touch, touch.write ? "write" : kind === "wait" ? "flag" : "read", Infinity));
-    }
-    if (kind === "signal" && step.uses.some(this.isOnHost)) this.signalledHost(operation);
-    // The host may have set the flag after all that it has seen complete so far.
-    if (step.uses.some((use) => isFlag(use) && this.isOnHost(use)))
-      step.epoch = Math.max(step.epoch, this.latestId + 0.5);
-    step.finished = ++this.moments;
-    this.running.delete(step);
-    this.happened(step);
-  }
-
-  /** A host that polls for the flag needs no other wait, and nothing tells whether it does. */
-  signalledHost(operation: Operation): void {
-    const step = this.stepOf(operation);
-    if (step.seenAt < Infinity) return;
-    step.seenAt = this.latestId;
-    this.observed([operation]);
+    if (kind === "launch" && operation.state === "running") this.board.add("launches", -1);
+    const time = this.board.takeTime();
+    const kindOf = ({ write }: Touch) => (kind === "free" ? kind : write ? "write" : kind === "wait" ? "flag" : "read");
+    const uses = this.usesOf(step, time, operation.touches ?? [], kindOf);
+    this.afterFlags(step, time, uses, () => {
+      step.view = View.after(step.view.ordered);
+      this.record(uses);
+      if (kind === "signal" && uses.some(isOnHost)) this.tellHost(step, time);
+      this.finishedClock = this.finishedClock.with(step.actor, time);
+      this.unfinished.finish(step);
+      this.handshakes.finished(step);
+      if (!this.unfinished.oldest) this.overruns.report();
+    });
   }
 
   observed(operations: readonly Operation[]): void {
-    this.happened({ seen: this.stepsOf(operations), at: this.latestId });
+    this.now((time) => {
+      for (const step of operations.map(stepOf)) {
+        this.begin(step, time);
+        this.hostClock = this.hostClock.join(step.view.ordered);
+      }
+      if (this.unfinished.oldest || this.hostClock.join(this.finishedClock) !== this.hostClock) return;
+      this.history.clear();
+      this.overruns.clear();
+    });
   }
 
   touchedByHost(call: Call, what: string, touches: readonly Touch[]): void {
-    const step = new Step(this.latestId + 0.5, this.hostLane, call, what);
-    for (const touch of touches) if (touch.bytes > 0) this.addUse(useOf(step, touch, "free", this.latestId));
-    this.happened(step);
+    const step = new Step(this.machine.scheduler.lastSubmitted + 0.5, HOST, undefined, call, what);
+    const time = this.board.takeTime();
+    const uses = this.usesOf(step, time, touches, () => "free");
+    this.inbox.put(time, () => {
+      step.hostClock = this.hostClock;
+      this.begin(step, time);
+      this.record(uses);
+    });
   }
 
-  private readonly isOnHost = ({ block }: Use): boolean => this.machine.memory.block(block)?.home === undefined;
-
-  private addUse(use: Use): void {
-    use.step.uses.push(use);
-    if (!this.history.of(use.block)) this.blocks.set(use.block, this.machine.memory.block(use.block));
+  private now(handler: (time: number) => void): void {
+    this.inbox.put(this.board.takeTime(), handler);
   }
 
-  private happened(happening: Happening): void {
-    const { backlog } = this;
-    backlog.push(happening);
-    while (backlog.length > 0) {
-      const [next] = backlog;
-      if (next instanceof Step && backlog.length < MAX_BACKLOG && this.possibleSignallers(next).length > 0) return;
-      backlog.shift();
-      if (next instanceof Step) this.check(next);
-      else this.markSeen(next.seen, next.at);
-    }
-    if (this.blocks.size > 0) this.blocks.clear();
+  private begin(step: Step, time: number): void {
+    if (step.startTime > 0) return;
+    step.begin(time);
+    this.recent[this.begun++ % RECENT_STEPS] = step;
   }
 
-  /** Kernels that ran beside a step that read flags, and whose footprints are not known yet. */
-  private possibleSignallers(step: Step): readonly Step[] {
-    if (this.running.size === 0 || !step.uses.some(isFlag)) return NO_STEPS;
-    return [...this.running].filter(({ started }) => started < step.finished);
+  /** A host that polls for a flag needs no other wait, and nothing tells whether it does. */
+  private tellHost({ view, actor }: Step, time: number): void {
+    this.hostClock = this.hostClock.join(view.ordered).with(actor, time);
   }
 
-  private check(step: Step): void {
-    this.order(step);
-    step.after = undefined;
-    for (const use of step.uses) {
-      use.seenAt = Math.min(use.seenAt, step.seenAt);
-      this.findRace(use);
-    }
-    for (const use of step.uses) {
-      const block = this.history.of(use.block)?.block ?? this.blocks.get(use.block);
-      if (use.kind === "free") this.history.forgetFreed(use);
-      this.history.add(use, block ?? this.machine.memory.block(use.block));
-    }
-    step.uses = [];
-    this.unchecked.countChecked();
-    this.recent[this.checked++ % RECENT_STEPS] = step;
-    if (this.checked % SWEEP_EVERY === 0) this.sweep();
+  private useOf(step: Step, time: number, blockId: number, touched: Touched): Use {
+    const { reach, atomic, polled, bytes, sources } = touched;
+    const block = this.machine.memory.block(blockId);
+    // A non-temporal load sees another's store only in memory that its cache does not keep.
+    const polls = touched.kind === "read" && polled && block && grainAt(block, bytes.low) !== "coarse";
+    const [kind, { actor, view }] = [polls ? "flag" : touched.kind, step];
+    return { kind, reach, atomic, polled, bytes, sources, step, actor, time, blockId, block, view };
   }
 
-  /** Gives a step its clock. Those before it that are not checked yet have none, so it looks past them. */
-  private order(step: Step): void {
-    const { after = NO_STEPS } = step;
-    if (after.every(isChecked) && !step.uses.some(isFlag)) {
-      for (const earlier of after) step.follow(earlier, this.horizon);
-      return;
-    }
-    const reached = new Set([step]);
-    for (const next of reached) {
-      if (next !== step) step.follow(next, this.horizon);
-      if (isChecked(next)) continue;
-      for (const earlier of [...(next.after ?? []), ...this.signallers(next)]) {
-        if (earlier.lane !== step.lane || earlier.id < step.id) reached.add(earlier);
-      }
-    }
+  private usesOf(step: Step, time: number, touches: readonly Touch[], kindOf: (touch: Touch) => Use["kind"]): Use[] {
+    const atomic = step.taskKind === "signal" ? "certainly" : undefined;
+    return touches.flatMap((touch) => {
+      if (touch.bytes === 0) return [];
+      const bytes = rangeSet(touch.offset, touch.bytes, touch.rows, touch.pitch);
+      return this.useOf(step, time, touch.block, { kind: kindOf(touch), reach: Scope.system, atomic, bytes });
+    });
   }
 
-  /** The steps that may have set the flags which a step read. */
-  private signallers(step: Step): Step[] {
-    const flags = step.uses.filter(isFlag);
-    if (flags.length === 0) return [];
-    const sources = [...this.possibleSignallers(step)];
-    const beside = this.backlog.filter((it): it is Step => it instanceof Step && it.started < step.finished);
+  /** Goes on once the step's view has been brought up to a time, which needs the phases that may have set its flags. */
+  private afterFlags(step: Step, time: number, uses: readonly Use[], then: (time: number) => void): void {
+    const flags = uses.filter(readsFlag);
+    const isReady = (): boolean => {
+      const waits = flags.some((flag) => this.openWrites.awaits(flag));
+      if (waits) this.board.add("flushes", 1);
+      return !waits;
+    };
+    const handle = (): void => {
+      this.begin(step, uses[0]?.time ?? time);
+      this.readFlags(step, time, flags, uses);
+      then(time);
+    };
+    this.inbox.put(time, handle, isReady);
+  }
+
+  private readFlags(step: Step, time: number, flags: readonly Use[], uses: readonly Use[]): void {
+    let view = step.view.with({ actor: step.actor, time });
     for (const flag of flags) {
-      for (const { lane, uses } of this.history.of(flag.block)?.tracks.values() ?? []) {
-        const source = lane !== step.lane && uses.findLast((use) => signals(use, flag));
-        if (source) sources.push(source.step);
-      }
-      for (const other of beside) if (other.uses.some((use) => signals(use, flag))) sources.push(other);
+      const read = (source: Use, sourceView: View): void => {
+        if (!signals(source, flag, uses)) return;
+        this.handshakes.read(flag, source);
+        if (source.step !== step) view = view.reading(sourceView);
+      };
+      step.firstFlagTime ||= flag.time;
+      this.handshakes.polled(flag);
+      this.history.visit(flag, SOURCES, (source) => {
+        read(source, source.view);
+        return flag.kind !== "exchange" || source.kind === "write" || !covers(flag, source);
+      });
+      for (const source of this.openWrites.beside(flag)) read(source, source.step.view.with(source));
+      // The host may have set it after all that it has seen so far.
+      if (isOnHost(flag)) view = view.meeting(View.after(this.hostClock));
     }
-    return sources;
+    step.view = view;
+  }
+
+  private record(uses: readonly Use[]): void {
+    for (const use of uses) use.view = use.step.view;
+    for (const use of uses) this.findRace(use);
+    for (const use of uses) {
+      this.history.add(use);
+      if (!writes(use)) continue;
+      this.handshakes.written(use);
+      this.overruns.written(use, this.inbox.isEmpty);
+    }
+    const { oldest } = this.unfinished;
+    const known = oldest?.hostClock ?? this.hostClock;
+    this.history.sweep(({ kind, step, actor, time }) =>
+      kind === "free" ? step.id < (oldest?.id ?? Infinity) : known.timeOf(actor) >= time,
+    );
   }
 
   private findRace(use: Use): void {
-    const { step } = use;
-    const history = this.history.of(use.block);
-    if (!history) return;
-    for (const { lane, uses } of history.tracks.values()) {
-      if (lane === step.lane) continue;
-      for (let at = uses.length - 1; at >= 0 && !step.follows(uses[at].step); at--) {
-        const other = uses[at];
-        const overlap = !step.followsUse(other) && !other.step.followsUse(use) && conflict(use, other);
-        if (!overlap) continue;
-        const [first, second] = other.step.id < step.id ? [other, use] : [use, other];
-        const recent = [...this.recent, ...this.backlog.filter((it) => it instanceof Step)];
-        this.machine.findings.add(raceSighting({ first, second, overlap, block: history.block, recent }));
-        return;
+    const isFree = use.kind === "free";
+    const { recent, eventUsers } = this;
+    let found = false;
+    this.history.visit(use, RIVALS[isFree ? "free" : shelfOf(use)], (other) => {
+      const order = other.step === use.step ? "ordered" : orderOf(other, use, this.judgesFences);
+      const overlap = order !== "ordered" && conflict(other, use);
+      if (order !== "ordered" && overlap && !found) {
+        const mayBeAtomic = mayBothBeAtomic(other, use);
+        found = !mayBeAtomic;
+        const race = { earlier: other, later: use, order, overlap, mayBeAtomic, recent, eventUsers };
+        this.machine.findings.add(raceSighting(race));
       }
-    }
-  }
-
-  private markSeen(steps: Step[], at: number): void {
-    for (const step of steps) {
-      if (!isChecked(step)) this.order(step);
-      this.history.markSeen(step.lane, step.id, at);
-      for (const [lane, id] of step.clock) this.history.markSeen(lane, id, at);
-    }
-    // A flag can have ordered a step that has yet to be checked.
-    for (const step of [...this.running, ...this.backlog]) {
-      if (step instanceof Step && step.id <= step.lane.seenId) step.seenAt = Math.min(step.seenAt, at);
-    }
-    this.sweep();
-  }
-
-  private sweep(): void {
-    const { oldest } = this.unchecked;
-    const waiting = this.backlog.find((it) => it instanceof Step && it.lane === this.hostLane) as Step | undefined;
-    const horizon = Math.min(oldest?.id ?? Infinity, waiting?.id ?? Infinity, this.latestId + 0.5);
-    if (horizon === this.horizon && oldest) return;
-    this.horizon = horizon;
-    this.history.forgetBefore(horizon);
-  }
-
-  private laneOf(stream: Stream): Lane {
-    let lane = this.lanes.get(stream);
-    if (!lane) {
-      lane = new Lane(stream);
-      this.lanes.set(stream, lane);
-    }
-    return lane;
-  }
-
-  private stepOf(operation: Operation): Step {
-    return operation.step as Step;
-  }
-
-  private stepsOf(operations: readonly Operation[]): Step[] {
-    return operations.map((operation) => this.stepOf(operation));
+      // Freed bytes start afresh: whoever gets them next is ordered by the allocator.
+      if (isFree) return false;
+      const isPassed = overlap || use.view.judge(other) === "ordered";
+      return !(shelfOf(use) === "writes" && other.kind !== "free" && isPassed && covers(use, other));
+    });
   }
 }
 
@@ -267,10 +282,9 @@ function listen(machine: Machine): void {
     .on("finished", (operation) => check.finished(operation))
     .on("observed", (operations) => check.observed(operations))
     .on("hostTouched", (call, what, touches) => check.touchedByHost(call, what, touches))
-    .on("kernelEvent", (event, { operation }) => {
-      if (event.type === "footprints") check.touchedByKernel(operation, event.footprints);
-      const target = event.type === "flag-write" && operation.stream.process.space.current(event.address);
-      if (target && isHostMemory(target)) check.signalledHost(operation);
+    .on("kernelEvent", (event, running) => {
+      if (event.type === "footprints") check.phaseEnded(running, event);
+      if (event.type === "first-write") check.firstWrite(running.operation, event);
     });
 }
 

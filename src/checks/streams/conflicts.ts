@@ -1,42 +1,56 @@
 // Which uses of the same bytes order two steps, and which need them to be ordered.
 import { firstOverlap } from "../../base/byte-set.ts";
-import type { Step, Use } from "./order.ts";
+import { Scope } from "../../isa/step.ts";
+import { needsFences } from "../../machine/memory/grain.ts";
+import { type Distance, fencesNeeded, type Order } from "../order/model.ts";
+import { isAtomic, type Use, writes } from "./steps.ts";
 
 export interface Overlap {
   offset: number;
   bytes: number;
 }
 
-const taskKind = ({ what }: Step): string | undefined => (typeof what === "string" ? undefined : what.task.kind);
-
-const meet = (a: Use, b: Use): boolean => a.bytes.low < b.bytes.high && b.bytes.low < a.bytes.high;
-
-const isAtomic = ({ kind }: Use): boolean => kind === "atomic" || kind === "exchange";
-const writes = (use: Use): boolean => use.kind === "write" || isAtomic(use);
-
-export const isFlag = ({ kind }: Use): boolean => kind === "flag" || kind === "exchange";
-
-/**
- * Whether `flag` may have read what `source` stored, and so acquired all that precedes it. A release store can be a
- * plain store instruction, so any write will do. But a fill or copy under an atomic sets up a counter: it is no signal.
- */
-export function signals(source: Use, flag: Use): boolean {
-  if (source.block !== flag.block || !writes(source) || !meet(source, flag)) return false;
-  const isTransfer = taskKind(source.step) === "copy" || taskKind(source.step) === "fill";
-  const counters = isTransfer ? flag.step.uses.filter((use) => use.block === flag.block && isAtomic(use)) : [];
-  return (
-    firstOverlap(
-      source.bytes,
-      flag.bytes,
-      counters.map(({ bytes }) => bytes),
-    ) !== undefined
-  );
-}
-
 /** The first bytes on which two uses of one block race, if nothing orders them. */
 export function conflict(a: Use, b: Use): Overlap | undefined {
-  if (!meet(a, b)) return undefined;
-  if (a.kind === "free" || b.kind === "free") return a.kind === b.kind ? undefined : firstOverlap(a.bytes, b.bytes);
-  if (a.kind === "flag" || b.kind === "flag" || !(writes(a) || writes(b))) return undefined;
-  return isAtomic(a) && isAtomic(b) ? undefined : firstOverlap(a.bytes, b.bytes);
+  const [first, second] = a.step.id < b.step.id ? [a, b] : [b, a];
+  // What is submitted after a free is a use after free, or the next owner's.
+  if (first.kind === "free") return undefined;
+  const isHarmless =
+    a.kind === "flag" ||
+    b.kind === "flag" ||
+    !(writes(a) || writes(b)) ||
+    (isAtomic(a) && isAtomic(b)) ||
+    // The store that opens a lock.
+    (a.kind === "exchange" && b.atomic) ||
+    (b.kind === "exchange" && a.atomic);
+  return isHarmless && second.kind !== "free" ? undefined : firstOverlap(a.bytes, b.bytes);
+}
+
+/** Whether the source may have both as atomics, which do not race. */
+export const mayBothBeAtomic = (a: Use, b: Use): boolean => [a, b].every((use) => use.atomic || isAtomic(use));
+
+export const distanceOf = (a: Use, b: Use): Distance =>
+  a.step.stream?.device === b.step.stream?.device ? Scope.device : Scope.system;
+
+/** For two uses of which `earlier` ended first. It may have read a flag that `later` set in passing. */
+export function orderOf(earlier: Use, later: Use, judgesFences: boolean): Order {
+  const order = later.view.judge(earlier);
+  if (order === "unordered") return earlier.view.judge(later);
+  const { block, step } = later;
+  if (!judgesFences || !block || !step.stream || !needsFences(block, later.bytes.low, step.stream.device.model))
+    return order;
+  const [before, after] = [earlier, later].map((use) => ({ writes: writes(use), reach: use.reach }));
+  return later.view.judge(earlier, fencesNeeded(before, after, distanceOf(earlier, later)));
+}
+
+/**
+ * Whether `flag` may have read what `source` stored. A release store can be a plain store instruction, so any write will
+ * do. But a fill or copy under an atomic, which is among `beside`, sets up a counter: it is no signal.
+ */
+export function signals(source: Use, flag: Use, beside: readonly Use[]): boolean {
+  if (source.kind === "free") return false;
+  const isTransfer = source.step.taskKind === "copy" || source.step.taskKind === "fill";
+  const counters = isTransfer ? beside.filter((use) => use.blockId === flag.blockId && isAtomic(use)) : [];
+  const except = counters.map(({ bytes }) => bytes);
+  return firstOverlap(source.bytes, flag.bytes, except) !== undefined;
 }

@@ -1,41 +1,11 @@
-// Collects the bytes that one launch touches on one thread.
-
+// Collects the bytes that one phase of a launch touches on one thread.
 import { type ByteSet, setBits, setOfBits, setOfRuns } from "../../base/byte-set.ts";
 import type { Arena } from "../../exec/arena.ts";
 import type { Region } from "../../exec/launch.ts";
+import type { Footprint, Source, Way } from "./events.ts";
 
-/** A "flag" is read by a coherent load. An "exchange" is an atomic that returns the old value, and so is a flag too. */
-export type TouchKind = "read" | "write" | "flag" | "atomic" | "exchange";
-
-/** Bytes of a block that a launch has touched in one way, as offsets in the block. */
-export interface Footprint {
-  block: number;
-  kind: TouchKind;
-  bytes: ByteSet;
-  sources: Source[];
-}
-
-/** An instruction, by its virtual address in the image, and where it touched a block. */
-export interface Source {
-  instruction: number;
-  /** Starts and ends in turn, in any order. Unless `exact`, one run that holds all that it touched. */
-  runs: number[];
-  exact: boolean;
-}
-
-/** Each thread that ran part of a launch sends one, just before the launch ends. */
-export interface Footprints {
-  type: "footprints";
-  launch: number;
-  footprints: Footprint[];
-}
-
-declare module "../../exec/launch.ts" {
-  interface EngineEvents {
-    footprints: Footprints;
-  }
-}
-
+/** A block is recorded in chunks of the arena, so that a bitmap stays small however large the block is. */
+export const CHUNK_BYTES = 2 ** 30;
 /** A bitmap must be cleared and scanned whole, which pays once there is a run for about this many bytes. */
 const BYTES_FOR_EACH_RUN = 4096;
 const MIN_RUNS = 32;
@@ -45,8 +15,8 @@ const THREADS_FOR_EACH_RUN = 512;
 const RUNS_BEFORE_MERGING = 2 ** 16;
 const MAX_SOURCES = 64;
 const MAX_RUNS_OF_A_SOURCE = 32;
-/** Generated code may rewrite the byte after its last bit. */
-const BITMAP_SLACK = 8;
+/** An access may reach a little way into the next chunk, and generated code may rewrite the byte after its last bit. */
+const BITMAP_SLACK = 16;
 
 /** Returns how many runs there are then. */
 function addRun(runs: number[], low: number, high: number): number {
@@ -56,20 +26,26 @@ function addRun(runs: number[], low: number, high: number): number {
   return runs.length / 2;
 }
 
-/** One block's bytes of one kind: a list of runs at first, and a bitmap once they are many. */
+/** One chunk's bytes that are touched in one way: a list of runs at first, and a bitmap once they are many. */
 export class Recorder {
   private bits: Int32Array | undefined;
   private runs: number[] = [];
   private runLimit: number;
+  /** Where the chunk starts and ends in the block. */
+  private readonly low: number;
+  private readonly high: number;
   private readonly sources: Source[] = [];
 
   constructor(
     private readonly arena: Arena,
     readonly region: Region,
-    readonly kind: TouchKind,
+    readonly chunk: number,
+    readonly way: Way,
     private readonly launchThreads: number,
   ) {
-    this.runLimit = MIN_RUNS + this.region.blockSize / BYTES_FOR_EACH_RUN;
+    this.low = Math.max(0, chunk * CHUNK_BYTES - region.blockOffset);
+    this.high = Math.min(region.blockSize, (chunk + 1) * CHUNK_BYTES - region.blockOffset);
+    this.runLimit = MIN_RUNS + Math.max(0, this.high - this.low) / BYTES_FOR_EACH_RUN;
   }
 
   /** Takes arena offsets. */
@@ -78,29 +54,29 @@ export class Recorder {
     const low = from - this.region.blockOffset;
     const high = to - this.region.blockOffset;
     this.credit(instruction, low, high, true);
-    if (this.bits) setBits(this.bits, low, high);
+    if (this.bits) setBits(this.bits, low - this.low, high - this.low);
     else if (addRun(runs, low, high) > this.runLimit || this.foreseesManyRuns()) this.condense();
   }
 
   /** Lets generated code set the bit of arena offset `n` in the byte at this plus `n / 8`. 0 while there is no bitmap. */
   bitmapFor(instruction: number): number {
     if (!this.bits) return 0;
-    this.credit(instruction, 0, this.region.blockSize, false);
-    return this.bits.byteOffset - this.region.blockOffset / 8;
+    this.credit(instruction, this.low, this.high, false);
+    return this.bits.byteOffset - (this.region.blockOffset + this.low) / 8;
   }
 
   /** Ends the recording. */
   take(): Footprint | undefined {
-    const { bits, runs, kind, sources } = this;
+    const { bits, runs, way, sources } = this;
     const bytes = bits ? this.setOf(bits) : runs.length > 0 ? setOfRuns(runs) : undefined;
     if (bits) this.arena.freeLocal(bits.byteOffset, bits.byteLength);
-    return bytes && { block: this.region.block, kind, bytes, sources };
+    return bytes && { ...way, block: this.region.block, bytes, sources };
   }
 
   private setOf(bits: Int32Array): ByteSet | undefined {
     const countEqual = (first: number, word: number): number =>
       Math.floor(this.arena.bulk.countEqual(bits.byteOffset + 4 * first, 4 * (bits.length - first), word & 0xff) / 4);
-    return setOfBits(bits, 0, countEqual);
+    return setOfBits(bits, this.low, countEqual);
   }
 
   private foreseesManyRuns(): boolean {
@@ -122,8 +98,8 @@ export class Recorder {
   }
 
   private condense(): void {
-    const bytes = 8 * Math.ceil(this.region.blockSize / 64) + BITMAP_SLACK;
-    const address = this.region.blockSize > 0 && this.region.blockOffset % 8 === 0 && this.arena.allocateLocal(bytes);
+    const bytes = 8 * Math.ceil((this.high - this.low) / 64) + BITMAP_SLACK;
+    const address = this.high > this.low && this.region.blockOffset % 32 === 0 && this.arena.allocateLocal(bytes);
     if (!address) {
       this.runs = [...setOfRuns(this.runs).runs];
       this.runLimit = this.runs.length + RUNS_BEFORE_MERGING;
@@ -131,10 +107,14 @@ export class Recorder {
     }
     this.arena.bulk.fill(address, bytes, 0);
     this.bits = this.arena.i32.subarray(address / 4, (address + bytes) / 4);
-    for (let i = 0; i < this.runs.length; i += 2) setBits(this.bits, this.runs[i], this.runs[i + 1]);
+    for (let i = 0; i < this.runs.length; i += 2)
+      setBits(this.bits, this.runs[i] - this.low, this.runs[i + 1] - this.low);
     this.runs = [];
   }
 }
+
+const isSameWay = (a: Way, b: Way): boolean =>
+  a.kind === b.kind && a.reach === b.reach && a.atomic === b.atomic && a.polled === b.polled;
 
 export class Recorders {
   private readonly byBlock = new Map<number, Recorder[]>();
@@ -144,14 +124,16 @@ export class Recorders {
     private readonly launchThreads: number,
   ) {}
 
-  of(region: Region, kind: TouchKind): Recorder {
+  /** Takes an arena offset. */
+  of(region: Region, offset: number, way: Way): Recorder {
+    const chunk = Math.floor(offset / CHUNK_BYTES);
     let recorders = this.byBlock.get(region.block);
     if (!recorders) {
       recorders = [];
       this.byBlock.set(region.block, recorders);
     }
-    for (const recorder of recorders) if (recorder.kind === kind) return recorder;
-    const recorder = new Recorder(this.arena, region, kind, this.launchThreads);
+    for (const recorder of recorders) if (recorder.chunk === chunk && isSameWay(recorder.way, way)) return recorder;
+    const recorder = new Recorder(this.arena, region, chunk, { ...way }, this.launchThreads);
     recorders.push(recorder);
     return recorder;
   }

@@ -1,130 +1,117 @@
-// The uses of memory that something may yet race with. It stays as large as the bytes touched, however many launches
-// touch them: a use goes once the host has seen it complete, or a later one of its stream covers it.
-import { firstOverlap, union } from "../../base/byte-set.ts";
-import type { Block } from "../../machine/memory/allocation.ts";
-import type { Lane, Use } from "./order.ts";
+// The uses of memory that something may yet race with. A use goes once all work that is left follows it, or a later one
+// stands for it, and no sooner. Finding those that a new use meets costs about as much as there are such.
+import { type ByteSet, firstOverlap } from "../../base/byte-set.ts";
+import { Intervals } from "../../base/intervals.ts";
+import { isAtomic, type Use } from "./steps.ts";
 
-/** How far back a new use looks for ones that it covers. */
-const LOOK_BACK = 12;
-/** Past this many uses of one block by one stream, the older half is merged. */
-const MAX_USES = 256;
+/** Uses on one shelf are kept apart from the others, since most never need to be compared with each other. */
+export type ShelfName = "reads" | "flags" | "writes" | "atomics";
 
-/** One lane's uses of one block, oldest first. */
-interface Track {
-  readonly lane: Lane;
-  readonly owner: BlockHistory;
-  uses: Use[];
-}
+export const shelfOf = (use: Use): ShelfName =>
+  use.kind === "read" ? "reads" : use.kind === "flag" ? "flags" : isAtomic(use) ? "atomics" : "writes";
 
-export interface BlockHistory {
-  readonly id: number;
-  /** Kept here because the block may be gone by the time that a race shows. */
-  readonly block: Block | undefined;
-  readonly tracks: Map<Lane, Track>;
-}
+/** So many of the latest uses are looked at one by one, and most are replaced before they need an index. */
+const UNINDEXED = 16;
+/** A set of more is indexed as one range. */
+const MOST_RUNS = 256;
+const FEWEST_BEFORE_SWEEP = 64;
 
-function covers(later: Use, earlier: Use): boolean {
-  const [big, small] = [later.bytes, earlier.bytes];
-  if (later.kind !== earlier.kind || small.low < big.low || small.high > big.high) return false;
+export function covers({ bytes: big }: Use, { bytes: small }: Use): boolean {
+  if (small.low < big.low || small.high > big.high) return false;
   return ("runs" in big && big.runs.length === 2) || !firstOverlap(small, small, [big]);
 }
 
-/** Each merged use counts as its oldest part, which can hide a race but never invent one. */
-function mergeByPlace(uses: Use[]): Use[] {
-  const merged = new Map<string, Use>();
-  for (const use of uses) {
-    const place = `${use.step.call.stack.id} ${use.kind} ${use.sources?.[0].instruction}`;
-    const oldest = merged.get(place);
-    merged.set(place, oldest ? { ...oldest, bytes: union(oldest.bytes, use.bytes) } : use);
+/** Whether the later use makes every race of the earlier one a race of its own. */
+const replaces = (later: Use, earlier: Use): boolean =>
+  later.kind === earlier.kind && later.view.judge(earlier) === "ordered" && covers(later, earlier);
+
+const rangesOf = (bytes: ByteSet): readonly number[] =>
+  "runs" in bytes && bytes.runs.length <= 2 * MOST_RUNS ? bytes.runs : [bytes.low, bytes.high];
+
+interface Filed {
+  /** Gone once it has been dropped. */
+  use: Use | undefined;
+  lastSearch: number;
+}
+
+class Shelf {
+  private latest: Use[] = [];
+  private older: Filed[] = [];
+  private index: Intervals<Filed> | undefined;
+  private searches = 0;
+
+  /** Oldest first. */
+  get uses(): Use[] {
+    return [...this.older.flatMap(({ use }) => use ?? []), ...this.latest];
   }
-  return [...merged.values()];
+
+  add(use: Use): void {
+    if (this.latest.length > 0) this.latest = this.latest.filter((earlier) => !replaces(use, earlier));
+    if (this.latest.push(use) <= UNINDEXED) return;
+    const oldest = this.latest.shift() as Use;
+    const [filed, ranges] = [{ use: oldest, lastSearch: 0 }, rangesOf(oldest.bytes)];
+    this.older.push(filed);
+    this.index ??= new Intervals();
+    for (let at = 0; at < ranges.length; at += 2) this.index.add(ranges[at], ranges[at + 1], filed);
+  }
+
+  visit(bytes: ByteSet, keep: (use: Use) => boolean): void {
+    const stays = (use: Use): boolean => use.bytes.high <= bytes.low || use.bytes.low >= bytes.high || keep(use);
+    this.latest = this.latest.reverse().filter(stays).reverse();
+    if (!this.index) return;
+    const [search, ranges] = [++this.searches, rangesOf(bytes)];
+    const look = (filed: Filed): boolean => {
+      if (filed.use && filed.lastSearch !== search && !stays(filed.use)) filed.use = undefined;
+      filed.lastSearch = search;
+      return filed.use !== undefined;
+    };
+    if (ranges.length > this.older.length) this.older.forEach(look);
+    else for (let at = 0; at < ranges.length; at += 2) this.index.visit(ranges[at], ranges[at + 1], look);
+  }
 }
 
 export class History {
-  private readonly blocks = new Map<number, BlockHistory>();
-  /** Tracks with uses that the host has not seen complete, and tracks with uses that it has. */
-  private readonly unseen = new Map<Lane, Set<Track>>();
-  private readonly seen = new Set<Track>();
+  private blocks = new Map<number, Partial<Record<ShelfName, Shelf>>>();
+  private added = 0;
+  private survivors = 0;
 
-  of(block: number): BlockHistory | undefined {
-    return this.blocks.get(block);
-  }
-
-  hasUsesBeside(lane: Lane): boolean {
-    for (const other of this.unseen.keys()) if (other !== lane) return true;
-    for (const track of this.seen) if (track.lane !== lane) return true;
-    return false;
-  }
-
-  add(use: Use, block: Block | undefined): void {
-    const track = this.trackFor(use, block);
-    const { uses } = track;
-    for (let at = uses.length - 1; at >= 0 && at >= uses.length - LOOK_BACK; at--) {
-      if (uses[at].step !== use.step && covers(use, uses[at])) uses.splice(at, 1);
+  add(use: Use): void {
+    let shelves = this.blocks.get(use.blockId);
+    if (!shelves) {
+      shelves = {};
+      this.blocks.set(use.blockId, shelves);
     }
-    uses.push(use);
-    if (uses.length % MAX_USES === 0) uses.unshift(...mergeByPlace(uses.splice(0, uses.length - MAX_USES / 2)));
-    if (use.seenAt < Infinity) this.seen.add(track);
-    else this.unseenOf(track.lane).add(track);
+    const shelf = shelves[shelfOf(use)] ?? new Shelf();
+    shelves[shelfOf(use)] = shelf;
+    shelf.add(use);
+    this.added++;
   }
 
-  /** The host has seen a lane's steps up to `id` complete; `at` is the latest id submitted by then. */
-  markSeen(lane: Lane, id: number, at: number): void {
-    if (id <= lane.seenId) return;
-    lane.seenId = id;
-    lane.seenAt = at;
-    const tracks = this.unseen.get(lane);
-    if (!tracks) return;
-    for (const track of tracks) {
-      for (const use of track.uses) if (use.step.id <= id) use.seenAt = Math.min(use.seenAt, at);
-      if (track.uses.some(({ seenAt }) => seenAt < Infinity)) this.seen.add(track);
-      if (track.uses.every(({ seenAt }) => seenAt < Infinity)) tracks.delete(track);
-    }
-    if (tracks.size === 0) this.unseen.delete(lane);
+  /** Shows `keep` at least the uses that share a byte with this one, and drops those for which it returns false. */
+  visit({ blockId, bytes }: Use, names: readonly ShelfName[], keep: (use: Use) => boolean): void {
+    const shelves = this.blocks.get(blockId);
+    if (shelves) for (const name of names) shelves[name]?.visit(bytes, keep);
   }
 
-  /** Drops what every step from id `horizon` on follows. */
-  forgetBefore(horizon: number): void {
-    for (const track of this.seen) this.keepOnly(track, ({ seenAt }) => seenAt >= horizon);
+  clear(): void {
+    if (this.blocks.size > 0) this.blocks = new Map();
+    this.added = this.survivors = 0;
   }
 
-  /** Freed bytes start afresh: whoever gets them next is ordered by the allocator. */
-  forgetFreed({ block, bytes }: Use): void {
-    for (const track of this.blocks.get(block)?.tracks.values() ?? []) {
-      this.keepOnly(track, (use) => use.bytes.high <= bytes.low || use.bytes.low >= bytes.high);
-    }
-  }
-
-  private keepOnly(track: Track, keep: (use: Use) => boolean): void {
-    track.uses = track.uses.filter(keep);
-    if (track.uses.every(({ seenAt }) => seenAt === Infinity)) this.seen.delete(track);
-    if (track.uses.length > 0) return;
-    const { lane, owner } = track;
-    if (this.unseen.get(lane)?.delete(track) && this.unseen.get(lane)?.size === 0) this.unseen.delete(lane);
-    owner.tracks.delete(lane);
-    if (owner.tracks.size === 0) this.blocks.delete(owner.id);
-  }
-
-  private trackFor({ block: id, step: { lane } }: Use, block: Block | undefined): Track {
-    let owner = this.blocks.get(id);
-    if (!owner) {
-      owner = { id, block, tracks: new Map() };
-      this.blocks.set(id, owner);
-    }
-    let track = owner.tracks.get(lane);
-    if (!track) {
-      track = { lane, owner, uses: [] };
-      owner.tracks.set(lane, track);
-    }
-    return track;
-  }
-
-  private unseenOf(lane: Lane): Set<Track> {
-    let tracks = this.unseen.get(lane);
-    if (!tracks) {
-      tracks = new Set();
-      this.unseen.set(lane, tracks);
-    }
-    return tracks;
+  /** Does nothing until that is worth its cost. */
+  sweep(isSettled: (use: Use) => boolean): void {
+    if (this.added < 2 * this.survivors + FEWEST_BEFORE_SWEEP) return;
+    const uses = [...this.blocks.values()].flatMap((shelves) => Object.values(shelves).flatMap((it) => it.uses));
+    const newest = new Map<string, Use>();
+    const survivors = uses.reverse().filter((use) => {
+      if (isSettled(use)) return false;
+      const place = `${use.blockId} ${use.bytes.low} ${use.bytes.high} ${use.kind} ${use.actor}`;
+      const later = newest.get(place);
+      if (!later) newest.set(place, use);
+      return !later || !replaces(later, use);
+    });
+    this.clear();
+    for (const use of survivors.reverse()) this.add(use);
+    this.survivors = survivors.length;
   }
 }

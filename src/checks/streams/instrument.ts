@@ -2,78 +2,130 @@
 import type { LaunchState } from "../../exec/access/launch-state.ts";
 import { getLong, setLong } from "../../exec/access/layout.ts";
 import type { Site } from "../../exec/access/site.ts";
-import { threadCount } from "../../exec/grid.ts";
 import type { Instrument, Workbench } from "../../exec/instrument.ts";
 import type { LaneAccess } from "../../exec/lanes/lane-access.ts";
-import type { Region } from "../../exec/launch.ts";
+import type { Launch, Region } from "../../exec/launch.ts";
 import type { RoutineBuilder, RoutineHooks } from "../../exec/routines/shape.ts";
-import type { MemoryStep } from "../../isa/step.ts";
+import type { Listing } from "../../flow/listing.ts";
+import type { Target } from "../../isa/instruction.ts";
+import { type FenceStep, isAtomic, Scope } from "../../isa/step.ts";
+import { targetNamed } from "../../isa/targets.ts";
+import type { HookSite } from "../../jit/hooks.ts";
+import { type Code, I32 } from "../../wasm/code.ts";
+import { i32 } from "../../wasm/ops.ts";
+import { Board } from "./board.ts";
 import { FootprintCode, RUN } from "./footprint-code.ts";
-import { type Recorder, Recorders, type TouchKind } from "./footprints.ts";
+import { CHUNK_BYTES, type Recorder } from "./footprints.ts";
+import { Phases } from "./phases.ts";
+import { Polls } from "./polls.ts";
+import { Roles } from "./roles.ts";
 
 /** A run that ends here holds everything. */
 const FAR = 2 ** 52;
 
-function touchKindOf({ operation, coherent, result }: MemoryStep): TouchKind {
-  if (operation === "load") return coherent ? "flag" : "read";
-  if (operation === "store") return "write";
-  return result === undefined ? "atomic" : "exchange";
-}
-
 export class FootprintInstrument implements Instrument {
+  readonly windowBytes = CHUNK_BYTES;
   private readonly words: Int32Array;
+  private readonly board: Board;
+  private readonly roles = new Roles();
+  private readonly polls: Polls;
+  /** The one whose code is being compiled or run. */
+  private launch!: Launch;
   private state!: LaunchState;
-  private recorders!: Recorders;
-  /** By site, while its window is open. */
-  private readonly bySite: (Recorder | undefined)[] = [];
+  private phases!: Phases;
+  /** By site: what it does, and its recorder while its window is open. */
+  private readonly ways: ReturnType<Roles["of"]>[] = [];
+  private readonly recorders: (Recorder | undefined)[] = [];
+  private readonly fences: FenceStep[] = [];
 
   constructor(private readonly bench: Workbench) {
     this.words = bench.arena.i32;
+    this.board = new Board(bench.arena);
+    this.polls = new Polls(bench);
+  }
+
+  study(code: Listing, launch: Launch, isKernel: boolean): boolean {
+    this.launch = launch;
+    return this.roles.study(code, launch, isKernel);
   }
 
   enter(state: LaunchState): void {
+    this.launch = state.launch;
     this.state = state;
-    this.recorders = state.own(this.newRecorders);
+    this.phases = state.own(this.newPhases);
   }
 
-  finish({ launch }: LaunchState): void {
-    this.bench.emit({ type: "footprints", launch: launch.id, footprints: this.recorders.take() });
+  leave(): void {
+    this.phases.endTurn();
+  }
+
+  finish(): void {
+    this.phases.finish();
+  }
+
+  beforeAccess(site: Site, { fn, wave }: HookSite): Code {
+    const { launch, roles } = this;
+    this.ways[site.id] = roles.of(launch, site, targetNamed(launch.image.target) as Target);
+    this.recorders[site.id] = undefined;
+    if (!roles.mayPoll(launch, site)) return [];
+    return fn.module.call(this.beforePoll, { params: [I32, I32] }, i32.const(site.id), i32.wrap(wave));
+  }
+
+  fence(step: FenceStep, { fn }: HookSite): Code {
+    if (step.scope < Scope.device || !this.board.read("followsFences")) return [];
+    return fn.module.call(this.passFence, { params: [I32] }, i32.const(this.fences.push(step) - 1));
   }
 
   routine(routine: RoutineBuilder): RoutineHooks {
     return routine.shape.space === "lds" ? {} : new FootprintCode(routine);
   }
 
-  openWindow({ id, entry, step, region, offset: instruction }: Site, offset: number): void {
-    const { words, bySite } = this;
-    const kind = touchKindOf(step);
-    const records = !region?.internal && (kind !== "read" || this.state.recordsReads);
-    const recorder = records ? this.recorders.of(region as Region, kind) : undefined;
-    while (bySite.length < id) bySite.push(undefined);
-    bySite[id] = recorder;
+  openWindow(site: Site, offset: number): void {
+    const { words } = this;
+    const { id, entry } = site;
+    const recorder = this.recorderFor(site, site.region as Region, offset);
+    if (!site.region) return;
+    this.recorders[id] = recorder;
     setLong(words, entry + RUN.low, recorder ? offset : 0);
     setLong(words, entry + RUN.high, recorder ? offset : FAR);
-    setLong(words, entry + RUN.bitmap, recorder?.bitmapFor(instruction) ?? 0);
+    setLong(words, entry + RUN.bitmap, recorder?.bitmapFor(site.offset) ?? 0);
   }
 
   freeBytes({ id }: Site): number {
-    return this.bySite[id] ? 0 : FAR;
+    return this.recorders[id] ? 0 : FAR;
   }
 
   closeWindow({ id, entry, offset }: Site): void {
-    const recorder = this.bySite[id];
+    const recorder = this.recorders[id];
     if (!recorder) return;
     const [low, high] = [getLong(this.words, entry + RUN.low), getLong(this.words, entry + RUN.high)];
     if (high > low) recorder.add(low, high, offset);
-    this.bySite[id] = undefined;
+    this.recorders[id] = undefined;
+  }
+
+  /** An atomic is touched after it has been done, but must be told of before another thread can see it. */
+  beginLane({ site, space, address, state }: LaneAccess): void {
+    const region = isAtomic(site.step) && space === "global" ? state.regionAt(address) : undefined;
+    if (region) this.recorderFor(site, region, region.offset + address - region.low);
   }
 
   touch({ region, site, dword, skew }: LaneAccess, _start: number, bytes: number): void {
-    if (!region || region.internal) return;
     const low = dword + skew;
-    this.recorders.of(region, touchKindOf(site.step)).add(low, low + bytes, site.offset);
+    if (region) this.recorderFor(site, region, low)?.add(low, low + bytes, site.offset);
   }
 
-  private readonly newRecorders = ({ launch }: LaunchState): Recorders =>
-    new Recorders(this.bench.arena, threadCount(launch));
+  private recorderFor(site: Site, region: Region, offset: number): Recorder | undefined {
+    const { way, role } = this.ways[site.id];
+    if (region.internal || (way.kind === "read" && !this.state.recordsReads)) return undefined;
+    if (way.kind === "flag") way.polled ||= this.polls.isPoll(site);
+    return this.phases.recorderFor(region, offset, way, role);
+  }
+
+  private readonly beforePoll = (site: number, wave: number): void =>
+    this.polls.beforeLoad(this.state, this.phases, this.bench.sites[site], wave);
+
+  private readonly passFence = (fence: number): void => this.phases.fence(this.fences[fence]);
+
+  private readonly newPhases = (state: LaunchState): Phases =>
+    new Phases(this.bench, this.board, state, this.roles.synchronises(state.launch));
 }

@@ -1,22 +1,27 @@
 import { byteCount } from "../../base/text.ts";
-import { callSite } from "../../machine/call.ts";
 import type { Sighting } from "../../machine/findings.ts";
-import { LaunchTask } from "../../machine/launch-task.ts";
-import { type Allocation, allocationSites, type Block } from "../../machine/memory/allocation.ts";
-import { nameSpan, sizeOf } from "../../machine/memory/span.ts";
-import type { Site, Timeline } from "../../report/finding.ts";
-import type { Overlap } from "./conflicts.ts";
+import { allocationSites } from "../../machine/memory/allocation.ts";
+import { nameSpan } from "../../machine/memory/span.ts";
+import type { HostThread } from "../../machine/process.ts";
+import type { Timeline } from "../../report/finding.ts";
+import { fenceAdvice, type Order } from "../order/model.ts";
+import { distanceOf, type Overlap } from "./conflicts.ts";
 import { instructionsAt } from "./footprints.ts";
-import type { Step, Use } from "./order.ts";
+import { comeFromTwoThreads, laneName, launchOf, locate, nameOf, sitesOf } from "./sites.ts";
+import type { Step, Use } from "./steps.ts";
 
 export interface Race {
-  /** In the order submitted. */
-  first: Use;
-  second: Use;
+  /** In the order in which they ended. */
+  earlier: Use;
+  later: Use;
+  order: Exclude<Order, "ordered">;
   overlap: Overlap;
-  block: Block | undefined;
+  /** The target does not show whether the source has them as atomics. */
+  mayBeAtomic: boolean;
   /** Steps from about the same time, for the timeline. */
   recent: readonly Step[];
+  /** The host threads that have recorded an event, or had a stream wait for one. */
+  eventUsers: WeakSet<HostThread>;
 }
 
 const VERBS = {
@@ -29,53 +34,49 @@ const VERBS = {
 };
 /** Calls that look synchronous and are not. */
 const UNWAITING_CALLS = /^hip(Memset(D\d+|2D|3D)?|Memcpy(DtoD|Peer|2D|3D)?)$/;
-/** Of the instructions that may have touched a byte, where a footprint no longer tells. */
-const MAX_CANDIDATES = 4;
 const TIMELINE_NEIGHBOURS = 3;
 
-function launchOf({ what }: Step): LaunchTask | undefined {
-  return typeof what !== "string" && what.task instanceof LaunchTask ? what.task : undefined;
+const verbOf = ({ step, kind }: Use): string =>
+  step.taskKind === "allocate" ? "takes over from its last owner" : VERBS[kind];
+
+/** Whether the use follows a flag that the other's launch set before it made its own. */
+const followsPartOf = ({ view }: Use, { step }: Use): boolean =>
+  view.ordered.timeOf(step.actor) >= step.startTime && step.taskKind === "launch";
+
+function adviseOnFlags(first: Use, second: Use): string | undefined {
+  const [ahead, behind] = followsPartOf(second, first) ? [first, second] : [second, first];
+  if (!followsPartOf(behind, ahead)) return undefined;
+  const [kernel, other] = [nameOf(ahead.step), nameOf(behind.step)];
+  return `a flag orders only what comes before it, and ${kernel} ${verbOf(ahead)} this after the last one that ${other} follows. Make ${kernel} signal again afterwards, and wait for that: a collective needs a barrier at its exit too.`;
 }
 
-const verbOf = ({ step: { what }, kind }: Use): string =>
-  typeof what !== "string" && what.task.kind === "allocate" ? "takes over from its last owner" : VERBS[kind];
-
-const nameOf = (step: Step): string => launchOf(step)?.kernel.shortName ?? step.call.name;
-
-function laneName({ lane, call }: Step, other: Step): string {
-  const { process } = call.thread;
-  const whose = process === other.call.thread.process ? "" : ` in process ${process.pid}`;
-  return `${lane.stream?.name ?? "the host"}${whose}`;
-}
-
-function sitesOf({ step, kind, sources }: Use, offset: number, role: string, other: Step): Site[] {
-  const label = `${kind === "free" ? "released" : VERBS[kind] === "reads" ? "read" : "written"} on ${step.lane.stream ? `GPU ${step.lane.stream.context.ordinal}` : "the host"}`;
-  const lane = step.lane.stream && laneName(step, other);
-  const launch = launchOf(step);
-  if (!launch) return [callSite(step.call, role, label, lane ? `${step.call.name} on ${lane}` : step.call.name)];
-  const launched = callSite(step.call, "launch", "launched", `${nameOf(step)} on ${lane}`);
-  const stacks = instructionsAt(sources ?? [], offset)
-    .slice(0, MAX_CANDIDATES)
-    .map((it) => launch.kernel.code.framesAt([it]));
-  const [frames, ...others] = new Map(stacks.map((stack) => [stack.map(({ line }) => line).join(), stack])).values();
-  if (!frames) return [{ ...launched, role, label }];
-  return [{ role, label, frames }, ...others.map((frames) => ({ role, label: "or here", frames })), launched];
-}
-
-function advise(first: Step, second: Step): string {
-  const [from, to] = [first.lane.stream, second.lane.stream];
+function advise(firstUse: Use, secondUse: Use, eventUsers: Race["eventUsers"]): string {
+  const [first, second] = [firstUse.step, secondUse.step];
+  const [from, to] = [first.stream, second.stream];
   const [earlier, later] = [laneName(first, second), laneName(second, first)];
   const [before, after] = [nameOf(first), nameOf(second)];
   if (!to) return `${after} does not wait for ${earlier}. Synchronise that stream first.`;
   if (!from) return `${before} did not wait for ${later}. Synchronise that stream first.`;
+  const onFlags = adviseOnFlags(firstUse, secondUse);
+  if (onFlags) return onFlags;
+  const early = [secondUse, firstUse].find(({ step, time }) => step.firstFlagTime > time);
+  if (early) {
+    return `${nameOf(early.step)} ${verbOf(early)} this before it reads its first flag. Wait for the flag first, and hold the other threads back with __syncthreads().`;
+  }
   if (from.process !== to.process) {
     return `synchronise ${earlier} before telling the other process to go on, or share an event (hipIpcGetEventHandle).`;
   }
   if (from.inGraph && to.inGraph) {
     return `no edge or wait leads from ${before} to ${after}. Add a dependency, or capture an event wait between them.`;
   }
+  if (comeFromTwoThreads(first, second) && [first, second].every(({ call }) => eventUsers.has(call.thread))) {
+    return "two host threads have both passed the wait before either recorded its event. Hold one lock from the wait until the record, or give each thread memory of its own.";
+  }
+  const waitedTooEarly = second.startClock.timeOf(first.actor) > second.hostClock.timeOf(first.actor);
+  if (waitedTooEarly) {
+    return `${later} waited only for work that was queued before ${before}. Record the event after ${before}, and only then call hipStreamWaitEvent.`;
+  }
   const reasons = [
-    second.clock.has(first.lane) && `${later} waited only for work that was queued before ${before}`,
     UNWAITING_CALLS.test(before) && `${before} returns before it is done when only device memory is involved`,
     from.context !== to.context && "nothing orders the streams of different GPUs by itself",
     from.context === to.context &&
@@ -89,7 +90,7 @@ function advise(first: Step, second: Step): string {
 function timelineOf(first: Step, second: Step, recent: readonly Step[]): Timeline {
   const all = [...new Set([first, second, ...recent])].sort((a, b) => a.id - b.id);
   const around = (step: Step): Step[] => {
-    const lane = all.filter((other) => other.lane === step.lane);
+    const lane = all.filter((other) => other.actor === step.actor);
     const at = lane.indexOf(step);
     return lane.slice(Math.max(0, at - TIMELINE_NEIGHBOURS), at + TIMELINE_NEIGHBOURS + 1);
   };
@@ -100,7 +101,7 @@ function timelineOf(first: Step, second: Step, recent: readonly Step[]): Timelin
   );
   return {
     operations: shown.map((step) => ({
-      lane: `${laneName(step, step.lane === first.lane ? second : first)}${step.lane.stream?.inGraph ? ` (${step.lane === first.lane ? 1 : 2})` : ""}`,
+      lane: `${laneName(step, step.actor === first.actor ? second : first)}${step.stream?.inGraph ? ` (${step.actor === first.actor ? 1 : 2})` : ""}`,
       label: nameOf(step),
       state: typeof step.what === "string" ? "done" : step.what.state,
       blamed: step === first || step === second,
@@ -112,37 +113,43 @@ function timelineOf(first: Step, second: Step, recent: readonly Step[]): Timelin
   };
 }
 
-function locate(block: Block | undefined, offset: number): { allocation: Allocation; offset: number } | undefined {
-  for (const allocation of [...(block?.views.toReversed() ?? []), block?.origin]) {
-    if (!allocation) continue;
-    const inside = offset - allocation.offset;
-    if (inside >= 0 && inside < sizeOf(allocation)) return { allocation, offset: inside };
-  }
-  return undefined;
-}
+const LACKS = {
+  unordered: "nothing orders them",
+  unreleased: "the flag between them follows no release that reaches that far",
+  unacquired: "no acquire that reaches that far follows the flag between them",
+};
 
-export function raceSighting({ first, second, overlap, block, recent }: Race): Sighting {
+const PERHAPS_ATOMIC =
+  "on this GPU an atomic store is the same instruction as a plain one. If both are atomic in the source, they do not race";
+
+export function raceSighting(race: Race): Sighting {
+  const { order, overlap, mayBeAtomic } = race;
+  const isAsSubmitted = order !== "unordered" || race.earlier.step.id < race.later.step.id;
+  const [first, second] = isAsSubmitted ? [race.earlier, race.later] : [race.later, race.earlier];
   const [earlier, later] = [first.step, second.step];
   return {
-    kind: "stream-race",
+    kind: order === "unordered" ? "stream-race" : "missing-fence",
+    severity: mayBeAtomic ? "warning" : "error",
     place: `${later.call.stack.id} ${second.sources && instructionsAt(second.sources, overlap.offset)[0]}`,
     process: later.call.thread.process,
     describe() {
-      const found = locate(block, overlap.offset);
+      const found = locate(first.block ?? second.block, overlap.offset);
       const where = found && `${byteCount(overlap.bytes)} at offset ${found.offset} of ${nameSpan(found.allocation)}`;
+      const notes = [...(where ? [`both touch ${where}`] : []), ...(mayBeAtomic ? [PERHAPS_ATOMIC] : [])];
       const act = (use: Use, other: Step): string =>
         `${nameOf(use.step)} on ${laneName(use.step, other)} ${verbOf(use)}`;
       return {
-        message: `${act(second, earlier)} memory that ${act(first, later)}, and nothing orders them`,
+        message: `${act(second, earlier)} memory that ${act(first, later)}, and ${LACKS[order]}`,
         kernel: (launchOf(later) ?? launchOf(earlier))?.kernel.name,
         sites: [
           ...sitesOf(second, overlap.offset, "access", earlier),
           ...sitesOf(first, overlap.offset, "conflict", later),
           ...(found ? allocationSites(found.allocation).slice(0, 1) : []),
         ],
-        notes: where ? [`both touch ${where}`] : undefined,
-        help: advise(earlier, later),
-        timeline: timelineOf(earlier, later, recent),
+        notes: notes.length > 0 ? notes : undefined,
+        ...(order === "unordered"
+          ? { help: advise(first, second, race.eventUsers), timeline: timelineOf(earlier, later, race.recent) }
+          : { help: fenceAdvice(order, distanceOf(first, second)) }),
       };
     },
   };

@@ -1,6 +1,6 @@
 // Carries out the memory accesses of the waves that one thread runs, and calls its instruments. Routines in WebAssembly
 // serve whole waves whose accesses are plainly right, and leave the rest, lane by lane, to the slow path.
-import type { MemoryStep } from "../../isa/step.ts";
+import type { FenceStep, MemoryStep } from "../../isa/step.ts";
 import { targetNamed } from "../../isa/targets.ts";
 import type { HookSite, JitHooks, ShadowRules } from "../../jit/hooks.ts";
 import { WAVE } from "../../jit/layout.ts";
@@ -63,8 +63,8 @@ export class AccessUnit implements JitHooks {
     return [this.instruments.map((it) => it.beforeAccess?.(site, at) ?? []), this.library.emit(site, at)];
   }
 
-  fence(at: HookSite): Code {
-    return [this.instruments.map((it) => it.fence?.(at) ?? []), this.services.threads > 1 ? memory.fence : []];
+  fence(step: FenceStep, at: HookSite): Code {
+    return [this.instruments.map((it) => it.fence?.(step, at) ?? []), this.services.threads > 1 ? memory.fence : []];
   }
 
   /** How much of the thread's memory to set aside at `WAVE.lds` for a group, and at `WAVE.private` for a wave. */

@@ -12,6 +12,9 @@ export const SHARED_WORD = {
   partialWordLock: CHECK_TABLES_START + 128,
   nextOrigin: CHECK_TABLES_START + 192,
   atomicLock: CHECK_TABLES_START + 256,
+  /** These two belong to checks/streams/board.ts. */
+  orderClock: CHECK_TABLES_START + 320,
+  orderBoard: CHECK_TABLES_START + 384,
 } as const;
 
 export const HEAP_DETAILS = CHECK_TABLES_START + 16 * MIB;

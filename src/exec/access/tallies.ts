@@ -15,6 +15,12 @@ function waveNumber({ i32: words, view }: Arena, wave: number): number {
   return 32 * view.getFloat64(group + GROUP.number, true) + words[(wave + WAVE.indexInGroup) / 4];
 }
 
+/** Where the wave's innermost call returns to, or 0. */
+export function callerOf(words: Int32Array, wave: number): number {
+  const depth = Math.min(words[(wave + WAVE.callDepth) / 4], CALL_STACK_DEPTH);
+  return depth > 0 ? words[(wave + WAVE.callStack) / 4 + depth - 1] : 0;
+}
+
 export class Tally<Event extends { threads: number }> {
   private readonly lanesByWave = new Map<number, [low: number, high: number]>();
   private number = -1;
@@ -48,10 +54,7 @@ export class Tallies {
 
   /** The tally for this instruction and caller. `describe` is called if it is new. */
   at(wave: number, offset: number, variety: string, describe: () => CountedEvent): Tally<CountedEvent> {
-    const words = this.services.arena.i32;
-    const depth = Math.min(words[(wave + WAVE.callDepth) / 4], CALL_STACK_DEPTH);
-    const caller = depth > 0 ? words[(wave + WAVE.callStack) / 4 + depth - 1] : 0;
-    const place = caller * 2 ** 26 + offset;
+    const place = callerOf(this.services.arena.i32, wave) * 2 ** 26 + offset;
     let tally = this.varieties?.get(variety)?.get(place);
     if (!tally) {
       tally = new Tally(this.services.arena, describe());

@@ -1,4 +1,6 @@
 // One lane's data on its way between registers and memory.
+import { lowestBit } from "../../base/byte-set.ts";
+import { EXEC } from "../../isa/registers.ts";
 import type { MemoryStep } from "../../isa/step.ts";
 import { sgprOffset, vgprOffset } from "../../jit/layout.ts";
 import { wordsOf } from "../access/site.ts";
@@ -61,4 +63,14 @@ export function placed(step: MemoryStep, value: number): number {
   const spare = step.bytes < 4 ? 32 - 8 * step.bytes : 0;
   const extended = step.signExtend ? (value << spare) >> spare : (value << spare) >>> spare;
   return (extended << (step.half === "high" ? 16 : 0)) & ~keptBits(step);
+}
+
+export function activeLanes(words: Int32Array, wave: number, waveSize: number): number[] {
+  const lanes: number[] = [];
+  for (let half = 0; half < waveSize / 32; half++) {
+    for (let rest = words[(wave + sgprOffset(EXEC + half)) / 4]; rest !== 0; rest &= rest - 1) {
+      lanes.push(32 * half + lowestBit(rest));
+    }
+  }
+  return lanes;
 }

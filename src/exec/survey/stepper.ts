@@ -1,4 +1,6 @@
 // Runs a wave one step at a time, each step compiled alone.
+
+import { Dataflow } from "../../flow/dataflow.ts";
 import { decode } from "../../isa/decode.ts";
 import type { Instruction } from "../../isa/instruction.ts";
 import { lift } from "../../isa/lift.ts";
@@ -11,7 +13,6 @@ import { buildUnit } from "../../jit/unit.ts";
 import type { Arena } from "../arena.ts";
 import { variantOf } from "../code-cache.ts";
 import type { CodeImage } from "../launch.ts";
-import { Dataflow } from "./dataflow.ts";
 
 /** A loop with more steps than this is taken for a computation. */
 const MAX_STEPS = 2000;

@@ -2,6 +2,7 @@
 import { PAGE_BYTES } from "../../exec/arena.ts";
 import { alignUp } from "../../exec/range-allocator.ts";
 import { type Allocation, isHostMemory } from "../../machine/memory/allocation.ts";
+import { followAdvice, grainAt } from "../../machine/memory/grain.ts";
 import { type Range, RangeIndex } from "../../machine/memory/range-index.ts";
 import { sizeOf } from "../../machine/memory/span.ts";
 import { MARKER } from "../../machine/operation.ts";
@@ -12,7 +13,7 @@ import { contextAt } from "../devices.ts";
 import { expect } from "../handles.ts";
 import { streamOf } from "../streams.ts";
 import { readArray, writeArray } from "../struct.ts";
-import { ATTACH_FLAGS, DEVICE_FLAGS, HOST_FLAGS } from "./allocation.ts";
+import { ATTACH_FLAGS } from "./allocation.ts";
 import { LOCATION_DEVICE } from "./layouts.ts";
 import { INVALID_DEVICE, requireKnown } from "./pointers.ts";
 
@@ -69,6 +70,16 @@ class Pages implements Range {
     values.set(this, value);
   }
 
+  /** For any page of the same allocation. */
+  has(property: Property, address: number): boolean {
+    return (
+      this.values
+        .get(property)
+        ?.within({ low: address, high: address + 1 })
+        .has(1) ?? false
+    );
+  }
+
   distinct(property: Property): (number | undefined)[] {
     return [...(this.values.get(property)?.within(this) ?? [undefined])];
   }
@@ -98,6 +109,10 @@ function advise(call: Call, address: number, bytes: number, advice: number, devi
   expect(meaning, `${advice} is not a hipMemoryAdvise`);
   expect(!pages.allocation || isHostMemory(pages.allocation), "the memory is not managed");
   pages.set(meaning[0], advice in ADVICE ? meaning[1] : undefined);
+  const { allocation } = pages;
+  if (allocation?.block && meaning[0] === "coarse") {
+    followAdvice(allocation.block, (offset) => pages.has("coarse", allocation.low + offset - allocation.offset));
+  }
 }
 
 function prefetch(call: Call, address: number, bytes: number, device: number, streamHandle: number): void {
@@ -113,10 +128,8 @@ function prefetch(call: Call, address: number, bytes: number, device: number, st
 
 function coherencyOf(pages: Pages): number {
   const { allocation } = pages;
-  if (allocation?.kind === "pinned")
-    return allocation.flags & HOST_FLAGS.nonCoherent ? COHERENCY.coarse : COHERENCY.fine;
-  if (allocation && !isHostMemory(allocation)) {
-    return allocation.flags === DEVICE_FLAGS.default ? COHERENCY.coarse : COHERENCY.fine;
+  if (allocation?.block && (allocation.kind === "pinned" || !isHostMemory(allocation))) {
+    return (grainAt(allocation.block, 0) ?? "coarse") === "coarse" ? COHERENCY.coarse : COHERENCY.fine;
   }
   if (pages.distinct("coarse").length > 1) return COHERENCY.mixed;
   return pages.common("coarse") ? COHERENCY.coarse : COHERENCY.fine;

@@ -1,6 +1,6 @@
 // Which registers a step reads and writes.
-import type { Wave } from "../../isa/step.ts";
-import { Value, type ValueType } from "../../isa/value.ts";
+import type { Wave } from "../isa/step.ts";
+import { Value, type ValueType } from "../isa/value.ts";
 
 const unknown = (type: ValueType): Value => new Value("leaf", type, []);
 

@@ -1,0 +1,69 @@
+// A vector clock that never changes once made. It is a tree whose versions share nodes, so that a copy costs nothing and
+// a join costs only as much as two clocks differ, however many actors they know.
+
+const BITS = 4;
+const WIDTH = 2 ** BITS;
+
+let made = 0;
+
+export class Clock {
+  static readonly ZERO = new Clock(1, []);
+
+  private readonly id = ++made;
+  /** The id of the node that it was last found to include. Many clocks grow from one, and each is joined with the rest. */
+  private includes = 0;
+
+  private constructor(
+    /** How many actors lie under each slot. At 1 the slots hold times, and above that nodes. */
+    private readonly span: number,
+    private readonly slots: readonly (number | Clock | undefined)[],
+  ) {}
+
+  /** The latest time of the actor that is known; 0 if none is. */
+  timeOf(actor: number): number {
+    const slot = this.slots[Math.floor(actor / this.span)];
+    return typeof slot === "object" ? slot.timeOf(actor % this.span) : (slot ?? 0);
+  }
+
+  with(actor: number, time: number): Clock {
+    const { span } = this;
+    if (actor >= span * WIDTH) return this.lifted(span * WIDTH).with(actor, time);
+    const at = Math.floor(actor / span);
+    const old = this.slots[at];
+    const slot =
+      span === 1
+        ? Math.max(time, (old as number) ?? 0)
+        : ((old as Clock) ?? new Clock(span / WIDTH, [])).with(actor % span, time);
+    if (slot === old) return this;
+    const slots = this.slots.slice();
+    slots[at] = slot;
+    const clock = new Clock(span, slots);
+    clock.includes = this.includes;
+    return clock;
+  }
+
+  /** Gives one of the two if it includes the other, and this one if they are equal. */
+  join(other: Clock): Clock {
+    if (other === this || other === Clock.ZERO || this.includes === other.id) return this;
+    if (this === Clock.ZERO || other.includes === this.id) return other;
+    const span = Math.max(this.span, other.span);
+    const [mine, theirs] = [this.lifted(span), other.lifted(span)];
+    const slots: (number | Clock | undefined)[] = [];
+    let [isMine, isTheirs] = [true, true];
+    for (let at = 0; at < mine.slots.length || at < theirs.slots.length; at++) {
+      const [a, b] = [mine.slots[at], theirs.slots[at]];
+      const slot =
+        !a || !b ? (a ?? b) : span === 1 ? Math.max(a as number, b as number) : (a as Clock).join(b as Clock);
+      isMine &&= slot === a;
+      isTheirs &&= slot === b;
+      slots.push(slot);
+    }
+    const joined = isMine ? this : isTheirs ? other : new Clock(span, slots);
+    joined.includes = joined === other ? this.id : other.id;
+    return joined;
+  }
+
+  private lifted(span: number): Clock {
+    return this.span === span ? this : new Clock(span, [this.lifted(span / WIDTH)]);
+  }
+}

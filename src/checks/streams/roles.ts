@@ -1,0 +1,69 @@
+// What each memory instruction may have to do with flags, as far as its code tells.
+import type { Site } from "../../exec/access/site.ts";
+import type { Launch } from "../../exec/launch.ts";
+import type { Line, Listing } from "../../flow/listing.ts";
+import { mayPoll } from "../../flow/polls.ts";
+import { fencesBeyondGroup, isWordSized, mayBeGlobal, maySignal } from "../../flow/signals.ts";
+import type { Target } from "../../isa/instruction.ts";
+import { marksAtomicStores } from "../../isa/scopes.ts";
+import type { MemoryStep } from "../../isa/step.ts";
+import { reachOf } from "../order/model.ts";
+import type { TouchKind, Way } from "./events.ts";
+import { Role } from "./phases.ts";
+
+/** "streams" is a non-temporal load in code that polls with such, as RCCL's low-latency protocols do. */
+type Mark = "signals" | "polls" | "streams";
+
+function kindOf({ operation, coherent, result }: MemoryStep): TouchKind {
+  if (operation === "load") return coherent ? "flag" : "read";
+  if (operation === "store") return "write";
+  return result === undefined ? "atomic" : "exchange";
+}
+
+function atomicityOf(step: MemoryStep, target: Target): Way["atomic"] {
+  if (step.operation !== "store" || step.space === "scalar" || !isWordSized(step)) return undefined;
+  if (marksAtomicStores(target)) return step.coherent ? "certainly" : undefined;
+  return "possibly";
+}
+
+const keyOf = ({ image }: Launch, offset: number): number => image.codeId * 2 ** 32 + offset;
+
+export class Roles {
+  private readonly marks = new Map<number, Mark>();
+  private readonly synchronising = new Set<number>();
+
+  /** Returns whether the code has a polling loop. */
+  study(code: Listing, launch: Launch, isKernel: boolean): boolean {
+    const mark = (lines: Line[], mark: Mark): void => {
+      for (const { offset } of lines) this.marks.set(keyOf(launch, offset), mark);
+    };
+    const accesses = code.lines.filter(({ accesses }) => accesses.some(mayBeGlobal));
+    const loads = (test: (step: MemoryStep) => unknown): Line[] =>
+      accesses.filter(({ accesses: [step] }) => step.operation === "load" && test(step));
+    const [coherent, streaming] = [loads((it) => it.coherent && isWordSized(it)), loads((it) => it.streaming)];
+    const polls = coherent.some((line) => mayPoll(line, code));
+    mark(accesses.filter(maySignal), "signals");
+    // The first read of a loop may have been peeled off, and a function's loop may be its caller's.
+    if (polls || !isKernel) mark(coherent, "polls");
+    if (streaming.some((line) => mayPoll(line, code))) mark(streaming, "streams");
+    const synchronises = polls || code.leaves || code.lines.some(fencesBeyondGroup);
+    if (isKernel && synchronises) this.synchronising.add(keyOf(launch, launch.descriptor));
+    return polls;
+  }
+
+  synchronises(launch: Launch): boolean {
+    return this.synchronising.has(keyOf(launch, launch.descriptor));
+  }
+
+  mayPoll(launch: Launch, { offset }: Site): boolean {
+    return this.marks.get(keyOf(launch, offset)) === "polls";
+  }
+
+  of(launch: Launch, { step, offset }: Site, target: Target): { way: Way; role: Role } {
+    const [mark, kind] = [this.marks.get(keyOf(launch, offset)), kindOf(step)];
+    const polled = mark === "streams" && kind === "read";
+    const way = { kind, reach: reachOf(step, target), atomic: atomicityOf(step, target), polled };
+    if (kind === "flag" || kind === "exchange") return { way, role: kind === "flag" ? Role.reads : Role.exchanges };
+    return { way, role: mark === "signals" ? Role.sets : Role.data };
+  }
+}

@@ -1,0 +1,261 @@
+// Follows each wave's outstanding loads from one memory instruction or barrier to the next, in the code that needs it.
+import type { LaunchState } from "../../exec/access/launch-state.ts";
+import { reserveFields } from "../../exec/access/layout.ts";
+import { type Site, spreadAddress } from "../../exec/access/site.ts";
+import { variantOf } from "../../exec/code-cache.ts";
+import type { Instrument, Workbench } from "../../exec/instrument.ts";
+import { LaneAddress } from "../../exec/lanes/addresses.ts";
+import { activeLanes } from "../../exec/lanes/lane-data.ts";
+import type { DevicePlace, Launch } from "../../exec/launch.ts";
+import { type Line, type Listing, lineAt } from "../../flow/listing.ts";
+import { type EarlyUse, mayUseEarly, type PendingLoad, passage } from "../../flow/outstanding.ts";
+import { registerName } from "../../flow/registers.ts";
+import { waitFor } from "../../isa/counters.ts";
+import type { HookSite } from "../../jit/hooks.ts";
+import { Status, WAVE } from "../../jit/layout.ts";
+import { type Code, I32, when } from "../../wasm/code.ts";
+import type { FunctionBuilder } from "../../wasm/module.ts";
+import { i32 } from "../../wasm/ops.ts";
+
+export interface MissingWait {
+  type: "missing-wait";
+  place: DevicePlace;
+  threads: number;
+  /** A register's name, or an offset in LDS. */
+  used: string | number;
+  /** `wait` is the weakest instruction that would have done. */
+  load: { offset: number; mnemonic: string; wait: string; isUnordered: boolean };
+  /** The load is that of another wave, which passed a barrier without waiting for it. */
+  otherWave?: number;
+}
+
+declare module "../../exec/launch.ts" {
+  interface EngineEvents {
+    missingWait: MissingWait;
+  }
+}
+
+/** Nonzero once one of the group's waves is followed. */
+const GROUP_STATE = reserveFields("group", { isFollowed: 4 });
+
+/** A wave at a station, with its pending loads. Waves keep coming to the same few, so the ways between them are kept. */
+interface Standing {
+  line: Line;
+  pending: readonly PendingLoad[];
+  toLds: readonly PendingLoad[];
+  /** By the next station's offset. */
+  ways: Map<number, { standing: Standing; uses: EarlyUse[] }>;
+}
+
+interface LdsRange {
+  low: number;
+  high: number;
+}
+
+interface Follower {
+  wave: number;
+  standing: Standing | undefined;
+  /** What its latest loads to LDS fill, oldest first. */
+  fills: LdsRange[];
+}
+
+interface GroupFollower {
+  waves: Follower[];
+  /** The loads to LDS that were outstanding at the latest barrier. */
+  crossed: (LdsRange & { load: PendingLoad; index: number })[];
+}
+
+const overlaps = ({ low, high }: LdsRange, { address, bytes }: LaneAddress): boolean =>
+  address < high && address + bytes > low;
+
+export class WaitInstrument implements Instrument {
+  private readonly words: Int32Array;
+  private readonly target: LaneAddress;
+  /** By code object, the instructions that are watched, each with the position that follows its first memory step. */
+  private readonly stations = new Map<number, Map<number, number>>();
+  private readonly standings = new Map<string, Standing>();
+  private readonly groups = new Map<number, GroupFollower>();
+  private state!: LaunchState;
+  /** That of the code that is being compiled. */
+  private codeId = 0;
+
+  constructor(private readonly bench: Workbench) {
+    this.words = bench.arena.i32;
+    this.target = new LaneAddress(this.words);
+  }
+
+  study(code: Listing, { image }: Launch): boolean {
+    this.codeId = image.codeId;
+    const fillsLds = code.lines.some(({ accesses }) => accesses.some(({ endsLoad }) => endsLoad));
+    if (!fillsLds && !mayUseEarly(code)) return false;
+    const stations = this.stations.get(image.codeId) ?? new Map();
+    this.stations.set(image.codeId, stations);
+    for (const { offset, effects, instruction } of code.lines) {
+      const next = effects.findIndex(({ kind }) => kind === "memory") + 1;
+      if (next > 0) stations.set(offset, offset + (next < effects.length ? next : instruction.size));
+    }
+    return false;
+  }
+
+  enter(state: LaunchState): void {
+    this.state = state;
+    this.codeId = state.launch.image.codeId;
+  }
+
+  groupStart(_: FunctionBuilder, group: Code): Code {
+    return i32.store(group, GROUP_STATE.isFollowed, i32.const(0));
+  }
+
+  barrierPassed(fn: FunctionBuilder, group: Code): Code {
+    return when(
+      i32.load(group, GROUP_STATE.isFollowed),
+      fn.module.call(this.passBarrier, { params: [I32] }, i32.wrap(group)),
+    );
+  }
+
+  beforeAccess({ id, offset, after, step }: Site, { fn, wave }: HookSite): Code {
+    const first = this.stations.get(this.codeId)?.get(offset);
+    if (first === undefined) return [];
+    const call = (action: (site: number, wave: number) => void): Code =>
+      fn.module.call(action, { params: [I32, I32] }, i32.const(id), i32.wrap(wave));
+    const readsLds = step.operation !== "store" && (step.space === "lds" || step.space === "flat");
+    return [
+      after === first ? call(this.arrive) : [],
+      readsLds ? call(this.read) : [],
+      step.endsLoad ? call(this.fill) : [],
+    ];
+  }
+
+  private groupOf(wave: number): GroupFollower {
+    const { words } = this;
+    const group = words[(wave + WAVE.group) / 4];
+    if (!words[(group + GROUP_STATE.isFollowed) / 4]) this.groups.set(group, { waves: [], crossed: [] });
+    words[(group + GROUP_STATE.isFollowed) / 4] = 1;
+    return this.groups.get(group) as GroupFollower;
+  }
+
+  private followerOf(wave: number): Follower {
+    const [{ waves }, index] = [this.groupOf(wave), this.words[(wave + WAVE.indexInGroup) / 4]];
+    waves[index] ??= { wave, standing: undefined, fills: [] };
+    return waves[index];
+  }
+
+  private readonly arrive = (site: number, wave: number): void => {
+    const { offset } = this.bench.sites[site];
+    this.moveTo(this.followerOf(wave), offset);
+  };
+
+  private readonly passBarrier = (address: number): void => {
+    const group = this.groups.get(address) as GroupFollower;
+    group.crossed = group.waves.flatMap((follower, index) => {
+      if (this.words[(follower.wave + WAVE.status) / 4] === Status.ended) return [];
+      // A barrier takes four bytes.
+      const offset = this.words[(follower.wave + WAVE.position) / 4] - 4;
+      this.moveTo(follower, offset);
+      return this.fillsOf(follower).map((fill) => ({ ...fill, index }));
+    });
+  };
+
+  private readonly fill = (site: number, wave: number): void => {
+    const { fills, standing } = this.followerOf(wave);
+    const range = { low: Infinity, high: 0 };
+    for (const _ of this.locate(site, wave)) {
+      range.low = Math.min(range.low, this.target.address);
+      range.high = Math.max(range.high, this.target.address + this.target.bytes);
+    }
+    fills.splice(0, fills.length - (standing?.toLds.length ?? 0));
+    fills.push(range);
+  };
+
+  private readonly read = (site: number, wave: number): void => {
+    const follower = this.followerOf(wave);
+    const { crossed } = this.groupOf(wave);
+    if (crossed.length === 0 && !follower.standing?.toLds.length) return;
+    const index = this.words[(wave + WAVE.indexInGroup) / 4];
+    const fills = [
+      ...this.fillsOf(follower).map((fill) => ({ ...fill, index })),
+      ...crossed.filter((it) => it.index !== index),
+    ];
+    for (const lane of this.locate(site, wave)) {
+      const fill = fills.find((range) => overlaps(range, this.target));
+      if (!fill) continue;
+      const otherWave = fill.index === index ? undefined : fill.index;
+      this.report(wave, lane, this.bench.sites[site].offset, fill.load, this.target.address, otherWave);
+    }
+  };
+
+  /** Leaves `target` at each active lane that points into LDS. */
+  private *locate(id: number, wave: number): Generator<number> {
+    const { words, target, state } = this;
+    const site = this.bench.sites[id];
+    spreadAddress(words, site, wave, -1, state.waveSize === 64 ? -1 : 0);
+    for (const lane of activeLanes(words, wave, state.waveSize)) {
+      if (!target.locate(site.step, wave, lane, state.waveSize) && target.space === "lds") yield lane;
+    }
+  }
+
+  private fillsOf({ standing, fills }: Follower): (LdsRange & { load: PendingLoad })[] {
+    const loads = standing?.toLds ?? [];
+    return loads.map((load, at) => ({ ...fills[fills.length - loads.length + at], load }));
+  }
+
+  private moveTo(follower: Follower, offset: number): void {
+    const { standing, wave } = follower;
+    let way = standing?.ways.get(offset);
+    if (!way) {
+      const { launch, waveSize } = this.state;
+      const source = variantOf(this.bench.arena, launch.image, waveSize, false);
+      const found = standing && passage(standing.line, standing.pending, source, offset);
+      way = {
+        standing: this.standingAt(lineAt(source, offset) as Line, found?.pending ?? []),
+        uses: found?.uses ?? [],
+      };
+      standing?.ways.set(offset, way);
+    }
+    follower.standing = way.standing;
+    for (const { line, load, register } of way.uses) {
+      for (const lane of activeLanes(this.words, wave, this.state.waveSize)) {
+        this.report(wave, lane, line.offset, load, registerName(register));
+      }
+    }
+  }
+
+  private standingAt(line: Line, pending: readonly PendingLoad[]): Standing {
+    const loads = pending.map(({ issue, later }) => `${issue.line.offset}+${later}`);
+    const key = `${this.codeId} ${line.offset} ${loads.join()}`;
+    let standing = this.standings.get(key);
+    if (!standing) {
+      standing = { line, pending, toLds: pending.filter(({ issue }) => issue.fillsLds), ways: new Map() };
+      this.standings.set(key, standing);
+    }
+    return standing;
+  }
+
+  private report(
+    wave: number,
+    lane: number,
+    at: number,
+    load: PendingLoad,
+    used: string | number,
+    otherWave?: number,
+  ): void {
+    const describe = (): MissingWait => {
+      const { counter, line } = load.issue;
+      const { offset, instruction, source } = line;
+      return {
+        type: "missing-wait",
+        place: this.bench.placeOf(wave, at, lane),
+        threads: 0,
+        used,
+        otherWave,
+        load: {
+          offset,
+          mnemonic: instruction.mnemonic,
+          wait: waitFor(counter, load.later, source.target),
+          isUnordered: counter === "scalar",
+        },
+      };
+    };
+    this.state.faults.at(wave, at, "missing-wait", describe).count(wave, lane);
+  }
+}

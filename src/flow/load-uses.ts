@@ -1,0 +1,58 @@
+// Follows a load's value through the code after it, as if no branch were taken.
+import { EXEC } from "../isa/registers.ts";
+import type { Step } from "../isa/step.ts";
+import { lineAt, type MachineCode } from "./listing.ts";
+import { registersOfStep } from "./registers.ts";
+
+const MAX_INSTRUCTIONS = 64;
+const SELECT = /^(v_cndmask|v_dual_cndmask|s_cselect)_/;
+
+export interface LoadUses {
+  /** The offsets of the instructions that use the value, or something computed from it. */
+  offsets: number[];
+  /** It is never used but as one choice of a select, as where a compiler has moved a load out of an `if`. */
+  onlySelected: boolean;
+}
+
+const goesStraightOn = (step: Step): boolean =>
+  step.kind === "branch" ? step.condition !== undefined : ["compute", "memory", "wait"].includes(step.kind);
+
+/** Finds no uses for an instruction that loads nothing. */
+export function usesOfLoad(source: MachineCode, start: number): LoadUses {
+  const offsets: number[] = [];
+  /** The registers that hold the value or depend on it, and whether each has been read. */
+  const carriers = new Map<number, boolean>();
+  /** Those in which the other arm of an `if` has filled in other lanes. */
+  const hidden: number[] = [];
+  let [selected, escaped, lanesChanged] = [false, false, false];
+  for (let count = 0, offset = start; count < MAX_INSTRUCTIONS; count++) {
+    const line = lineAt(source, offset);
+    if (!line?.steps.every(goesStraightOn)) break;
+    const { instruction } = line;
+    const selects = [instruction, instruction.partner].some((it) => it && SELECT.test(it.mnemonic));
+    for (const step of line.steps) {
+      if (step.kind === "branch") continue;
+      const { reads, writes } = registersOfStep(step, source.waveSize);
+      const used = reads.filter((register) => carriers.has(register));
+      const isMemory = step.kind === "memory";
+      for (const register of used) carriers.set(register, true);
+      if (used.length > 0) {
+        offsets.push(offset);
+        selected ||= selects;
+        escaped ||= isMemory || /_cmp|_bitcmp/.test(instruction.mnemonic);
+      }
+      const carries = count === 0 ? isMemory : used.length > 0 && !selects;
+      for (const register of writes) {
+        if (!carries && lanesChanged && carriers.get(register) === false) hidden.push(register);
+        if (carries) carriers.set(register, false);
+        else carriers.delete(register);
+      }
+      if (!writes.includes(EXEC)) continue;
+      lanesChanged = true;
+      for (const register of hidden.splice(0)) carriers.set(register, false);
+    }
+    if (carriers.size + hidden.length === 0) break;
+    offset += instruction.size;
+  }
+  return { offsets, onlySelected: selected && !escaped && [...carriers.values()].every(Boolean) };
+}

@@ -1,0 +1,183 @@
+// Which loads may still be on their way at each instruction, by the target's counters.
+import { capacityOf, counterOf } from "../isa/counters.ts";
+import type { Counter, RegisterRange, WaitStep } from "../isa/step.ts";
+import { type Line, type Listing, listFrom, type MachineCode } from "./listing.ts";
+import { rangeOf, registersOf } from "./registers.ts";
+
+/** What an instruction sets going. */
+export interface Issue {
+  line: Line;
+  counter: Counter;
+  /** The registers that it will fill. */
+  fills: RegisterRange | undefined;
+  fillsLds: boolean;
+}
+
+export interface PendingLoad {
+  readonly issue: Issue;
+  /** How many operations have been put on its counter since. */
+  readonly later: number;
+  /** Equal for the same load on different paths. A load to LDS can be under way several times at once. */
+  readonly identity: object;
+}
+
+/** A register that an instruction uses before the load that fills it is known to be done. */
+export interface EarlyUse {
+  load: PendingLoad;
+  line: Line;
+  register: number;
+}
+
+const issues = new WeakMap<Line, Issue | undefined>();
+
+function findIssue(line: Line): Issue | undefined {
+  const { target } = line.source;
+  const accesses = line.accesses;
+  const counter = counterOf(
+    line.instruction,
+    target,
+    accesses.some(({ result }) => result !== undefined),
+  );
+  if (!counter) return undefined;
+  const first = rangeOf(line.instruction.operands[0]);
+  // From gfx11 on, code may use one half of a register while the other is being loaded.
+  const isHalf = target.generation >= 11 && accesses.some(({ half }) => half);
+  const filled = registersOf(line).writes;
+  const fills =
+    first && !isHalf && filled.includes(first.first) ? { ...first, count: new Set(filled).size } : undefined;
+  return { line, counter, fills, fillsLds: accesses.some(({ endsLoad }) => endsLoad) };
+}
+
+function issueOf(line: Line): Issue | undefined {
+  if (line.effects.length === 0) return undefined;
+  if (!issues.has(line)) issues.set(line, findIssue(line));
+  return issues.get(line);
+}
+
+function survives({ issue, later }: PendingLoad, { left }: WaitStep): boolean {
+  // Where a flat load goes is not known here, so a wait that would do for LDS counts too.
+  if (issue.line.instruction.encoding === "flat" && left.lds === 0) return false;
+  const allowed = left[issue.counter] ?? Infinity;
+  return issue.counter === "scalar" ? allowed > 0 : later < allowed;
+}
+
+type Pending = readonly PendingLoad[];
+
+/** A called function starts by waiting for all. */
+function pendingAfter(pending: Pending, line: Line): Pending {
+  const [step] = line.effects;
+  if (!step) return pending;
+  if (step.kind === "wait") return pending.filter((load) => survives(load, step));
+  if (line.has("jump")) return [];
+  const issue = issueOf(line);
+  if (!issue) return pending;
+  const { counter, fills, fillsLds } = issue;
+  const capacity = capacityOf(counter, line.source.target);
+  const after = pending
+    .map((load) => (load.issue.counter === counter && counter !== "scalar" ? { ...load, later: load.later + 1 } : load))
+    .filter((load) => load.issue.counter !== counter || load.later < capacity)
+    .filter((load) => fillsLds || load.issue.line.offset !== line.offset);
+  return fills || fillsLds ? [...after, { issue, later: 0, identity: fillsLds ? {} : issue }] : after;
+}
+
+const holds = (range: RegisterRange | undefined, register: number): boolean =>
+  range !== undefined && register >= range.first && register < range.first + range.count;
+
+function names(line: Line, { first, count }: RegisterRange): boolean {
+  const { operands, partner } = line.instruction;
+  return [...operands, ...(partner?.operands ?? [])].some((operand) => {
+    const named = rangeOf(operand);
+    return named && named.first < first + count && first < named.first + named.count;
+  });
+}
+
+function earlyUses(pending: Pending, line: Line): EarlyUse[] {
+  const uses: EarlyUse[] = [];
+  for (const load of pending) {
+    const { fills } = load.issue;
+    if (!fills || !names(line, fills)) continue;
+    const register = registersOf(line).reads.find((read) => holds(fills, read));
+    if (register !== undefined) uses.push({ load, line, register });
+  }
+  return uses;
+}
+
+/** Gives nothing if what is known at a join stays as it is. */
+type Merge = (known: Pending, added: Pending) => Pending | undefined;
+
+const onSomePath: Merge = (known, added) => {
+  const loads = new Map(known.map((load) => [load.issue, load]));
+  const news = added.filter(({ issue, later }) => later < (loads.get(issue)?.later ?? Infinity));
+  for (const load of news) loads.set(load.issue, load);
+  return news.length > 0 ? [...loads.values()] : undefined;
+};
+
+const onAllPaths: Merge = (known, added) => {
+  const loads = known.flatMap((load) => {
+    const twin = added.find(({ identity }) => identity === load.identity);
+    return twin ? (twin.later > load.later ? twin : load) : [];
+  });
+  return known.some((load, at) => load !== loads[at]) ? loads : undefined;
+};
+
+/** Shows `visit` each line with what is pending before it. */
+function propagate(first: Line, atFirst: Pending, merge: Merge, visit: (line: Line, pending: Pending) => void): void {
+  const atJoins = new Map([[first, atFirst]]);
+  const work = new Set([first]);
+  const walk = (start: Line, look?: typeof visit): void => {
+    let [line, pending] = [start, atJoins.get(start) as Pending];
+    for (; ; line = line.successors[0]) {
+      look?.(line, pending);
+      pending = pendingAfter(pending, line);
+      const { successors } = line;
+      if (successors.length !== 1 || successors[0].predecessors.length !== 1 || successors[0] === first) break;
+    }
+    for (const next of look ? [] : line.successors) {
+      const known = atJoins.get(next);
+      const merged = known ? merge(known, pending) : pending;
+      if (merged) work.add(next);
+      if (merged) atJoins.set(next, merged);
+    }
+  };
+  for (const start of work) {
+    work.delete(start);
+    walk(start);
+  }
+  for (const start of atJoins.keys()) walk(start, visit);
+}
+
+/** Whether a register is used too early on some path, which may be one that no wave can take. */
+export function mayUseEarly({ lines: [entry] }: Listing): boolean {
+  let found = false;
+  if (entry) {
+    propagate(entry, [], onSomePath, (line, pending) => {
+      found ||= earlyUses(pending, line).length > 0;
+    });
+  }
+  return found;
+}
+
+/** The lines at which a wave can be seen as it runs. */
+const isStation = (line: Line): boolean => line.accesses.length > 0 || line.has("barrier");
+
+export interface Passage {
+  /** Before the station that was reached, whichever way the wave took. */
+  pending: Pending;
+  /** On the way, or by that station. */
+  uses: EarlyUse[];
+}
+
+/** Follows a wave from one station, with what was pending before it, to the next. Nothing if no plain way leads there. */
+export function passage(from: Line, before: Pending, source: MachineCode, to: number): Passage | undefined {
+  const { lines } = listFrom(source, from.offset + from.instruction.size, isStation);
+  const goal = lines.find((line) => line.offset === to);
+  if (!goal) return undefined;
+  const onTheWay = new Set([goal]);
+  for (const line of onTheWay) for (const earlier of line.predecessors) onTheWay.add(earlier);
+  const found: Passage = { pending: [], uses: [] };
+  propagate(lines[0], pendingAfter(before, from), onAllPaths, (line, pending) => {
+    if (onTheWay.has(line)) found.uses.push(...earlyUses(pending, line));
+    if (line === goal) found.pending = pending;
+  });
+  return found;
+}

@@ -1,0 +1,48 @@
+// Finds the loads that may be polling: a loop can bring a wave back to one, at the same address, with no work between.
+import type { Line, Listing } from "./listing.ts";
+import { addressRegistersOf, registersOf } from "./registers.ts";
+
+const MOVE = /^[sv]_(mov|dual_mov|accvgpr)/;
+
+const inLoops = new WeakMap<Listing, Set<Line>>();
+
+/** The lines that a backward branch spans. */
+function loopLines(listing: Listing): Set<Line> {
+  let lines = inLoops.get(listing);
+  if (lines) return lines;
+  lines = new Set();
+  let start = Infinity;
+  for (const line of listing.lines.toSorted((a, b) => b.offset - a.offset)) {
+    for (const { offset } of line.successors) if (offset <= line.offset) start = Math.min(start, offset);
+    if (line.offset >= start) lines.add(line);
+  }
+  inLoops.set(listing, lines);
+  return lines;
+}
+
+const doesWork = (line: Line): boolean =>
+  line.has("barrier") ||
+  line.accesses.some(({ operation, space }) => operation === "store" && (space === "global" || space === "lds"));
+
+/** For a line that reads memory. */
+export function mayPoll(load: Line, listing: Listing): boolean {
+  const loops = loopLines(listing);
+  const [access] = load.accesses;
+  if (!loops.has(load)) return false;
+  // Unoptimised code works its addresses out anew in each round.
+  if (access.space === "flat") return true;
+  // Walks backwards, with the registers that the address will be taken from.
+  const reached = new Map(load.predecessors.map((line) => [line, addressRegistersOf(access)]));
+  for (const [line, needed] of reached) {
+    if (!loops.has(line) || doesWork(line)) continue;
+    const { reads, writes } = registersOf(line);
+    const kept = needed.filter((register) => !writes.includes(register));
+    const changes = kept.length < needed.length;
+    if (changes && !MOVE.test(line.instruction.mnemonic)) continue;
+    if (line === load) return true;
+    for (const before of line.predecessors) {
+      if (!reached.has(before)) reached.set(before, changes ? [...kept, ...reads] : needed);
+    }
+  }
+  return false;
+}
