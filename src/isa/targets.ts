@@ -4,6 +4,7 @@ import type { Family, Target } from "./instruction.ts";
 const OPCODE_SETS: readonly (readonly [Family, number, string])[] = [
   ["gfx9", 9, "gfx900 gfx902 gfx909 gfx90c gfx9-generic"],
   ["gfx9", 9, "gfx906 gfx904"],
+  ["gfx9", 9, "gfx908"],
   ["gfx90a", 9, "gfx90a"],
   ["gfx940", 9, "gfx942 gfx940 gfx941 gfx9-4-generic"],
   ["gfx940", 9, "gfx950"],

@@ -97,6 +97,21 @@ export const GPU_MODELS: readonly GpuModel[] = [
   { ...cdna(60), id: "mi50", name: "AMD Instinct MI50", target: "gfx906", pciDeviceId: 0x66a1,
     memoryBytes: 32 * GIB, clockKhz: 1_725_000, memoryClockKhz: 1_000_000, memoryBusBits: 4096,
     wavesPerSimd: 10, vgprsPerSimd: 256, vgprGranule: 4 },
+  { ...cdna(120), id: "mi100", name: "AMD Instinct MI100", target: "gfx908", pciDeviceId: 0x738c,
+    memoryBytes: 32 * GIB, clockKhz: 1_502_000, memoryClockKhz: 1_200_000, memoryBusBits: 4096, l2Bytes: 8 * MIB,
+    wavesPerSimd: 10, vgprsPerSimd: 256, vgprGranule: 4 },
+  { ...rdna(40), id: "8060s", name: "AMD Radeon 8060S Graphics", target: "gfx1151", pciDeviceId: 0x1586,
+    memoryBytes: 96 * GIB, clockKhz: 2_900_000, memoryClockKhz: 1_000_000, l2Bytes: 2 * MIB, integrated: true },
+  { ...rdna(60), id: "rx7800xt", name: "AMD Radeon RX 7800 XT", target: "gfx1101", pciDeviceId: 0x747e,
+    memoryBytes: 16 * GIB, clockKhz: 2_124_000, memoryClockKhz: 1_218_000, l2Bytes: 4 * MIB },
+  { ...rdna(32), id: "rx9060xt", name: "AMD Radeon RX 9060 XT", target: "gfx1200", pciDeviceId: 0x7590,
+    memoryBytes: 16 * GIB, clockKhz: 2_530_000, memoryClockKhz: 1_258_000, memoryBusBits: 128, l2Bytes: 4 * MIB },
+  { ...rdna(32), id: "rx7600", name: "AMD Radeon RX 7600", target: "gfx1102", pciDeviceId: 0x7480,
+    memoryBytes: 8 * GIB, clockKhz: 2_250_000, memoryClockKhz: 1_124_000, memoryBusBits: 128, l2Bytes: 2 * MIB,
+    vgprsPerSimd: 1024, vgprGranule: 16 },
+  { ...rdna(16), id: "890m", name: "AMD Radeon 890M Graphics", target: "gfx1150", pciDeviceId: 0x150e,
+    memoryBytes: 16 * GIB, clockKhz: 2_900_000, memoryClockKhz: 1_000_000, memoryBusBits: 128, l2Bytes: 2 * MIB,
+    vgprsPerSimd: 1024, vgprGranule: 16, integrated: true },
 ];
 
 export const MAX_GPUS = 16;

@@ -19,7 +19,7 @@ const LONG_PROBES: Encoding["probes"] = [
   {},
 ];
 
-export function vectorEncodings({ generation, family }: Target): Encoding[] {
+export function vectorEncodings({ name, generation, family }: Target): Encoding[] {
   const short = {
     dwords: 1,
     allowsLiteral: true,
@@ -53,7 +53,7 @@ export function vectorEncodings({ generation, family }: Target): Encoding[] {
     { ...short, name: "vopc", prefix: "0111110", opcode: [[17, 8]], operands: { src0: SHORT.src0, src1: SHORT.src1 } },
     { ...short, name: "vop2", prefix: "0", opcode: [[25, 6]], operands: { ...SHORT, literal: [32, 32] } },
     vop3p,
-    ...(family === "gfx90a" || family === "gfx940" ? [mfma] : []),
+    ...(name === "gfx908" || family === "gfx90a" || family === "gfx940" ? [mfma] : []),
     {
       ...long,
       name: "vop3",

@@ -21,7 +21,7 @@ export function ofFirstLane(wave: Wave, register: number, { waveSize }: LiftCont
 
 /** With ECC, which is on wherever a target has it, a 16-bit load writes the whole register. */
 export const clearsOtherHalf = ({ name, family }: Target): boolean =>
-  name === "gfx906" || family === "gfx90a" || family === "gfx940";
+  name === "gfx906" || name === "gfx908" || family === "gfx90a" || family === "gfx940";
 
 /** The registers of a scalar, flat or buffer access. A compare-and-swap's data is the new value, then the expected. */
 export function dataRegisters(
