@@ -11,6 +11,16 @@ const INT_MAX = 2 ** 31 - 1;
 const ARCH_FEATURES = 0b0_1001_0111_1111_1111;
 export const MAX_GRID_HEIGHT = 65536;
 
+/** Of textures and arrays. `slices` goes for layers too. */
+export const IMAGE_LIMITS = { side: 16384, slices: 8192, linearTexels: 2 ** 27, linearBytes: INT_MAX, alignment: 256 };
+
+function imageProperties() {
+  const { side, slices, linearBytes } = IMAGE_LIMITS;
+  const shapes = { "1D": side, "2D": [side, side], "3D": [side, side, slices], "1DLayered": [side, slices], "2DLayered": [side, side, slices] };
+  const limits = Object.entries(shapes).flatMap(([shape, most]) => ["maxTexture", "maxSurface"].map((kind) => [kind + shape, most]));
+  return { ...Object.fromEntries(limits), maxTexture1DLinear: linearBytes, maxTexture1DMipmap: linearBytes, imageSupport: 1 } as object;
+}
+
 /** gfx90a is 9, 0 and 10. */
 export function processorNumbers({ target }: GpuModel): { major: number; minor: number; stepping: number } {
   const [, major, minor, stepping] = /^gfx(\d+)(\d)(.)$/.exec(target) ?? [];
@@ -53,9 +63,10 @@ export function propertiesOf({ device, process }: Context, release: Release) {
     memoryBusWidth: model.memoryBusBits,
     l2CacheSize: model.l2Bytes,
     persistingL2CacheMaxSize: model.l2Bytes,
-    textureAlignment: 256,
-    texturePitchAlignment: 256,
-    surfaceAlignment: 256,
+    textureAlignment: IMAGE_LIMITS.alignment,
+    texturePitchAlignment: IMAGE_LIMITS.alignment,
+    surfaceAlignment: IMAGE_LIMITS.alignment,
+    ...(model.hasImages && imageProperties()),
     arch: ARCH_FEATURES,
     asyncEngineCount: 8,
     asicRevision: 1,

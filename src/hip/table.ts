@@ -15,6 +15,7 @@ import { memoryCalls } from "./memory/index.ts";
 import { moduleCalls } from "./modules.ts";
 import { numaCalls } from "./numa.ts";
 import { streamCalls } from "./streams.ts";
+import { textureCalls } from "./textures/index.ts";
 import { topologyCalls } from "./topology.ts";
 import { valueCalls } from "./value-operations.ts";
 
@@ -25,6 +26,7 @@ export const CALLS: CallTable = {
   ...limitCalls,
   ...contextCalls,
   ...memoryCalls,
+  ...textureCalls,
   ...streamCalls,
   ...valueCalls,
   ...eventCalls,

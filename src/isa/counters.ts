@@ -19,7 +19,7 @@ export function waitFor(counter: Counter, left: number, { generation }: Target):
 export function counterOf({ encoding, mnemonic }: Instruction, target: Target, returns: boolean): Counter | undefined {
   if (encoding === "ds") return "lds";
   if (encoding === "smem" || mnemonic.startsWith("s_sendmsg_rtn")) return "scalar";
-  if (!["flat", "global", "scratch", "mubuf", "mtbuf"].includes(encoding)) return undefined;
+  if (!["flat", "global", "scratch", "mubuf", "mtbuf", "mimg", "vimage"].includes(encoding)) return undefined;
   return returns || target.generation === 9 || mnemonic === "global_inv" ? "load" : "store";
 }
 

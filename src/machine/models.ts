@@ -30,6 +30,8 @@ export interface GpuModel {
   readonly pciDeviceId: number;
   /** Shares its memory with the CPU. */
   readonly integrated: boolean;
+  /** It has texture units. */
+  readonly hasImages: boolean;
   readonly link: "xgmi" | "pcie";
 }
 
@@ -54,6 +56,7 @@ const cdna = (computeUnits: number, lds = 64 * KIB) =>
     l2Bytes: 4 * MIB,
     memoryBusBits: 8192,
     integrated: false,
+    hasImages: true,
     link: "xgmi",
   }) as const;
 
@@ -73,6 +76,7 @@ const rdna = (computeUnits: number) =>
     ldsPerMultiprocessor: 128 * KIB,
     memoryBusBits: 256,
     integrated: false,
+    hasImages: true,
     link: "pcie",
   }) as const;
 
@@ -80,13 +84,13 @@ const rdna = (computeUnits: number) =>
 // biome-ignore format: a table
 export const GPU_MODELS: readonly GpuModel[] = [
   { ...cdna(304), id: "mi300x", name: "AMD Instinct MI300X", target: "gfx942", pciDeviceId: 0x74a1, dies: 8,
-    memoryBytes: 192 * GIB, clockKhz: 2_100_000, memoryClockKhz: 1_300_000 },
+    hasImages: false, memoryBytes: 192 * GIB, clockKhz: 2_100_000, memoryClockKhz: 1_300_000 },
   { ...cdna(110), id: "mi250x", name: "AMD Instinct MI250X", target: "gfx90a", pciDeviceId: 0x7408,
     memoryBytes: 64 * GIB, clockKhz: 1_700_000, memoryClockKhz: 1_600_000, memoryBusBits: 4096, l2Bytes: 8 * MIB },
   { ...cdna(256, 160 * KIB), id: "mi355x", name: "AMD Instinct MI355X", target: "gfx950", pciDeviceId: 0x75a3, dies: 8,
-    memoryBytes: 288 * GIB, clockKhz: 2_400_000, memoryClockKhz: 2_000_000 },
+    hasImages: false, memoryBytes: 288 * GIB, clockKhz: 2_400_000, memoryClockKhz: 2_000_000 },
   { ...cdna(228), id: "mi300a", name: "AMD Instinct MI300A", target: "gfx942", pciDeviceId: 0x74a0, dies: 6,
-    memoryBytes: 128 * GIB, clockKhz: 2_100_000, memoryClockKhz: 1_300_000, integrated: true },
+    hasImages: false, memoryBytes: 128 * GIB, clockKhz: 2_100_000, memoryClockKhz: 1_300_000, integrated: true },
   { ...rdna(96), id: "w7900", name: "AMD Radeon PRO W7900", target: "gfx1100", pciDeviceId: 0x7448,
     memoryBytes: 48 * GIB, clockKhz: 1_760_000, memoryClockKhz: 1_124_000, memoryBusBits: 384, l2Bytes: 6 * MIB },
   { ...rdna(64), id: "r9700", name: "AMD Radeon AI PRO R9700", target: "gfx1201", pciDeviceId: 0x7551,

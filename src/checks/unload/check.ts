@@ -8,8 +8,10 @@ import type { Machine } from "../../machine/machine.ts";
 import type { LoadedCode } from "../../machine/module.ts";
 import type { Operation } from "../../machine/operation.ts";
 import type { Stream } from "../../machine/stream.ts";
+import type { Check } from "../check.ts";
 
-export function checkUnloading({ events, findings }: Machine): void {
+function listen({ events, findings, options }: Machine): void {
+  if (!options.checks.has("memory")) return;
   /** The latest launch of each module on each stream, until the host knows of its end. */
   const unconfirmed = new Map<LoadedCode, Map<Stream, Operation>>();
 
@@ -51,3 +53,5 @@ export function checkUnloading({ events, findings }: Machine): void {
       if (launch && !code.module.unloadingWaits) report(call, launch);
     });
 }
+
+export const unload = { listen } satisfies Check;

@@ -13,6 +13,9 @@ export const DESCRIPTOR = {
   swizzleBit: 1 << 31,
   addLaneBit: 1 << 23,
   rangeShift: 28,
+  /** With a data format of 0, a descriptor is unbound: nothing is in its range. */
+  formatBits: 0x7f << 12,
+  gfx9FormatBits: 0xf << 15,
 } as const;
 /** From gfx10 on, two bits choose what is tested against the range. */
 export const RANGE = { indexAndOffset: 0, index: 1, none: 2, raw: 3 } as const;
@@ -85,12 +88,13 @@ export class LaneAddress {
     }
     if (words[at + 1] & words[ENTERED.swizzleBits / 4]) return "a swizzled buffer that is not private memory";
 
+    const isGfx9 = words[ENTERED.rawBufferBits / 4] === 0;
     const stride = (words[at + 1] >>> DESCRIPTOR.strideShift) & DESCRIPTOR.strideMask;
-    const records = words[at + 2] >>> 0;
+    const records = words[at + 3] & (isGfx9 ? DESCRIPTOR.gfx9FormatBits : DESCRIPTOR.formatBits) ? words[at + 2] >>> 0 : 0;
     const { recordIndex } = descriptor;
     const index = recordIndex === undefined ? 0 : words[(wave + vgprOffset(recordIndex)) / 4 + lane] >>> 0;
     let range = (words[at + 3] >>> DESCRIPTOR.rangeShift) & 3;
-    if (words[ENTERED.rawBufferBits / 4] === 0)
+    if (isGfx9)
       range = stride > 0 && recordIndex !== undefined ? RANGE.index : RANGE.raw;
     let room: number;
     if (range === RANGE.raw) room = records - scalar - offset;

@@ -48,8 +48,9 @@ export function bufferRoutine(routine: RoutineBuilder): Code {
   const hasNoBase = i32.eqz(i32.and(word(1), i32.const(DESCRIPTOR.baseHighMask)));
   const offset = i64.load32U(site, SITE.offset);
   const rawBits = i32.load(ENTERED.rawBufferBits);
+  const formatBits = select(i32.const(DESCRIPTOR.formatBits), i32.const(DESCRIPTOR.gfx9FormatBits), rawBits);
   const isRaw = i32.and(
-    i32.eqz(swizzled),
+    i32.eqz(i32.or(swizzled, i32.eqz(i32.and(word(3), formatBits)))),
     i32.eq(i32.and(word(3), i32.or(rawBits, i32.const(DESCRIPTOR.addLaneBit))), rawBits),
   );
   // The scratch descriptor's base and the scalar offset count the bytes of all lanes.

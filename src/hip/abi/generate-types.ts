@@ -8,14 +8,14 @@ const words = (list: string): string[] => list.trim().split(/\s+/);
 
 /** By soname. An older soname lists only the structs that it lays out otherwise, which get the suffix V5 or V6. */
 const STRUCTS: Record<number, string[]> = {
-  5: words("hipDeviceProp_t HIP_MEMCPY3D hipMemAllocationProp hipArray"),
+  5: words("hipDeviceProp_t HIP_MEMCPY3D hipMemAllocationProp"),
   6: words("HIP_MEMSET_NODE_PARAMS"),
   7: words(`hipDeviceProp_tR0600 hipFuncAttributes hipPointerAttribute_t hipLaunchParams hipFunctionLaunchParams
     hipLaunchConfig_t HIP_LAUNCH_CONFIG hipLaunchAttribute hipStreamBatchMemOpParams
     hipPitchedPtr hipExtent hipMemcpy3DParms hipMemcpy3DPeerParms hipMemcpy3DBatchOp hip_Memcpy2D HIP_MEMCPY3D
     hipMemLocation hipMemAccessDesc hipMemPoolProps hipMemAllocationProp
     hipKernelNodeParams hipMemsetParams hipHostNodeParams hipMemAllocNodeParams hipBatchMemOpNodeParams
-    hipGraphInstantiateParams hipChannelFormatDesc HIP_ARRAY_DESCRIPTOR HIP_ARRAY3D_DESCRIPTOR hipMipmappedArray
+    hipGraphInstantiateParams hipChannelFormatDesc HIP_ARRAY_DESCRIPTOR HIP_ARRAY3D_DESCRIPTOR
     hipResourceDesc hipResourceViewDesc hipTextureDesc HIP_RESOURCE_DESC HIP_RESOURCE_VIEW_DESC HIP_TEXTURE_DESC
     textureReference`),
 };

@@ -6,9 +6,8 @@ import { findFreeable, freeAfterDevice } from "../../machine/memory/free.ts";
 import { registerHostMemory, unregisterHostMemory } from "../../machine/memory/registered.ts";
 import type { AllocationRequest } from "../../machine/memory/space.ts";
 import { hipExtent, hipPitchedPtr } from "../abi/types.generated.ts";
-import { type Call, type CallTable, define, defineValue, type Out } from "../call.ts";
+import { type Call, type CallTable, define, type Out } from "../call.ts";
 import { expect } from "../handles.ts";
-import { writeArray } from "../struct.ts";
 
 export const DEVICE_FLAGS = { default: 0, fineGrained: 1, signal: 2, uncached: 3, contiguous: 4 };
 export const HOST_FLAGS = { mapped: 2, numaUser: 0x2000_0000, coherent: 0x4000_0000, nonCoherent: 0x8000_0000 };
@@ -106,11 +105,6 @@ export const allocationCalls: CallTable = {
     return unregisterHostMemory(call, address);
   }),
 
-  // Programs fill one in even where they then use no array. The struct is returned through a hidden first argument.
-  hipCreateChannelDesc: defineValue("ptr int int int int int", (call, out, ...fields) => {
-    writeArray(call.memory, out, "int", fields);
-    return out;
-  }),
   hipMemGetInfo: define("&size? &size?", ({ machine, thread: { context } }, available, total) => {
     available(machine.memory.freeOn(context.device));
     total(context.device.model.memoryBytes);

@@ -1,6 +1,6 @@
 // Copies of rows and slices.
 import type { Box, Shape } from "../../machine/memory/box.ts";
-import { Refusal, UnsupportedCall } from "../../machine/refusal.ts";
+import { Refusal } from "../../machine/refusal.ts";
 import {
   HIP_MEMCPY3D,
   HIP_MEMCPY3DV5,
@@ -13,11 +13,12 @@ import { type Call, type CallTable, define } from "../call.ts";
 import { contextAt } from "../devices.ts";
 import { expect } from "../handles.ts";
 import { readArray, type StructValue } from "../struct.ts";
+import { arrays, boxInArray, type TexelArray } from "../textures/arrays.ts";
+import { texelBytes } from "../textures/formats.ts";
 import { type Copy, checkKind, isEmpty, KINDS, runBatch, runCopy } from "./copy.ts";
 import { memoryTypes, readRequired } from "./layouts.ts";
 
 const MAX_PITCH = 2 ** 31 - 1;
-const NO_ARRAYS = "copies to and from arrays are not implemented";
 const OPERAND_POINTER = 1;
 const SIDES = ["src", "dst"] as const;
 
@@ -43,13 +44,26 @@ function copy2D(
   return { to: boxAt(to, toPitch, 0, shape), from: boxAt(from, fromPitch, 0, shape), shape, kind };
 }
 
-export function copy3D(_call: Call, given: StructValue<typeof hipMemcpy3DParms>): Copy {
-  const { extent: shape, kind } = given;
-  const [source, target] = SIDES.map((side) => {
-    const [array, position] = [given[`${side}Array`], given[`${side}Pos`]];
+/** Where a copy has an array, its width and the places in the array are counted in texels. */
+function unitOf(sides: (TexelArray | undefined)[]): number {
+  const units = new Set(sides.flatMap((array) => (array ? texelBytes(array.format) : [])));
+  expect(units.size <= 1, "the arrays' texels differ in size");
+  return [...units][0] ?? 1;
+}
+
+export function copy3D(call: Call, given: StructValue<typeof hipMemcpy3DParms>): Copy {
+  const { extent, kind } = given;
+  const sides = SIDES.map((side) => {
+    const handle = given[`${side}Array`];
+    expect((handle === 0) !== (given[`${side}Ptr`].ptr === 0), "each side needs either an array or a pointer");
+    return handle === 0 ? undefined : arrays(call).get(handle);
+  });
+  const unit = unitOf(sides);
+  const shape = { ...extent, width: extent.width * unit };
+  const [source, target] = SIDES.map((side, at) => {
+    const position = given[`${side}Pos`];
+    if (sides[at]) return boxInArray(sides[at], shape, { ...position, x: position.x * unit });
     const { ptr, pitch, xsize, ysize } = given[`${side}Ptr`];
-    expect((array === 0) !== (ptr === 0), "each side needs either an array or a pointer");
-    if (array !== 0) throw new UnsupportedCall(NO_ARRAYS);
     if (pitch < xsize) throw new Refusal("InvalidPitchValue", "a pitch is less than its row's size");
     expect(pitch < MAX_PITCH, "a pitch is too large");
     expect(position.x + shape.width <= pitch, "the rows end beyond their pitch");
@@ -67,7 +81,7 @@ export function driverCopy(call: Call, given: DriverParameters): Copy {
   const [source, target] = SIDES.map((side) => {
     const [type, pitch] = [given[`${side}MemoryType`], given[`${side}Pitch`]];
     const position = { x: given[`${side}XInBytes`], y: given[`${side}Y`], z: given[`${side}Z`] };
-    if (type === types.array) throw new UnsupportedCall(NO_ARRAYS);
+    if (type === types.array) return boxInArray(arrays(call).get(given[`${side}Array`]), shape, position);
     expect([types.host, types.device, types.unified].includes(type) || isEmpty(shape), "a memory type is unknown");
     expect(pitch <= MAX_PITCH, "a pitch is too large");
     const base = given[type === types.host ? (`${side}Host` as const) : (`${side}Device` as const)];
@@ -83,11 +97,15 @@ function peerCopy3D(call: Call, address: number): Copy {
   return copy3D(call, { ...given, kind: KINDS.deviceToDevice });
 }
 
-function batchedCopy({ src, dst, extent: shape }: StructValue<typeof hipMemcpy3DBatchOp>): Copy {
-  const [source, target] = [src, dst].map(({ type, op }) => {
-    if (type !== OPERAND_POINTER) throw new UnsupportedCall(NO_ARRAYS);
-    return boxAt(op.ptr.ptr, op.ptr.rowLength, op.ptr.layerHeight, shape);
-  });
+function batchedCopy(call: Call, { src, dst, extent }: StructValue<typeof hipMemcpy3DBatchOp>): Copy {
+  const sides = [src, dst].map(({ type, op }) => (type === OPERAND_POINTER ? undefined : arrays(call).get(op.array.array)));
+  const unit = unitOf(sides);
+  const shape = { ...extent, width: extent.width * unit };
+  const [source, target] = [src, dst].map(({ op: { ptr, array } }, at) =>
+    sides[at]
+      ? boxInArray(sides[at], shape, { ...array.offset, x: array.offset.x * unit })
+      : boxAt(ptr.ptr, ptr.rowLength * unit, ptr.layerHeight, shape),
+  );
   return { to: target, from: source, shape, kind: KINDS.default };
 }
 
@@ -121,6 +139,6 @@ export const pitchedCopyCalls: CallTable = {
   ...structCalls("hipMemcpy3DPeer", peerCopy3D),
   hipMemcpy3DBatchAsync: define("size ptr &size? size stream", (call, count, list, failedAt, flags, stream) => {
     expect(count > 0 && list !== 0 && flags === 0, "the batch is null or empty, or the flags are not 0");
-    return runBatch(call, readArray(call.memory, list, hipMemcpy3DBatchOp, count).map(batchedCopy), failedAt, stream);
+    return runBatch(call, readArray(call.memory, list, hipMemcpy3DBatchOp, count).map((entry) => batchedCopy(call, entry)), failedAt, stream);
   }),
 };

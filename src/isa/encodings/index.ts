@@ -1,6 +1,7 @@
 import type { Target } from "../instruction.ts";
 import type { Encoding } from "./encoding.ts";
 import { graphicsEncodings } from "./graphics.ts";
+import { imageEncodings } from "./images.ts";
 import { memoryEncodings } from "./memory.ts";
 import { scalarEncodings } from "./scalar.ts";
 import { vectorEncodings } from "./vector.ts";
@@ -10,5 +11,6 @@ export const encodingsOf = (target: Target): Encoding[] => [
   ...vectorEncodings(target),
   ...scalarEncodings(),
   ...memoryEncodings(target),
+  ...imageEncodings(target),
   ...graphicsEncodings(target),
 ];

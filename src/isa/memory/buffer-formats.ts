@@ -25,6 +25,11 @@ const LAYOUTS = [
 
 const [UNORM, SNORM, USCALED, SSCALED, UINT, SINT, FLOAT] = [0, 1, 2, 3, 4, 5, 7];
 
+/** The format whose channels have these widths and this type. */
+export const formatWith = (widths: number[], type: "unorm" | "snorm" | "uint" | "sint" | "float"): number =>
+  LAYOUTS.findIndex((layout) => layout.join() === widths.join()) |
+  ({ unorm: UNORM, snorm: SNORM, uint: UINT, sint: SINT, float: FLOAT }[type] << 4);
+
 export const channelsOf = (format: number): number[] => LAYOUTS[format & 15];
 export const bytesOfFormat = (format: number): number => channelsOf(format).reduce((sum, bits) => sum + bits, 0) / 8;
 const typeOf = (format: number): number => format >> 4;

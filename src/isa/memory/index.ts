@@ -5,6 +5,7 @@ import type { LiftContext, Step } from "../step.ts";
 import { liftBuffer } from "./buffer.ts";
 import { clearsOtherHalf, compute } from "./common.ts";
 import { liftFlat } from "./flat.ts";
+import { liftImage } from "./images.ts";
 import { liftLds } from "./lds.ts";
 import { liftScalarMemory } from "./scalar.ts";
 
@@ -16,6 +17,9 @@ const LIFTERS: Readonly<Record<string, (instruction: Instruction, context: LiftC
   scratch: liftFlat,
   mubuf: liftBuffer,
   mtbuf: liftBuffer,
+  mimg: liftImage,
+  vimage: liftImage,
+  vsample: liftImage,
 };
 
 /** Undefined for instructions that are not of a memory encoding. */
@@ -26,7 +30,7 @@ export function liftMemory(instruction: Instruction, context: LiftContext): Step
   if (fence) return [fence];
   const steps = lift(instruction, context);
   if (!steps) {
-    const flags = ["gds", "lds", "tfe"].filter((flag) => instruction.modifiers[flag]);
+    const flags = ["gds", "lds", "tfe", "lwe", "a16", "d16", "r128"].filter((flag) => instruction.modifiers[flag]);
     return unsupported([instruction.mnemonic, ...flags].join(" "));
   }
   return clearsOtherHalf(context.target) ? steps.flatMap(withOtherHalfCleared) : steps;

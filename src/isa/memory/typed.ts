@@ -24,6 +24,64 @@ function layoutTables(): NonNullable<typeof tables> {
 const dwordOf = (format: Value, channel: Value): Value =>
   lookup(layoutTables().dwordOfChannel, format.shl(2).or(channel.and(3)));
 
+/** One element of a buffer, on its way through the first four temporary vector registers. */
+export class TypedBuffer {
+  constructor(
+    private readonly descriptor: number,
+    private readonly target: Target,
+    /** The instruction's own format, in place of the descriptor's. */
+    private readonly fixed?: number,
+    private readonly registerBits = 32,
+  ) {}
+
+  size(wave: Wave): Value {
+    return lookup(layoutTables().sizes, this.format(wave));
+  }
+
+  /** Must come before the access, unless the format is fixed. */
+  setSize(wave: Wave): void {
+    wave.setSgpr(SIZE, this.size(wave));
+  }
+
+  access(place: BufferPlace, operation: "load" | "store"): MemoryStep {
+    const size = this.fixed === undefined ? { bytes: 16, bytesIn: SIZE } : { bytes: bytesOfFormat(this.fixed) };
+    return { ...place, operation, ...size, [operation === "load" ? "result" : "data"]: TEMP_VGPR };
+  }
+
+  unpack(wave: Wave, channel: number): Value {
+    const format = this.format(wave);
+    const selector = this.fixed === undefined ? field(this.settings(wave), 3 * channel, 3) : i32(FIRST_CHANNEL + channel);
+    const dword = dwordOf(format, selector);
+    const word = [1, 2, 3].reduce(
+      (chosen, at) => dword.eq(at).select(wave.vgpr(TEMP_VGPR + at), chosen),
+      wave.vgpr(TEMP_VGPR),
+    );
+    return callPerLane("i32", unpackChannel, format, i32(this.registerBits), selector, word);
+  }
+
+  pack(wave: Wave, values: [channel: number, bits: Value][]): void {
+    const format = this.format(wave);
+    const parts = values.map(([channel, bits]) => ({
+      dword: dwordOf(format, i32(channel)),
+      bits: callPerLane("i32", packChannel, format, i32(this.registerBits), i32(channel), bits),
+    }));
+    for (let at = 0; at < 4; at++) {
+      wave.setVgpr(TEMP_VGPR + at, parts.map(({ dword, bits }) => dword.eq(at).select(bits, 0)).reduce((all, part) => all.or(part)));
+    }
+  }
+
+  private settings(wave: Wave): Value {
+    return wave.sgpr(this.descriptor + 3);
+  }
+
+  private format(wave: Wave): Value {
+    if (this.fixed !== undefined) return i32(this.fixed);
+    const { generation } = this.target;
+    const bits = field(this.settings(wave), 12, generation > 10 ? 6 : 7);
+    return generation === 9 ? bits.shrU(3).or(bits.and(7).shl(4)) : lookup(formatTable(this.target), bits);
+  }
+}
+
 export function liftTyped(instruction: Instruction, place: BufferPlace, target: Target): Step[] | undefined {
   const { mnemonic, modifiers, encoding } = instruction;
   const data = indexOf(instruction.operands[0]);
@@ -38,27 +96,11 @@ export function liftTyped(instruction: Instruction, place: BufferPlace, target: 
   if (isPlain && channelsOf(fixed).length === channels.length) {
     return [{ ...place, operation, bytes: 4 * channels.length, [operation === "load" ? "result" : "data"]: data }];
   }
-  const settings = (wave: Wave): Value => wave.sgpr(place.descriptor.index + 3);
-  const formatIn = (wave: Wave): Value => {
-    if (fixed !== undefined) return i32(fixed);
-    const bits = field(settings(wave), 12, target.generation > 10 ? 6 : 7);
-    return target.generation === 9 ? bits.shrU(3).or(bits.and(7).shl(4)) : lookup(formatTable(target), bits);
-  };
-  const size = fixed === undefined ? { bytes: 16, bytesIn: SIZE } : { bytes: bytesOfFormat(fixed) };
-  const setSize = compute((wave) => wave.setSgpr(SIZE, lookup(layoutTables().sizes, formatIn(wave))));
-  const before = fixed === undefined ? [setSize] : [];
+  const buffer = new TypedBuffer(place.descriptor.index, target, fixed, registerBits);
+  const before = fixed === undefined ? [compute((wave) => buffer.setSize(wave))] : [];
 
   const unpack = compute((wave) => {
-    const format = formatIn(wave);
-    const values = channels.map((channel) => {
-      const selector = fixed === undefined ? field(settings(wave), 3 * channel, 3) : i32(FIRST_CHANNEL + channel);
-      const dword = dwordOf(format, selector);
-      const word = [1, 2, 3].reduce(
-        (chosen, at) => dword.eq(at).select(wave.vgpr(TEMP_VGPR + at), chosen),
-        wave.vgpr(TEMP_VGPR),
-      );
-      return callPerLane("i32", unpackChannel, format, i32(registerBits), selector, word);
-    });
+    const values = channels.map((channel) => buffer.unpack(wave, channel));
     if (registerBits === 16 && values.length % 2 === 1) {
       const last = data + (values.length >> 1);
       const others = clearsOtherHalf(target) ? i32(0) : wave.vgpr(last);
@@ -67,22 +109,11 @@ export function liftTyped(instruction: Instruction, place: BufferPlace, target: 
     const words = registerBits === 16 ? packFields(values, 16) : values;
     for (const [at, word] of words.entries()) wave.setVgpr(data + at, word);
   });
-  if (operation === "load") return [...before, { ...place, operation, ...size, result: TEMP_VGPR }, unpack];
+  if (operation === "load") return [...before, buffer.access(place, operation), unpack];
 
   const pack = compute((wave) => {
-    const format = formatIn(wave);
-    const parts = channels.map((channel) => {
-      const bit = firstBit + channel * registerBits;
-      const bits = wave.vgpr(data + (bit >> 5)).shrU(bit & 31);
-      return callPerLane("i32", packChannel, format, i32(registerBits), i32(channel), bits);
-    });
-    for (let dword = 0; dword < 4; dword++) {
-      const inside = parts.map((part, channel) => dwordOf(format, i32(channel)).eq(dword).select(part, 0));
-      wave.setVgpr(
-        TEMP_VGPR + dword,
-        inside.reduce((all, part) => all.or(part)),
-      );
-    }
+    const bitsOf = (bit: number): Value => wave.vgpr(data + (bit >> 5)).shrU(bit & 31);
+    buffer.pack(wave, channels.map((channel) => [channel, bitsOf(firstBit + channel * registerBits)]));
   });
-  return [...before, pack, { ...place, operation, ...size, data: TEMP_VGPR }];
+  return [...before, pack, buffer.access(place, operation)];
 }

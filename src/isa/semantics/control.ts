@@ -78,7 +78,11 @@ const splitBarrier =
 
 export const controlLifters = (): Lifters => ({
   s_endpgm: only({ kind: "end" }),
-  s_trap: ({ operands }) => [{ kind: "trap", code: immediateOf(operands[0]) & 0xff }],
+  s_trap({ operands }) {
+    const code = immediateOf(operands[0]) & 0xff;
+    // That one is __builtin_debugtrap, which does nothing without a debugger.
+    return code === 3 ? [] : [{ kind: "trap", code }];
+  },
   s_sleep: only({ kind: "sleep" }),
   s_sleep_var: only({ kind: "sleep" }),
   s_barrier: only({ kind: "barrier" }),
