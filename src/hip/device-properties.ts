@@ -16,9 +16,22 @@ export const IMAGE_LIMITS = { side: 16384, slices: 8192, linearTexels: 2 ** 27, 
 
 function imageProperties() {
   const { side, slices, linearBytes } = IMAGE_LIMITS;
-  const shapes = { "1D": side, "2D": [side, side], "3D": [side, side, slices], "1DLayered": [side, slices], "2DLayered": [side, side, slices] };
-  const limits = Object.entries(shapes).flatMap(([shape, most]) => ["maxTexture", "maxSurface"].map((kind) => [kind + shape, most]));
-  return { ...Object.fromEntries(limits), maxTexture1DLinear: linearBytes, maxTexture1DMipmap: linearBytes, imageSupport: 1 } as object;
+  const shapes = {
+    "1D": side,
+    "2D": [side, side],
+    "3D": [side, side, slices],
+    "1DLayered": [side, slices],
+    "2DLayered": [side, side, slices],
+  };
+  const limits = Object.entries(shapes).flatMap(([shape, most]) =>
+    ["maxTexture", "maxSurface"].map((kind) => [kind + shape, most]),
+  );
+  return {
+    ...Object.fromEntries(limits),
+    maxTexture1DLinear: linearBytes,
+    maxTexture1DMipmap: linearBytes,
+    imageSupport: 1,
+  } as object;
 }
 
 /** gfx90a is 9, 0 and 10. */

@@ -90,12 +90,12 @@ export class LaneAddress {
 
     const isGfx9 = words[ENTERED.rawBufferBits / 4] === 0;
     const stride = (words[at + 1] >>> DESCRIPTOR.strideShift) & DESCRIPTOR.strideMask;
-    const records = words[at + 3] & (isGfx9 ? DESCRIPTOR.gfx9FormatBits : DESCRIPTOR.formatBits) ? words[at + 2] >>> 0 : 0;
+    const records =
+      words[at + 3] & (isGfx9 ? DESCRIPTOR.gfx9FormatBits : DESCRIPTOR.formatBits) ? words[at + 2] >>> 0 : 0;
     const { recordIndex } = descriptor;
     const index = recordIndex === undefined ? 0 : words[(wave + vgprOffset(recordIndex)) / 4 + lane] >>> 0;
     let range = (words[at + 3] >>> DESCRIPTOR.rangeShift) & 3;
-    if (isGfx9)
-      range = stride > 0 && recordIndex !== undefined ? RANGE.index : RANGE.raw;
+    if (isGfx9) range = stride > 0 && recordIndex !== undefined ? RANGE.index : RANGE.raw;
     let room: number;
     if (range === RANGE.raw) room = records - scalar - offset;
     else if (range === RANGE.none) room = records > 0 ? bytes : 0;

@@ -2,7 +2,7 @@
 import { LDS_APERTURE, PRIVATE_APERTURE } from "../../isa/registers.ts";
 import { isAtomic } from "../../isa/step.ts";
 import { VGPR_BYTES, WAVE } from "../../jit/layout.ts";
-import { type Code, I32, I64, ret, V128, when } from "../../wasm/code.ts";
+import { type Code, I32, I64, ret, select, V128, when } from "../../wasm/code.ts";
 import { i32, i32x4, i64, v128 } from "../../wasm/ops.ts";
 import { ENTERED, SITE } from "../access/layout.ts";
 import { wordsOf } from "../access/site.ts";
@@ -48,7 +48,7 @@ export function bufferRoutine(routine: RoutineBuilder): Code {
   const hasNoBase = i32.eqz(i32.and(word(1), i32.const(DESCRIPTOR.baseHighMask)));
   const offset = i64.load32U(site, SITE.offset);
   const rawBits = i32.load(ENTERED.rawBufferBits);
-  const formatBits = select(i32.const(DESCRIPTOR.formatBits), i32.const(DESCRIPTOR.gfx9FormatBits), rawBits);
+  const formatBits = select(rawBits, i32.const(DESCRIPTOR.formatBits), i32.const(DESCRIPTOR.gfx9FormatBits));
   const isRaw = i32.and(
     i32.eqz(i32.or(swizzled, i32.eqz(i32.and(word(3), formatBits)))),
     i32.eq(i32.and(word(3), i32.or(rawBits, i32.const(DESCRIPTOR.addLaneBit))), rawBits),

@@ -98,7 +98,9 @@ function peerCopy3D(call: Call, address: number): Copy {
 }
 
 function batchedCopy(call: Call, { src, dst, extent }: StructValue<typeof hipMemcpy3DBatchOp>): Copy {
-  const sides = [src, dst].map(({ type, op }) => (type === OPERAND_POINTER ? undefined : arrays(call).get(op.array.array)));
+  const sides = [src, dst].map(({ type, op }) =>
+    type === OPERAND_POINTER ? undefined : arrays(call).get(op.array.array),
+  );
   const unit = unitOf(sides);
   const shape = { ...extent, width: extent.width * unit };
   const [source, target] = [src, dst].map(({ op: { ptr, array } }, at) =>
@@ -139,6 +141,11 @@ export const pitchedCopyCalls: CallTable = {
   ...structCalls("hipMemcpy3DPeer", peerCopy3D),
   hipMemcpy3DBatchAsync: define("size ptr &size? size stream", (call, count, list, failedAt, flags, stream) => {
     expect(count > 0 && list !== 0 && flags === 0, "the batch is null or empty, or the flags are not 0");
-    return runBatch(call, readArray(call.memory, list, hipMemcpy3DBatchOp, count).map((entry) => batchedCopy(call, entry)), failedAt, stream);
+    return runBatch(
+      call,
+      readArray(call.memory, list, hipMemcpy3DBatchOp, count).map((entry) => batchedCopy(call, entry)),
+      failedAt,
+      stream,
+    );
   }),
 };

@@ -4,13 +4,25 @@ import type { Allocation } from "../../machine/memory/allocation.ts";
 import type { Box, Shape } from "../../machine/memory/box.ts";
 import { freeAfterDevice } from "../../machine/memory/free.ts";
 import { Refusal, UnsupportedCall } from "../../machine/refusal.ts";
-import { HIP_ARRAY_DESCRIPTOR, HIP_ARRAY3D_DESCRIPTOR, hipChannelFormatDesc, hipExtent } from "../abi/types.generated.ts";
+import {
+  HIP_ARRAY_DESCRIPTOR,
+  HIP_ARRAY3D_DESCRIPTOR,
+  hipChannelFormatDesc,
+  hipExtent,
+} from "../abi/types.generated.ts";
 import { type Call, type CallTable, define, defineValue } from "../call.ts";
 import { IMAGE_LIMITS } from "../device-properties.ts";
 import { contextAt } from "../devices.ts";
 import { expect, Handles, perProcess } from "../handles.ts";
 import { readRequired } from "../memory/layouts.ts";
-import { describedFormat, describeFormat, driverCodeOf, driverFormat, type TexelFormat, texelBytes } from "./formats.ts";
+import {
+  describedFormat,
+  describeFormat,
+  driverCodeOf,
+  driverFormat,
+  type TexelFormat,
+  texelBytes,
+} from "./formats.ts";
 
 export const ARRAY_FLAGS = { layered: 1, surface: 2, gather: 8 };
 
@@ -28,7 +40,10 @@ export function requireImages({ machine: { model } }: Call): void {
   if (!model.hasImages) throw new Refusal("NotSupported", `the ${model.name} has no textures or arrays`);
 }
 
-export function pitchesOf({ format, extent }: Pick<TexelArray, "format" | "extent">): { pitch: number; slicePitch: number } {
+export function pitchesOf({ format, extent }: Pick<TexelArray, "format" | "extent">): {
+  pitch: number;
+  slicePitch: number;
+} {
   const pitch = extent.width * texelBytes(format);
   return { pitch, slicePitch: pitch * (extent.height || 1) };
 }

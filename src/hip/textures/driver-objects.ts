@@ -1,10 +1,24 @@
 // The driver's calls for texture objects, which say the same things in other structs.
-import { HIP_RESOURCE_DESC, HIP_RESOURCE_VIEW_DESC, HIP_TEXTURE_DESC, hipResourceDesc, hipResourceType, hipTextureDesc } from "../abi/types.generated.ts";
+import {
+  HIP_RESOURCE_DESC,
+  HIP_RESOURCE_VIEW_DESC,
+  HIP_TEXTURE_DESC,
+  hipResourceDesc,
+  hipResourceType,
+  hipTextureDesc,
+} from "../abi/types.generated.ts";
 import { type CallTable, define } from "../call.ts";
 import { readRequired } from "../memory/layouts.ts";
 import type { Some, StructValue } from "../struct.ts";
 import { describedFormat, describeFormat, driverCodeOf, driverFormat } from "./formats.ts";
-import { createTexture, describeTexture, destroyTexture, filledIn, READ_AS_FRACTION, type Resource } from "./objects.ts";
+import {
+  createTexture,
+  describeTexture,
+  destroyTexture,
+  filledIn,
+  READ_AS_FRACTION,
+  type Resource,
+} from "./objects.ts";
 
 type DriverResource = StructValue<typeof HIP_RESOURCE_DESC>;
 const FLAGS = { asInteger: 1, normalised: 2, sRGB: 16 };

@@ -43,7 +43,10 @@ export function driverFormat(code: number, channels: number): TexelFormat {
 
 export function describedFormat({ x, y, z, w, f }: ChannelDescription): TexelFormat {
   const channels = [x, y, z, w].filter(Boolean).length;
-  expect([x, y, z, w].every((bits, at) => bits === (at < channels ? x : 0)), "the channels differ in size");
+  expect(
+    [x, y, z, w].every((bits, at) => bits === (at < channels ? x : 0)),
+    "the channels differ in size",
+  );
   return driverFormat(driverCodeOf({ kind: f, bits: x, channels }), channels);
 }
 

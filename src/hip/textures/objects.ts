@@ -1,6 +1,12 @@
 // Texture and surface objects. A handle is the address of descriptors that kernels read.
-import { ADDRESS_MODES, bufferDescriptor, imageDescriptor, samplerDescriptor } from "../../isa/memory/image-descriptor.ts";
+
 import type { Target } from "../../isa/instruction.ts";
+import {
+  ADDRESS_MODES,
+  bufferDescriptor,
+  imageDescriptor,
+  samplerDescriptor,
+} from "../../isa/memory/image-descriptor.ts";
 import { targetNamed } from "../../isa/targets.ts";
 import type { Allocation } from "../../machine/memory/allocation.ts";
 import { extentOf } from "../../machine/memory/box.ts";
@@ -14,7 +20,14 @@ import { readRequired } from "../memory/layouts.ts";
 import { requireKnown } from "../memory/pointers.ts";
 import type { Some, Struct, StructValue } from "../struct.ts";
 import { ARRAY_FLAGS, pitchesOf, requireImages, sampledArray } from "./arrays.ts";
-import { describedFormat, hardwareFormat, hsaTypeAndOrder, type TexelFormat, texelBytes, viewFormat } from "./formats.ts";
+import {
+  describedFormat,
+  hardwareFormat,
+  hsaTypeAndOrder,
+  type TexelFormat,
+  texelBytes,
+  viewFormat,
+} from "./formats.ts";
 
 export type Resource = StructValue<typeof hipResourceDesc>;
 export type Sampling = StructValue<typeof hipTextureDesc>;
@@ -34,7 +47,7 @@ const OBJECT = { typeAndOrder: 8, width: 10, sampler: 12, words: 20 };
 const objects = perProcess(() => new Map<number, Texture & { allocation: Allocation }>());
 
 /** A struct as C would hold it, in which the members of a union overlap and what is not given is zero. */
-export const filledIn = <T>(layout: Struct<T>, given: Some<T>): T => layout.decode(layout.encode(given));
+export const filledIn = <T>(layout: Struct<T>, given: NoInfer<Some<T>>): T => layout.decode(layout.encode(given));
 
 interface Image {
   words: Uint32Array;
@@ -43,7 +56,10 @@ interface Image {
 }
 
 function checkMemory(call: Call, address: number, bytes: number): void {
-  expect(address !== 0 && address % IMAGE_LIMITS.alignment === 0, `the address is not a multiple of ${IMAGE_LIMITS.alignment}`);
+  expect(
+    address !== 0 && address % IMAGE_LIMITS.alignment === 0,
+    `the address is not a multiple of ${IMAGE_LIMITS.alignment}`,
+  );
   const { kind, high } = requireKnown(call, address);
   expect(kind === "mapping" || address + bytes <= high, "the texture goes beyond its allocation");
 }
@@ -59,12 +75,17 @@ function arrayImage(call: Call, target: Target, { resource, sampling, view }: Te
   const axes = 1 + Number(height > 0) + Number(depth > 0);
   // The layers of a one-dimensional array are its rows.
   const [rows, slices] = height > 0 ? [height, depth || 1] : [depth || 1, 1];
-  const words = imageDescriptor(target, array.allocation.low, hardwareFormat(format, sampling.readMode === READ_AS_FRACTION), {
-    ...pitchesOf(array),
-    ...{ lastColumn: width - 1, lastRow: rows - 1, lastSlice: slices - 1 },
-    axes,
-    filteredAxes: array.flags & ARRAY_FLAGS.layered ? axes - 1 : axes,
-  });
+  const words = imageDescriptor(
+    target,
+    array.allocation.low,
+    hardwareFormat(format, sampling.readMode === READ_AS_FRACTION),
+    {
+      ...pitchesOf(array),
+      ...{ lastColumn: width - 1, lastRow: rows - 1, lastSlice: slices - 1 },
+      axes,
+      filteredAxes: array.flags & ARRAY_FLAGS.layered ? axes - 1 : axes,
+    },
+  );
   return { words, format, width };
 }
 
@@ -72,7 +93,8 @@ function imageOf(call: Call, texture: Texture): Image {
   const target = targetNamed(call.machine.model.target) as Target;
   const { resType, res } = texture.resource;
   if (resType === hipResourceType.hipResourceTypeArray) return arrayImage(call, target, texture);
-  if (resType === hipResourceType.hipResourceTypeMipmappedArray) throw new UnsupportedCall("mipmaps are not implemented");
+  if (resType === hipResourceType.hipResourceTypeMipmappedArray)
+    throw new UnsupportedCall("mipmaps are not implemented");
   expect(resType <= hipResourceType.hipResourceTypePitch2D, `${resType} is not a hipResourceType`);
   expect(!texture.view, "only an array can have a view");
   const { devPtr, desc, width, height, pitchInBytes: pitch } = res.pitch2D;
@@ -86,10 +108,17 @@ function imageOf(call: Call, texture: Texture): Image {
   }
   expect(Math.min(width, height) > 0 && Math.max(width, height) < IMAGE_LIMITS.side, "a side is 0 or too long");
   const rowBytes = width * texelBytes(format);
-  expect(pitch >= rowBytes && pitch % IMAGE_LIMITS.alignment === 0, `the pitch is too small, or no multiple of ${IMAGE_LIMITS.alignment}`);
+  expect(
+    pitch >= rowBytes && pitch % IMAGE_LIMITS.alignment === 0,
+    `the pitch is too small, or no multiple of ${IMAGE_LIMITS.alignment}`,
+  );
   checkMemory(call, devPtr, extentOf({ address: devPtr, pitch }, { width: rowBytes, height, depth: 1 }));
   const sides = { lastColumn: width - 1, lastRow: height - 1, lastSlice: 0 };
-  return { words: imageDescriptor(target, devPtr, code, { ...sides, pitch, slicePitch: 0, axes: 2, filteredAxes: 2 }), format, width };
+  return {
+    words: imageDescriptor(target, devPtr, code, { ...sides, pitch, slicePitch: 0, axes: 2, filteredAxes: 2 }),
+    format,
+    width,
+  };
 }
 
 /** As in the real runtime, the first axis's address mode holds for all, and a border is zero. */
@@ -137,7 +166,7 @@ export async function destroyTexture(call: Call, handle: number): Promise<void> 
 }
 
 /** The call that writes one of the descriptions that a texture was made from. */
-export const describeTexture = <T>(layout: Struct<T>, part: (texture: Texture) => Some<T>) =>
+export const describeTexture = <T>(layout: Struct<T>, part: (texture: Texture) => NoInfer<Some<T>>) =>
   define("ptr ptr", (call, out, handle) => {
     requireImages(call);
     expect(out !== 0, "there is nowhere to put the description");

@@ -2,7 +2,15 @@
 import { line } from "../../machine/memory/box.ts";
 import { awaitTransfer, queueTransfer } from "../../machine/memory/queue.ts";
 import { copyTask } from "../../machine/memory/transfer.ts";
-import { HIP_ARRAY_DESCRIPTOR, hipArray_Format, hipChannelFormatDesc, hipResourceDesc, hipResourceType, hipTextureDesc, textureReference } from "../abi/types.generated.ts";
+import {
+  HIP_ARRAY_DESCRIPTOR,
+  hipArray_Format,
+  hipChannelFormatDesc,
+  hipResourceDesc,
+  hipResourceType,
+  hipTextureDesc,
+  textureReference,
+} from "../abi/types.generated.ts";
 import { type Call, type CallTable, define, type Out } from "../call.ts";
 import { IMAGE_LIMITS } from "../device-properties.ts";
 import { expect, perProcess } from "../handles.ts";
@@ -49,7 +57,14 @@ function aligned(offset: Out, address: number): number {
   return address - (address % IMAGE_LIMITS.alignment);
 }
 
-function bindLinear(call: Call, offset: Out, reference: number, address: number, desc: ChannelDescription, bytes: number) {
+function bindLinear(
+  call: Call,
+  offset: Out,
+  reference: number,
+  address: number,
+  desc: ChannelDescription,
+  bytes: number,
+) {
   const devPtr = aligned(offset, address);
   // Without a size, hipBindTexture passes the largest that there is.
   const sizeInBytes = Math.min(address + bytes, call.process.space.map.at(address)?.high ?? Infinity) - devPtr;

@@ -41,12 +41,24 @@ function pack<Name extends string>(
 export function bufferDescriptor(target: Target, address: number, format: number, records?: number): Uint32Array {
   const channels = channelsOf(format).length;
   // A channel that the format lacks reads as 0, or the fourth as 1.
-  const selectors = [0, 1, 2, 3].reduce((all, at) => all | ((at < channels ? 4 + at : Number(at === 3)) << (3 * at)), 0);
+  const selectors = [0, 1, 2, 3].reduce(
+    (all, at) => all | ((at < channels ? 4 + at : Number(at === 3)) << (3 * at)),
+    0,
+  );
   const code = target.generation === 9 ? (format >> 4) | ((format & 15) << 3) : formatTable(target).indexOf(format);
   const range = target.generation === 9 ? 0 : records === undefined ? 3 : 1;
   const stride = records === undefined ? 0 : bytesOfFormat(format);
   const high = Math.floor(address / 2 ** 32) | (stride << 16);
-  return Uint32Array.of(address, high, records ?? MAX_IMAGE_BYTES, selectors | (code << 12) | (range << 28), 0, 0, 0, 0);
+  return Uint32Array.of(
+    address,
+    high,
+    records ?? MAX_IMAGE_BYTES,
+    selectors | (code << 12) | (range << 28),
+    0,
+    0,
+    0,
+    0,
+  );
 }
 
 export const imageDescriptor = (

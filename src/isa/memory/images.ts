@@ -73,7 +73,10 @@ class Image {
   access(operation: "load" | "store"): Step {
     const descriptor = { index: this.descriptors.image };
     const vectorAddress = { index: OFFSET, wide: false };
-    return this.texels.access({ kind: "memory", space: "buffer", descriptor, vectorAddress, offset: 0, indivisible: true }, operation);
+    return this.texels.access(
+      { kind: "memory", space: "buffer", descriptor, vectorAddress, offset: 0, indivisible: true },
+      operation,
+    );
   }
 }
 
@@ -81,8 +84,18 @@ function transferSteps(image: Image, operation: "load" | "store"): Step[] {
   const { texels, data, channels } = image;
   const prepare = compute((wave) => {
     texels.setSize(wave);
-    wave.setVgpr(OFFSET, image.offsetOf(wave, AXES.map((axis) => image.coordinate(wave, axis))));
-    if (operation === "store") texels.pack(wave, channels.map((channel, at) => [channel, wave.vgpr(data + at)]));
+    wave.setVgpr(
+      OFFSET,
+      image.offsetOf(
+        wave,
+        AXES.map((axis) => image.coordinate(wave, axis)),
+      ),
+    );
+    if (operation === "store")
+      texels.pack(
+        wave,
+        channels.map((channel, at) => [channel, wave.vgpr(data + at)]),
+      );
   });
   const unpack = compute((wave) => {
     for (const [at, channel] of channels.entries()) wave.setVgpr(data + at, texels.unpack(wave, channel));
@@ -100,14 +113,23 @@ function sampleSteps(image: Image, isGather: boolean, start: number): Step[] {
   const { texels, data, channels } = image;
   const mixes = (wave: Wave): Value => (isGather ? i32(1) : image.read(wave, "sampler", SAMPLER.linear)).ne(0);
   const isFiltered = (wave: Wave, axis: number): Value => image.read(wave, "image", IMAGE.filteredAxes).gtU(axis);
-  const corners = (wave: Wave): Value => mixes(wave).select(i32(1).shl(image.read(wave, "image", IMAGE.filteredAxes)), 1);
+  const corners = (wave: Wave): Value =>
+    mixes(wave).select(i32(1).shl(image.read(wave, "image", IMAGE.filteredAxes)), 1);
 
   function positionOf(wave: Wave, axis: number): Value {
     const filtered = isFiltered(wave, axis);
     const scales = filtered.and(image.read(wave, "sampler", SAMPLER.unnormalised).eq(0));
-    const texel = image.coordinate(wave, axis).as("f32").mul(scales.select(image.side(wave, axis).convertU("f32"), f32(1)));
+    const texel = image
+      .coordinate(wave, axis)
+      .as("f32")
+      .mul(scales.select(image.side(wave, axis).convertU("f32"), f32(1)));
     // Far from the limits of an integer, so that nothing below wraps.
-    const position = texel.mul(256).nearest().convertS("i32").maxS(-(2 ** 30)).minS(2 ** 30);
+    const position = texel
+      .mul(256)
+      .nearest()
+      .convertS("i32")
+      .maxS(-(2 ** 30))
+      .minS(2 ** 30);
     return filtered.and(mixes(wave)).select(position.sub(128), position);
   }
 
@@ -115,7 +137,9 @@ function sampleSteps(image: Image, isGather: boolean, start: number): Step[] {
     const side = image.side(wave, axis);
     const index = position.shrS(8).add(field(corner, axis, 1));
     const given = image.read(wave, "sampler", SAMPLER.addressMode);
-    const mode = isFiltered(wave, axis).and(side.gtU(1).or(given.eq(ADDRESS_MODES.border))).select(given, ADDRESS_MODES.clamp);
+    const mode = isFiltered(wave, axis)
+      .and(side.gtU(1).or(given.eq(ADDRESS_MODES.border)))
+      .select(given, ADDRESS_MODES.clamp);
     const folded = modulo(index, side.shl(1));
     const repeated = mode.eq(ADDRESS_MODES.wrap).select(folded.sub(side), side.shl(1).sub(1).sub(folded));
     const bounded = mode.eq(ADDRESS_MODES.clamp).select(index.maxS(0).minS(side.sub(1)), index);
@@ -124,7 +148,13 @@ function sampleSteps(image: Image, isGather: boolean, start: number): Step[] {
 
   function goToCorner(wave: Wave, positions: Value[], corner: Value): void {
     wave.setSgpr(CORNER, corner);
-    wave.setVgpr(OFFSET, image.offsetOf(wave, positions.map((at, axis) => indexOfCorner(wave, axis, at, corner))));
+    wave.setVgpr(
+      OFFSET,
+      image.offsetOf(
+        wave,
+        positions.map((at, axis) => indexOfCorner(wave, axis, at, corner)),
+      ),
+    );
   }
 
   const begin = compute((wave) => {
@@ -146,8 +176,17 @@ function sampleSteps(image: Image, isGather: boolean, start: number): Step[] {
     for (const [at, channel] of (isGather ? GATHER_ORDER.map(() => channels[0]) : channels).entries()) {
       const [texel, sum] = [texels.unpack(wave, channel), wave.vgpr(data + at)];
       // A texel that has no weight may be unwritten, or not a number.
-      const mixed = weight.eq(0).select(sum, sum.as("f32").add(weight.mul(texel.as("f32"))).as("i32"));
-      wave.setVgpr(data + at, isGather ? corner.eq(GATHER_ORDER[at]).select(texel, sum) : mixes(wave).select(mixed, texel));
+      const mixed = weight.eq(0).select(
+        sum,
+        sum
+          .as("f32")
+          .add(weight.mul(texel.as("f32")))
+          .as("i32"),
+      );
+      wave.setVgpr(
+        data + at,
+        isGather ? corner.eq(GATHER_ORDER[at]).select(texel, sum) : mixes(wave).select(mixed, texel),
+      );
     }
     goToCorner(wave, positions, corner.add(1));
   });

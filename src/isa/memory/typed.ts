@@ -50,7 +50,8 @@ export class TypedBuffer {
 
   unpack(wave: Wave, channel: number): Value {
     const format = this.format(wave);
-    const selector = this.fixed === undefined ? field(this.settings(wave), 3 * channel, 3) : i32(FIRST_CHANNEL + channel);
+    const selector =
+      this.fixed === undefined ? field(this.settings(wave), 3 * channel, 3) : i32(FIRST_CHANNEL + channel);
     const dword = dwordOf(format, selector);
     const word = [1, 2, 3].reduce(
       (chosen, at) => dword.eq(at).select(wave.vgpr(TEMP_VGPR + at), chosen),
@@ -66,7 +67,10 @@ export class TypedBuffer {
       bits: callPerLane("i32", packChannel, format, i32(this.registerBits), i32(channel), bits),
     }));
     for (let at = 0; at < 4; at++) {
-      wave.setVgpr(TEMP_VGPR + at, parts.map(({ dword, bits }) => dword.eq(at).select(bits, 0)).reduce((all, part) => all.or(part)));
+      wave.setVgpr(
+        TEMP_VGPR + at,
+        parts.map(({ dword, bits }) => dword.eq(at).select(bits, 0)).reduce((all, part) => all.or(part)),
+      );
     }
   }
 
@@ -113,7 +117,10 @@ export function liftTyped(instruction: Instruction, place: BufferPlace, target: 
 
   const pack = compute((wave) => {
     const bitsOf = (bit: number): Value => wave.vgpr(data + (bit >> 5)).shrU(bit & 31);
-    buffer.pack(wave, channels.map((channel) => [channel, bitsOf(firstBit + channel * registerBits)]));
+    buffer.pack(
+      wave,
+      channels.map((channel) => [channel, bitsOf(firstBit + channel * registerBits)]),
+    );
   });
   return [...before, pack, buffer.access(place, operation)];
 }

@@ -1,0 +1,176 @@
+// Where releases or GPUs differ. Each scenario prints what it met, for the test to compare.
+#include <hip/hip_ext.h>
+#include <unistd.h>
+
+#include "later.h"
+
+static void show(long value) { std::printf("%ld ", value); }
+
+// Holds a stream up until a thread lets it go, and says whether `work` waited for that.
+template <class Work>
+static void show_waiting(hipStream_t stream, Work work) {
+  static volatile bool passed;
+  passed = false;
+  CHECK(hipLaunchHostFunc(stream, [](void*) { usleep(1500000), passed = true; }, nullptr));
+  CHECK(work());
+  show(passed);
+  CHECK(hipStreamSynchronize(stream));
+}
+
+SCENARIO(host_copy) {
+  hipStream_t stream = new_stream();
+  int *from = pinned_zeros(1), *to = pinned_zeros(1);
+  show_waiting(stream, [&] { return hipMemcpyAsync(to, from, 4, hipMemcpyHostToHost, stream); });
+}
+
+SCENARIO(rows_between_gpus) {
+  int* here = device_zeros(4);
+  CHECK(hipSetDevice(1));
+  int* there = device_zeros(4);
+  show_waiting(nullptr, [&] { return hipMemcpy2D(there, 8, here, 8, 4, 2, hipMemcpyDeviceToDevice); });
+  show_waiting(nullptr, [&] { return hipMemcpy(there, here, 4, hipMemcpyDeviceToDevice); });
+}
+
+SCENARIO(unmap) {
+  AllocationProperties properties{hipMemAllocationTypePinned, 0, {hipMemLocationTypeDevice, 0}};
+  hipMemAccessDesc grant{{hipMemLocationTypeDevice, 1}, hipMemAccessFlagsProtReadWrite};
+  hipMemGenericAllocationHandle_t handle;
+  void* range;
+  CHECK(hipMemCreate(&handle, 4096, (hipMemAllocationProp*)&properties, 0));
+  CHECK(hipMemAddressReserve(&range, 4096, 0, nullptr, 0));
+  CHECK(hipMemMap(range, 4096, 0, handle, 0));
+  CHECK(hipMemSetAccess(range, 4096, &grant, 1));
+  CHECK(hipSetDevice(1));
+  show_waiting(new_stream(), [&] { return hipMemUnmap(range, 4096); });
+}
+
+template <class Work>
+static void show_under_capture(hipStreamCaptureMode mode, Work work) {
+  hipStream_t stream = new_stream();
+  hipGraph_t graph;
+  CHECK(hipStreamBeginCapture(stream, mode));
+  show(work(stream));
+  (void)hipStreamEndCapture(stream, &graph);
+}
+
+SCENARIO(captures) {
+  int *word = device_zeros(1), *flag = pinned_zeros(1), value = 0;
+  hipStream_t other = new_stream(), held = new_stream();
+  hipEvent_t event = recorded(other);
+  hipMemPool_t pool;
+  hipMemPoolProps wanted{hipMemAllocationTypePinned, hipMemHandleTypeNone, {hipMemLocationTypeDevice, 0}};
+  CHECK(hipDeviceSynchronize());
+  auto global = hipStreamCaptureModeGlobal;
+  show_under_capture(global, [&](auto) { return hipMemcpy(word, &value, 4, hipMemcpyDefault); });
+  show_under_capture(global, [&](auto) { return hipMemset(word, 0, 4); });
+  show_under_capture(global, [&](auto) { return hipMemcpyWithStream(word, &value, 4, hipMemcpyDefault, other); });
+  show_under_capture(global, [&](auto) { return hipMemPoolCreate(&pool, &wanted); });
+  show_under_capture(global, [&](auto) { return hipStreamSynchronize(other); });
+  show_under_capture(global, [&](auto) { return hipStreamQuery(other); });
+  show_under_capture(global, [&](auto) { return hipEventSynchronize(event); });
+  show_under_capture(global, [&](auto) { return hipEventQuery(event); });
+  show_under_capture(hipStreamCaptureModeRelaxed, [&](auto) { return hipDeviceSynchronize(); });
+  CHECK(hipStreamWaitValue32(held, flag, 1, hipStreamWaitValueEq));
+  event = recorded(held);
+  show_under_capture(global, [&](auto stream) { return hipStreamWaitEvent(stream, event, 0); });
+  CHECK(hipStreamWriteValue32(other, flag, 1, 0));
+}
+
+__global__ void nothing() {}
+
+SCENARIO(launches) {
+  int *number = device_zeros(1), digit = 1;
+  void* arguments[] = {&number, &digit};
+  hipFunction_t function, empty;
+  CHECK(hipGetFuncBySymbol(&function, (void*)append));
+  CHECK(hipGetFuncBySymbol(&empty, (void*)nothing));
+  hipStream_t stream = new_stream(hipStreamDefault);
+  CHECK(hipLaunchKernel((void*)append, 1, 1, arguments, 0, stream));
+  CHECK(hipSetDevice(1));
+  show(hipLaunchKernel((void*)append, 1, 1, arguments, 0, stream));
+  CHECK(hipSetDevice(0));
+  show(hipModuleLaunchKernel(empty, 1, 65537, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr));
+  show(hipLaunchKernel((void*)nothing, dim3(1, 1, 65537), 1, nullptr, 0, nullptr));
+  show(hipExtModuleLaunchKernel(empty, 100, 1, 1, 64, 1, 1, 0, nullptr, nullptr, nullptr));
+
+  struct { int* number; int digit; } packed{device_copy({4}), 2};
+  for (size_t size : {8, 0}) {
+    void* extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &packed, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
+    show(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, extra));
+  }
+  show(fetch(packed.number));
+}
+
+SCENARIO(properties) {
+  for (auto attribute : {hipDeviceAttributeSharedMemPerBlockOptin, hipDeviceAttributeEccEnabled, hipDeviceAttribute_t(10015)}) {
+    int value;
+    CHECK(hipDeviceGetAttribute(&value, attribute, 0));
+    show(value);
+  }
+  int blocks;
+  CHECK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, (void*)nothing, 64, 16384));
+  show(blocks);
+}
+
+SCENARIO(last_errors) {
+  (void)hipSetDevice(9);
+  show(hipExtGetLastError());
+  show(hipGetLastError());
+}
+
+SCENARIO(newer_values) {
+  static char page[4096];
+  size_t limit;
+  hipCtx_t context = nullptr, current;
+  show(hipHostRegister(page, sizeof page, 0x80000000));
+  show(hipDeviceGetLimit(&limit, hipLimit_t(0x1001)));
+  show(hipPointerGetAttribute(&context, HIP_POINTER_ATTRIBUTE_CONTEXT, device_zeros(1)));
+  CHECK(hipCtxGetCurrent(&current));
+  show(context == current);
+}
+
+__global__ void trap_and_load(int* word, int format) {
+  __builtin_debugtrap();
+  word[1] = __builtin_amdgcn_raw_buffer_load_b32(__builtin_amdgcn_make_buffer_rsrc(word, 0, 4, format), 4 * threadIdx.x, 0, 0);
+}
+
+SCENARIO(instructions) {
+  int* words = device_copy({5, 9});
+  for (int format : {0x30020000, 0x30000000}) {
+    trap_and_load<<<1, 1>>>(words, format);
+    show(fetch(words + 1));
+  }
+}
+
+SCENARIO(unload) {
+  int *number = device_zeros(1), digit = 1;
+  void* arguments[] = {&number, &digit};
+  hipModule_t module;
+  hipFunction_t function;
+  CHECK(hipModuleLoadData(&module, module_image().data()));
+  CHECK(hipModuleGetFunction(&function, module, "append"));
+  CHECK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
+  if (bug) usleep(100000);
+  else CHECK(hipStreamSynchronize(nullptr));
+  CHECK(hipModuleUnload(module));
+}
+
+SCENARIO(free_of_pool_memory) {
+  hipStream_t stream = new_stream();
+  int* number;
+  CHECK(hipMallocAsync((void**)&number, 4, stream));
+  CHECK(hipMemsetAsync(number, 0, 4, stream));
+  CHECK(hipStreamSynchronize(stream));
+  append<<<1, 1, 0, stream>>>(number, 1);
+  CHECK(hipFree(number));
+}
+
+// Several scenarios in one run, each on a line of its own.
+SCENARIO(table) {
+  for (auto row : {host_copy, unmap, captures, launches, properties, last_errors, newer_values}) {
+    CHECK(hipSetDevice(0));
+    (void)hipGetLastError();
+    row();
+    std::puts("");
+  }
+}
