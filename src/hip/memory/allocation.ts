@@ -98,7 +98,7 @@ export const allocationCalls: CallTable = {
     expect(address !== 0 && bytes > 0, "the range is null or empty");
     const known = REGISTER_FLAGS | (call.release.uncachedRegistration ? REGISTER_UNCACHED : 0);
     expect((flags & ~known) === 0, "a flag is unknown");
-    registerHostMemory(call, address, bytes, flags);
+    return registerHostMemory(call, address, bytes, flags);
   }),
   hipHostUnregister: define("ptr", (call, address) => {
     expect(address !== 0, "the pointer is null");
