@@ -55,7 +55,11 @@ export function kernelOrFunctionOf(call: Call, pointer: number, context?: Contex
 }
 
 /** Where the current device keeps a `__device__` or `__constant__` variable. */
-export function variableOf(call: Call, hostAddress: number, kind: RegisteredSymbol["kind"] = "variable"): { address: number; size: number } {
+export function variableOf(
+  call: Call,
+  hostAddress: number,
+  kind: RegisteredSymbol["kind"] = "variable",
+): { address: number; size: number } {
   const managed = managedVariables(call).get(hostAddress);
   if (managed) return managed;
   const symbol = call.program.registry.symbol(hostAddress);

@@ -25,7 +25,9 @@ test("the calls of textures.hip", () => checkTextures(folder, "gfx1100"));
 
 test("every HIP call that has a handler is made by a test program", () => {
   const tests = join(root, "tests");
-  const programs = readdirSync(tests, { recursive: true, encoding: "utf8" }).filter((name) => /\.(hip|h|c|cpp)$/.test(name));
+  const programs = readdirSync(tests, { recursive: true, encoding: "utf8" }).filter((name) =>
+    /\.(hip|h|c|cpp)$/.test(name),
+  );
   const text = programs
     .map((name) => readFileSync(join(tests, name), "utf8"))
     .join("\n")

@@ -41,7 +41,11 @@ test("a module may not be unloaded before the host has waited for its launches, 
   const env = { MODULE: await moduleFile("../../machine/module.hip") };
   expect((await run([rules, "unload"], { env })).findings).toEqual([]);
   expect((await run([rules, "unload", "bug"], { env })).findings).toMatchObject([
-    { kind: "use-after-free", kernel: "append", message: expect.stringContaining("hipModuleUnload took away the code") },
+    {
+      kind: "use-after-free",
+      kernel: "append",
+      message: expect.stringContaining("hipModuleUnload took away the code"),
+    },
   ]);
 });
 
