@@ -7,6 +7,7 @@ using Handle = void*;
 using Flags = unsigned long long;
 struct Attribute { int id, padding; union { int value; char room[64]; }; };
 struct LaunchConfig { dim3 grid, block; unsigned shared; hipStream_t stream; Attribute* attributes; unsigned count; };
+struct RuntimeLaunchConfig { dim3 grid, block; size_t shared; hipStream_t stream; Attribute* attributes; unsigned count; };
 struct FunctionLaunch { hipFunction_t function; dim3 grid, block; unsigned shared; hipStream_t stream; void** arguments; };
 struct MemOp { int operation; void* address; uint64_t value; unsigned flags; char room[16]; };
 struct BatchNode { hipCtx_t context; unsigned count; MemOp* operations; unsigned flags; };
@@ -41,6 +42,7 @@ hipError_t hipMemAdvise_v2(const void*, size_t, hipMemoryAdvise, hipMemLocation)
     hipMemPrefetchAsync_v2(const void*, size_t, hipMemLocation, unsigned, hipStream_t),
     hipMemGetDefaultMemPool(hipMemPool_t*, hipMemLocation*, int), hipMemGetMemPool(hipMemPool_t*, hipMemLocation*, int),
     hipMemSetMemPool(hipMemLocation*, int, hipMemPool_t), hipMemGetHandleForAddressRange(void*, void*, size_t, int, Flags),
+    hipPointerSetAttribute(const void*, hipPointer_attribute, void*),
     hipMemcpy3DPeer(PeerCopy*), hipMemcpy3DPeerAsync(PeerCopy*, hipStream_t),
     hipMemcpy3DBatchAsync(size_t, BatchCopy*, size_t*, Flags, hipStream_t),
     hipMemcpyBatchAsync(void**, void**, size_t*, size_t, void*, size_t*, size_t, size_t*, hipStream_t),
@@ -56,6 +58,7 @@ hipError_t hipGetFuncBySymbol(hipFunction_t*, const void*), hipModuleLoadFatBina
     hipModuleLaunchCooperativeKernel(hipFunction_t, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                                      hipStream_t, void**),
     hipModuleLaunchCooperativeKernelMultiDevice(FunctionLaunch*, unsigned, unsigned),
+    hipLaunchKernelExC(const RuntimeLaunchConfig*, const void*, void**),
     hipDrvLaunchKernelEx(const LaunchConfig*, hipFunction_t, void**, void**),
     hipOccupancyAvailableDynamicSMemPerBlock(size_t*, const void*, int, int);
 

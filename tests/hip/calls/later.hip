@@ -85,6 +85,10 @@ SCENARIO(locations) {
   CHECK(hipMemPrefetchAsync_v2(managed, 4096, there, 0, nullptr));
   GIVES(int, hipMemRangeGetAttribute(&got, 4, hipMemRangeAttributeLastPrefetchLocation, managed, 4096), 1);
 
+  unsigned waits = 1;
+  CHECK(hipPointerSetAttribute(&waits, HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS, managed));
+  GIVES(bool, hipPointerGetAttribute(&got, HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS, managed), true);
+
   hipMemPool_t first, pool;
   hipMemPoolProps wanted{hipMemAllocationTypePinned, hipMemHandleTypeNone, there};
   CHECK(hipDeviceGetDefaultMemPool(&first, 1));
@@ -125,7 +129,10 @@ SCENARIO(functions) {
   digit = 3;
   FunctionLaunch launch{function, 1, 1, 0, new_stream(hipStreamDefault), arguments};
   CHECK(hipModuleLaunchCooperativeKernelMultiDevice(&launch, 1, 0));
-  EXPECT(fetch(number) == 123);
+  digit = 4;
+  RuntimeLaunchConfig runtime_configuration{1, 1};
+  CHECK(hipLaunchKernelExC(&runtime_configuration, (void*)append, arguments));
+  EXPECT(fetch(number) == 1234);
   GIVES(size_t, hipOccupancyAvailableDynamicSMemPerBlock(&got, (void*)append, 4, 64), 16384);
 }
 
@@ -177,12 +184,12 @@ SCENARIO(links) {
   FAILS(hipLinkDestroy(link), hipErrorInvalidValue);
 }
 
-// As the device's own code has them, since clang allows no variable with a constructor in HIP.
-__device__ int constructed;
-#ifdef __HIP_DEVICE_COMPILE__
-__attribute__((constructor)) __device__ void construct() { constructed += 41; }
-#endif
-__global__ void read_constructed(int* out) { *out = constructed + 1; }
+struct Constructed {
+  int value;
+  __device__ Constructed() : value(41 + threadIdx.x) {}
+};
+__device__ Constructed constructed;
+__global__ void read_constructed(int* out) { *out = constructed.value + 1; }
 
 SCENARIO(constructors) {
   CHECK(hipSetDevice(1));
