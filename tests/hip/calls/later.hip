@@ -184,16 +184,11 @@ SCENARIO(links) {
   FAILS(hipLinkDestroy(link), hipErrorInvalidValue);
 }
 
-struct Constructed {
-  int value;
-  __device__ Constructed() : value(41 + threadIdx.x) {}
-};
-__device__ Constructed constructed;
-__global__ void read_constructed(int* out) { *out = constructed.value + 1; }
-
 SCENARIO(constructors) {
-  CHECK(hipSetDevice(1));
-  int* out = device_zeros(1);
-  read_constructed<<<1, 1, 0, new_stream()>>>(out);
-  EXPECT(fetch(out, 1)[0] == 42);
+  hipModule_t module;
+  int *constructed, value;
+  CHECK(hipModuleLoadData(&module, module_image().data()));
+  CHECK(hipModuleGetGlobal((void**)&constructed, nullptr, module, "constructed"));
+  CHECK(hipMemcpyWithStream(&value, constructed, 4, hipMemcpyDeviceToHost, new_stream()));
+  EXPECT(value == 142);
 }
