@@ -12,6 +12,7 @@ import {
   functionIn,
   functions,
   globalIn,
+  kernelNamesIn,
   listFunctions,
   loadHere,
   moduleFrom,
@@ -63,7 +64,7 @@ export const kernelLibraryCalls: CallTable = {
     out(functionIn(call, codeOf(call, handle), name)),
   ),
   hipLibraryGetKernelCount: define("&uint ptr", (call, out, handle) =>
-    out(codeOf(call, handle).object.kernelNames.length),
+    out(kernelNamesIn(codeOf(call, handle)).length),
   ),
   hipLibraryEnumerateKernels: define("ptr uint ptr", (call, out, room, handle) =>
     listFunctions(call, codeOf(call, handle), out, room),

@@ -114,9 +114,13 @@ export function functionIn(call: Call, code: LoadedCode, name: string | undefine
   return functions(call).of(sought(call, name, code.kernel(name)));
 }
 
+/** Without the kernels that run its constructors and destructors. */
+export const kernelNamesIn = ({ object }: LoadedCode): string[] =>
+  object.kernelNames.filter((name) => !name.startsWith("amdgcn.device."));
+
 export function listFunctions(call: Call, code: LoadedCode, out: number, room: number): void {
   expect(out !== 0, "there is nowhere to put the kernels");
-  const handles = code.object.kernelNames.slice(0, room).map((name) => functionIn(call, code, name));
+  const handles = kernelNamesIn(code).slice(0, room).map((name) => functionIn(call, code, name));
   writeArray(call.memory, out, "ptr", handles);
 }
 
@@ -194,7 +198,7 @@ export const moduleCalls: CallTable = {
     listFunctions(call, modules(call).get(handle), out, room),
   ),
   hipModuleGetFunctionCount: define("&uint ptr", (call, out, handle) =>
-    out(modules(call).get(handle).object.kernelNames.length),
+    out(kernelNamesIn(modules(call).get(handle)).length),
   ),
   hipModuleGetGlobal: define("&ptr? &size? ptr string", (call, address, size, handle, name) => {
     expect(name, "the name is null or empty");

@@ -19,6 +19,8 @@ template <class T>
 static hipArray_t array_of(const std::vector<T>& texels, hipExtent extent, unsigned flags = 0) {
   hipArray_t array;
   auto format = hipCreateChannelDesc<T>();
+  // HIP 5.2 calls it signed.
+  if (std::is_same_v<T, uchar4>) format.f = hipChannelFormatKindUnsigned;
   CHECK(hipMalloc3DArray(&array, &format, extent, flags));
   hipMemcpy3DParms copy{};
   copy.extent = {extent.width, std::max<size_t>(extent.height, 1), std::max<size_t>(extent.depth, 1)};
@@ -118,7 +120,8 @@ SCENARIO(formats_and_resources) {
   auto out = shared<float4>(2);
   sample_others<<<1, 1>>>(bytes, layers, texture_of(linear), texture_of(rows), out);
   CHECK(hipDeviceSynchronize());
-  EXPECT(out[0] == float4(0, 0.2f, 0.4f, 1) && out[1] == float4(6, -7, 0, 54));
+  std::vector<float> got((float*)out, (float*)(out + 2));
+  EXPECT(got == (std::vector<float>{0, 0.2f, 0.4f, 1, 6, -7, 0, 54}));
 
   hipTextureDesc sampling;
   hipResourceViewDesc view;
@@ -144,22 +147,22 @@ SCENARIO(formats_and_resources) {
 }
 
 __global__ void double_texels(hipSurfaceObject_t surface) {
-  int value;
+  float value;
   surf2Dread(&value, surface, threadIdx.x * sizeof(int), threadIdx.y);
   surf2Dwrite(2 * value, surface, threadIdx.x * sizeof(int), threadIdx.y);
 }
 
 SCENARIO(surfaces) {
-  hipArray_t array = array_of(Ints{1, 2, 3, 4, 5, 6}, {3, 2, 0}, hipArraySurfaceLoadStore);
+  hipArray_t array = array_of<float>({1, 2, 3, 4, 5, 6}, {3, 2, 0}, hipArraySurfaceLoadStore);
   auto resource = resource_of(array);
   hipSurfaceObject_t surface;
   CHECK(hipCreateSurfaceObject(&surface, &resource));
   // The last column and row lie outside, where nothing happens.
   double_texels<<<1, dim3(4, 3)>>>(surface);
   CHECK(hipDestroySurfaceObject(surface));
-  Ints back(6);
+  std::vector<float> back(6);
   CHECK(hipMemcpy2DFromArray(back.data(), 12, array, 0, 0, 12, 2, hipMemcpyDeviceToHost));
-  EXPECT(back == (Ints{2, 4, 6, 8, 10, 12}));
+  EXPECT(back == (std::vector<float>{2, 4, 6, 8, 10, 12}));
 }
 
 SCENARIO(arrays) {
