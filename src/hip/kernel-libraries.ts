@@ -63,9 +63,7 @@ export const kernelLibraryCalls: CallTable = {
   hipLibraryGetKernel: define("&ptr ptr string", (call, out, handle, name) =>
     out(functionIn(call, codeOf(call, handle), name)),
   ),
-  hipLibraryGetKernelCount: define("&uint ptr", (call, out, handle) =>
-    out(kernelNamesIn(codeOf(call, handle)).length),
-  ),
+  hipLibraryGetKernelCount: define("&uint ptr", (call, out, handle) => out(kernelNamesIn(codeOf(call, handle)).length)),
   hipLibraryEnumerateKernels: define("ptr uint ptr", (call, out, room, handle) =>
     listFunctions(call, codeOf(call, handle), out, room),
   ),

@@ -120,7 +120,9 @@ export const kernelNamesIn = ({ object }: LoadedCode): string[] =>
 
 export function listFunctions(call: Call, code: LoadedCode, out: number, room: number): void {
   expect(out !== 0, "there is nowhere to put the kernels");
-  const handles = kernelNamesIn(code).slice(0, room).map((name) => functionIn(call, code, name));
+  const handles = kernelNamesIn(code)
+    .slice(0, room)
+    .map((name) => functionIn(call, code, name));
   writeArray(call.memory, out, "ptr", handles);
 }
 

@@ -71,7 +71,7 @@ export function coveragePage(): string {
   };
   const rows = surveys.map((runs, at) => {
     const running = [...runs.keys()].filter((name) => runs.get(name));
-    const graphics = [...runs.keys()].filter((name) => GRAPHICS.test(name)).length;
+    const graphics = [...runs.keys()].filter((name) => GRAPHICS.test(name) && !runs.get(name)).length;
     const counts = [runs.size, running.length, running.filter(approximationOf).length, graphics];
     return `| ${[TARGETS[at].name, ...counts, runs.size - running.length - graphics].join(" | ")} |`;
   });
@@ -85,7 +85,7 @@ Which instructions run on each target. An opcode is a mnemonic that LLVM 22's di
 DPP forms count once. A wave that reaches one that does not run ends the run with an \`unsupported\` finding that names it.
 [GPUs](gpus.md) lists the few forms of running opcodes that are refused.
 
-| Target | Known to LLVM | Run | Of those, approximated | Image and graphics | Others that do not run |
+| Target | Known to LLVM | Run | Of those, approximated | Image and graphics, not run | Others that do not run |
 |---|--:|--:|--:|--:|--:|
 ${rows.join("\n")}
 

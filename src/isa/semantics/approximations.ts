@@ -13,6 +13,7 @@ const APPROXIMATIONS: [RegExp, string][] = [
     /^v_(mfma|smfmac|wmma|swmmac)_(scale_)?b?f.*f(16|16_1k|p?8|4)$|^v_mfma.*xf32$/,
     "sums in double precision and rounds once",
   ],
+  [/^image_(sample|gather4)/, "mixes texels in single precision, by weights in 256ths"],
   [/^v_(dual_)?dot\w*_b?f(16|p?8)$/, "sums in double precision and rounds once; only gfx90a flushes denormal inputs"],
   [/^buffer_store\w*format/, "channels are stored in order, whatever the descriptor's selectors say"],
   [/^ds_gws_barrier$/, "every use of one barrier in a launch must name the same number of waves"],

@@ -9,14 +9,15 @@ import { root } from "../../support/compile.ts";
 const GAPS: [RegExp, string][] = [
   [/Graphics|^hipGL/, "graphics"],
   [/External/, "external memory or semaphores"],
-  [/Tex|Surface|GetChannelDesc/, "textures"],
-  [/Array|Memcpy(Ato|.toA)/, "arrays"],
+  [/Mip[mM]ap|MapArray|BorderColor/, "mipmaps, sparse arrays or border colours"],
+  [/ExecutionCtx|GreenCtx|Dev(Sm)?Resource/, "execution contexts"],
 ];
 
 /** Calls with a handler that answers some requests, or all, with an `unsupported` finding. */
 const LIMITS: [RegExp, string][] = [
   [/^hipApiName$/, "unsupported"],
-  [/Memcpy(3D|Param2D|2DUnaligned)|MemcpyNode(SetParams)?$/, "implemented, except for arrays"],
+  [/^hipLinkComplete$/, "unsupported: compiling SPIR-V"],
+  [/^hip(CreateTextureObject|TexObjectCreate)$/, "implemented, except for mipmaps and sRGB"],
   [/^hipMem(Create|SetAccess|PoolCreate)$/, "implemented, except for locations on the host"],
   [/^hipGraph(AddNode|(Exec)?NodeSetParams)$/, "implemented, except for external semaphores"],
 ];
