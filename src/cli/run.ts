@@ -36,6 +36,11 @@ export function addRunCommand(program: Command): void {
       "kill the program when a probable deadlock has stood this long (default: no limit)",
       decimal,
     )
+    .option(
+      "--memory-limit <MiB>",
+      "stop when GPU and pinned memory take this much RAM (default: what the host has left)",
+      decimal,
+    )
     .option("--time-limit <seconds>", "kill the program after this long, and say where it stood", decimal);
   addReportOptions(command).action(async (path: string, args: string[], options: RunOptions) => {
     const { runAsCommand } = await import("../host/command.ts");

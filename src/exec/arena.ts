@@ -39,6 +39,7 @@ export const SHARED_START = 2 * GIB;
 export const CHECK_TABLES_START = SHARED_START + 2 ** 24;
 /** The shadow byte of heap offset `n` is at `SHADOW_BIAS + n / 4`. */
 export const SHADOW_BIAS = GIB;
+const FUEL_LIMIT = CHECK_TABLES_START - 64;
 const HEAP_START = 5 * GIB;
 const VAST_BYTES = 2 ** 44;
 /** With less, the shadow of the data would start in the heap. */
@@ -112,6 +113,19 @@ export class Arena {
 
   get largestData(): number {
     return this.data.largest;
+  }
+
+  get allocatedBytes(): number {
+    return this.data.used;
+  }
+
+  /** The most wave instructions in a turn, for all threads. */
+  get fuelLimit(): number {
+    return this.i32[FUEL_LIMIT / 4] || Infinity;
+  }
+
+  set fuelLimit(fuel: number) {
+    this.i32[FUEL_LIMIT / 4] = fuel < 2 ** 31 ? fuel : 0;
   }
 
   /** The RAM behind the shared part. */

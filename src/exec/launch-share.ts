@@ -70,10 +70,11 @@ export class LaunchShare {
    * `usualFuel` is that of this thread's short turns. Once this says "done", which it also does for a launch that was
    * stopped, it must not be called again.
    */
-  advance(fuel: number, usualFuel: number): "running" | "spinning" | "done" {
+  advance(wantedFuel: number, usualFuel: number): "running" | "spinning" | "done" {
     const { executor, queue, residents } = this;
+    const fuel = Math.min(wantedFuel, executor.arena.fuelLimit);
     const words = executor.arena.i32;
-    this.enter(fuel / usualFuel);
+    this.enter(wantedFuel / usualFuel);
     if (!queue.recordsReads) executor.access.stopRecordingReads();
     this.holds?.releaseDue();
     if (this.holds) executor.starter.advanceClock(fuel);

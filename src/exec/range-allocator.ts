@@ -8,6 +8,7 @@ export class RangeAllocator {
   /** Class `n` holds the starts of free ranges from `2^n` bytes to under `2^(n+1)`. */
   private readonly classes: Set<number>[] = Array.from({ length: 54 }, () => new Set());
   readonly capacity: number;
+  used = 0;
 
   constructor(
     start: number,
@@ -34,11 +35,13 @@ export class RangeAllocator {
     if (start === undefined) return undefined;
     const rest = this.takeFree(start) - size;
     if (rest > 0) this.addFree(start + size, rest);
+    this.used += size;
     return start;
   }
 
   free(offset: number, bytes: number): void {
     let size = this.rounded(bytes);
+    this.used -= size;
     if (this.sizeByStart.has(offset + size)) size += this.takeFree(offset + size);
     const before = this.startByEnd.get(offset);
     if (before !== undefined) size += this.takeFree(before);

@@ -10,6 +10,7 @@ import type { ReportOptions } from "../report/reporter.ts";
 import type { KernelFilter } from "./sieve.ts";
 import type { Placement } from "./supervised.ts";
 
+const MIB = 2 ** 20;
 const MAX_SEED = 2 ** 32 - 1;
 /** What a timer can wait. */
 const MAX_SECONDS = 2_000_000;
@@ -28,6 +29,8 @@ export interface RunOptions extends ReportOptions, Placement, KernelFilter {
   /** Both in seconds. */
   timeLimit?: number;
   deadlockGrace?: number;
+  /** In MiB. */
+  memoryLimit?: number;
 }
 
 export interface Settings {
@@ -65,7 +68,7 @@ function checksOf(names: readonly string[]): Set<string> {
 
 /** Throws a `UserError` that names the first bad option. */
 export function settingsOf(options: RunOptions): Settings {
-  const { gpus = 2, threads = Math.min(availableParallelism(), 64), seed = 0, schedules = 1 } = options;
+  const { gpus = 2, threads = Math.min(availableParallelism(), 64), seed = 0, schedules = 1, memoryLimit } = options;
   checkSeconds("time-limit", options.timeLimit);
   checkSeconds("deadlock-grace", options.deadlockGrace);
   wholeNumber("seed", seed, 0, MAX_SEED);
@@ -80,6 +83,7 @@ export function settingsOf(options: RunOptions): Settings {
       model: named("gpu", options.gpu, findModel, models),
       checks: checksOf(options.check ?? DEFAULT_CHECKS),
       deadlockGrace: options.deadlockGrace,
+      memoryLimit: memoryLimit === undefined ? undefined : MIB * wholeNumber("memory-limit", memoryLimit, 1, 2 ** 24),
       leakCheck: options.leakCheck ?? false,
       threads: wholeNumber("threads", threads, 1, 256),
     },

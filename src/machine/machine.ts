@@ -66,7 +66,8 @@ export class Machine {
 
   constructor(readonly options: MachineOptions) {
     this.findings = new Findings(options.onFinding);
-    this.ram = new RamGuard(this.arena, options.memoryLimit, (message) => this.runOutOfRam(message));
+    this.ram = new RamGuard(this.arena, options, (message) => this.runOutOfRam(message));
+    this.events.on("started", () => this.ram.pace()).on("continued", () => this.ram.pace());
     this.devices = Array.from({ length: options.gpus }, (_, index) => new Device(index, this));
     this.chosenModel = options.model;
     const { seed, threads } = options;

@@ -45,3 +45,14 @@ describe("whole GPUs", () => {
     expect(errors).toMatchObject([{ message: expect.stringContaining("just past the end of a 206,158,430,208-byte") }]);
   });
 });
+
+test.each(["touch_by_kernel", "touch_by_fill", "touch_by_host"])(
+  "%s of more than there is RAM for ends the run, with a whole report",
+  async (name) => {
+    const { status, findings } = await scenario(name, ["--memory-limit", "64", "--time-limit", "100"]);
+    const message = expect.stringMatching(
+      /^out of memory: the run has touched \d?\d?\d MiB .* --memory-limit allows 64 MiB/,
+    );
+    expect({ status, findings }).toMatchObject({ status: 125, findings: [{ kind: "unsupported", message }] });
+  },
+);

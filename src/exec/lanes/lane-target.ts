@@ -63,6 +63,11 @@ export class LaneTarget extends LaneAddress {
     return this.region ? this.dword + this.arena.sharedBias : this.dword;
   }
 
+  /** In the program, for remote memory. */
+  get remoteAddress(): number {
+    return this.address + (this.region?.remoteShift ?? 0);
+  }
+
   /** Between the arena and the bytes at `staged`. */
   copy(loads: boolean, staged: number, bytes: number): void {
     for (let done = 0; done < bytes; ) {

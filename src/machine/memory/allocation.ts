@@ -9,7 +9,7 @@ import { type Span, spanSites } from "./span.ts";
 export interface Block {
   /** `Region.block`. */
   readonly id: number;
-  /** In the arena; 0 for registered memory, whose bytes stay in the program. */
+  /** In the arena. For registered memory, see `AddressSpace.extentAt`. */
   readonly offset: number;
   readonly size: number;
   /** None for host memory. */
@@ -63,9 +63,14 @@ export const isBacked = (allocation: Allocation): allocation is BackedAllocation
 export const isHostMemory = ({ kind }: Allocation): boolean =>
   kind === "pinned" || kind === "managed" || kind === "registered";
 
+/** Registered memory at the GPUs' own address for it. It comes and goes with the view at the program's. */
+export const isDeviceAlias = (view: Allocation): boolean => view.kind === "registered" && view.block?.origin !== view;
+
 /** The program asked for it, and is to release it. Managed variables have names. */
-export const isOwnedByProgram = ({ kind, name }: Allocation): boolean =>
-  kind !== "runtime" && kind !== "variable" && name === undefined;
+export function isOwnedByProgram(allocation: Allocation): boolean {
+  const { kind, name } = allocation;
+  return kind !== "runtime" && kind !== "variable" && name === undefined && !isDeviceAlias(allocation);
+}
 
 /** Where it was made and, if it has been, ended. Symbolises. */
 export const allocationSites = (allocation: Allocation): Site[] => spanSites(allocation, callSite);

@@ -11,6 +11,7 @@ import {
   type BackedAllocation,
   type Block,
   isBacked,
+  isDeviceAlias,
   isHostMemory,
   isOwnedByProgram,
   keepCall,
@@ -101,6 +102,7 @@ export class AddressSpace {
       makeBlock: machine.memory.standIn,
       loseTrack: (block) => this.takeAsWritten(block),
     });
+    if (this.process.environment.HSA_XNACK === "1") host.serveUpdates();
   }
 
   /** New memory at a new address. Its bytes start at `block.offset` in the arena. */
@@ -296,9 +298,17 @@ export class AddressSpace {
       const extent = this.extentAt(allocation, address);
       region.low = Math.max(region.low, extent.low);
       region.high = Math.min(region.high, extent.high);
-      if (extent.shift !== undefined) region.remotePid = this.process.pid;
+      if (extent.shift !== undefined) [region.remotePid, region.remoteShift] = [this.process.pid, extent.shift];
     }
     region.offset += region.low - low;
+    if (
+      allocation.kind === "registered" &&
+      !isDeviceAlias(allocation) &&
+      !device.model.integrated &&
+      !this.process.xnack
+    ) {
+      region.isHostAddress = true;
+    }
     if (allocation.kind === "runtime") region.internal = true;
     return region;
   }
@@ -335,7 +345,7 @@ export class AddressSpace {
   close(): void {
     this.hostView?.close();
     this.hostView = undefined;
-    for (const allocation of this.map.memory.live.values()) this.release(allocation);
+    for (const allocation of this.map.memory.live.values()) if (!isDeviceAlias(allocation)) this.release(allocation);
     this.pools.close();
     this.virtual.close();
     this.pageMap.close();

@@ -1,6 +1,6 @@
 // Gives hipsan the very pages of a program's registered memory. Those that it shares through a file already are mapped
 // from that file. Its private ones are moved into a new file, but only whole pages, since their neighbours are not ours
-// to disturb. Whatever is left stays remote: see `Region.remote`.
+// to disturb. Whatever is left stays remote: see `Region.remotePid`.
 import { closeSync, fstatSync, openSync, statSync } from "node:fs";
 import { PAGE_BYTES } from "../../../exec/arena.ts";
 import { alignDown, alignUp } from "../../../exec/range-allocator.ts";
