@@ -6,8 +6,8 @@ const MIB = 2 ** 20;
 const LOOK_EVERY_MS = 25;
 /** Growth is summed up to this much before the system is asked again. */
 const STEP_BYTES = 16 * MIB;
-/** The part of a limit that is left for the report and for others. */
-const SPARED_SHARE = 1 / 32;
+/** Left for the report and for others. A small run spares less, since it is not what has filled the host. */
+const MOST_SPARED = 256 * MIB;
 
 const SHADOWED = 1.25;
 /** A kernel whose lanes each touch a new page can take this much, so turns get shorter as RAM runs out. */
@@ -72,7 +72,9 @@ export class RamGuard {
     const userLimit = this.options.memoryLimit;
     const rooms = roomsForMemory().map((room) => ({
       ...room,
-      left: room.left - Math.max(room.limit * SPARED_SHARE, Math.min(2 * growth, room.limit / 8)),
+      left:
+        room.left -
+        Math.max(Math.min(MOST_SPARED, room.limit / 16, resident / 2), Math.min(2 * growth, room.limit / 8)),
     }));
     return userLimit ? [{ owner: "--memory-limit", limit: userLimit, left: userLimit - resident }, ...rooms] : rooms;
   }
