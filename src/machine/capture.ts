@@ -1,9 +1,8 @@
 import type { Call } from "./call.ts";
 import type { Graph, GraphNode, NodeWork } from "./graph.ts";
 import type { Task } from "./operation.ts";
-import type { HostThread } from "./process.ts";
+import type { HostThread, Stream } from "./owners.ts";
 import { Refusal } from "./refusal.ts";
-import type { Stream } from "./stream.ts";
 
 /** Which threads' unsafe calls spoil a capture: any thread's, the capturing one's, or none. */
 export type CaptureMode = "global" | "thread-local" | "relaxed";

@@ -1,9 +1,9 @@
 // The kernels in which the compiler gathers the constructors and destructors of a module's variables.
 import type { Call } from "./call.ts";
 import { LaunchTask } from "./launch-task.ts";
-import type { Machine } from "./machine.ts";
 import type { LoadedCode } from "./module.ts";
 import type { Operation } from "./operation.ts";
+import type { Machine } from "./owners.ts";
 
 function launchIfPresent(code: LoadedCode, name: string, call: Call, after: Operation[]): Operation | undefined {
   const kernel = code.kernel(name);

@@ -1,6 +1,6 @@
 import type { Call } from "./call.ts";
 import type { Operation, Task, TaskKind } from "./operation.ts";
-import type { Context } from "./process.ts";
+import type { Context } from "./owners.ts";
 import { Refusal } from "./refusal.ts";
 
 /** The part of an event that a graph uses. */

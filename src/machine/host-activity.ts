@@ -1,6 +1,6 @@
 // What the host's threads are doing when they are not waiting for the machine, as far as /proc tells.
 import { linkInProc, mappedFiles, namesInProc, readProc, statField, threadsOf } from "../os/proc.ts";
-import type { Machine } from "./machine.ts";
+import type { Machine } from "./owners.ts";
 import type { Process } from "./process.ts";
 
 export interface OutsideThread {

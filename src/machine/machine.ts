@@ -14,10 +14,17 @@ import type { MachineEvents } from "./machine-events.ts";
 import { followEvents } from "./memory/follow-events.ts";
 import { PhysicalMemory } from "./memory/physical.ts";
 import { RamGuard } from "./memory/ram-guard.ts";
+import { AddressSpace } from "./memory/space.ts";
 import { GPU_MODELS, type GpuModel, modelFor } from "./models.ts";
 import { Process, type ProcessIdentity } from "./process.ts";
 import { Scheduler } from "./scheduler.ts";
 import { SeededPolicy } from "./seeded-policy.ts";
+
+declare module "./owners.ts" {
+  interface Owners {
+    machine: InstanceType<typeof Machine>;
+  }
+}
 
 export interface MachineOptions {
   gpus: number;
@@ -96,6 +103,10 @@ export class Machine {
   /** Positive and never reused. */
   newId(): number {
     return ++this.lastId;
+  }
+
+  newSpace(process: Process): AddressSpace {
+    return new AddressSpace(process);
   }
 
   addProcess(identity: ProcessIdentity): Process {

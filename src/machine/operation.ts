@@ -1,6 +1,6 @@
 import type { Execution } from "../exec/launch.ts";
 import type { Call } from "./call.ts";
-import type { Stream } from "./stream.ts";
+import type { Stream } from "./owners.ts";
 
 export type TaskKind = "launch" | "copy" | "fill" | "allocate" | "free" | "callback" | "wait" | "signal" | "marker";
 

@@ -2,12 +2,19 @@ import type { Call } from "./call.ts";
 import type { CaptureMode, StreamCapture } from "./capture.ts";
 import { type Device, type Environment, visibleDevices } from "./device.ts";
 import type { OutputStream } from "./hostcall/printer.ts";
-import type { Machine } from "./machine.ts";
 import { DEVICE_WINDOW } from "./memory/placement.ts";
 import type { Range } from "./memory/range-index.ts";
-import { AddressSpace } from "./memory/space.ts";
 import type { Operation } from "./operation.ts";
+import type { AddressSpace, Machine } from "./owners.ts";
 import { Stream, type StreamKind } from "./stream.ts";
+
+declare module "./owners.ts" {
+  interface Owners {
+    thread: InstanceType<typeof HostThread>;
+    context: InstanceType<typeof Context>;
+    process: InstanceType<typeof Process>;
+  }
+}
 
 export interface ProcessIdentity {
   pid: number;
@@ -64,7 +71,7 @@ export class Process {
     this.deviceWindow = deviceWindow;
     this.print = print ?? ((stream, bytes) => process[stream].write(bytes));
     this.readSettings(environment);
-    this.space = new AddressSpace(this);
+    this.space = machine.newSpace(this);
   }
 
   /** The runtime reads its variables as it starts. Nothing may have used a context before. */

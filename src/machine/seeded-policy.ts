@@ -5,7 +5,7 @@
 import { FUEL, type Progress } from "../exec/launch.ts";
 import { chance, mix } from "../exec/random.ts";
 import { outsideThreads } from "./host-activity.ts";
-import type { Machine } from "./machine.ts";
+import type { Machine } from "./owners.ts";
 import type { Context } from "./process.ts";
 import type { Policy } from "./scheduler.ts";
 import type { Stream } from "./stream.ts";

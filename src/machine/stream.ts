@@ -2,7 +2,13 @@ import type { Call } from "./call.ts";
 import type { StreamCapture } from "./capture.ts";
 import type { Device } from "./device.ts";
 import { NO_OPERATIONS, type Operation, type Task } from "./operation.ts";
-import type { Context, Process } from "./process.ts";
+import type { Context, Process } from "./owners.ts";
+
+declare module "./owners.ts" {
+  interface Owners {
+    stream: InstanceType<typeof Stream>;
+  }
+}
 
 /** "blocking" streams wait for their context's "null" stream, and it for them. A "graph" stream runs one branch. */
 export type StreamKind = "null" | "blocking" | "non-blocking" | "graph";

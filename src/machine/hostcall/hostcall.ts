@@ -1,7 +1,7 @@
 // What a running kernel can ask of the host: printf, which assert uses too, and memory for its malloc.
 import type { CodeObject } from "../../code/code-object.ts";
 import { type Call, callSite } from "../call.ts";
-import type { Machine } from "../machine.ts";
+import type { Machine } from "../owners.ts";
 import type { Context } from "../process.ts";
 import { allocateForKernel, createHeapState, freeForKernel } from "./device-heap.ts";
 import { PacketBuffer } from "./packets.ts";

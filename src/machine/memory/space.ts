@@ -30,6 +30,12 @@ import { Pools } from "./pools.ts";
 import { type SpanKind, sizeOf } from "./span.ts";
 import { VirtualMemory } from "./virtual.ts";
 
+declare module "../owners.ts" {
+  interface Owners {
+    space: InstanceType<typeof AddressSpace>;
+  }
+}
+
 export interface AllocationRequest {
   kind: "device" | "pinned" | "managed" | "runtime";
   context: Context;

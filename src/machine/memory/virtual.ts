@@ -3,13 +3,13 @@
 import { byteCount, hex } from "../../base/text.ts";
 import { PAGE_BYTES } from "../../exec/arena.ts";
 import type { Call } from "../call.ts";
+import type { AddressSpace } from "../owners.ts";
 import type { Context } from "../process.ts";
 import { type Allocation, type Block, keepCall } from "./allocation.ts";
 import { wholeTouch } from "./free.ts";
 import { type Access, Grants } from "./grants.ts";
 import { refuseMisuse, reportMisuse } from "./misuse.ts";
 import { checkAddressFree, checkMap, checkWholeMappings } from "./rules.ts";
-import type { AddressSpace } from "./space.ts";
 import { sizeOf } from "./span.ts";
 
 export const GRANULARITY = PAGE_BYTES;
