@@ -1,9 +1,7 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { type Bundle, readBundle } from "../code/bundle.ts";
-import { Elf, EM_AMDGPU, isElf } from "../code/elf.ts";
-import { bundlesOf } from "../code/host-code.ts";
-import { bufferSource, FormatError } from "../code/source.ts";
+import { bundlesIn } from "../code/host-code.ts";
+import { bufferSource } from "../code/source.ts";
 import { Module, plainName } from "../machine/module.ts";
 import type { Context } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
@@ -17,19 +15,14 @@ export interface KernelInside {
   name: string;
 }
 
-function bundlesIn(bytes: Uint8Array, path: string | undefined): Bundle[] {
-  const source = bufferSource(bytes);
-  const elf = isElf(source) ? new Elf(source) : undefined;
-  const bundles = elf && elf.machine !== EM_AMDGPU ? bundlesOf(elf, path) : [readBundle(source)];
-  if (bundles.length === 0) throw new FormatError("the file holds no GPU code");
-  return bundles;
-}
-
 export function loadCode(driver: Driver, source: string | Uint8Array): Code {
   const [first] = driver.process.contexts;
   const load = driver.call("hipModuleLoad");
   const path = typeof source === "string" ? resolve(source) : undefined;
-  const bundles = bundlesIn(typeof source === "string" ? readFileSync(source) : Uint8Array.from(source), path);
+  const bundles = bundlesIn(
+    bufferSource(typeof source === "string" ? readFileSync(source) : Uint8Array.from(source)),
+    path,
+  );
   const modules = bundles.map(
     (bundle) =>
       new Module(

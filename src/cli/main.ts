@@ -6,6 +6,7 @@ import { EXIT_CANNOT_RUN } from "../report/exit-status.ts";
 import { addCompatCommand } from "./compat.ts";
 import { addDoctorCommand } from "./doctor.ts";
 import { addExplainCommand } from "./explain.ts";
+import { addInspectCommand } from "./inspect.ts";
 import { addReportCommand } from "./report.ts";
 import { addRunCommand } from "./run.ts";
 
@@ -21,6 +22,7 @@ addCompatCommand(program);
 addRunCommand(program);
 addReportCommand(program);
 addDoctorCommand(program);
+addInspectCommand(program);
 
 // A reader that has had enough, such as `head`, must not cost the report files or the exit status.
 process.stderr.on("error", () => {});
