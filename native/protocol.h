@@ -31,7 +31,8 @@ struct message {
 };
 
 struct frame {
-  uint64_t address, load_bias, module_name;
+  // `place` is where the stack holds the address, just above the frame of the function that was called from it.
+  uint64_t address, load_bias, module_name, place;
 };
 
 // Python's frames lie outside the native ones. Each is a 32-bit line, then a function and a file that end in zeros.

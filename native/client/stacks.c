@@ -61,7 +61,7 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *da
   stack->addresses[stack->depth] = address;
   stack->places[stack->depth] = place;
   // A return address lies after its call, perhaps on the next line.
-  walk->frames[stack->depth] = (struct frame){.address = address - !interrupted};
+  walk->frames[stack->depth] = (struct frame){.address = address - !interrupted, .place = place};
   return ++stack->depth == MAX_FRAMES ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 

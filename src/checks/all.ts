@@ -1,5 +1,6 @@
 // Each check, under its name.
 export { coherence } from "./coherence/check.ts";
+export { deadLocals } from "./dead-locals/check.ts";
 export { deadlock } from "./deadlock/check.ts";
 export { init } from "./init/check.ts";
 export { leaks } from "./leaks/check.ts";
@@ -8,5 +9,7 @@ export { memory } from "./memory/check.ts";
 export { misaligned } from "./misaligned/check.ts";
 export { numa } from "./numa/check.ts";
 export { races } from "./races/check.ts";
+export { sharedArrays } from "./shared-arrays/check.ts";
 export { streams } from "./streams/check.ts";
 export { waits } from "./waits/check.ts";
+export { wrappedDescriptors } from "./wrapped-descriptors/check.ts";

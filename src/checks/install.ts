@@ -15,7 +15,8 @@ export const DEFAULT_CHECKS = CHECK_NAMES.filter((name) => CHECKS.get(name)?.byD
 export function installChecks(machine: Machine): void {
   const { options } = machine.engine;
   for (const [name, check] of CHECKS) {
-    if (check.byDefault !== undefined && !machine.options.checks.has(name)) {
+    const names = [...(check.byDefault === undefined ? [] : [name]), ...(check.partOf ? [check.partOf] : [])];
+    if (names.length > 0 && !names.some((it) => machine.options.checks.has(it))) {
       check.unchecked?.(machine);
       continue;
     }

@@ -7,3 +7,5 @@ export function nameAddress(space: Space, allocation: Allocation | undefined, ad
   if (space === "global") return nameByte(allocation, address);
   return `offset ${address} of ${space === "lds" ? "the block's shared memory" : "the thread's private memory"}`;
 }
+
+export const PAST_TENSE = { read: "read", write: "wrote", atomic: "atomically updated", execute: "jumped to" };

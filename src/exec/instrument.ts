@@ -13,7 +13,7 @@ import type { LaunchState } from "./access/launch-state.ts";
 import type { Site } from "./access/site.ts";
 import type { LaneAccess } from "./lanes/lane-access.ts";
 import type { Primitives } from "./lanes/primitives.ts";
-import type { Launch } from "./launch.ts";
+import type { Launch, Region } from "./launch.ts";
 import type { RoutineBuilder, RoutineHooks, Shape, SiteRoutine } from "./routines/shape.ts";
 
 /** Bytes beside each group's LDS and each wave's private memory, or how far after those they lie. */
@@ -52,6 +52,9 @@ export interface Instrument {
   readonly shadowRules?: ShadowRules;
   /** It looks at any of a wave's registers in the middle of a step, so that none can be kept as rows. */
   readonly readsRegisters?: boolean;
+
+  /** Refuses a site a region that its launch may use, which makes its accesses there bad ones. */
+  forbids?(site: Site, region: Region): boolean;
 
   // Routines.
   /** Whether all lanes of such a step must take the slow path. */

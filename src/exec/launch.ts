@@ -64,6 +64,8 @@ export interface Region {
   hostVisible: boolean;
   /** The runtime's own memory, such as a hostcall buffer. The program's own synchronisation does not concern it. */
   internal?: boolean;
+  /** A buffer that the program's own allocator has cut from an allocation. */
+  isPart?: boolean;
   /** Set where the bytes are not in the arena but in this process, `remoteShift` further on. The offsets then only name them. */
   remotePid?: number;
   remoteShift?: number;

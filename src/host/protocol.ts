@@ -12,7 +12,7 @@ export const RING_BYTES = 2 ** 18;
 export const REPLY_BYTES = 64;
 export const ORDER_BYTES = 32;
 export const UPDATE_BYTES = 32;
-export const FRAME_BYTES = 24;
+export const FRAME_BYTES = 32;
 /** Where a sample's Python frames start. */
 export const SAMPLE_PYTHON = 8 + MAX_FRAMES * FRAME_BYTES;
 export const SAMPLE_BYTES = SAMPLE_PYTHON + 2 ** 14;

@@ -42,18 +42,20 @@ export class Stacks {
 
   private intern(sample: Uint32Array): HostStack {
     const [depth, pythonBytes] = sample;
-    // An address, a load bias and the address of a module's name for each.
-    const frames = sample.subarray(2, 2 + (Math.min(depth, MAX_FRAMES) * FRAME_BYTES) / 4);
+    const frames = Array.from({ length: Math.min(depth, MAX_FRAMES) }, (_, level) => {
+      const [address, bias, moduleName, place] = [0, 2, 4, 6].map((at) =>
+        wordAt(sample, 2 + (level * FRAME_BYTES) / 4 + at),
+      );
+      return { address, bias, moduleName, place };
+    });
     const python = this.python.intern(Buffer.from(sample.buffer, SAMPLE_PYTHON).subarray(0, pythonBytes));
-    const key = `${frames.join()} ${python.join()}`;
+    const key = `${frames.map(({ address, bias, moduleName }) => [address, bias, moduleName])} ${python.join()}`;
     let stack = this.byAddresses.get(key);
     if (!stack) {
       const addresses: CodeAddress[] = [];
-      for (let at = 0; at + FRAME_BYTES / 4 <= frames.length; at += FRAME_BYTES / 4) {
-        const bias = wordAt(frames, at + 2);
-        const binary = this.module(bias, wordAt(frames, at + 4));
-        if (binary && !binary.startsWith(`${NATIVE_FOLDER}/`))
-          addresses.push({ binary, address: wordAt(frames, at) - bias });
+      for (const { address, bias, moduleName } of frames) {
+        const binary = this.module(bias, moduleName);
+        if (binary && !binary.startsWith(`${NATIVE_FOLDER}/`)) addresses.push({ binary, address: address - bias });
       }
       stack = {
         id: ++stacksMade,
@@ -61,7 +63,7 @@ export class Stacks {
       };
       this.byAddresses.set(key, stack);
     }
-    return stack;
+    return { ...stack, returns: frames };
   }
 
   private module(bias: number, nameAddress: number): string | undefined {

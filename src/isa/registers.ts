@@ -2,6 +2,8 @@
 export const VCC = 106;
 export const TTMP0 = 108;
 export const M0 = 124;
+/** Ours, not the hardware's: the 0 that a shuffle gives for a lane that is off. */
+export const OFF_LANE = 125;
 export const EXEC = 126;
 /** Holds 0 or 1. */
 export const SCC = 128;

@@ -161,6 +161,18 @@ export interface WaitStep {
   left: Partial<Record<Counter, number>>;
 }
 
+/**
+ * Only announces that the next step takes each lane's value from lane `(addresses + offset) / 4`, within its aligned
+ * stretch of `reach` lanes, or from `OFF_LANE` if that lane is off.
+ */
+export interface ShuffleStep {
+  kind: "shuffle";
+  /** A vector register. */
+  addresses: number;
+  offset: number;
+  reach: number;
+}
+
 export const isAtomic = ({ operation }: Pick<MemoryStep, "operation">): boolean =>
   operation !== "load" && operation !== "store";
 
@@ -180,4 +192,4 @@ export type ControlStep =
   | { kind: "unsupported"; what: string };
 
 /** An instruction has at most four; one that does nothing here, such as s_nop, has none. */
-export type Step = ComputeStep | WholeWaveStep | MemoryStep | FenceStep | WaitStep | ControlStep;
+export type Step = ComputeStep | WholeWaveStep | MemoryStep | FenceStep | WaitStep | ShuffleStep | ControlStep;

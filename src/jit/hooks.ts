@@ -1,5 +1,5 @@
 // What the JIT leaves to others: memory steps, fences, and the rules of register shadow.
-import type { FenceStep, MemoryStep } from "../isa/step.ts";
+import type { FenceStep, MemoryStep, ShuffleStep } from "../isa/step.ts";
 import type { Code, WasmType } from "../wasm/code.ts";
 import type { FunctionBuilder, Local } from "../wasm/module.ts";
 import type { Graph } from "./graph.ts";
@@ -45,6 +45,8 @@ export interface ValueShadow {
 export interface ShadowRules {
   /** Gives the expressions for the shadow of any value in the graph. */
   derive(graph: Graph): (value: Node) => ValueShadow;
+  /** Code that may mark `OFF_LANE`, and leaves an i32 as `JitHooks.access` does. */
+  shuffle(step: ShuffleStep, site: HookSite): Code;
   /** Marked bits have decided a branch, in the given lanes. Both masks are halves of one lane mask. */
   decided(wave: number, offset: number, origin: number, lanesLow: number, lanesHigh: number): void;
 }

@@ -2,7 +2,7 @@
 import { decode } from "../isa/decode.ts";
 import type { Instruction, Target } from "../isa/instruction.ts";
 import { lift } from "../isa/lift.ts";
-import type { ComputeStep, ControlStep, FenceStep, MemoryStep, Step, WholeWaveStep } from "../isa/step.ts";
+import type { ComputeStep, ControlStep, FenceStep, MemoryStep, ShuffleStep, Step, WholeWaveStep } from "../isa/step.ts";
 import { Run } from "./run.ts";
 
 /** Long straight code is cut so that it can be spread over several functions. */
@@ -35,7 +35,7 @@ type Branch = Extract<ControlStep, { kind: "branch" }>;
 
 /** A step that is compiled by itself. */
 export interface LoneStep {
-  step: MemoryStep | WholeWaveStep | FenceStep;
+  step: MemoryStep | WholeWaveStep | FenceStep | ShuffleStep;
   offset: number;
   after: Place;
 }
@@ -111,7 +111,7 @@ interface Link {
 }
 
 const FINAL_STEPS = new Set(["end", "trap", "unsupported"]);
-const INLINE_STEPS = new Set(["compute", "memory", "whole-wave", "fence", "wait"]);
+const INLINE_STEPS = new Set(["compute", "memory", "whole-wave", "fence", "wait", "shuffle"]);
 const STEPS_PER_INSTRUCTION = 4;
 
 interface Lifted {
@@ -151,8 +151,9 @@ function linkInstruction(variant: Variant, place: Place, links: Map<Place, Link>
   });
 }
 
-/** A wave that starts tracking does so just after a step that fetched something. */
-const mayStartTracking = (step: Step): boolean => step.kind === "memory" && step.result !== undefined;
+/** A wave that starts tracking does so just after a step that fetched something, or is about to. */
+export const mayStartTracking = (step: Step): boolean =>
+  step.kind === "shuffle" || (step.kind === "memory" && step.result !== undefined);
 
 function explore(variant: Variant, start: Place, isKnown: (place: Place) => boolean) {
   const links = new Map<Place, Link>();
@@ -190,7 +191,7 @@ function buildBlock(
     block.exitOffset = offset;
     if (step?.kind === "compute" || (step?.kind === "branch" && step.condition))
       block.steps.push({ step, offset, place, instruction, earlier } as ArithmeticStep);
-    if (step?.kind === "memory" || step?.kind === "whole-wave" || step?.kind === "fence") {
+    if (step?.kind === "memory" || step?.kind === "whole-wave" || step?.kind === "fence" || step?.kind === "shuffle") {
       block.steps.push({ step, offset, after: next as Place });
     } else if (step && step.kind !== "compute" && step.kind !== "wait") {
       block.exit = step;

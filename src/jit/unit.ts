@@ -26,7 +26,7 @@ import { Frame, UNIT_SIGNATURE } from "./frame.ts";
 import type { HookSite } from "./hooks.ts";
 import { BLOCK_BITS, CALL_STACK_DEPTH, FIXED, Status, sgprOffset, WAVE } from "./layout.ts";
 import { emitProduct } from "./matrix/product.ts";
-import { type Block, type Item, type Place, positionOf, type Variant } from "./region.ts";
+import { type Block, type Item, mayStartTracking, type Place, positionOf, type Variant } from "./region.ts";
 import { Run } from "./run.ts";
 import { passTurnOn } from "./turn.ts";
 
@@ -144,8 +144,10 @@ export class UnitEmitter {
     this.frame.releaseTemporaries();
     if (step.kind === "fence") return environment.fence(step, site);
     if (step.kind === "whole-wave") return emitProduct(step, this.frame);
-    const startedTracking = environment.access(step, site);
-    return tracking || step.result === undefined ? drop(startedTracking) : when(startedTracking, onTracking);
+    const startedTracking =
+      step.kind === "memory" ? environment.access(step, site) : environment.shadowRules?.shuffle(step, site);
+    if (!startedTracking) return [];
+    return tracking || !mayStartTracking(step) ? drop(startedTracking) : when(startedTracking, onTracking);
   }
 
   protected emitExit({ exit, exitOffset, taken, next }: Block, condition: Code | undefined): Code {

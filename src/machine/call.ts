@@ -1,10 +1,18 @@
 import type { Frame, Site } from "../report/finding.ts";
 import type { HostThread } from "./process.ts";
 
+export interface ReturnAddress {
+  address: number;
+  /** Where the stack holds it. */
+  place: number;
+}
+
 /** Where the host stood. Whoever makes one interns it, and keeps raw addresses until `frames` is asked for. */
 export interface HostStack {
   /** Equal for equal stacks, and unique in the machine. */
   readonly id: number;
+  /** Innermost first, for a stack of native code. */
+  readonly returns?: readonly ReturnAddress[];
   /** Innermost first. Slow: for findings only. */
   frames(): Frame[];
 }

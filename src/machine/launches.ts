@@ -112,6 +112,7 @@ export class Launches implements EngineHost {
     if (task.kernel.code.unloaded) return this.refuseUnloaded(task, operation.call);
     try {
       const running = this.prepare(task, operation);
+      this.machine.events.emit("launching", running);
       return this.machine.engine.start(running.launch);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;

@@ -1,8 +1,9 @@
-import type { ComputedBytes } from "../exec/access/shadow.ts";
 import type { EngineEvent } from "../exec/launch.ts";
 import type { Call } from "./call.ts";
 import type { RunningLaunch } from "./launches.ts";
+import type { Allocation, Block } from "./memory/allocation.ts";
 import type { Misuse } from "./memory/misuse.ts";
+import type { Run } from "./memory/transfer.ts";
 import type { LoadedCode } from "./module.ts";
 import type { Operation, Touch } from "./operation.ts";
 import type { Context, Process } from "./process.ts";
@@ -15,13 +16,22 @@ export interface MachineEvents {
   contextReset: [context: Context, call: Call];
   /** A kernel is about to treat bytes as unwritten, which the host may have stored to directly. */
   unwrittenMet: [process: Process, address: number];
-  /** A copy has brought the host bytes, from `address` on, that were computed from unwritten ones. */
-  computedReachedHost: [call: Call, address: number, computed: ComputedBytes];
   codeLoaded: [code: LoadedCode, call: Call];
   /** Its launches may still be queued. */
   codeUnloading: [code: LoadedCode, call: Call];
+  /** A copy, or a fill, has stored a run of bytes. */
+  copied: [call: Call, to: Run, from: Run, bytes: number];
+  filled: [to: Run];
+  /** Code and variables have been loaded into the whole of a block. */
+  loaded: [block: Block];
+  /** Bytes of a block pass to a new owner, and hold what the last one left. */
+  handedOver: [block: Block, offset: number, bytes: number];
+  /** One view of a block is about to end, and others go on. */
+  viewEnding: [view: Allocation];
   submitted: [operation: Operation];
   started: [operation: Operation];
+  /** A kernel is about to go to the engine. A check may add to its `launch` what its instrument needs. */
+  launching: [launch: RunningLaunch];
   /** It has had a turn and needs more. */
   continued: [operation: Operation];
   /** Comes while `touches`, `execution` and `after` are still set. */

@@ -3,7 +3,6 @@ import type { Bundle, BundleEntry } from "../code/bundle.ts";
 import type { CodeObject, Kernel } from "../code/code-object.ts";
 import type { KernelArgument } from "../code/metadata.ts";
 import { bestMatch, formatTargetId } from "../code/target-id.ts";
-import { Shadow } from "../exec/access/shadow.ts";
 import { variantOf } from "../exec/code-cache.ts";
 import type { CodeImage } from "../exec/launch.ts";
 import { usesOfLoad } from "../flow/load-uses.ts";
@@ -75,9 +74,9 @@ export class LoadedCode {
     const address = space.place(size);
     const parts = imageParts(object);
     // An image starts written, but a kernel may leave in a variable what it computed from unwritten memory.
-    const tracksInit = machine.options.checks.has("init") && parts.some(({ variable }) => variable);
+    const tracksInit = parts.some(({ variable }) => variable);
     const block = machine.memory.create(size, context.device, tracksInit);
-    if (tracksInit) new Shadow(machine.arena).define(block.offset, size);
+    machine.events.emit("loaded", block);
     this.parts = parts.map(({ low, high, writable, variable }) =>
       space.expose(call, block, {
         kind: variable ? "variable" : "runtime",

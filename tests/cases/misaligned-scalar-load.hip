@@ -1,6 +1,6 @@
 // A scale is stored after a two-byte header, and all lanes read it with a load that ignores the address's low bits.
 // expect: misaligned
-// levels: -O2
+// needs: optimised
 #include "case.h"
 
 __global__ void apply(const int* __restrict__ scale, int* __restrict__ out) {

@@ -21,7 +21,7 @@ const arena = new Arena();
 new WaveStarter(arena);
 const PLANE_BYTES = vgprOffset(KEPT_REGISTERS + 2);
 const [wave, bits, origins] = [0, 1, 2].map(() => arena.requireLocal(PLANE_BYTES));
-const shadowRules = { derive: deriveDefinedness, decided() {} };
+const shadowRules = { derive: deriveDefinedness, shuffle: () => [], decided() {} };
 const environment = createEnvironment(arena, { access: () => [], fence: () => [], shadowRules });
 
 const planeAt = (base) => ({

@@ -1,8 +1,10 @@
-// The `init` check. Kernels and copies follow unwritten bits by themselves; this remembers which loads brought them
-// into registers, and turns their uses into findings.
+// The `init` check. Each bit of memory and of a register is written or not. Device memory, LDS and private memory start
+// unwritten, as does what a shuffle takes from a lane that is off. Copies, loads and stores pass that on (host-side.ts,
+// lanes.ts), and so does arithmetic, as far as the bit can change the result (definedness.ts). It is an error when such a
+// bit decides an address or a branch, or when something computed from one reaches the host.
+// This file remembers which loads brought unwritten bits into registers, and turns their uses into findings.
 
 import { byteCount } from "../../base/text.ts";
-import type { ComputedBytes } from "../../exec/access/shadow.ts";
 import { type Call, callSite } from "../../machine/call.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
@@ -13,7 +15,9 @@ import type { Finding, Site } from "../../report/finding.ts";
 import type { Check } from "../check.ts";
 import { nameAddress } from "../places.ts";
 import { ORIGINS_FOR_EACH_LOAD, type UnwrittenLoad, type UnwrittenUse } from "./events.ts";
+import { followHostSide } from "./host-side.ts";
 import { InitInstrument } from "./instrument.ts";
+import type { ComputedBytes } from "./shadow.ts";
 
 /** Most loads of unwritten bytes are harmless, and a long run makes any number of them. */
 const REMEMBERED_LOADS = 4096;
@@ -33,9 +37,13 @@ const HELP: Record<UnwrittenLoad["space"], string> = {
   global: "new device memory holds arbitrary bytes. Fill it (hipMemset), or keep threads to the part that was written.",
   lds: "__shared__ memory holds arbitrary bytes in every block. Write it, then __syncthreads(), before reading it.",
   private: "local variables and arrays hold arbitrary bytes. Give them a value before reading them.",
+  lanes:
+    "shuffle before the branch or the early return, so that all lanes take part. In a block that does not fill its last wave, give the shuffle a width or ignore the missing lanes.",
 };
 const POOL_HELP =
   "pool memory holds what its last user left. Fill it (hipMemsetAsync), or keep threads to the part that was written.";
+
+const asUse = (site: Site): Site => (site.role === "launch" ? site : { ...site, role: "use", label: "used" });
 
 class InitCheck {
   private readonly loads: Load[] = [];
@@ -102,6 +110,17 @@ class InitCheck {
     const load = this.loads.find((it) => origin <= it.origin && origin > it.origin - ORIGINS_FOR_EACH_LOAD);
     if (!load) return { message: `${what} memory that was never written`, sites: leading, help: HELP.global };
     const { launch, place, allocation, space } = load;
+    if (space === "lanes") {
+      return {
+        message: `${what} a value shuffled from a lane that was switched off or never launched`,
+        sites: [
+          launch.siteAt(place, "access", `from lane ${load.addresses[0]}`),
+          ...leading.map(asUse),
+          ...(launch === user ? [] : [launch.launchSite()]),
+        ],
+        help: HELP.lanes,
+      };
+    }
     const exact = load.addresses.at(load.origin - origin);
     const source =
       exact === undefined
@@ -125,9 +144,9 @@ class InitCheck {
 
 function listen(machine: Machine): void {
   const check = new InitCheck(machine);
+  followHostSide(machine, (call, address, computed) => check.reachedHost(call, address, computed));
   machine.events
     .on("processEnded", () => machine.findings.release())
-    .on("computedReachedHost", (call, address, computed) => check.reachedHost(call, address, computed))
     .on("kernelEvent", (event, launch) => {
       if (event.type === "unwritten-load") check.loaded(event, launch);
       if (event.type === "unwritten-use") check.used(event, launch);

@@ -7,7 +7,8 @@ export const ORIGINS_FOR_EACH_LOAD = 1 + 64 * 4;
 export interface UnwrittenLoad {
   type: "unwritten-load";
   place: DevicePlace;
-  space: Space;
+  /** For a shuffle "lanes", and then an address is a lane's number. */
+  space: Space | "lanes";
   /**
    * `origin - n` names the byte at `addresses[n]`, so that where origins merge the lowest lane's wins. The last of its
    * `ORIGINS_FOR_EACH_LOAD` stands for what the instruction loads from this block later on.

@@ -1,7 +1,7 @@
 // Joins the check's parts to the engine's hooks, and keeps the shadow of LDS and private memory.
+
 import type { LaunchState } from "../../exec/access/launch-state.ts";
 import { setLong } from "../../exec/access/layout.ts";
-import { Shadow } from "../../exec/access/shadow.ts";
 import { WRITTEN } from "../../exec/access/shadow-words.ts";
 import { privateRowsBytes, type Site } from "../../exec/access/site.ts";
 import type { Instrument, Storage, Workbench } from "../../exec/instrument.ts";
@@ -21,6 +21,8 @@ import { SHADOW_AT, WRITTEN_LDS } from "./layout.ts";
 import { Movers } from "./movers.ts";
 import { Origins } from "./origins.ts";
 import { InitRoutineCode, writtenLds } from "./routine-code.ts";
+import { Shadow } from "./shadow.ts";
+import { Shuffles } from "./shuffles.ts";
 import { WrittenWindows } from "./written-windows.ts";
 
 /** Shadow comes in multiples of this. */
@@ -40,11 +42,13 @@ export class InitInstrument implements Instrument {
   private readonly movers: Movers;
   private readonly lanes: InitLanes;
   private readonly windows: WrittenWindows;
+  private readonly shuffles: Shuffles;
   private state!: LaunchState;
 
   constructor(private readonly bench: Workbench) {
     const shadow = new Shadow(bench.arena);
     this.origins = new Origins(bench);
+    this.shuffles = new Shuffles(bench, (...place) => this.origins.ofShuffle(this.state, ...place));
     this.movers = new Movers(bench);
     this.lanes = new InitLanes(bench, shadow, this.origins, this.movers);
     this.windows = new WrittenWindows(bench, shadow);
@@ -52,6 +56,7 @@ export class InitInstrument implements Instrument {
 
   readonly shadowRules: ShadowRules = {
     derive: deriveDefinedness,
+    shuffle: (step, at) => this.shuffles.emit(step, at),
     decided: (wave, offset, origin, low, high) => {
       for (let lane = 0; lane < 64; lane++) {
         if (((lane < 32 ? low : high) >>> lane) & 1)

@@ -54,13 +54,29 @@ export class Origins {
       this.history = this.historyOf(state, block * 2 ** 26 + site.offset);
       this.historyBlock = block;
       if (this.history.executions++ < EXACT_EXECUTIONS) {
-        const count = ORIGINS_FOR_EACH_LOAD;
-        const origin = count + ((Atomics.add(this.words, SHARED_WORD.nextOrigin / 4, count) >>> 0) % 2 ** 30);
+        const origin = this.takeOrigins();
         this.event = { type: "unwritten-load", place: access.place(), space, origin, addresses: [] };
-        this.history.sharedOrigin = origin - count + 1;
+        this.history.sharedOrigin = origin - ORIGINS_FOR_EACH_LOAD + 1;
       }
     }
     return this.event ? this.event.origin - this.event.addresses.push(address) + 1 : this.history.sharedOrigin;
+  }
+
+  /** Names a shuffle that reads a lane which is off, as it first did so in this launch. */
+  ofShuffle(state: LaunchState, wave: number, instruction: number, lane: number, source: number): number {
+    const history = this.historyOf(state, instruction);
+    if (history.executions++ === 0) {
+      const place = this.services.placeOf(wave, instruction, lane);
+      history.sharedOrigin = this.takeOrigins();
+      this.services.emit({
+        type: "unwritten-load",
+        place,
+        space: "lanes",
+        origin: history.sharedOrigin,
+        addresses: [source],
+      });
+    }
+    return history.sharedOrigin;
   }
 
   /** For a compare-and-swap that expected the very bits that nobody wrote: its loop's branch tests only the hardware. */
@@ -117,6 +133,12 @@ export class Origins {
       threads: 0,
     }));
     tally.count(wave, lane);
+  }
+
+  /** Returns the highest. */
+  private takeOrigins(): number {
+    const count = ORIGINS_FOR_EACH_LOAD;
+    return count + ((Atomics.add(this.words, SHARED_WORD.nextOrigin / 4, count) >>> 0) % 2 ** 30);
   }
 
   private historyOf(state: LaunchState, key: number): LoadHistory {

@@ -1,11 +1,11 @@
 // Learns how much of the start of each region is written, so that loads there need no look at the shadow.
 import { getLong, SITE, setLong } from "../../exec/access/layout.ts";
-import type { Shadow } from "../../exec/access/shadow.ts";
 import type { Site } from "../../exec/access/site.ts";
 import { SHARED_WORD } from "../../exec/access/tables.ts";
 import type { Workbench } from "../../exec/instrument.ts";
 import type { Region } from "../../exec/launch.ts";
 import { SITE_STATE } from "./layout.ts";
+import type { Shadow } from "./shadow.ts";
 
 /** After this many steps that test the shadow, as many bytes again as are known to be written are looked at. */
 const PATIENCE = 64;

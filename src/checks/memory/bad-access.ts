@@ -8,10 +8,11 @@ import { diagnoseNow, explainAddress } from "../../machine/memory/bad-address.ts
 import { type Diagnosis, nearest } from "../../machine/memory/diagnose.ts";
 import type { Misuse } from "../../machine/memory/misuse.ts";
 import { momentOf } from "../../machine/memory/parts.ts";
+import { nameSpan } from "../../machine/memory/span.ts";
+import { PAST_TENSE } from "../places.ts";
 import { explainDenial } from "./denial.ts";
-import { argumentWords, traceAddress } from "./provenance.ts";
+import { argumentWords, traceAddress, traceToPart } from "./provenance.ts";
 
-const VERBS = { read: "read", write: "wrote", atomic: "atomically updated", execute: "jumped to" };
 /** A 32-bit index of large elements. */
 const INDEX_REACH = 2 ** 40;
 /** An address this near to an allocation came from it, whatever else the kernel was given. */
@@ -19,7 +20,7 @@ const CERTAIN_REACH = 2 ** 20;
 
 export function explainBadAccess(event: BadAccess, launch: RunningLaunch): Misuse {
   const { process, context } = launch.operation.stream;
-  const subject = `GPU ${context.ordinal} ${VERBS[event.access]}`;
+  const subject = `GPU ${context.ordinal} ${PAST_TENSE[event.access]}`;
   const { address, bytes } = event;
   if (event.space !== "global") return explainSegment(event, launch, subject);
   if (event.access === "execute") {
@@ -48,6 +49,9 @@ function blame(event: BadAccess, launch: RunningLaunch): Diagnosis<Allocation> &
     const pointers = [...hints.map(Number), ...argumentWords(launch)];
     const part = process.space.parts.diagnose(near.span, at, bytes, moment, pointers);
     if (part.type !== "inside") return part;
+    const origin = traceToPart(event, launch);
+    const notes = [`these bytes belong to another buffer, ${nameSpan(part.span)}`];
+    if (origin && origin.low !== part.span.low) return { type: "outside", span: origin, notes };
   }
   if (near.type === "outside" && near.span.kind === "variable") {
     // Variables lie close together, so the nearest need not be the one that was indexed.

@@ -8,7 +8,9 @@ import type { Machine } from "../../machine/machine.ts";
 import type { Misuse } from "../../machine/memory/misuse.ts";
 import { inDeviceWindow } from "../../machine/memory/placement.ts";
 import type { Check } from "../check.ts";
+import { explainArguments } from "./arguments.ts";
 import { explainBadAccess } from "./bad-access.ts";
+import { Neighbours } from "./neighbours.ts";
 import { tellStory } from "./story.ts";
 
 function listen({ events, findings }: Machine): void {
@@ -36,13 +38,12 @@ function listen({ events, findings }: Machine): void {
       place: launch.placeKey(event.place),
       process,
       count: event.threads,
-      describe: () => ({
-        ...tellStory(process, misuse, [
-          launch.siteAt(event.place, "access", byteCount(event.bytes)),
-          launch.launchSite(),
-        ]),
-        kernel: launch.kernelName,
-      }),
+      describe: () => {
+        const sites = [launch.siteAt(event.place, "access", byteCount(event.bytes)), launch.launchSite()];
+        const story = tellStory(process, misuse, sites);
+        const notes = [...(story.notes ?? []), ...explainArguments(launch, event.place)];
+        return { ...story, notes: notes.length > 0 ? notes : undefined, kernel: launch.kernelName };
+      },
     });
   };
   events.on("kernelEvent", (event, launch) => event.type === "bad-access" && reportAccess(event, launch));
@@ -58,4 +59,9 @@ function noteFaults({ events, options }: Machine): void {
   });
 }
 
-export const memory = { byDefault: true, listen, unchecked: noteFaults } satisfies Check;
+export const memory = {
+  byDefault: true,
+  listen,
+  unchecked: noteFaults,
+  instrument: (bench) => new Neighbours(bench),
+} satisfies Check;

@@ -1,15 +1,16 @@
 // Which of a kernel's arguments a wild address was made from.
 
 import { hex } from "../../base/text.ts";
-import { variantOf } from "../../exec/code-cache.ts";
-import { readKernelDescriptor } from "../../exec/kernel-descriptor.ts";
 import type { BadAccess } from "../../exec/launch.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Allocation } from "../../machine/memory/allocation.ts";
 import { diagnoseNow } from "../../machine/memory/bad-address.ts";
 import { nearest } from "../../machine/memory/diagnose.ts";
+import { momentOf } from "../../machine/memory/parts.ts";
 import { sizeOf } from "../../machine/memory/span.ts";
-import { PointerFlow } from "./pointer-flow.ts";
+import { kernelCodeOf } from "../kernel-code.ts";
+import { argumentAt } from "./arguments.ts";
+import { findBases } from "./pointer-flow.ts";
 
 export interface Provenance {
   span: Allocation;
@@ -54,18 +55,16 @@ function pointersOf(launch: RunningLaunch): Pointer[] {
   });
 }
 
-const flows = new WeakMap<object, Map<string, PointerFlow>>();
+const knownBases = new WeakMap<object, Map<string, Map<number, number[]>>>();
 
-function flowOf({ launch, task, operation }: RunningLaunch, pointers: number[]): PointerFlow {
-  const known = flows.get(task.kernel) ?? new Map<string, PointerFlow>();
-  let flow = known.get(pointers.join());
-  if (!flow) {
-    const variant = variantOf(operation.stream.process.machine.arena, launch.image, 64, false);
-    const descriptor = readKernelDescriptor(variant.code, launch.descriptor, variant.target);
-    flow = new PointerFlow({ ...variant, waveSize: descriptor.waveSize }, descriptor, pointers);
-    flows.set(task.kernel, known.set(pointers.join(), flow));
-  }
-  return flow;
+/** Those of the pointers that the instruction adds an offset to, as far as the code shows. */
+function basesAt({ launch, task, operation }: RunningLaunch, pointers: Pointer[], instruction: number): Pointer[] {
+  const offsets = pointers.map(({ offset }) => offset);
+  const known = knownBases.get(task.kernel) ?? new Map<string, Map<number, number[]>>();
+  const bases =
+    known.get(offsets.join()) ?? findBases(kernelCodeOf(operation.stream.process.machine.arena, launch), offsets);
+  knownBases.set(task.kernel, known.set(offsets.join(), bases));
+  return pointers.filter(({ offset }) => bases.get(instruction)?.includes(offset));
 }
 
 /** How many strides lead from a place in the pointer's allocation to the address, if some number of them does. */
@@ -92,19 +91,13 @@ function findStride(launch: RunningLaunch, bases: Pointer[], pointers: Pointer[]
   return matches.sort((a, b) => apart(a) - apart(b)).at(0);
 }
 
-function nameField({ argumentLayout }: RunningLaunch, { offset }: Field): string {
-  const index = argumentLayout.findLastIndex((argument) => argument.offset <= offset);
-  const { offset: start, size } = argumentLayout[index];
-  return `${size > 8 ? `byte ${offset - start} of ` : ""}argument ${index + 1}`;
-}
+const nameField = (launch: RunningLaunch, { offset }: Field): string | undefined => argumentAt(launch, offset, 8)?.name;
 
 /** The code shows the pointer if that stays in registers; failing that, a huge stride among the arguments can. */
 export function traceAddress({ address, place }: BadAccess, launch: RunningLaunch): Provenance | undefined {
   const pointers = pointersOf(launch);
   if (pointers.length === 0) return undefined;
-  const offsets = pointers.map(({ offset }) => offset);
-  const traced = flowOf(launch, offsets).basesAt(place.stack[0]);
-  const bases = pointers.filter(({ offset }) => traced.includes(offset));
+  const bases = basesAt(launch, pointers, place.stack[0]);
 
   const strided = findStride(launch, bases.length > 0 ? bases : pointers, pointers, address);
   if (strided) {
@@ -122,4 +115,15 @@ export function traceAddress({ address, place }: BadAccess, launch: RunningLaunc
   );
   const pointer = bases.find((base) => base.span === span);
   return pointer && { span: pointer.span, note: `the pointer came from ${nameField(launch, pointer)}` };
+}
+
+/** The marked buffer that the code shows an address to have been made from. */
+export function traceToPart({ address, place }: BadAccess, launch: RunningLaunch): Allocation | undefined {
+  const { parts } = launch.operation.stream.process.space;
+  const bases = basesAt(launch, pointersOf(launch), place.stack[0]);
+  const origin = nearest(
+    bases.map(({ value }) => parts.at(Number(value), momentOf(launch.operation))),
+    Number(address),
+  );
+  return origin && { ...origin, ended: undefined };
 }

@@ -74,4 +74,4 @@ function listen({ events, findings }: Machine): void {
   });
 }
 
-export const misaligned = { byDefault: true, listen, instrument: () => ({ touch }) } satisfies Check;
+export const misaligned = { byDefault: true, partOf: "memory", listen, instrument: () => ({ touch }) } satisfies Check;

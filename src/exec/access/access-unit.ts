@@ -7,7 +7,6 @@ import { WAVE } from "../../jit/layout.ts";
 import type { Code } from "../../wasm/code.ts";
 import { memory } from "../../wasm/ops.ts";
 import type { Instrument, InstrumentMaker, Storage, Workbench } from "../instrument.ts";
-import { DESCRIPTOR, RANGE } from "../lanes/addresses.ts";
 import { Primitives } from "../lanes/primitives.ts";
 import { SlowPath } from "../lanes/slow-path.ts";
 import type { Launch } from "../launch.ts";
@@ -17,7 +16,7 @@ import type { Helpers } from "../routines/shape.ts";
 import { SmallSet } from "../small-set.ts";
 import type { AccessServices } from "./contract.ts";
 import { LaunchState } from "./launch-state.ts";
-import { ENTERED, SHARED_BIAS, setLong } from "./layout.ts";
+import { GENERATION, SHARED_BIAS, setLong } from "./layout.ts";
 import { privateRowsBytes, Sites, spreadAddress } from "./site.ts";
 import { Windows } from "./windows.ts";
 
@@ -133,8 +132,7 @@ export class AccessUnit implements JitHooks {
   private describe({ launch, waveSize }: LaunchState): void {
     const generation = targetNamed(launch.image.target)?.generation ?? 9;
     this.places = this.layOut(launch, waveSize);
-    this.words[ENTERED.rawBufferBits / 4] = generation >= 10 ? RANGE.raw << DESCRIPTOR.rangeShift : 0;
-    this.words[ENTERED.swizzleBits / 4] = generation >= 11 ? DESCRIPTOR.swizzleBit >> 1 : DESCRIPTOR.swizzleBit;
+    this.words[GENERATION / 4] = generation;
   }
 
   private helpers(): Helpers {

@@ -4,13 +4,8 @@
 import { FIXED, GROUP, WAVE } from "../../jit/layout.ts";
 import { alignUp } from "../range-allocator.ts";
 
-/** Facts about the launch that has been entered. */
-export const ENTERED = {
-  /** i32: the bits that must be set in a buffer descriptor's last word if its range counts bytes. */
-  rawBufferBits: FIXED.access,
-  /** i32: the bits of its second word that ask for a swizzle. */
-  swizzleBits: FIXED.access + 4,
-} as const;
+/** i32: that of the GPU whose launch has been entered. */
+export const GENERATION = FIXED.access;
 
 /** As in `Arena`. Code loads it, since V8 compiles equal modules once for all threads. */
 export const SHARED_BIAS = FIXED.access + 136;

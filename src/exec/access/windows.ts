@@ -36,6 +36,7 @@ export class Windows {
     const { entry, step } = site;
     const region = this.state?.regionAt(address);
     if (!region || region.remotePid !== undefined || (step.operation !== "load" && !region.writable)) return false;
+    if (instruments.some((instrument) => instrument.forbids?.(site, region))) return false;
     const offset = region.offset + (address - region.low);
     let start = region.offset;
     let end = start + (region.high - region.low);

@@ -1,24 +1,10 @@
 // Works out where each lane of a memory step points, for the slow path.
+import { ON_NUMBERS, RANGE, readDescriptor } from "../../isa/memory/buffer-descriptor.ts";
 import { LDS_APERTURE, PRIVATE_APERTURE } from "../../isa/registers.ts";
 import type { MemoryStep } from "../../isa/step.ts";
 import { sgprOffset, vgprOffset } from "../../jit/layout.ts";
-import { ENTERED, getLong } from "../access/layout.ts";
+import { GENERATION, getLong } from "../access/layout.ts";
 import type { Space } from "../launch.ts";
-
-/** Fields of a buffer descriptor's second and last words. */
-export const DESCRIPTOR = {
-  baseHighMask: 0xffff,
-  strideShift: 16,
-  strideMask: 0x3fff,
-  swizzleBit: 1 << 31,
-  addLaneBit: 1 << 23,
-  rangeShift: 28,
-  /** With a data format of 0, a descriptor is unbound: nothing is in its range. */
-  formatBits: 0x7f << 12,
-  gfx9FormatBits: 0xf << 15,
-} as const;
-/** From gfx10 on, two bits choose what is tested against the range. */
-export const RANGE = { indexAndOffset: 0, index: 1, none: 2, raw: 3 } as const;
 
 export class LaneAddress {
   space: Space = "global";
@@ -67,42 +53,45 @@ export class LaneAddress {
     return BigInt.asUintN(64, sum);
   }
 
+  /** For a step with a descriptor. */
+  bufferOf({ descriptor }: MemoryStep, wave: number, scalarOffset: number, waveSize: number) {
+    const { words } = this;
+    const at = (wave + sgprOffset(descriptor?.index ?? 0)) / 4;
+    const use = {
+      generation: words[GENERATION / 4],
+      scalarOffset,
+      hasIndex: descriptor?.recordIndex !== undefined,
+      waveSize,
+    };
+    const read = readDescriptor(ON_NUMBERS, [words[at], words[at + 1], words[at + 2], words[at + 3]], use);
+    return { read, base: read.baseHigh * 2 ** 32 + (read.baseLow >>> 0), records: read.records >>> 0 };
+  }
+
   private locateInBuffer(
-    { descriptor, bytes, indivisible }: MemoryStep,
+    step: MemoryStep,
     wave: number,
     lane: number,
     waveSize: number,
     offset: number,
     scalar: number,
   ): string | undefined {
-    if (!descriptor) return "a buffer access without a descriptor";
-    const { words } = this;
-    const at = (wave + sgprOffset(descriptor.index)) / 4;
-    if (words[at + 3] & DESCRIPTOR.addLaneBit) {
-      // The scratch descriptor. Its base starts at 0, and scalar offsets count the bytes of all lanes.
-      if (!(words[at + 1] & DESCRIPTOR.swizzleBit)) return "a buffer that adds the lane's number without a swizzle";
-      if (words[at + 1] & DESCRIPTOR.baseHighMask) return "a swizzled buffer that is not private memory";
+    const { descriptor, bytes, indivisible } = step;
+    const { read, base, records } = this.bufferOf(step, wave, scalar, waveSize);
+    if (read.isScratch) {
       this.space = "private";
-      this.address = (Math.floor(((words[at] + scalar) | 0) / waveSize) + offset) >>> 0;
+      this.address = (read.scratchOffset + offset) >>> 0;
       return undefined;
     }
-    if (words[at + 1] & words[ENTERED.swizzleBits / 4]) return "a swizzled buffer that is not private memory";
-
-    const isGfx9 = words[ENTERED.rawBufferBits / 4] === 0;
-    const stride = (words[at + 1] >>> DESCRIPTOR.strideShift) & DESCRIPTOR.strideMask;
-    const records =
-      words[at + 3] & (isGfx9 ? DESCRIPTOR.gfx9FormatBits : DESCRIPTOR.formatBits) ? words[at + 2] >>> 0 : 0;
-    const { recordIndex } = descriptor;
-    const index = recordIndex === undefined ? 0 : words[(wave + vgprOffset(recordIndex)) / 4 + lane] >>> 0;
-    let range = (words[at + 3] >>> DESCRIPTOR.rangeShift) & 3;
-    if (isGfx9) range = stride > 0 && recordIndex !== undefined ? RANGE.index : RANGE.raw;
+    if (!read.isLinear) return "a buffer that is swizzled or adds the lane's number, and is not private memory";
+    const { range, stride } = read;
+    const recordIndex = descriptor?.recordIndex;
+    const index = recordIndex === undefined ? 0 : this.words[(wave + vgprOffset(recordIndex)) / 4 + lane] >>> 0;
     let room: number;
     if (range === RANGE.raw) room = records - scalar - offset;
     else if (range === RANGE.none) room = records > 0 ? bytes : 0;
     else room = index >= records ? 0 : range === RANGE.index ? bytes : stride - offset;
     if (room < this.bytes) this.bytes = indivisible ? 0 : Math.max(room - (room % Math.min(bytes, 4)), 0);
     this.space = "global";
-    const base = (words[at + 1] & DESCRIPTOR.baseHighMask) * 2 ** 32 + (words[at] >>> 0);
     this.address = base + scalar + stride * index + offset;
     return undefined;
   }

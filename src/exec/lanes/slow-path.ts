@@ -68,7 +68,8 @@ export class SlowPath {
     for (const instrument of this.beginners) instrument.beginLane(access);
     if (unsupported) this.refuse(unsupported);
     else if (access.bytes > 0) {
-      const done = (access.translate(state, step, wave, lane) || this.admitLastDword()) && this.transfer();
+      const done =
+        (access.translate(state, step, wave, lane) || this.admitLastDword()) && !this.isForbidden() && this.transfer();
       if (!done && !access.astray && !this.zeroReads.isMeant(access)) access.report(access.space, this.badAccess);
     }
     for (const instrument of this.enders) instrument.endLane(access);
@@ -96,6 +97,11 @@ export class SlowPath {
     if (step.operation !== "load") access.bytes = step.bytes;
     this.overhang = 4 - inside;
     return found;
+  }
+
+  private isForbidden(): boolean {
+    const { site, region } = this.access;
+    return region !== undefined && this.instruments.some((instrument) => instrument.forbids?.(site, region));
   }
 
   private transfer(): boolean {

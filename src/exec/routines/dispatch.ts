@@ -1,12 +1,13 @@
 // Routines that sort a step's lanes among other routines.
+
+import { RANGE, readDescriptor } from "../../isa/memory/buffer-descriptor.ts";
 import { LDS_APERTURE, PRIVATE_APERTURE } from "../../isa/registers.ts";
 import { isAtomic } from "../../isa/step.ts";
 import { VGPR_BYTES, WAVE } from "../../jit/layout.ts";
 import { type Code, I32, I64, ret, select, V128, when } from "../../wasm/code.ts";
-import { i32, i32x4, i64, v128 } from "../../wasm/ops.ts";
-import { ENTERED, SITE } from "../access/layout.ts";
+import { i32, i32x4, i64, joined, v128 } from "../../wasm/ops.ts";
+import { GENERATION, SITE } from "../access/layout.ts";
 import { wordsOf } from "../access/site.ts";
-import { DESCRIPTOR } from "../lanes/addresses.ts";
 import { isNonzero, lanesWhere, long, type RoutineBuilder, times } from "./shape.ts";
 
 export const slowRoutine = (routine: RoutineBuilder): Code => [
@@ -42,28 +43,25 @@ export function bufferRoutine(routine: RoutineBuilder): Code {
   const { fn, lanes, refused, shape, base, wave, site } = routine;
   const [descriptor, room, addresses] = times(3, () => fn.local(I64));
   const limit = fn.local(V128);
-  const word = (index: number): Code => i32.load(descriptor.get, 4 * index);
-  const has = (index: number, bits: number): Code => i32.eq(i32.and(word(index), i32.const(bits)), i32.const(bits));
-  const swizzled = i32.and(word(1), i32.load(ENTERED.swizzleBits));
-  const hasNoBase = i32.eqz(i32.and(word(1), i32.const(DESCRIPTOR.baseHighMask)));
+  const words = times(4, (index) => i32.load(descriptor.get, 4 * index));
+  const use = {
+    generation: i32.load(GENERATION),
+    scalarOffset: i32.wrap(base),
+    hasIndex: false,
+    waveSize: shape.waveSize,
+  };
+  const read = readDescriptor<Code>({ ...i32, select }, words, use);
   const offset = i64.load32U(site, SITE.offset);
-  const rawBits = i32.load(ENTERED.rawBufferBits);
-  const formatBits = select(rawBits, i32.const(DESCRIPTOR.formatBits), i32.const(DESCRIPTOR.gfx9FormatBits));
-  const isRaw = i32.and(
-    i32.eqz(i32.or(swizzled, i32.eqz(i32.and(word(3), formatBits)))),
-    i32.eq(i32.and(word(3), i32.or(rawBits, i32.const(DESCRIPTOR.addLaneBit))), rawBits),
-  );
-  // The scratch descriptor's base and the scalar offset count the bytes of all lanes.
-  const frame = i32.shrS(i32.add(word(0), i32.wrap(base)), i32.const(Math.log2(shape.waveSize)));
-  const start = i64.and(i64.load(descriptor.get), long(2 ** 48 - 1));
+  const isRaw = i32.and(read.isLinear, i32.eq(read.range, i32.const(RANGE.raw)));
+  const start = joined(i64.extendU(read.baseLow), i64.extendU(read.baseHigh));
   const inRange = lanesWhere(routine, (at) => i32x4.leU(v128.load(addresses.get, at), limit.get));
   return [
     descriptor.set(i64.add(wave, i64.load32U(site, SITE.descriptor))),
     when(
-      i32.and(i32.and(has(1, DESCRIPTOR.swizzleBit), has(3, DESCRIPTOR.addLaneBit)), hasNoBase),
-      ret(routine.delegate({ space: "private" }, lanes.get, i64.add(i64.extendS(frame), offset))),
+      read.isScratch,
+      ret(routine.delegate({ space: "private" }, lanes.get, i64.add(i64.extendS(read.scratchOffset), offset))),
     ),
-    room.set(i64.sub(i64.extendU(word(2)), i64.add(i64.add(base, offset), long(shape.bytes)))),
+    room.set(i64.sub(i64.extendU(read.records), i64.add(i64.add(base, offset), long(shape.bytes)))),
     refused.set(lanes.get),
     when(i32.and(isRaw, i64.geS(room.get, long(0))), [
       addresses.set(routine.register("addresses")),

@@ -1,5 +1,7 @@
 // The LDS instructions that only move values between lanes.
+
 import type { Instruction } from "../instruction.ts";
+import { OFF_LANE } from "../registers.ts";
 import { isLaneActive } from "../semantics/dpp.ts";
 import type { LiftContext, Step, Wave } from "../step.ts";
 import { i32, lookup, type Value } from "../value.ts";
@@ -17,10 +19,12 @@ export function liftPermute({ mnemonic, operands, modifiers }: Instruction, cont
     const lane = byteAddress.add(offset).shrU(2);
     return reach === waveSize ? lane.and(reach - 1) : lane.and(reach - 1).or(from.and(reach));
   };
+  // What `__shfl` compiles to, which leaves the value of a lane that is off undefined.
+  const isShuffle = mnemonic === "ds_bpermute_b32";
   const fetch = (wave: Wave, register: number, lane: Value): Value =>
     mnemonic.includes("_fi_")
       ? wave.vgprOfLane(register, lane)
-      : isLaneActive(wave, context, lane).select(wave.vgprOfLane(register, lane), 0);
+      : isLaneActive(wave, context, lane).select(wave.vgprOfLane(register, lane), isShuffle ? wave.sgpr(OFF_LANE) : 0);
 
   const moved = (wave: Wave): Value => {
     if (mnemonic === "ds_swizzle_b32") return fetch(wave, address, lookup(swizzleTable(offset), wave.laneId()));
@@ -37,7 +41,8 @@ export function liftPermute({ mnemonic, operands, modifiers }: Instruction, cont
     }
     return received;
   };
-  return [compute((wave) => wave.setVgpr(result, moved(wave)))];
+  const move = compute((wave) => wave.setVgpr(result, moved(wave)));
+  return isShuffle ? [{ kind: "shuffle", addresses: address, offset, reach }, move] : [move];
 }
 
 function swizzleTable(pattern: number): Int32Array {

@@ -67,6 +67,7 @@ function planItem(item: Item, registers: Registers, merged: bigint, planner: Pla
   if (item instanceof Run) return item.indexes("vgpr") ? undefined : new RowRun(item, registers, merged, planner);
   const { step } = item;
   if (step.kind === "memory" && step.space !== "scalar") return planAccess(step, registers, merged, planner);
+  if (step.kind === "shuffle") return { spreads: registers.spread([step.addresses]), merges: [] };
   if (step.kind !== "whole-wave") return { spreads: [], merges: [] };
   const spreads = registers.spread(allOf([...step.reads, ...step.writes]));
   for (const index of allOf(step.writes)) registers.putInLanes(index);

@@ -1,7 +1,5 @@
 import type { EventEmitter } from "node:events";
-import { HOST_WRITE_WINDOW } from "../../exec/launch.ts";
 import type { MachineEvents } from "../machine-events.ts";
-import { adoptHostStores } from "./host-view/stores.ts";
 
 /** What the rest of the machine sets off in memory. */
 export function followEvents(events: EventEmitter<MachineEvents>): void {
@@ -14,17 +12,5 @@ export function followEvents(events: EventEmitter<MachineEvents>): void {
   });
   events.on("observed", (_operations, { name, thread }) => {
     if (name.endsWith("Synchronize")) thread.process.space.pools.trimToThresholds();
-  });
-  events.on("unwrittenMet", ({ space }, address) => {
-    const allocation = space.current(address);
-    if (!allocation) return;
-    const start = address - (address % HOST_WRITE_WINDOW);
-    // A window can span several mappings.
-    for (const { block, offset, low } of new Set([
-      allocation,
-      ...space.map.memory.live.overlapping(start, start + HOST_WRITE_WINDOW),
-    ])) {
-      if (block) adoptHostStores(block, offset + start - low, HOST_WRITE_WINDOW);
-    }
   });
 }

@@ -1,6 +1,5 @@
 // Bytes that pass from one buffer of a program's own allocator to the next.
 
-import { Shadow } from "../../exec/access/shadow.ts";
 import type { Machine } from "../machine.ts";
 import type { Operation } from "../operation.ts";
 import type { Block } from "./allocation.ts";
@@ -19,16 +18,15 @@ export function whenAllDone(operations: readonly Operation[], listener: () => vo
  * in another stream, it may have written them, and they stay as they are.
  */
 export function startUnwritten(
-  { options, scheduler, arena }: Machine,
+  { events, scheduler }: Machine,
   block: Block,
   offset: number,
   bytes: number,
   earlierUsers: readonly Operation[],
 ): void {
-  if (!options.checks.has("init")) return;
   const born = scheduler.lastSubmitted;
   whenAllDone(earlierUsers, () => {
-    if (scheduler.newestStarted > born || !block.tracksInit || block.holders === 0) return;
-    new Shadow(arena).undefine(block.offset + offset, bytes);
+    if (scheduler.newestStarted > born || block.holders === 0) return;
+    events.emit("handedOver", block, offset, bytes);
   });
 }

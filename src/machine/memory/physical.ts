@@ -24,6 +24,8 @@ export type Account = Device | "pinned" | "managed";
 
 /** The blocks of the whole machine. A block lives from when it is made until its last holder lets go. */
 export class PhysicalMemory {
+  /** In bytes, of all that programs have allocated so far. */
+  largestBlock = 0;
   private readonly blocks = new Map<number, Block>();
   private readonly used = new Map<Account, number>();
   private lastId = 0;
@@ -48,6 +50,7 @@ export class PhysicalMemory {
     const offset = cell?.offset ?? arena.allocateData(size) ?? this.refuseOverLimit(bytes, this.dataLimit);
     this.charge(account, size);
     engine.expectData(size);
+    this.largestBlock = Math.max(this.largestBlock, size);
     return this.register(offset, size, home, home !== undefined, () => {
       this.charge(account, -size);
       if (cell) cell.giveBack();

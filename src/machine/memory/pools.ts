@@ -2,7 +2,6 @@
 // which is what kernels see.
 
 import { byteCount } from "../../base/text.ts";
-import { Shadow } from "../../exec/access/shadow.ts";
 import type { Call } from "../call.ts";
 import type { Graph } from "../graph.ts";
 import type { Operation, Task } from "../operation.ts";
@@ -171,13 +170,12 @@ export class Pools {
 
   /** The old bytes stay, as on hardware, but count as unwritten. */
   private moveIn(allocation: BackedAllocation, tenancy: Tenancy): void {
-    const { arena, options } = this.space.process.machine;
     // Its free, on a stream that was not made to wait, can have overtaken this.
     if (!allocation.block.views.includes(allocation)) return;
     tenancy.tenant = allocation;
     tenancy.vacatedBy = undefined;
     tenancy.graphMemory?.setAllocated(true);
-    if (options.checks.has("init")) new Shadow(arena).undefine(allocation.block.offset, allocation.block.size);
+    this.space.process.machine.events.emit("handedOver", allocation.block, 0, allocation.block.size);
   }
 
   private moveOut(call: Call, allocation: Allocation): void {

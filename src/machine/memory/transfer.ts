@@ -1,15 +1,13 @@
 // Copies and fills, as tasks for streams.
 
 import { byteCount, hex } from "../../base/text.ts";
-import { Shadow } from "../../exec/access/shadow.ts";
 import { PAGE_BYTES } from "../../exec/arena.ts";
 import { type Bytes, moveBytes } from "../../os/libc.ts";
 import type { Call } from "../call.ts";
 import type { Operation, Task, Touch } from "../operation.ts";
 import { Refusal } from "../refusal.ts";
-import { type BackedAllocation, isHostMemory } from "./allocation.ts";
+import type { BackedAllocation } from "./allocation.ts";
 import { type Box, checkGranted, extentOf, type Located, locate, type Shape } from "./box.ts";
-import { adoptHostStores } from "./host-view/stores.ts";
 import { reportMisuse } from "./misuse.ts";
 
 /** Between two looks at how much RAM is left. */
@@ -21,7 +19,7 @@ const HOLE_BYTES = 2 ** 25;
 const UNTRACKED_BYTES = 2 ** 32;
 
 /** A run of bytes in one place: the arena, an array of the caller's, or else the program. */
-interface Run {
+export interface Run {
   address: number;
   bytes: number;
   allocation?: BackedAllocation;
@@ -79,15 +77,12 @@ function repeat(pointer: number, bytes: number, pattern: Uint8Array): void {
   }
 }
 
-/** Moves the bytes of one operation, and what is known of them. */
+/** Moves the bytes of one operation. */
 class Mover {
   private readonly process;
-  private readonly shadow: Shadow | undefined;
 
   constructor(private readonly call: Call) {
     this.process = call.thread.process;
-    const { options, arena } = this.process.machine;
-    this.shadow = options.checks.has("init") ? new Shadow(arena) : undefined;
   }
 
   copy(to: Run, from: Run, bytes: number): void {
@@ -104,7 +99,7 @@ class Mover {
         this.write(to.address + done, part);
       }
     }
-    this.copyShadow(to, from, bytes);
+    this.process.machine.events.emit("copied", this.call, to, from, bytes);
   }
 
   /** `pattern` starts with the byte that belongs at the run's start. */
@@ -118,8 +113,7 @@ class Mover {
       if (pattern.every((byte) => byte === pattern[0])) arena.fill(arenaOffset, bytes, pattern[0]);
       else repeat(arena.pointerTo(arenaOffset), bytes, pattern);
     }
-    const tracked = trackedOffset(to);
-    if (tracked !== undefined) this.shadow?.define(tracked, bytes);
+    this.process.machine.events.emit("filled", to);
   }
 
   private expectTouch({ arenaOffset }: Run, bytes: number): void {
@@ -127,26 +121,6 @@ class Mover {
     const { arena, ram } = this.process.machine;
     const isFresh = arena.nextTouched(arenaOffset) >= arenaOffset + bytes / 2;
     if (!ram.admits(isFresh ? bytes : 0)) throw new Refusal("OutOfMemory", "the host has no more memory");
-  }
-
-  private copyShadow(to: Run, from: Run, bytes: number): void {
-    const { shadow } = this;
-    if (!shadow) return;
-    const [target, source] = [trackedOffset(to), trackedOffset(from)];
-    if (source === undefined || !from.allocation) {
-      if (target !== undefined) shadow.define(target, bytes);
-      return;
-    }
-    const { block } = from.allocation;
-    if (target !== undefined) {
-      if (!shadow.isWritten(source, bytes)) adoptHostStores(block, source - block.offset, bytes);
-      shadow.copy(target, source, bytes);
-    } else if ((!to.allocation || isHostMemory(to.allocation)) && shadow.findComputed(source, bytes)) {
-      adoptHostStores(block, source - block.offset, bytes);
-      const computed = shadow.findComputed(source, bytes);
-      const { events } = this.process.machine;
-      if (computed) events.emit("computedReachedHost", this.call, from.address + computed.offset - source, computed);
-    }
   }
 
   private bytesOf({ arenaOffset, data }: Run, bytes: number): Bytes | undefined {
@@ -177,13 +151,12 @@ class Mover {
   }
 }
 
-const trackedOffset = ({ allocation, arenaOffset }: Run): number | undefined =>
-  allocation?.block.tracksInit ? arenaOffset : undefined;
-
 export interface Transfer extends Task {
   /** The memory on each side when the task was made: none for pageable memory and arrays. */
   readonly target: BackedAllocation | undefined;
   readonly source: BackedAllocation | undefined;
+  /** Where the sides start that are pageable memory. */
+  readonly pageable: number[];
   parameters?: object;
   /** Why its last run was cut short. The misuse has been reported. */
   failure: Refusal | undefined;
@@ -200,6 +173,9 @@ function transfer(
     kind,
     target: target.allocations[0],
     source: source?.allocations[0],
+    pageable: [target, source].flatMap((side) =>
+      side?.allocations.length === 0 && !side.box.data ? side.box.address : [],
+    ),
     failure: undefined,
     describe: () => `${kind} of ${byteCount(shape.width * shape.height * shape.depth)}`,
     start(operation) {
