@@ -9,7 +9,6 @@ import type { JitHooks } from "../jit/hooks.ts";
 import { BLOCK_BITS } from "../jit/layout.ts";
 import { removeDeadWrites } from "../jit/liveness.ts";
 import { type Block, discoverRegion, type Place, type Variant } from "../jit/region.ts";
-import type { Run } from "../jit/run.ts";
 import { buildColdUnit, type Warming } from "../jit/templates/cold-unit.ts";
 import { Templates } from "../jit/templates/library.ts";
 import { buildUnit, splitIntoUnits } from "../jit/unit.ts";
@@ -94,9 +93,10 @@ interface CodeRegion {
 export interface KernelCode extends Pick<CodeRegion, "start" | "instructions"> {
   /** After this many wave instructions, it has earned a row variant. */
   rowsAt: number;
-  /** Only while the kernel is running. */
-  lift(): { variant: Variant; blocks: Block[] };
-  isMostlyFull(run: Run): boolean;
+  /** Of the launch that is running, unless another image is given. */
+  lift(image?: CodeImage): { variant: Variant; blocks: Block[] };
+  /** The offsets of the vector instructions that have mostly had all lanes on. */
+  mostlyFull(): number[];
 }
 
 const instructionsIn = (blocks: Block[]): number => blocks.reduce((sum, block) => sum + block.instructions, 0);
@@ -157,14 +157,12 @@ export class CodeCache {
       start,
       instructions: region.instructions,
       rowsAt: THRESHOLDS.hotRuns * region.instructions * (region.units <= FEW_UNITS ? 1 : DELAY_OF_A_LARGE_KERNEL),
-      lift: () => {
-        const variant = variantOf(this.arena, this.runningImage(), waveSize, false);
+      lift: (loaded = this.runningImage()) => {
+        const variant = variantOf(this.arena, loaded, waveSize, false);
         return { variant, blocks: this.fusedUnitsOf(region, variant).flat() };
       },
-      isMostlyFull: ({ loopOffset }) => {
-        const counter = fullness.get(loopOffset as number);
-        return counter !== undefined && this.arena.i32[counter / 4] > 0;
-      },
+      mostlyFull: () =>
+        [...fullness].filter(([, counter]) => this.arena.i32[counter / 4] > 0).map(([offset]) => offset),
     };
   }
 

@@ -10,6 +10,7 @@ import { LaunchShare } from "./launch-share.ts";
 import { SmallSet } from "./small-set.ts";
 import type { Depth, Survey } from "./survey/survey.ts";
 import { THRESHOLDS } from "./thresholds.ts";
+import { fitsRows } from "./wave-start.ts";
 import { type PoolClient, WorkerPool } from "./worker-pool.ts";
 import type { Question } from "./worker-protocol.ts";
 
@@ -123,7 +124,7 @@ export class Engine {
       this.current = running;
       const progress = share.advance(fuel, FUEL);
       this.current = undefined;
-      if (progress === "running" && this.options.threads > 1 && !share.queue.isShared) this.considerSharing(running);
+      if (progress === "running" && !share.queue.isShared) this.foresee(running);
       if (progress !== "done") return progress;
       this.shares.delete(share);
       running.workersJoined = share.queue.close();
@@ -139,9 +140,15 @@ export class Engine {
     this.stale = false;
   }
 
-  private considerSharing(running: Running): void {
-    const { launch, queue, spent, kernel } = running.share;
-    const workLeft = (spent / Math.max(1, queue.next)) * (queue.total - queue.end);
+  private foresee(running: Running): void {
+    const { queue, spent, kernel } = running.share;
+    const workLeft = (spent / Math.max(1, queue.next)) * (queue.total - queue.next);
+    kernel.rows?.expect(workLeft);
+    if (this.options.threads > 1 && queue.end < queue.total) this.considerSharing(running, workLeft);
+  }
+
+  private considerSharing(running: Running, workLeft: number): void {
+    const { launch, queue, kernel } = running.share;
     // Each thread compiles for itself.
     if (workLeft < WORTH_SHARING || kernel.spent + workLeft < THRESHOLDS.hotRuns * kernel.instructions) return;
     this.shareableWork += Math.max(0, workLeft - running.shareableWork);
@@ -149,7 +156,8 @@ export class Engine {
     if (this.shareableWork < WORTH_STARTING_WORKERS) return;
     this.startWorkers(this.options.threads);
     this.shared.set(launch.id, running);
-    this.pool?.offer({ launch, queue: queue.share(), regions: running.regions });
+    const experience = fitsRows(launch.group) ? kernel.rows?.experience(kernel.spent) : undefined;
+    this.pool?.offer({ launch, queue: queue.share(), regions: running.regions, experience });
   }
 
   private startWorkers(most: number): void {

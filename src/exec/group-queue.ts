@@ -58,6 +58,10 @@ export class GroupQueue {
     return this.shared;
   }
 
+  get isOpen(): boolean {
+    return Atomics.load(this.shared as Int32Array, MEMBERS) >= 0;
+  }
+
   /** A worker may start too late to be needed, and nobody waits for one that has not joined. */
   join(): boolean {
     return Atomics.add(this.shared as Int32Array, MEMBERS, 1) >= 0;

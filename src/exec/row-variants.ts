@@ -7,12 +7,14 @@ import { type Planner, planRows } from "../jit/rows/plan.ts";
 import type { Kept } from "../jit/rows/registers.ts";
 import { type RowCode, RowUnitEmitter } from "../jit/rows/row-unit.ts";
 import { Spreader } from "../jit/rows/spread.ts";
+import type { Run } from "../jit/run.ts";
 import { splitIntoUnits } from "../jit/unit.ts";
 import { ModuleBuilder } from "../wasm/module.ts";
 import { takesRows } from "./access/site.ts";
 import type { Arena } from "./arena.ts";
 import type { CodeCache, KernelCode } from "./code-cache.ts";
 import type { KernelDescriptor } from "./kernel-descriptor.ts";
+import type { CodeImage } from "./launch.ts";
 import { THRESHOLDS } from "./thresholds.ts";
 
 /** A guard that fails for more than this share of the waves is given up. */
@@ -25,6 +27,9 @@ export class RowKernel {
   private entry = 0;
   private waves = 0;
   private attempts = 0;
+  /** In wave instructions, what the running launch is likely to bring yet. */
+  private expected = 0;
+  private mostlyFull: ReadonlySet<number> | undefined;
   private readonly distrusted = new Set<string>();
   /** The addresses of the guards' counters. */
   private failures = new Map<string, number>();
@@ -42,8 +47,23 @@ export class RowKernel {
 
   /** Takes the wave instructions that the kernel has run, and gives the entry for waves that are about to start. */
   review(spent: number): number {
-    if (this.attempts === 0 ? spent >= this.code.rowsAt : this.findsFailingGuards()) this.compile();
+    if (this.attempts === 0 ? spent + this.expected >= this.code.rowsAt : this.findsFailingGuards()) this.compile();
     return this.entry;
+  }
+
+  expect(work: number): void {
+    this.expected = work;
+  }
+
+  /** What another thread needs to compile the variant at once, if the kernel has earned it. */
+  experience(spent: number): number[] | undefined {
+    return spent + this.expected >= this.code.rowsAt ? [...(this.mostlyFull ?? this.code.mostlyFull())] : undefined;
+  }
+
+  /** For a kernel that this thread has just met. */
+  adopt(experience: number[], image: CodeImage): void {
+    this.mostlyFull = new Set(experience);
+    this.compile(image);
   }
 
   private findsFailingGuards(): boolean {
@@ -58,7 +78,7 @@ export class RowKernel {
     return distrusted.size > before;
   }
 
-  private compile(): void {
+  private compile(image?: CodeImage): void {
     const { arena, code, kernel, distrusted } = this;
     this.attempts++;
     this.failures = new Map();
@@ -68,11 +88,16 @@ export class RowKernel {
       this.failures.set(guard, counter);
       return counter;
     };
-    const planner: Planner = { takesRows, distrusted, isMostlyFull: code.isMostlyFull };
+    const mostlyFull = this.mostlyFull ?? new Set(code.mostlyFull());
+    this.mostlyFull = mostlyFull;
+    const isMostlyFull = ({ loopOffset }: Run): boolean => mostlyFull.has(loopOffset as number);
+    const planner: Planner = { takesRows, distrusted, isMostlyFull };
     const idStrides = [1, 0, 0].slice(0, kernel.threadIdRegisters);
-    this.entry = this.variants.compile(code, idStrides, planner, failuresOf);
+    this.entry = this.variants.compile({ ...code.lift(image), start: code.start }, idStrides, planner, failuresOf);
   }
 }
+
+type LiftedKernel = ReturnType<KernelCode["lift"]> & Pick<KernelCode, "start">;
 
 /** One thread's variants. */
 export class RowVariants {
@@ -86,8 +111,8 @@ export class RowVariants {
   ) {}
 
   /** Returns the entry, or 0 if the code loops back to its start with other values in the ids' registers. */
-  compile(kernel: KernelCode, idStrides: number[], planner: Planner, failuresOf: RowCode["failuresOf"]): number {
-    const { variant, blocks } = kernel.lift();
+  compile(kernel: LiftedKernel, idStrides: number[], planner: Planner, failuresOf: RowCode["failuresOf"]): number {
+    const { variant, blocks } = kernel;
     const plans = planRows(blocks, kernel.start, idStrides, planner);
     const ids = plans.get(kernel.start)?.start;
     if (idStrides.some((_, index) => !ids?.kept(index))) return 0;

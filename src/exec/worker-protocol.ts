@@ -40,6 +40,8 @@ export interface Offer {
   /** Those that the main thread has needed so far, which hold for as long as the epoch does. */
   regions: Region[];
   epoch: number;
+  /** As `RowKernel.experience` gives it. */
+  experience?: number[];
 }
 
 export type Question =

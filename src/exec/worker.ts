@@ -20,6 +20,7 @@ export function runWorker(instrumentNamed: (name: string) => InstrumentMaker): v
   const options = { threads, instruments: new Map(instruments.map((name) => [name, instrumentNamed(name)])) };
   const knownRegions = new Map<number, Region[]>();
   const shares = new Set<LaunchShare>();
+  const met = new WeakSet<object>();
   let epoch = Atomics.load(signals, Signal.epoch);
 
   function report(message: Report): void {
@@ -57,11 +58,22 @@ export function runWorker(instrumentNamed: (name: string) => InstrumentMaker): v
     }
   }
 
-  function accept({ launch, queue: words, regions, epoch: offeredUnder }: Offer): void {
-    const queue = new GroupQueue(launch, threads, words);
-    if (!queue.join()) return;
-    if (offeredUnder === epoch) knownRegions.set(launch.id, regions);
+  /** Compiles before it joins, so that the main thread never waits for that. A turn keeps the code from being freed. */
+  function prepare({ launch, experience }: Offer, queue: GroupQueue): void {
+    followEpoch();
+    const rows = queue.isOpen ? executor.kernelOf(launch).rows : undefined;
+    if (rows && experience && !met.has(rows)) rows.adopt(experience, launch.image);
+    if (rows) met.add(rows);
+    Atomics.store(signals, Signal.turn, 0);
+  }
+
+  function accept(offer: Offer): void {
+    const { launch, regions } = offer;
+    const queue = new GroupQueue(launch, threads, offer.queue);
     if (shares.size === 0) executor = executor.renewed(threads - 1);
+    prepare(offer, queue);
+    if (!queue.join()) return;
+    if (offer.epoch === epoch) knownRegions.set(launch.id, regions);
     shares.add(new LaunchShare(executor, launch, queue));
   }
 

@@ -21,11 +21,42 @@ const MAX_DWORDS = 4;
 const words = new Uint32Array(MAX_DWORDS);
 const formatsByTarget = new Map<string, Format[]>();
 
-/** The instruction at `offset`, or undefined if the bytes are none of this target's, or are cut short. */
+/** Instructions that have been met, by their first dword, then by their second if they have one, and so on. */
+type Met = Map<number, Instruction | Met>;
+const MAX_MET = 2 ** 16;
+const metByTarget = new Map<string, { 32: Met; 64: Met }>();
+let metCount = 0;
+
+/**
+ * The instruction at `offset`, or undefined if the bytes are none of this target's, or are cut short. Code repeats
+ * itself, and is read by several passes, so equal bytes mostly give the same object.
+ */
 export function decode(target: Target, waveSize: 32 | 64, code: DataView, offset: number): Instruction | undefined {
-  const instruction = decodeOne(target, waveSize, code, offset);
+  const instruction = recall(target, waveSize, code, offset);
   if (instruction?.mnemonic !== "v_mfma_ld_scale_b32") return instruction;
   return joinScales(instruction, decodeOne(target, waveSize, code, offset + instruction.size));
+}
+
+function recall(target: Target, waveSize: 32 | 64, code: DataView, offset: number): Instruction | undefined {
+  if (!metByTarget.has(target.name)) metByTarget.set(target.name, { 32: new Map(), 64: new Map() });
+  let met = metByTarget.get(target.name)?.[waveSize] as Met;
+  let at = offset;
+  for (; at >= 0 && at + 4 <= code.byteLength; at += 4) {
+    const next = met.get(code.getInt32(at, true));
+    if (!next) break;
+    if (!(next instanceof Map)) return next;
+    met = next;
+  }
+  const instruction = decodeOne(target, waveSize, code, offset);
+  if (!instruction || at >= offset + instruction.size) return instruction;
+  for (; at + 4 < offset + instruction.size; at += 4) {
+    const next: Met = new Map();
+    met.set(code.getInt32(at, true), next);
+    met = next;
+  }
+  met.set(code.getInt32(at, true), instruction);
+  if (++metCount % MAX_MET === 0) metByTarget.clear();
+  return instruction;
 }
 
 function decodeOne(target: Target, waveSize: 32 | 64, code: DataView, offset: number): Instruction | undefined {

@@ -12,11 +12,21 @@ import { SPECIAL_OPERANDS } from "./semantics/operands.ts";
 import { findLifter } from "./semantics/table.ts";
 import type { LiftContext, Step } from "./step.ts";
 
+/** Vector arithmetic means the same wherever it lies. */
+const lifted = new WeakMap<Instruction, { context: LiftContext; steps: Step[] }>();
+
 /** Never fails: what has no definition becomes an "unsupported" step that names it. */
 export function lift(instruction: Instruction, context: LiftContext): Step[] {
-  const steps = liftOne(instruction, context);
-  return instruction.partner ? issueTogether([...steps, ...liftOne(instruction.partner, context)]) : steps;
+  const known = lifted.get(instruction);
+  if (known && isSame(known.context, context)) return known.steps;
+  const own = liftOne(instruction, context);
+  const steps = instruction.partner ? issueTogether([...own, ...liftOne(instruction.partner, context)]) : own;
+  if (instruction.mnemonic[0] === "v") lifted.set(instruction, { context, steps });
+  return steps;
 }
+
+const isSame = (a: LiftContext, b: LiftContext): boolean =>
+  a.mode === b.mode && a.waveSize === b.waveSize && a.target.name === b.target.name;
 
 function liftOne(instruction: Instruction, context: LiftContext): Step[] {
   const memory = liftMemory(instruction, context);

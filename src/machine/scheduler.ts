@@ -164,10 +164,10 @@ export class Scheduler {
       this.events.emit("started", operation);
       operation.execution = operation.task.start(operation);
     }
+    if (operation.execution) this.events.emit("continued", operation);
     const progress = operation.execution?.advance(fuel) ?? "done";
     const ended = progress === "done" || progress === "stopped";
     if (ended) this.finish(operation);
-    else this.events.emit("continued", operation);
     const activity = ended ? "running" : progress;
     if (URGENCY[activity] > URGENCY[this.activity]) this.activity = activity;
     return progress;

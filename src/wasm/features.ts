@@ -21,4 +21,6 @@ export function tuneWasmCompiler(): void {
   setFlagsFromString("--no-wasm-loop-peeling");
   // Optimising the JIT itself takes a core from the kernels, and half as long with less inlining.
   setFlagsFromString("--max-inlined-bytecode-size-cumulative=200");
+  // Compiling makes much short-lived garbage, which a young generation that grows slowly would copy again and again.
+  setFlagsFromString("--semi-space-growth-factor=16");
 }

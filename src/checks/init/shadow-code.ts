@@ -34,12 +34,13 @@ export class ShadowCode {
   testShadow(shadow: Code, pointer: Code, length: number, doubt: Label): Code {
     const { place, bits } = this;
     const state = i32.and(i32.load8U(place.get), i32.or(bits.get, i32.const(HAS_DETAIL)));
-    return [
-      length > 1 ? brIf(doubt, isMisaligned(pointer, length)) : [],
-      place.set(shadow),
-      length < 4 ? bits.set(bytesInDword(pointer, length)) : [],
-      brIf(doubt, length < 4 ? i32.ne(state, bits.get) : anyUnwritten(place.get, length / 4)),
-    ];
+    const aligned =
+      length < 4
+        ? [bits.set(bytesInDword(pointer, length)), brIf(doubt, i32.ne(state, bits.get))]
+        : brIf(doubt, anyUnwritten(place.get, length / 4));
+    // Quantised weights often lie at any even address. Dwords that such a load only partly touches must be whole.
+    const skewed = brIf(doubt, anyUnwritten(place.get, Math.ceil(length / 4) + 1));
+    return [place.set(shadow), length > 1 ? when(isMisaligned(pointer, length), skewed, aligned) : aligned];
   }
 
   /** Other threads may be marking the other bytes of a dword that is `shared`. */

@@ -92,7 +92,8 @@ class StreamsCheck {
   /** Recording what a kernel reads is costly, and of no use once nothing unordered can come to write it. */
   continued(operation: Operation): void {
     const { blocked } = operation.call.thread;
-    if (!blocked || (this.judged?.operation === operation && this.judged.wait === blocked)) return;
+    if (!blocked || operation.task.kind !== "launch") return;
+    if (this.judged?.operation === operation && this.judged.wait === blocked) return;
     if (!this.inbox.isEmpty || this.machine.scheduler.busy.size > 1) return;
     this.judged = { operation, wait: blocked };
     const step = stepOf(operation);

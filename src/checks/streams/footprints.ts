@@ -7,11 +7,11 @@ import type { Footprint, Source, Way } from "./events.ts";
 /** A block is recorded in chunks of the arena, so that a bitmap stays small however large the block is. */
 export const CHUNK_BYTES = 2 ** 30;
 /** A bitmap must be cleared and scanned whole, which pays once there is a run for about this many bytes. */
-const BYTES_FOR_EACH_RUN = 4096;
+const BYTES_FOR_EACH_RUN = 32_768;
 const MIN_RUNS = 32;
 /** Runs this short foretell many more, in a launch that has this many threads for each run that a bitmap is worth. */
 const SHORT_RUN_BYTES = 1024;
-const THREADS_FOR_EACH_RUN = 512;
+const THREADS_FOR_EACH_RUN = 4096;
 const RUNS_BEFORE_MERGING = 2 ** 16;
 const MAX_SOURCES = 64;
 const MAX_RUNS_OF_A_SOURCE = 32;
