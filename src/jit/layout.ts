@@ -40,6 +40,9 @@ export const FIXED_BYTES = 131072;
 /** An entry is a unit's number, shifted left by this, plus the number of one of its blocks. */
 export const BLOCK_BITS = 8;
 
+/** A position (see `WAVE.position`) under some static MODE bits, as one number. */
+export type Place = number;
+
 /** A wave's state. Pointers are i64 values and the rest i32. */
 export const WAVE = {
   status: 0,

@@ -1,8 +1,10 @@
 // Finds the code that can be reached from one place without an indirect jump, and cuts it into blocks.
+
 import { decode } from "../isa/decode.ts";
 import type { Instruction, Target } from "../isa/instruction.ts";
 import { lift } from "../isa/lift.ts";
 import type { ComputeStep, ControlStep, FenceStep, MemoryStep, ShuffleStep, Step, WholeWaveStep } from "../isa/step.ts";
+import type { Place } from "./layout.ts";
 import { Run } from "./run.ts";
 
 /** Long straight code is cut so that it can be spread over several functions. */
@@ -16,8 +18,7 @@ export interface Variant {
   tracking: boolean;
 }
 
-/** A position (see `WAVE.position`) under some static MODE bits, as one number. */
-export type Place = number;
+export type { Place };
 
 const POSITIONS = 2 ** 32;
 /** Few of the possible modes occur, so a place holds the number of one. */

@@ -4,8 +4,8 @@ import { EXEC } from "../isa/registers.ts";
 import type { ComputeStep, Wave } from "../isa/step.ts";
 import { bool, i32, pack, type Value } from "../isa/value.ts";
 import { Graph } from "./graph.ts";
+import type { Place } from "./layout.ts";
 import { leaf, type Node, type Plane, reachable, VALUES } from "./node.ts";
-import type { Place } from "./region.ts";
 
 /** Longer runs gain nothing: their values no longer fit in the processor's registers. */
 const MAX_NODES = 1500;

@@ -11,7 +11,7 @@ export const casesFolder = join(root, "tests", "cases");
 
 /** Faulty cases whose cause a trace shows. It shows no device variable, LDS, stack, value or struct's contents. */
 export const TRACEABLE =
-  /^(?:access|address|free|leak|map|uaf|stream-free|device-(?!create)|oob-(?!device-array|dynamic-lds|private))/;
+  /^(?:access|address|free|leak|map|uaf-(?!graph)|stream-free|device-(?!create)|oob-(?!device-array|dynamic-lds|lds|private|marked|descriptor))/;
 
 export async function traceCase(name: string, scratch: string, rocm: string, defines: string[] = []) {
   const source = join(casesFolder, `${name}.hip`);

@@ -20,7 +20,7 @@ import { type Access, Grants } from "./grants.ts";
 import type { Extent } from "./host-view/own-memory.ts";
 import type { HostSide } from "./host-view/program.ts";
 import type { Cell } from "./host-view/slabs.ts";
-import { adoptStoresThrough, PageMap } from "./host-view/stores.ts";
+import { PageMap } from "./host-view/stores.ts";
 import { HostView } from "./host-view/view.ts";
 import { Loans } from "./loans.ts";
 import { Parts } from "./parts.ts";
@@ -209,7 +209,7 @@ export class AddressSpace {
     const { block } = allocation;
     const { machine } = this.process;
     // What the program has stored through this view outlives it.
-    if (block.holders > 1) adoptStoresThrough(allocation);
+    if (block.holders > 1) machine.events.emit("viewEnding", allocation);
     this.hostView?.hide(allocation);
     block.views.splice(block.views.lastIndexOf(allocation), 1);
     machine.events.emit("regionsChanged");
@@ -299,6 +299,7 @@ export class AddressSpace {
       if (!part) return undefined;
       region.low = Math.max(low, part.low);
       region.high = Math.min(high, part.high);
+      region.isPart = true;
     }
     if (allocation.kind === "registered") {
       const extent = this.extentAt(allocation, address);

@@ -3,7 +3,6 @@
 
 import { closeSync, openSync, readSync } from "node:fs";
 import { PAGE_BYTES } from "../../../exec/arena.ts";
-import type { Allocation } from "../allocation.ts";
 
 const ENTRY_BYTES = 8;
 /** In an entry's last byte. */
@@ -33,6 +32,3 @@ export class PageMap {
     this.fd = undefined;
   }
 }
-
-export const adoptStoresThrough = (view: Allocation): boolean =>
-  view.context.process.machine.events.emit("viewEnding", view);
