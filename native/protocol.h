@@ -58,7 +58,7 @@ struct layout {
   } arguments[];
 };
 
-enum { ORDER_MAP, ORDER_UNMAP, ORDER_CATCH_FAULTS, ORDER_SERVE_UPDATES };
+enum { ORDER_MAP, ORDER_UNMAP, ORDER_CATCH_FAULTS, ORDER_SERVE_UPDATES, ORDER_WATCH, ORDER_UNWATCH };
 
 struct order {
   uint32_t kind, protection;
@@ -88,7 +88,7 @@ struct record {
 // The counters only grow, and wrap. Each cache line has one writer, but for `host_asleep`.
 struct channel {
   _Alignas(64) _Atomic uint32_t ring_written;
-  _Atomic uint32_t orders_applied, records, reconnecting;
+  _Atomic uint32_t orders_applied, records, reconnecting, watched, watches_given_up;
   _Alignas(64) _Atomic uint32_t ring_read;
   _Alignas(64) _Atomic uint32_t host_asleep;
   _Atomic uint32_t queue_epoch, orders_written;

@@ -108,7 +108,7 @@ static void call_back(struct reply *reply) {
 }
 
 // Needs the ring's lock, which it drops while it unwinds.
-static void post_from_new_stack(uint32_t call, const uint64_t *words, const struct origin *origin) {
+static void post_from_new_stack(uint32_t call, const uint64_t *words, int flags, const struct origin *origin) {
   struct stack stack;
   struct frame frames[MAX_FRAMES];
   unlock_ring();
@@ -119,7 +119,7 @@ static void post_from_new_stack(uint32_t call, const uint64_t *words, const stru
   memcpy(sample.frames, frames, (sample.depth = stack.depth) * sizeof *frames);
   add_python_frames(&sample);
   uint32_t bytes = offsetof(struct sample, python) + ((sample.python_bytes + 3) & ~3u);
-  post(call, words, MESSAGE_NEW_STACK, remember_stack(origin, &stack), &sample, bytes);
+  post(call, words, flags | MESSAGE_NEW_STACK, remember_stack(origin, &stack), &sample, bytes);
 }
 
 // Only a call from a stack that hipsan knows is queued. Needs the ring's lock.
@@ -154,7 +154,7 @@ static bool queue_launch(uint32_t call, const uint64_t *words, const struct orig
   return queued;
 }
 
-uint64_t call_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct origin *origin) {
+static uint64_t carry(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct origin *origin) {
   struct launch launch;
   bool is_launch = read_launch(call & 0xffff, words, &launch);
   if (is_launch ? queue_launch(call, words, origin, &launch) : queue_error_check(call, words, origin)) return 0;
@@ -163,7 +163,7 @@ uint64_t call_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const st
   if (!self.tid) take_slot();
   int stack = origin ? find_stack(origin) : NO_STACK;
   if (stack >= 0) post(call, words, 0, stack, NULL, 0);
-  else post_from_new_stack(call, words, origin);
+  else post_from_new_stack(call, words, 0, origin);
   unlock_ring();
 
   struct reply *reply = &channel->replies[self.slot];
@@ -178,15 +178,32 @@ uint64_t call_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const st
   return reply->value;
 }
 
+uint64_t call_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct origin *origin) {
+  bool was_in_call = enter_call();
+  uint64_t result = carry(call, words, origin);
+  leave_call(was_in_call);
+  return result;
+}
+
+void tell_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct origin *origin) {
+  lock_ring();
+  if (!self.tid) take_slot();
+  if (origin) post_from_new_stack(call, words, MESSAGE_QUEUED, origin);
+  else post(call, words, MESSAGE_QUEUED, NO_STACK, NULL, 0);
+  unlock_ring();
+}
+
 uint64_t enter(uint32_t call, const uint64_t registers[6], const uint64_t *stack_pointer) {
   int saved_errno = errno, cancel_state;
   uint64_t words[ARGUMENT_WORDS];
   memcpy(words, registers, 6 * sizeof *words);
   memcpy(words + 6, stack_pointer, sizeof words - 6 * sizeof *words);
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+  bool was_in_call = enter_call();
   connect_once();
   mend_doorbell();
-  uint64_t result = call_host(call, words, &(struct origin){stack_pointer[-1], (uintptr_t)stack_pointer});
+  uint64_t result = carry(call, words, &(struct origin){stack_pointer[-1], (uintptr_t)stack_pointer});
+  leave_call(was_in_call);
   pthread_setcancelstate(cancel_state, NULL);
   errno = saved_errno;
   return result;

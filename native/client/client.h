@@ -1,5 +1,6 @@
 // The library behind the stand-ins, which lives in the user's program.
 #pragma once
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -35,6 +36,8 @@ void forget_descriptors(void);
 void lock_ring(void);
 void unlock_ring(void);
 uint64_t call_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct origin *origin);
+// Expects no answer. Without an origin the call has no stack.
+void tell_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct origin *origin);
 void start_own_thread(void *(*run)(void *), void *argument);
 void start_service_thread(void);
 void forget_threads(void);
@@ -74,6 +77,7 @@ extern struct record *records;
 extern _Atomic uint32_t record_count;
 
 // mappings.c
+bool catch_faults(void);
 void apply_orders(void);
 void forget_mappings(void);
 
@@ -83,6 +87,20 @@ int64_t unshare_pages(uint64_t low, uint64_t bytes);
 bool is_writable(uint64_t address);
 // After a write has faulted: whether that was only because its page was being moved.
 bool waited_for_move(uint64_t address);
+
+// signals.c
+bool catch_signal(int number, void (*handler)(int, siginfo_t *, void *));
+void pass_on(int number, siginfo_t *info, void *context);
+
+// watch.c
+void watch(uint64_t low, uint64_t bytes, int protection, uint64_t steps);
+void unwatch(void);
+// After a fault: whether it was the watch's doing, and the thread may go on.
+bool passed_watch(const siginfo_t *info, ucontext_t *context, bool write);
+// They bracket a call to hipsan. The second takes what the first returns.
+bool enter_call(void);
+void leave_call(bool was_in_call);
+void forget_watch(void);
 
 // updates.c
 void start_serving_updates(void);

@@ -7,45 +7,26 @@
 
 #include "client.h"
 
-enum { PAGE_FAULT_WRITE = 2, PASSED_ON = -1 };
+enum { PAGE_FAULT_WRITE = 2 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct sigaction program_action;
-
-static void pass_on(int number, siginfo_t *info, void *context) {
-  // A handler that the program installed over ours may hand the signal back.
-  bool came_back = info->si_errno == PASSED_ON;
-  info->si_errno = PASSED_ON;
-  if (came_back || program_action.sa_handler == SIG_DFL || program_action.sa_handler == SIG_IGN) {
-    signal(number, SIG_DFL);
-    raise(number);
-  } else if (program_action.sa_flags & SA_SIGINFO) {
-    program_action.sa_sigaction(number, info, context);
-  } else {
-    program_action.sa_handler(number);
-  }
-}
 
 static void on_fault(int number, siginfo_t *info, void *context) {
   const greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-  uint64_t words[ARGUMENT_WORDS] = {ADDRESS(info->si_addr), (registers[REG_ERR] & PAGE_FAULT_WRITE) != 0};
+  uint64_t address = ADDRESS(info->si_addr), writes = (registers[REG_ERR] & PAGE_FAULT_WRITE) != 0;
   int saved_errno = errno;
-  bool ours = info->si_code > 0 && words[0] >= device_window.low && words[0] < device_window.high && is_connected();
-  bool mended = ours ? call_host(CALL_HOST_FAULT, words, &(struct origin){registers[REG_RIP], 0}) == 0
-                     : info->si_code == SEGV_ACCERR && words[1] && waited_for_move(words[0]);
+  bool mended = passed_watch(info, context, writes);
+  if (!mended && info->si_code > 0 && address >= device_window.low && address < device_window.high && is_connected()) {
+    uint64_t words[ARGUMENT_WORDS] = {address, writes};
+    mended = call_host(CALL_HOST_FAULT, words, &(struct origin){registers[REG_RIP], 0}) == 0;
+  } else if (!mended && info->si_code == SEGV_ACCERR && writes) {
+    mended = waited_for_move(address);
+  }
   errno = saved_errno;
   if (!mended) pass_on(number, info, context);
 }
 
-static int catch_faults(void) {
-  struct sigaction before;
-  sigaction(SIGSEGV, NULL, &before);
-  if (before.sa_sigaction == on_fault) return 0;
-  program_action = before;
-  // A program that reports its own stack overflows needs its handler to run on the stack that it set aside.
-  int flags = SA_SIGINFO | (before.sa_flags & SA_ONSTACK);
-  return sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = flags}, NULL);
-}
+bool catch_faults(void) { return catch_signal(SIGSEGV, on_fault); }
 
 static bool apply(const struct order *order) {
   void *address = (void *)order->address;
@@ -59,8 +40,14 @@ static bool apply(const struct order *order) {
     case ORDER_SERVE_UPDATES:
       start_serving_updates();
       return true;
+    case ORDER_WATCH:
+      watch(order->address, order->bytes, order->protection, order->offset);
+      return true;
+    case ORDER_UNWATCH:
+      unwatch();
+      return true;
     default:
-      return catch_faults() == 0;
+      return catch_faults();
   }
 }
 
@@ -76,5 +63,6 @@ void apply_orders(void) {
 // As on real hardware, a forked child has none of its parent's device or pinned memory.
 void forget_mappings(void) {
   pthread_mutex_init(&lock, NULL);
+  forget_watch();
   munmap((void *)device_window.low, device_window.high - device_window.low);
 }

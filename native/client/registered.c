@@ -101,6 +101,7 @@ static void move_back(uint64_t low, uint64_t bytes) {
 }
 
 int64_t unshare_pages(uint64_t low, uint64_t bytes) {
+  unwatch();
   for_moved_pages(low, low + bytes, move_back);
   return 0;
 }
@@ -141,6 +142,7 @@ static void take_snapshot(uint64_t low, uint64_t bytes) {
 }
 
 static void before_fork(void) {
+  if (has_moved) unwatch();
   pthread_mutex_lock(&moving);
   for_moved_pages(0, UINT64_MAX, take_snapshot);
 }

@@ -1,4 +1,5 @@
 // Carries out kernels' atomics on memory that only this process maps. No other process could, against its threads.
+// The thread also applies orders that cannot wait for the program's next call.
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -59,6 +60,7 @@ static void *serve(void *argument) {
         syscall(SYS_futex, &updates->state, FUTEX_WAIT, UPDATES_SERVER_ASLEEP, NULL);
       }
     }
+    apply_orders();
     carry_out(updates);
     if (atomic_exchange(&updates->state, UPDATES_DONE) == UPDATES_AWAITED_ASLEEP) {
       syscall(SYS_futex, &updates->state, FUTEX_WAKE, 1);

@@ -55,6 +55,7 @@ export class Executor {
       arena,
       threads: options.threads,
       resolve: (address) => main.resolve(this.launch, address),
+      updateRemote: (updates) => main.updateRemote(this.launch, updates),
       adoptHostWrites: (address) => main.adoptHostWrites(this.launch, address),
       emit: (event) => main.onEvent(event),
       placeOf: (wave, offset, lane) => this.placeOf(wave, offset, lane),

@@ -15,7 +15,7 @@ import { ProcessRegistry } from "./registry.ts";
 import type { Stacks } from "./stacks.ts";
 import { Updates } from "./updates.ts";
 
-const READ_WRITE = 3;
+const Protection = { none: 0, read: 1, readWrite: 3 };
 const STREAMS = { stdout: 1, stderr: 2 };
 /** Strings must always find room; a kernel whose layout does not is only launched more slowly. */
 const LAYOUT_BYTES = CONSTANT_BYTES / 2;
@@ -55,10 +55,15 @@ export class LinkedProgram implements Program, HostSide {
   ) {
     this.registry = new ProcessRegistry(memory, addresses.records, () => channel.halves[Counter.records]);
     this.services = readArray(memory, addresses.services, "ptr", SERVICES.length);
+    memory.unprotect = () => {
+      const { isWatching } = this;
+      if (isWatching) this.unwatchAtOnce();
+      return isWatching;
+    };
   }
 
   map(address: number, bytes: number, arenaOffset: number): void {
-    this.channel.order([Order.map, READ_WRITE, address, bytes, arenaOffset]);
+    this.channel.order([Order.map, Protection.readWrite, address, bytes, arenaOffset]);
   }
 
   unmap(address: number, bytes: number): void {
@@ -90,6 +95,29 @@ export class LinkedProgram implements Program, HostSide {
 
   update(updates: readonly Update[]): bigint | undefined {
     return this.updates?.tid && !this.gone ? this.updates.carryOut(updates) : undefined;
+  }
+
+  watch(address: number, bytes: number, onlyWrites: boolean, steps: number): void {
+    this.serveUpdates();
+    this.channel.order([Order.watch, onlyWrites ? Protection.read : Protection.none, address, bytes, steps]);
+  }
+
+  unwatch(): void {
+    this.channel.order([Order.unwatch, 0, 0, 0, 0]);
+  }
+
+  unwatchAtOnce(): void {
+    this.unwatch();
+    this.channel.flushOrders();
+    this.update([]);
+  }
+
+  get isWatching(): boolean {
+    return this.channel.halves[Counter.watched] > 0;
+  }
+
+  get watchesGivenUp(): number {
+    return this.channel.halves[Counter.watchesGivenUp];
   }
 
   servesUpdates(tid: number): boolean {

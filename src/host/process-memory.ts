@@ -17,6 +17,8 @@ export class ProcessMemory implements ProgramMemory {
   ended = false;
   /** Told when something is wanted of a process that has ended. */
   onMissed: (() => void) | undefined;
+  /** Asked after a failure. True if it has made pages accessible again. */
+  unprotect: (() => boolean) | undefined;
   /** Any live thread will do, and the first may have left by pthread_exit. */
   private thread: number;
 
@@ -61,7 +63,10 @@ export class ProcessMemory implements ProgramMemory {
 
   private copy(address: number, bytes: Bytes, writes: boolean): number {
     if (bytes.length === 0 || !(address >= 0 && address < HIGHEST_ADDRESS)) return 0;
-    const copied = this.ended ? GONE : this.copyThroughAnyThread(address, bytes, writes);
+    let copied = this.ended ? GONE : this.copyThroughAnyThread(address, bytes, writes);
+    if (copied < bytes.length && !this.ended && this.unprotect?.()) {
+      copied = this.copyThroughAnyThread(address, bytes, writes);
+    }
     if (copied === GONE) this.onMissed?.();
     if (copied === -constants.errno.EPERM || copied === -constants.errno.ENOSYS) {
       throw new UserError(

@@ -50,6 +50,6 @@ export class Updates {
       Atomics.compareExchange(words, Word.state, posted, awaitedAsleep);
       waitOnWord(state, awaitedAsleep, PATIENCE_MS);
     }
-    return view.getBigUint64((updates.length - 1) * UPDATE_BYTES + 16, true);
+    return updates.length === 0 ? undefined : view.getBigUint64((updates.length - 1) * UPDATE_BYTES + 16, true);
   }
 }

@@ -1,5 +1,5 @@
 import type { Frame, Site } from "../report/finding.ts";
-import type { HostThread } from "./process.ts";
+import type { HostThread } from "./owners.ts";
 
 export interface ReturnAddress {
   address: number;

@@ -19,9 +19,9 @@ import {
 } from "./kernel-arguments.ts";
 import { LaunchMemory, type Slot } from "./launch-memory.ts";
 import type { LaunchTask } from "./launch-task.ts";
-import type { Machine } from "./machine.ts";
 import { momentOf } from "./memory/parts.ts";
 import type { Operation } from "./operation.ts";
+import type { Machine } from "./owners.ts";
 import type { Process } from "./process.ts";
 import { Refusal } from "./refusal.ts";
 
@@ -124,7 +124,9 @@ export class Launches implements EngineHost {
 
   resolve(launch: Launch, address: number): Region | undefined {
     const operation = this.withId(launch.id)?.operation;
-    return operation?.stream.process.space.resolve(operation.stream.device, address, momentOf(operation));
+    const region = operation?.stream.process.space.resolve(operation.stream.device, address, momentOf(operation));
+    if (operation && region?.hostVisible) this.machine.events.emit("hostMemoryReached", operation);
+    return region;
   }
 
   adoptHostWrites(launch: Launch, address: number): void {

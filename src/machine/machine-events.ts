@@ -2,6 +2,7 @@ import type { EngineEvent } from "../exec/launch.ts";
 import type { Call } from "./call.ts";
 import type { RunningLaunch } from "./launches.ts";
 import type { Allocation, Block } from "./memory/allocation.ts";
+import type { HostAccess } from "./memory/host-view/program.ts";
 import type { Misuse } from "./memory/misuse.ts";
 import type { Run } from "./memory/transfer.ts";
 import type { LoadedCode } from "./module.ts";
@@ -44,6 +45,11 @@ export interface MachineEvents {
   turned: [];
   /** The host has touched memory outside any stream; `what` is a noun such as "free" or "unmap". */
   hostTouched: [call: Call, what: string, touches: readonly Touch[]];
+  /** A call is about to return to the program; if it was queued, it has done so already. */
+  returning: [call: Call, isQueued: boolean];
+  hostAccessed: [call: Call, access: HostAccess];
+  /** A launch has been let at memory that the host sees, and has not touched it yet. */
+  hostMemoryReached: [launch: Operation];
   /** Regions that have been resolved may no longer hold. */
   regionsChanged: [];
   /** A module has been asked for a kernel or a variable. */

@@ -22,6 +22,8 @@ export interface Task {
   readonly parameters?: object;
   /** For reports: "copy of 256 bytes". */
   describe(): string;
+  /** For a copy or fill: its `Operation.touches`, as far as can be told before it runs. */
+  willTouch?(): Touch[];
   /** Called when all that precedes it is done. Returns nothing if it has done its work already. */
   start(operation: Operation): Execution | undefined;
 }
@@ -37,6 +39,8 @@ export class Operation {
   execution: Execution | undefined;
   /** The task sets this by the time that it ends, for the streams check. */
   touches: readonly Touch[] | undefined;
+  /** The host has stored to memory that it may read, so its reads must be known even if no other work can race. */
+  followsHostStore = false;
   /** Its successor in the stream, until it is done. */
   next: Operation | undefined;
   /** For the scheduler: how many of `after` it has seen done. */

@@ -133,3 +133,154 @@ SCENARIO(touch_by_host) {
   std::memset(device_memory<char>(128 * kMiB), 1, 128 * kMiB);
   pause();
 }
+
+template <class T>
+static T* registered(T* memory, size_t bytes) {
+  T* device;
+  CHECK(hipHostRegister(memory, bytes, hipHostRegisterMapped));
+  CHECK(hipHostGetDevicePointer((void**)&device, memory, 0));
+  return device;
+}
+
+struct Counters {
+  unsigned sum, highest, tickets;
+  float total;
+};
+
+__global__ void count(Counters* counters, unsigned* tickets) {
+  unsigned id = blockIdx.x * blockDim.x + threadIdx.x;
+  atomicAdd_system(&counters->sum, 1u);
+  atomicMax_system(&counters->highest, id);
+  tickets[id] = atomicAdd_system(&counters->tickets, 1u);
+  if (id % 64 == 0) unsafeAtomicAdd(&counters->total, 1.0f);
+}
+
+static void count_against_host(Counters* counters, Counters* device) {
+  constexpr unsigned kThreads = 2048;
+  std::atomic<bool> stop{false};
+  unsigned mine = 0, *tickets = device_memory<unsigned>(kThreads);
+  std::thread host([&] {
+    for (; !stop; ++mine) __atomic_fetch_add(&counters->sum, 1, __ATOMIC_SEQ_CST);
+  });
+  count<<<kThreads / 64, 64>>>(device, tickets);
+  CHECK(hipDeviceSynchronize());
+  stop = true;
+  host.join();
+  EXPECT(counters->sum == mine + kThreads && counters->highest == kThreads - 1 && counters->total == kThreads / 64);
+  std::sort(tickets, tickets + kThreads);
+  for (unsigned at = 0; at < kThreads; ++at) EXPECT(tickets[at] == at);
+}
+
+static void* pages(size_t bytes, int flags = MAP_PRIVATE | MAP_ANONYMOUS, int file = -1, void* at = nullptr) {
+  void* memory = mmap(at, bytes, PROT_READ | PROT_WRITE, flags, file, 0);
+  EXPECT(memory != MAP_FAILED);
+  return memory;
+}
+
+SCENARIO(atomics_on_registered_memory) {
+  int file = memfd_create("counters", 0);
+  EXPECT(ftruncate(file, kPage) == 0);
+  for (void* page : {pages(kPage), pages(kPage, MAP_SHARED, file), pages(kPage, MAP_SHARED | MAP_ANONYMOUS)}) {
+    count_against_host((Counters*)page, registered((Counters*)page, kPage));
+  }
+  Counters on_stack{};
+  for (Counters* small : {&on_stack, new Counters{}}) count_against_host(small, registered(small, sizeof *small));
+}
+
+SCENARIO(atomics_on_pageable_memory) {
+  Counters counters{};
+  count_against_host(&counters, &counters);
+}
+
+__global__ void triple(int* values, int count) {
+  int at = blockIdx.x * blockDim.x + threadIdx.x;
+  if (at < count) values[at] *= 3;
+}
+
+static void triple_all(int* device, int count) {
+  triple<<<(count + 255) / 256, 256>>>(device, count);
+  CHECK(hipDeviceSynchronize());
+}
+
+// Neither end lies at a page's edge.
+constexpr int kInts = 5 * kPage / sizeof(int);
+
+static int* numbered() {
+  int* values = (int*)pages(7 * kPage) + 101;
+  for (int at = -1; at <= kInts; ++at) values[at] = at;
+  return values;
+}
+
+static bool holds_multiples(const int* values, int factor) {
+  for (int at = 0; at < kInts; ++at) {
+    if (values[at] != factor * at) return false;
+  }
+  return values[-1] == -1 && values[kInts] == kInts;
+}
+
+SCENARIO(registered_memory_stays_the_programs) {
+  int *values = numbered(), *device = registered(values, kInts * sizeof(int)), go[2], status;
+  triple_all(device, kInts);
+  EXPECT(holds_multiples(values, 3) && pipe(go) == 0);
+  if (fork() == 0) {
+    bool is_as_at_fork = read(go[0], &status, 1) == 1 && holds_multiples(values, 3);
+    values[kInts / 2] = 0;
+    _exit(!is_as_at_fork);
+  }
+  triple_all(device, kInts);
+  EXPECT(write(go[1], "", 1) == 1 && wait(&status) > 0 && status == 0 && holds_multiples(values, 9));
+  int* copy = device_memory(kInts);
+  CHECK(hipMemcpy(copy, device, kInts * sizeof(int), hipMemcpyDefault));
+  triple_all(copy, kInts);
+  CHECK(hipMemcpy(values, copy, kInts * sizeof(int), hipMemcpyDefault));
+  // One that overlaps, and outlives the first.
+  int* second = registered(values + 2000, (kInts - 2000) * sizeof(int));
+  triple_all(device, 2000);
+  CHECK(hipHostUnregister(values));
+  triple_all(second, kInts - 2000);
+  CHECK(hipHostUnregister(values + 2000));
+  EXPECT(holds_multiples(values, 81));
+  // Only private memory is cleared by this.
+  int* page = values - 101 + 2 * kPage / sizeof(int);
+  EXPECT(madvise(page, kPage, MADV_DONTNEED) == 0 && page[5] == 0);
+}
+
+SCENARIO(registering_loses_no_store) {
+  unsigned *words = (unsigned*)pages(64 * kPage), mine = 0;
+  std::atomic<bool> stop{false};
+  std::thread writer([&] {
+    for (; !stop; ++mine) __atomic_fetch_add(words + mine % 64 * 1024, 1, __ATOMIC_RELAXED);
+  });
+  for (int round = 0; round < 20; ++round) {
+    registered(words, 64 * kPage);
+    CHECK(hipHostUnregister(words));
+  }
+  stop = true;
+  writer.join();
+  for (int page = 0; page < 64; ++page) mine -= words[page * 1024];
+  EXPECT(mine == 0);
+}
+
+SCENARIO(registered_memory_mapped_anew) {
+  int *values = (int*)pages(kPage), *device = registered(values, kPage);
+  pages(kPage, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, values);
+  values[3] = 5;
+  triple_all(device, 64);
+  EXPECT(values[3] == 15);
+}
+
+SCENARIO(store_to_unmapped_registered_memory) {
+  int *values = (int*)pages(4 * kPage), *device = registered(values, 4 * kPage);
+  munmap(values + 2048, kPage);
+  store<<<1, 64>>>(device, 0, 1);
+  store<<<1, 64>>>(device, 2048, 1);
+  CHECK(hipDeviceSynchronize());
+  EXPECT(values[0] == 1);
+}
+
+SCENARIO(host_address_in_kernel) {
+  int* values = numbered();
+  registered(values, kInts * sizeof(int));
+  triple_all(values, kInts);
+  EXPECT(holds_multiples(values, 3));
+}

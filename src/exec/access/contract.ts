@@ -1,6 +1,7 @@
 // What an executor, which runs waves on one thread, does for the access unit and its instruments.
 import type { Arena } from "../arena.ts";
 import type { DevicePlace, EngineEvent, Region } from "../launch.ts";
+import type { Update } from "../remote-updates.ts";
 import type { Stepper } from "../survey/stepper.ts";
 
 export interface AccessServices {
@@ -11,6 +12,8 @@ export interface AccessServices {
   resolve(address: number): Region | undefined;
   /** Calls `EngineHost.adoptHostWrites`, and on a worker waits for it. */
   adoptHostWrites(address: number): void;
+  /** The same for `EngineHost.updateRemote`. */
+  updateRemote(updates: readonly Update[]): bigint | undefined;
   /** Reaches `EngineHost.onEvent`, in order, before the launch ends. */
   emit(event: EngineEvent): void;
   placeOf(wave: number, offset: number, lane: number): DevicePlace;

@@ -10,12 +10,13 @@ import { locked, SHARED_WORD } from "../access/tables.ts";
 import { Tally } from "../access/tallies.ts";
 import { having, type Instrument, type Workbench } from "../instrument.ts";
 import type { BadAccess } from "../launch.ts";
+import { formOf } from "../remote-updates.ts";
 import { LaneAccess } from "./lane-access.ts";
 import { RemoteMemory } from "./remote.ts";
 import { ZeroReads } from "./zero-reads.ts";
 
 export class SlowPath {
-  private readonly remote = new RemoteMemory();
+  private readonly remote: RemoteMemory;
   private readonly access: LaneAccess;
   private readonly zeroReads: ZeroReads;
   private readonly beginners;
@@ -28,6 +29,7 @@ export class SlowPath {
     private readonly bench: Workbench,
     private readonly instruments: readonly Instrument[],
   ) {
+    this.remote = new RemoteMemory(bench.updateRemote);
     this.access = new LaneAccess(bench, bench.primitives);
     this.zeroReads = new ZeroReads(bench.arena);
     this.beginners = having(instruments, "beginLane");
@@ -136,9 +138,7 @@ export class SlowPath {
       return true;
     }
     const view = this.bench.arena.u8.subarray(staged, staged + bytes);
-    if (loads) return this.remote.read(pid, access.address + start, view);
-    this.remote.write(pid, access.address + start, view);
-    return true;
+    return this.remote[loads ? "read" : "write"](pid, access.remoteAddress + start, view);
   }
 
   private update(operation: AtomicOperation): boolean {
@@ -146,14 +146,38 @@ export class SlowPath {
     const { bytes } = access.site.step;
     if (access.bytes < bytes) return true;
     const apply = this.bench.primitives.atomic(operation, bytes);
-    const isOneWord = access.region?.remotePid === undefined && access.stride === 4;
-    if (isOneWord && (access.dword + access.skew) % bytes === 0) apply(access.pointer);
-    else if (!this.updateCopy(apply)) return false;
+    if (access.stride !== 4 || (access.dword + access.skew) % bytes !== 0) {
+      if (!this.updateCopy(apply)) return false;
+    } else if (access.region?.remotePid === undefined) apply(access.pointer);
+    else if (!this.updateRemote(operation, access.remoteAddress, apply)) return false;
     this.touch(0, bytes - this.overhang);
     return true;
   }
 
-  /** Atomic among the lanes that come here. Nothing can make it so against the program's own threads. */
+  private updateRemote(operation: AtomicOperation, address: number, apply: (offset: number) => void): boolean {
+    const { access, remote } = this;
+    const { view } = this.bench.arena;
+    const { bytes, result } = access.site.step;
+    const staged = (at: number): bigint => BigInt.asUintN(8 * bytes, view.getBigUint64(at, true));
+    if (!this.copy(true, STAGED.old, 0, bytes)) return false;
+    const form = formOf(operation, staged(STAGED.data), staged(STAGED.compare));
+    if (form) {
+      remote.post({ ...form, address, bytes });
+      if (result !== undefined) view.setBigUint64(STAGED.old, remote.carryOut() ?? 0n, true);
+      return true;
+    }
+    for (let old = staged(STAGED.old); ; ) {
+      view.setBigUint64(STAGED.word, old, true);
+      apply(STAGED.word);
+      if (staged(STAGED.word) === old) return true;
+      remote.post({ address, bytes, how: "if equal", first: staged(STAGED.word), second: old });
+      const found = remote.carryOut() ?? old;
+      if (found === old) return true;
+      old = found;
+    }
+  }
+
+  /** For a word that is misaligned or in private memory: atomic only among the lanes that come here. */
   private updateCopy(apply: (offset: number) => void): boolean {
     const { arena } = this.bench;
     const { bytes } = this.access;

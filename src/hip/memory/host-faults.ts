@@ -1,19 +1,39 @@
-// The program's own accesses to device addresses that are not mapped in it.
+// The program's own accesses to device addresses that are not mapped in it, and to pages that are watched.
+
+import { isDeviceAlias } from "../../machine/memory/allocation.ts";
 import { diagnoseNow, explainAddress } from "../../machine/memory/bad-address.ts";
 import { reportMisuse } from "../../machine/memory/misuse.ts";
+import { nameSpan } from "../../machine/memory/span.ts";
 import { type CallTable, defineValue } from "../call.ts";
 
 const MENDED = 0;
 const FATAL = 1;
 
 export const hostFaultCalls: CallTable = {
-  hipsanHostFault: defineValue("ptr bool", (call, address, isWrite) => {
+  hipsanHostFault: defineValue("ptr bool size uint ptr bool uint", (call, address, write, ...watched) => {
     const { process, thread, stack } = call;
+    const [bytes, value, instruction, isSamePlace, watchesGivenUp] = watched;
+    if (bytes > 0) {
+      const access = { address, write, bytes, value, instruction, isSamePlace, watchesGivenUp };
+      call.machine.events.emit("hostAccessed", call, access);
+      return MENDED;
+    }
     if (process.space.showToHost(address)) return MENDED;
     const diagnosis = diagnoseNow(process, address, 1);
     if (diagnosis.type !== "inside") {
-      const misuse = explainAddress(process, `the host ${isWrite ? "wrote" : "read"}`, diagnosis, BigInt(address), 1);
+      const misuse = explainAddress(process, `the host ${write ? "wrote" : "read"}`, diagnosis, BigInt(address), 1);
       reportMisuse({ name: "an access by the host", thread, stack }, misuse);
+    } else if (isDeviceAlias(diagnosis.span)) {
+      const { span } = diagnosis;
+      reportMisuse(
+        { name: "an access by the host", thread, stack },
+        {
+          kind: "invalid-address",
+          message: `the host used the GPUs' address for ${nameSpan(span)}`,
+          help: "the pointer from hipHostGetDevicePointer is for kernels and copies. On the host, use the one that was registered.",
+          spans: [span],
+        },
+      );
     }
     return FATAL;
   }),

@@ -2,6 +2,7 @@
 
 import { hex } from "../../base/text.ts";
 import { type Allocation, isHostMemory } from "../../machine/memory/allocation.ts";
+import { deviceAddress, hostAddress } from "../../machine/memory/registered.ts";
 import { sizeOf } from "../../machine/memory/span.ts";
 import type { Transfer } from "../../machine/memory/transfer.ts";
 import { Refusal } from "../../machine/refusal.ts";
@@ -36,8 +37,8 @@ interface Attribute {
 const ATTRIBUTES: Partial<Record<AttributeName, Attribute>> = {
   CONTEXT: { type: "ptr", of: ({ context }, _address, call) => contexts(call).of(context) },
   MEMORY_TYPE: { type: "uint", of: (it, _address, call) => memoryTypes(call)[isHostMemory(it) ? "host" : "device"] },
-  DEVICE_POINTER: { type: "ptr", of: (_it, address) => address },
-  HOST_POINTER: { type: "ptr", of: (it, address) => (isHostMemory(it) ? address : undefined) },
+  DEVICE_POINTER: { type: "ptr", of: deviceAddress },
+  HOST_POINTER: { type: "ptr", of: (it, address) => (isHostMemory(it) ? hostAddress(it, address) : undefined) },
   SYNC_MEMOPS: { type: "u8", of: (it) => Number(synchronous.has(it)) },
   BUFFER_ID: { type: "uint", of: ({ block }) => block?.id },
   IS_MANAGED: { type: "u8", of: ({ kind }) => Number(kind === "managed") },
@@ -78,8 +79,8 @@ function describe(call: Call, allocation: Allocation, address: number) {
   return {
     type: memoryTypes(call)[isManaged && call.program.abi >= 6 ? "managed" : onHost ? "host" : "device"],
     device: allocation.context.ordinal,
-    devicePointer: address,
-    hostPointer: onHost ? address : 0,
+    devicePointer: deviceAddress(allocation, address),
+    hostPointer: onHost ? hostAddress(allocation, address) : 0,
     isManaged: Number(isManaged),
     allocationFlags: allocation.flags,
   };
@@ -123,8 +124,7 @@ export const pointerCalls: CallTable = {
   hipMemPtrGetInfo: define("ptr &size", (call, address, out) => out(address && sizeOf(requireKnown(call, address)))),
   hipHostGetDevicePointer: define("&ptr ptr uint", (call, out, address, flags) => {
     expect(flags === 0, "the flags must be 0");
-    requireKnown(call, address);
-    out(address);
+    out(deviceAddress(requireKnown(call, address), address));
   }),
   hipHostGetFlags: define("&uint ptr", (call, out, address) => {
     const { kind, flags } = requireKnown(call, address);

@@ -1,7 +1,7 @@
 // Bytes that pass from one buffer of a program's own allocator to the next.
 
-import type { Machine } from "../machine.ts";
 import type { Operation } from "../operation.ts";
+import type { Machine } from "../owners.ts";
 import type { Block } from "./allocation.ts";
 
 export function whenAllDone(operations: readonly Operation[], listener: () => void): void {

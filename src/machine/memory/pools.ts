@@ -5,6 +5,7 @@ import { byteCount } from "../../base/text.ts";
 import type { Call } from "../call.ts";
 import type { Graph } from "../graph.ts";
 import type { Operation, Task } from "../operation.ts";
+import type { AddressSpace } from "../owners.ts";
 import type { Context } from "../process.ts";
 import type { Stream } from "../stream.ts";
 import { type Allocation, type BackedAllocation, isBacked, keepCall, type Tenancy } from "./allocation.ts";
@@ -13,7 +14,6 @@ import { GraphAccounts, GraphMemory } from "./graph-memory.ts";
 import { reportMisuse } from "./misuse.ts";
 import { Pool, type Slot } from "./pool.ts";
 import { alreadyEnded } from "./rules.ts";
-import type { AddressSpace } from "./space.ts";
 import { sizeOf } from "./span.ts";
 
 /** The pools of one process. */

@@ -177,6 +177,7 @@ function transfer(
       side?.allocations.length === 0 && !side.box.data ? side.box.address : [],
     ),
     failure: undefined,
+    willTouch: () => [...(source ? touchesOf(source, shape, false) : []), ...touchesOf(target, shape, true)],
     describe: () => `${kind} of ${byteCount(shape.width * shape.height * shape.depth)}`,
     start(operation) {
       try {

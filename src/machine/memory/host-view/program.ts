@@ -8,6 +8,20 @@ export interface Pages extends Range {
   readonly offset: number;
 }
 
+/** A load or store by the program on a page that is watched. */
+export interface HostAccess {
+  readonly address: number;
+  readonly write: boolean;
+  /** As far as is known: 1 for most instructions. */
+  readonly bytes: number;
+  /** What the dword there held before. */
+  readonly value: number;
+  readonly instruction: number;
+  /** It comes from the same place as its thread's last one, and has no stack of its own. */
+  readonly isSamePlace: boolean;
+  readonly watchesGivenUp: number;
+}
+
 /** Both take effect, in order, before any call of the process next returns. */
 export interface Pagetable {
   map(address: number, bytes: number, arenaOffset: number): void;
@@ -30,6 +44,18 @@ export interface HostSide extends Pagetable {
   /** Moves whole private pages into a new file. If that works, `open` is called with a path that is good meanwhile. */
   sharePages(address: number, bytes: number, open: (path: string) => void): Promise<void>;
   unsharePages(address: number, bytes: number): Promise<void>;
+
+  /**
+   * Has the program tell of its accesses to these pages, until `unwatch`. It gives the watch up by itself after `steps`
+   * accesses, and before anything that the watch could disturb. Both take effect as `map` does.
+   */
+  watch(address: number, bytes: number, onlyWrites: boolean, steps: number): void;
+  unwatch(): void;
+  unwatchAtOnce(): void;
+  readonly isWatching: boolean;
+  readonly watchesGivenUp: number;
+  /** Makes the next launch of every kernel wait for its answer. */
+  revokeQueuing(): void;
 
   /** Starts the thread that `update` needs, before any call of the process next returns. */
   serveUpdates(): void;

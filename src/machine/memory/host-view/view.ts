@@ -2,7 +2,7 @@
 // All that it may touch is mapped before the call that made it returns,
 // because a system call, or a thread with signals blocked, cannot take a fault.
 import { type Arena, PAGE_BYTES } from "../../../exec/arena.ts";
-import { alignUp } from "../../../exec/range-allocator.ts";
+import { alignDown, alignUp } from "../../../exec/range-allocator.ts";
 import type { BackedAllocation, Block } from "../allocation.ts";
 import type { Range } from "../range-index.ts";
 import { Mappings } from "./mappings.ts";
@@ -38,6 +38,8 @@ export interface Surroundings {
 
 export class HostView {
   readonly own: OwnMemory;
+  /** The live managed memory, which kernels can reach by name. */
+  readonly managed = new Set<BackedAllocation>();
   private readonly mappings: Mappings<Shown>;
   private readonly slabs: Slabs;
   private isClosed = false;
@@ -65,6 +67,7 @@ export class HostView {
     const { kind, low } = allocation;
     if (kind === "runtime" || kind === "registered") return;
     allocation.shownToHost = true;
+    if (kind === "managed") this.managed.add(allocation);
     if (this.slabs.holds(low)) this.slabs.show(low);
     // The program may have put a handler of its own in front meanwhile, as MPI_Init does.
     else if (!this.mappings.at(low) && !this.mappings.offer(pagesOf(allocation))) this.host.catchHostFaults();
@@ -79,9 +82,30 @@ export class HostView {
   hide(allocation: BackedAllocation): void {
     if (!allocation.shownToHost) return;
     allocation.shownToHost = false;
+    this.managed.delete(allocation);
     const shown = this.mappings.at(allocation.low);
     if (shown) this.mappings.hide(shown);
     else if (this.slabs.holds(allocation.low)) this.slabs.hide(pagesOf(allocation));
+  }
+
+  /** The program's pages around a range of a view, or those within it, as far as they can be protected. */
+  pagesToWatch(view: BackedAllocation, { low, high }: Range, extent: "around" | "within"): Range[] {
+    if (view.kind === "registered") {
+      const shift = this.own.shiftOf(view);
+      const [from, to] = [low + shift, high + shift];
+      // A piece is known by the bounds of its mapping, which protecting a part would change.
+      return this.own
+        .piecesOf(view.block)
+        .filter((piece) =>
+          extent === "around" ? piece.low < to && piece.high > from : piece.low >= from && piece.high <= to,
+        )
+        .filter((piece) => piece.wasMoved && this.own.shared.stands(piece));
+    }
+    const [roundLow, roundHigh] = extent === "around" ? [alignDown, alignUp] : [alignUp, alignDown];
+    // Nothing else lies in the rest of an allocation's last page.
+    const end = high === view.high && view.kind !== "variable" ? alignUp(high, PAGE_BYTES) : high;
+    const pages = { low: roundLow(low, PAGE_BYTES), high: roundHigh(end, PAGE_BYTES) };
+    return view.shownToHost && pages.low < pages.high ? [pages] : [];
   }
 
   /** The program has ended. */
