@@ -73,6 +73,12 @@ test.each([
   expect(errors[0].notes?.join()).toMatch(note);
 });
 
+test("a count that starts again at its limit bounds no poll, and each GPU's wait is shown", async () => {
+  const { errors, stderr } = await optimised("collective", SHORT_GRACE);
+  expect(errors, stderr).toMatchObject([{ kind: "deadlock", help: expect.stringContaining("same counts") }]);
+  expect(stderr).toContain("2 waves stand here, on GPU 0, GPU 1");
+});
+
 test("a signal handler may yet set a flag in host memory", async () => expectClean(await optimised("alarmed_host")));
 
 test("a flag that another kernel has dirtied is no overrun", async () => {

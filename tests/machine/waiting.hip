@@ -10,6 +10,16 @@
 __global__ void set(int* flag, int value) { release(flag, value); }
 __global__ void await(int* flag) { while (!acquire(flag)) {} }
 
+// As collective libraries wait: by a streaming load, and with a look at an abort flag whenever a count is full.
+__global__ void await_abortable(int* flag, int* abort) {
+  for (int spins = 0; !__builtin_nontemporal_load(flag);) {
+    asm volatile("" ::: "memory");
+    if (++spins < 10000) continue;
+    spins = 0;
+    if (acquire(abort)) return;
+  }
+}
+
 __global__ void scribble(int* word) { *word = 2; }
 
 __global__ void open_if_clear(int* flag) {
@@ -197,6 +207,13 @@ SCENARIO(fed_from_outside) {
     char byte;
     if (read(dup(0), &byte, 1) == 1) set<<<1, 1, 0, other>>>(flag, 1);
   }).detach();
+}
+
+SCENARIO(collective) {
+  for (int rank : {0, 1}) {
+    CHECK(hipSetDevice(rank));
+    await_abortable<<<1, 64>>>(device_zeros(1), pinned_zeros(1));
+  }
 }
 
 SCENARIO(alarmed_host) {

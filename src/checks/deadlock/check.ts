@@ -80,9 +80,16 @@ class DeadlockWatch {
     if (this.watched?.stall.hostHasAnswered()) this.watched = undefined;
     if (this.clock < this.nextLook) return;
     const quiet = this.clock - this.quietSince;
-    this.look(quiet > DEEP_AFTER_MS);
-    const cost = this.tick() / TIME_SHARE / (this.watched && !this.suspicion.stands ? 10 : 1);
+    const deep = quiet > DEEP_AFTER_MS;
+    const before = process.cpuUsage();
+    const stall = findStall(this.machine, deep ? "deep" : "quick");
+    // On a crowded host most of the time that has passed was others'.
+    const spent = Math.min(this.tick(), process.cpuUsage(before).user / 1000);
+    // A stall holds up nothing but hipsan, until it has been shown.
+    const cost = spent / (stall && !this.suspicion.stands ? 1 : TIME_SHARE);
     this.nextLook = this.clock + Math.max(Math.min(quiet / 2, LONGEST_INTERVAL_MS), cost);
+    if (deep && !stall) this.suspicion.sawNoStall();
+    this.follow(stall);
   };
 
   /** Returns the time since the last. */
@@ -93,12 +100,10 @@ class DeadlockWatch {
     return elapsed;
   }
 
-  private look(deep: boolean): void {
+  private follow(stall: Stall | undefined): void {
     const { machine, clock: now } = this;
-    const stall = findStall(machine, deep ? "deep" : "quick");
     const earlier = stall && this.watched?.stall.signature === stall.signature ? this.watched : undefined;
     this.watched = undefined;
-    if (deep && !stall) this.suspicion.sawNoStall();
     if (!stall) return;
     // Work that a program left behind may have been meant to end with it.
     const leftBehind = stall.processes.filter(({ hostEnd }) => hostEnd);

@@ -186,6 +186,17 @@ function timelineOf(heads: Operation[], waits: Wait[]): Timeline {
   return { operations, edges };
 }
 
+/** One kernel waits on several GPUs, or for a word that it writes from another. */
+function isCollective(waits: Wait[]): boolean {
+  const parts = waits.flatMap(({ operation, writes }) => [operation, ...writes.map((write) => write.operation)]);
+  const devices = new Map<string, Set<object>>();
+  for (const { task, stream } of parts) {
+    if (!(task instanceof LaunchTask)) continue;
+    devices.set(task.kernel.name, (devices.get(task.kernel.name) ?? new Set()).add(stream.device));
+  }
+  return [...devices.values()].some(({ size }) => size > 1);
+}
+
 function advise({ stall }: Deadlock, crowds: Crowd[], waits: Wait[], isOverrun: boolean): string {
   if (isOverrun) return "wait for at least the expected value, or keep a peer from getting a whole call ahead.";
   for (const wait of waits) {
@@ -209,6 +220,9 @@ function advise({ stall }: Deadlock, crowds: Crowd[], waits: Wait[], isOverrun: 
     return "if this is a lock, it starts taken or its holder never releases it. Check early returns, and let one lane of a wave take it at a time: a lane that wins cannot go on while its neighbours spin.";
   }
   if (stall.callsHost && waits.length === 0) return "a host function must not wait for work that is queued behind it.";
+  if (isCollective(waits)) {
+    return "these launches wait for flags that other GPUs set. If this is a collective, every rank must make the same calls in the same order, with the same counts and types.";
+  }
   const [behind] = waits.flatMap(({ operation }) => queuedBehind(operation));
   if (behind) {
     return `${operationName(behind)} is queued behind the wait on ${behind.stream.name} and cannot start. If it sets the flag, queue it first or on another stream.`;
@@ -237,7 +251,10 @@ function describe(
 ): Omit<Finding, "kind" | "severity" | "count"> {
   const allWaits = waitsOf(deadlock, crowds, heads);
   const lost = allWaits.find(overrun);
-  const distinct = new Map((lost ? [lost, ...allWaits] : allWaits).map((it) => [`${it.process.id} ${it.address}`, it]));
+  // A word of each launch comes before the further words of any.
+  const firsts = allWaits.filter(({ operation }, at) => allWaits[at - 1]?.operation !== operation);
+  const ranked = [...(lost ? [lost] : []), ...firsts, ...allWaits];
+  const distinct = new Map(ranked.map((it) => [`${it.process.id} ${it.address}`, it]));
   const waits = [...distinct.values()].slice(0, MAX_WORDS);
   const streams = heads
     .toSorted((a, b) => Number(a.state === "queued") - Number(b.state === "queued"))

@@ -51,11 +51,17 @@ export function launchName({ operation, ordinal }: RunningLaunch): string {
   return `launch ${ordinal} of ${operationName(operation)} on GPU ${context.ordinal}${whose(process)}`;
 }
 
+/** "GPU 0 of rank 0, GPU 1 of rank 1". */
+function homesOf(launches: Iterable<RunningLaunch>): string {
+  const streams = [...launches].map(({ operation }) => operation.stream);
+  return [...new Set(streams.map(({ context, process }) => `GPU ${context.ordinal}${whose(process)}`))].join(", ");
+}
+
 export function crowdSites(crowds: readonly Crowd[], describe: (crowd: Crowd) => string): Site[] {
   const shown = crowds.slice(0, MAX_PLACES);
   return shown.flatMap((crowd, at) => {
     const { launch, launches, place, waves } = crowd;
-    const elsewhere = launches.size > 1 ? `, in ${launches.size} launches` : "";
+    const elsewhere = launches.size > 1 ? `, on ${homesOf(launches)}` : "";
     const others = waves > 1 ? `; ${waves} waves stand here${elsewhere}` : "";
     const site = launch.siteAt(place, "wave", `${describe(crowd)}${others}`);
     const isLast = !shown.slice(at + 1).some((other) => other.launch === launch);

@@ -36,11 +36,27 @@ export function operandWords(operand: Operand, bits: number, wave: number, lane:
 export const joined = (words: Int32Array, indexes: number[]): bigint =>
   indexes.reduce((sum, index, at) => sum | (BigInt(words[index] >>> 0) << BigInt(32 * at)), 0n);
 
-/** Given both operands in two successive rounds, whether they move apart, or meet or wrap only after `FOREVER`. */
-export function lastsForever({ bits, signed }: Comparison, before: bigint[], now: bigint[]): boolean {
+/** Given both operands in two successive rounds, whether they move apart, or meet or wrap only after so many more. */
+export function lastsFor(rounds: number, { bits, signed }: Comparison, before: bigint[], now: bigint[]): boolean {
   const read = (value: bigint): bigint => (signed ? BigInt.asIntN(bits, value) : BigInt.asUintN(bits, value));
   const [a, b] = now.map(read);
-  const [laterA, laterB] = [a, b].map((value, at) => value + (value - read(before[at])) * BigInt(FOREVER));
+  const [laterA, laterB] = [a, b].map((value, at) => value + (value - read(before[at])) * BigInt(rounds));
   if (laterA !== read(laterA) || laterB !== read(laterB)) return false;
   return a < b === laterA < laterB && a > b === laterA > laterB;
+}
+
+/** Learns from one survey of a launch to the next which counters start again at their bound, and so end no loop. */
+export class Restarts {
+  private readonly lastSeen = new Map<string, bigint>();
+  private readonly instructions = new Set<number>();
+
+  /** Takes what `lastsFor` does, and says whether this comparison's counter has ever been seen to go back. */
+  note(instruction: number, wave: number, before: bigint[], now: bigint[]): boolean {
+    const gap = now[0] - now[1];
+    const growth = gap - (before[0] - before[1]);
+    const key = `${instruction} ${wave}`;
+    if ((gap - (this.lastSeen.get(key) ?? gap)) * growth < 0n) this.instructions.add(instruction);
+    this.lastSeen.set(key, gap);
+    return this.instructions.has(instruction);
+  }
 }

@@ -2,6 +2,7 @@
 // If only words that never decide anything differ from round to round, every later round goes the same way.
 import { CALL_STACK_DEPTH, Status, WAVE } from "../../jit/layout.ts";
 import type { DevicePlace } from "../launch.ts";
+import type { Restarts } from "./comparisons.ts";
 import { LoopTracer } from "./loop-tracer.ts";
 import { EVOLVING, VARYING } from "./marks.ts";
 import type { Stepper } from "./stepper.ts";
@@ -20,6 +21,7 @@ export interface SurveyedGroup {
   waveSize: number;
   /** Their addresses. */
   waves: number[];
+  restarts: Restarts;
   placeOf(wave: number, offset: number, lane?: number): DevicePlace;
   /** Called when every wave is at the barrier or has ended. */
   openBarrier(): void;
@@ -36,11 +38,11 @@ export class GroupSurvey {
 
   /** `deep` looks past inner loops too. */
   probe(stepper: Stepper, deep: boolean): Conclusion {
-    const { words, waveSize, placeOf } = this.group;
-    const tracer = new LoopTracer(words, stepper, waveSize, placeOf);
+    const { words, waveSize, placeOf, restarts } = this.group;
+    const tracer = new LoopTracer(words, stepper, waveSize, placeOf, restarts);
     let verdict = this.judge(tracer, () => this.innermostRound(tracer));
-    if (verdict !== "running" || !deep) return this.conclude(verdict, tracer);
-    const outer = new LoopTracer(words, stepper, waveSize, placeOf);
+    if (verdict !== "running" || !deep || tracer.hasDistantBound) return this.conclude(verdict, tracer);
+    const outer = new LoopTracer(words, stepper, waveSize, placeOf, restarts);
     for (const address of tracer.writes.keys()) outer.writes.set(address, undefined);
     verdict = this.judge(outer, () => this.outermostRound(outer));
     return this.conclude(verdict, outer);

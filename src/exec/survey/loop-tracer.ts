@@ -10,8 +10,9 @@ import {
   comparisonOf,
   FOREVER,
   joined,
-  lastsForever,
+  lastsFor,
   operandWords,
+  type Restarts,
   scalarWord,
   vectorWord,
 } from "./comparisons.ts";
@@ -24,6 +25,7 @@ const MOVES = /^(v_mov_b|s_mov_b|v_accvgpr_|v_read(first)?lane|v_writelane|v_dua
 const SUMS = /^[sv]_(addk?|sub|subrev)c?b?(_nc|_co)?(_ci)?_[iu](32|64)$|^v_lshl_add_u64$/;
 const NEUTRAL_WITH_ZERO = new Set(["add", "sub", "or", "xor"]);
 const NEUTRAL_WITH_OLD = new Set(["swap", "and", "or", "smin", "smax", "umin", "umax"]);
+const DISTANT_ROUNDS = 1000;
 
 export interface TracedRead extends Poll {
   wave: number;
@@ -39,6 +41,8 @@ export class LoopTracer {
   readonly writes = new Map<number, number | undefined>();
   /** Barriers order the waves, so that LDS is state like any other. */
   ldsIsOrdered = false;
+  /** A counter will reach its bound, but not within any number of steps that can be followed. */
+  hasDistantBound = false;
   private readonly target: LaneAddress;
   /** The operands of this round's and the last round's comparisons, by `visit`. */
   private compared = new Map<string, bigint[]>();
@@ -54,6 +58,7 @@ export class LoopTracer {
     private readonly stepper: Stepper,
     private readonly waveSize: number,
     private readonly placeOf: (wave: number, offset: number, lane: number) => DevicePlace,
+    private readonly restarts: Restarts,
   ) {
     this.target = new LaneAddress(words);
   }
@@ -115,7 +120,7 @@ export class LoopTracer {
     const keepsCounters = sums || (MOVES.test(instruction.mnemonic) && !instruction.partner);
     if (all & (COUNTER | DERIVED) && !keepsCounters) this.derivations.add(offset);
     const result = (mark: number): number => (mark & COUNTER && !keepsCounters ? (mark & ~COUNTER) | DERIVED : mark);
-    const outcome = comparison && this.compare(comparison, all);
+    const outcome = comparison && this.compare(comparison, offset, all);
 
     return () => {
       const sumWords = [...flow.vectorWrites].flatMap((index) => lanes.map((lane) => vectorWord(wave, index, lane)));
@@ -143,11 +148,12 @@ export class LoopTracer {
     return later < 0 || later >= 2 ** 32;
   };
 
-  /** The mark of the outcome. A counter that nears its bound makes a bounded poll. */
-  private compare(comparison: Comparison, mark: number): number {
+  /** The mark of the outcome. A counter that nears its bound makes a bounded poll, unless it starts again there. */
+  private compare(comparison: Comparison, offset: number, mark: number): number {
     const { wave, words } = this;
     const { operands, bits, exact } = comparison;
     let lasts = true;
+    let restarts: boolean | undefined;
     for (const lane of operands.some(({ kind }) => kind === "vgpr") ? this.lanes : this.lanes.slice(0, 1)) {
       const places = operands.map((operand) => operandWords(operand, bits, wave, lane));
       const values = operands.map((operand, at) =>
@@ -156,13 +162,17 @@ export class LoopTracer {
       const visit = `${wave} ${this.stepsTaken.get(wave)} ${lane}`;
       const before = this.comparedBefore.get(visit);
       this.compared.set(visit, values);
-      lasts &&= before !== undefined && lastsForever(comparison, before, values);
+      lasts &&= before !== undefined && lastsFor(FOREVER, comparison, before, values);
+      if (before && !lasts && (mark & VARYING) === COUNTER && restarts === undefined) {
+        restarts = this.restarts.note(offset, wave, before, values);
+        this.hasDistantBound ||= lastsFor(DISTANT_ROUNDS, comparison, before, values);
+      }
       const read = this.lastRead.get(wave + lane);
       const side = places.findIndex((it, at) => this.wordMarks(it) & POLLED && values[at] === read?.value);
       if (read && side >= 0 && !read.comparison?.exact) read.comparison = { value: values[1 - side], exact };
     }
     if (!(mark & COUNTER) || mark & (DERIVED | EVOLVING)) return mark & (DERIVED | EVOLVING);
-    return lasts ? 0 : EVOLVING;
+    return lasts ? 0 : restarts ? DERIVED : EVOLVING;
   }
 
   private access(step: MemoryStep, offset: number, lane: number): () => void {
@@ -191,7 +201,7 @@ export class LoopTracer {
         marks[step.half ? "merge" : "write"](word, words[word], mark | (space === "private" ? 0 : POLLED));
       }
       if (space !== "private" && results.length > 0) {
-        const coherent = step.coherent === true || isAtomic(step);
+        const coherent = step.coherent === true || step.streaming === true || isAtomic(step);
         const place = this.placeOf(wave, offset, lane);
         const exchanges = step.operation === "swap" || (step.operation === "cmpswap" && operand !== expected);
         const read: TracedRead = { space, address, bytes: step.bytes, value, coherent, exchanges, wave, place };

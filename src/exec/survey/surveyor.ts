@@ -4,12 +4,14 @@ import { TURN } from "../../jit/turn.ts";
 import type { Executor } from "../executor.ts";
 import { type Slot, waveAt } from "../group-slots.ts";
 import type { Launch } from "../launch.ts";
+import { Restarts } from "./comparisons.ts";
 import { GroupSurvey } from "./group-survey.ts";
 import { Stepper } from "./stepper.ts";
 import { type Depth, type Survey, worse } from "./survey.ts";
 
 export class Surveyor {
   private readonly stepper: Stepper;
+  private readonly restarts = new Restarts();
 
   constructor(
     private readonly executor: Executor,
@@ -45,6 +47,7 @@ export class Surveyor {
       number: view.getFloat64(slot.address + GROUP.number, true),
       waveSize,
       waves,
+      restarts: this.restarts,
       placeOf: (wave, offset, lane) => executor.placeOf(wave, offset, lane),
       openBarrier() {
         if (!waves.some((wave) => words[(wave + WAVE.status) / 4] === Status.barrier)) return;
