@@ -1,0 +1,41 @@
+// Puts a handler in front of the program's, and passes on the signals that are not hipsan's doing.
+#include <pthread.h>
+#include <signal.h>
+#include <ucontext.h>
+
+#include "client.h"
+
+enum { PASSED_ON = -1 };
+
+static struct sigaction program_actions[NSIG];
+
+bool catch_signal(int number, void (*handler)(int, siginfo_t *, void *)) {
+  struct sigaction before;
+  sigaction(number, NULL, &before);
+  if (before.sa_sigaction == handler) return true;
+  program_actions[number] = before;
+  // A program that reports its own stack overflows needs its handler to run on the stack that it set aside.
+  struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | (before.sa_flags & SA_ONSTACK)};
+  sigfillset(&action.sa_mask);
+  return sigaction(number, &action, NULL) == 0;
+}
+
+void pass_on(int number, siginfo_t *info, void *context) {
+  const struct sigaction *action = &program_actions[number];
+  // A handler that the program installed over ours may hand the signal back.
+  bool came_back = info->si_errno == PASSED_ON;
+  info->si_errno = PASSED_ON;
+  if (action->sa_handler == SIG_IGN && info->si_code <= 0) return;
+  if (came_back || action->sa_handler == SIG_DFL || action->sa_handler == SIG_IGN) {
+    signal(number, SIG_DFL);
+    raise(number);
+    return;
+  }
+  sigset_t blocked;
+  sigorset(&blocked, &((ucontext_t *)context)->uc_sigmask, &action->sa_mask);
+  if (!(action->sa_flags & SA_NODEFER)) sigaddset(&blocked, number);
+  pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+  if (action->sa_flags & SA_RESETHAND) signal(number, SIG_DFL);
+  if (action->sa_flags & SA_SIGINFO) action->sa_sigaction(number, info, context);
+  else action->sa_handler(number);
+}
