@@ -4,11 +4,13 @@ import { RANGE, readDescriptor } from "../../isa/memory/buffer-descriptor.ts";
 import { LDS_APERTURE, PRIVATE_APERTURE } from "../../isa/registers.ts";
 import { isAtomic } from "../../isa/step.ts";
 import { VGPR_BYTES, WAVE } from "../../jit/layout.ts";
-import { type Code, I32, I64, ret, select, V128, when } from "../../wasm/code.ts";
+import { laneMask } from "../../jit/leaves.ts";
+import { brIf, type Code, I32, I64, loop, ret, select, V128, when } from "../../wasm/code.ts";
+import type { Local } from "../../wasm/module.ts";
 import { i32, i32x4, i64, joined, v128 } from "../../wasm/ops.ts";
 import { GENERATION, SITE } from "../access/layout.ts";
 import { wordsOf } from "../access/site.ts";
-import { isNonzero, lanesWhere, long, type RoutineBuilder, times } from "./shape.ts";
+import { isNonzero, lanesWhere, larger, long, type RoutineBuilder, times } from "./shape.ts";
 
 export const slowRoutine = (routine: RoutineBuilder): Code => [
   routine.refused.set(routine.lanes.get),
@@ -38,10 +40,28 @@ export function flatRoutine(routine: RoutineBuilder): Code {
   ];
 }
 
-/** Serves private memory, and the lanes of a raw buffer that are wholly in its range. The base is the scalar offset. */
+/** Gives some lanes a result of 0. */
+function clearResults(routine: RoutineBuilder, lanes: Local): Code {
+  const { fn, shape } = routine;
+  const [at, cleared] = [fn.local(I64), fn.local(V128)];
+  const bits = v128.const(shape.half === "high" ? ~0xffff : shape.half ? 0xffff : -1);
+  return [
+    at.set(routine.register("result")),
+    loop((next) => [
+      cleared.set(v128.and(laneMask(i64.and(lanes.get, long(15))), bits)),
+      times(wordsOf(shape), (word) =>
+        v128.store(at.get, VGPR_BYTES * word, v128.andNot(v128.load(at.get, VGPR_BYTES * word), cleared.get)),
+      ),
+      at.set(i64.add(at.get, long(16))),
+      brIf(next, isNonzero(lanes.tee(i64.shrU(lanes.get, long(4))))),
+    ]),
+  ];
+}
+
+/** Serves private memory, and the lanes of a raw buffer that are wholly in its range or out of it. The base is the scalar offset. */
 export function bufferRoutine(routine: RoutineBuilder): Code {
   const { fn, lanes, refused, shape, base, wave, site } = routine;
-  const [descriptor, room, addresses] = times(3, () => fn.local(I64));
+  const [descriptor, room, addresses, outside] = times(4, () => fn.local(I64));
   const limit = fn.local(V128);
   const words = times(4, (index) => i32.load(descriptor.get, 4 * index));
   const use = {
@@ -55,7 +75,22 @@ export function bufferRoutine(routine: RoutineBuilder): Code {
   const isRaw = i32.and(read.isLinear, i32.eq(read.range, i32.const(RANGE.raw)));
   const start = joined(i64.extendU(read.baseLow), i64.extendU(read.baseHigh));
   const inRange = lanesWhere(routine, (at) => i32x4.leU(v128.load(addresses.get, at), limit.get));
+  // The instruction's offset is added in 32 bits.
+  const offsets = (at: number): Code => i32x4.add(v128.load(addresses.get, at), v128.load32Splat(site, SITE.offset));
+  const dropOutside = [
+    limit.set(i32x4.splat(i32.wrap(larger(i64.sub(i64.extendU(read.records), base), long(0))))),
+    outside.set(
+      i64.and(
+        refused.get,
+        lanesWhere(routine, (at) => i32x4.geU(offsets(at), limit.get)),
+      ),
+    ),
+    refused.set(i64.xor(refused.get, outside.get)),
+    lanes.set(i64.xor(lanes.get, outside.get)),
+    shape.returns ? clearResults(routine, outside) : [],
+  ];
   return [
+    addresses.set(routine.register("addresses")),
     descriptor.set(i64.add(wave, i64.load32U(site, SITE.descriptor))),
     when(
       read.isScratch,
@@ -64,10 +99,10 @@ export function bufferRoutine(routine: RoutineBuilder): Code {
     room.set(i64.sub(i64.extendU(read.records), i64.add(i64.add(base, offset), long(shape.bytes)))),
     refused.set(lanes.get),
     when(i32.and(isRaw, i64.geS(room.get, long(0))), [
-      addresses.set(routine.register("addresses")),
       limit.set(i32x4.splat(i32.wrap(room.get))),
       refused.set(i64.xor(lanes.get, i64.and(lanes.get, inRange))),
     ]),
+    shape.movesShadow ? [] : when(isNonzero(refused.get), when(isRaw, dropOutside)),
     routine.delegate({ space: "global" }, i64.xor(lanes.get, refused.get), i64.add(i64.add(start, base), offset)),
     i32.or(routine.finish()),
   ];
