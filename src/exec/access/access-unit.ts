@@ -43,7 +43,7 @@ export class AccessUnit implements JitHooks {
     this.words = arena.i32;
     setLong(this.words, SHARED_BIAS, arena.sharedBias);
     this.sites = new Sites(arena);
-    this.windows = new Windows(this.words, instruments);
+    this.windows = new Windows(this.words);
     this.library = new Library(arena, instruments, this.helpers());
     const bench: Workbench = {
       ...services,
@@ -53,6 +53,7 @@ export class AccessUnit implements JitHooks {
       shadowMover: (site, waveSize) => this.library.shadowMover(site, waveSize),
     };
     instruments.push(...makers.map((make) => make(bench)));
+    this.windows.showTo(instruments);
     this.shadowRules = instruments.find(({ shadowRules }) => shadowRules)?.shadowRules;
     this.slowPath = new SlowPath(bench, instruments);
   }

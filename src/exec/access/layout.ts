@@ -57,7 +57,7 @@ export const SITE = {
   addressRows: 100,
   resultRows: 104,
   instruments: 112,
-  bytes: 192,
+  bytes: 256,
 } as const;
 
 /** A scalar base that lies less than this before a quiet address is added to an offset that is far from wrapping. */

@@ -1,18 +1,29 @@
 // Puts each site's window (see layout.ts) on the region that it uses.
 import { spanOf } from "../../jit/rows/forms.ts";
-import type { Instrument } from "../instrument.ts";
+import { having, type Instrument } from "../instrument.ts";
 import type { LaunchState } from "./launch-state.ts";
 import { getLong, MAX_QUIET_BYTES, SITE, setLong } from "./layout.ts";
 import type { Site } from "./site.ts";
 
+/** Sites are aimed so often that asking each instrument whether it has a hook would show. */
+const hooksOf = (instruments: readonly Instrument[]) => ({
+  forbidders: having(instruments, "forbids"),
+  openers: having(instruments, "openWindow"),
+  closers: having(instruments, "closeWindow"),
+  limiters: having(instruments, "freeBytes"),
+  windowBytes: having(instruments, "windowBytes").map(({ windowBytes }) => windowBytes),
+});
+
 export class Windows {
   readonly open: Site[] = [];
   private state: LaunchState | undefined;
+  private hooks = hooksOf([]);
 
-  constructor(
-    private readonly words: Int32Array,
-    private readonly instruments: readonly Instrument[],
-  ) {}
+  constructor(private readonly words: Int32Array) {}
+
+  showTo(instruments: readonly Instrument[]): void {
+    this.hooks = hooksOf(instruments);
+  }
 
   /** Closes the windows of any other launch. */
   serve(state: LaunchState | undefined): void {
@@ -22,7 +33,7 @@ export class Windows {
 
   closeAll(): void {
     for (const site of this.open) {
-      for (const instrument of this.instruments) instrument.closeWindow?.(site);
+      for (const instrument of this.hooks.closers) instrument.closeWindow(site);
       site.region = undefined;
       setLong(this.words, site.entry + SITE.size, 0);
       this.setFree(site, 0);
@@ -32,37 +43,36 @@ export class Windows {
 
   /** Makes an access at `address` fit the site's window. False if only the slow path can serve it. */
   aim(site: Site, address: number): boolean {
-    const { words, instruments } = this;
+    const { words, hooks } = this;
     const { entry, step } = site;
     const region = this.state?.regionAt(address);
     if (!region || region.remotePid !== undefined || (step.operation !== "load" && !region.writable)) return false;
-    if (instruments.some((instrument) => instrument.forbids?.(site, region))) return false;
+    for (const instrument of hooks.forbidders) if (instrument.forbids(site, region)) return false;
     const offset = region.offset + (address - region.low);
     let start = region.offset;
     let end = start + (region.high - region.low);
-    for (const { windowBytes } of instruments) {
-      if (!windowBytes) continue;
+    for (const windowBytes of hooks.windowBytes) {
       start = Math.max(start, offset - (offset % windowBytes));
       end = Math.min(end, offset - (offset % windowBytes) + windowBytes);
     }
     if (offset + step.bytes > end) return false;
 
     if (!site.region) this.open.push(site);
-    else for (const instrument of instruments) instrument.closeWindow?.(site);
+    else for (const instrument of hooks.closers) instrument.closeWindow(site);
     const moved = region !== site.region;
     site.region = region;
     setLong(words, entry + SITE.low, region.low + (start - region.offset));
     setLong(words, entry + SITE.size, end - start);
     setLong(words, entry + SITE.start, start);
     // An instrument may close all windows, and then the routine misses and asks again.
-    for (const instrument of instruments) if (site.region) instrument.openWindow?.(site, offset, moved);
+    for (const instrument of hooks.openers) if (site.region) instrument.openWindow(site, offset, moved);
     if (site.region) this.review(site);
     return true;
   }
 
   review(site: Site): void {
     let free = getLong(this.words, site.entry + SITE.size);
-    for (const instrument of this.instruments) free = Math.min(free, instrument.freeBytes?.(site) ?? free);
+    for (const instrument of this.hooks.limiters) free = Math.min(free, instrument.freeBytes(site));
     this.setFree(site, free);
   }
 
