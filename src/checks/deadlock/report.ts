@@ -187,10 +187,10 @@ function timelineOf(heads: Operation[], waits: Wait[]): Timeline {
 }
 
 /** One kernel waits on several GPUs, or for a word that it writes from another. */
-function isCollective(waits: Wait[]): boolean {
-  const parts = waits.flatMap(({ operation, writes }) => [operation, ...writes.map((write) => write.operation)]);
+function isCollective(crowds: Crowd[], waits: Wait[]): boolean {
+  const parts = [...crowds.flatMap(({ launches }) => [...launches]), ...waits.flatMap(({ writes }) => writes)];
   const devices = new Map<string, Set<object>>();
-  for (const { task, stream } of parts) {
+  for (const { task, stream } of parts.map(({ operation }) => operation)) {
     if (!(task instanceof LaunchTask)) continue;
     devices.set(task.kernel.name, (devices.get(task.kernel.name) ?? new Set()).add(stream.device));
   }
@@ -220,7 +220,7 @@ function advise({ stall }: Deadlock, crowds: Crowd[], waits: Wait[], isOverrun: 
     return "if this is a lock, it starts taken or its holder never releases it. Check early returns, and let one lane of a wave take it at a time: a lane that wins cannot go on while its neighbours spin.";
   }
   if (stall.callsHost && waits.length === 0) return "a host function must not wait for work that is queued behind it.";
-  if (isCollective(waits)) {
+  if (isCollective(crowds, waits)) {
     return "these launches wait for flags that other GPUs set. If this is a collective, every rank must make the same calls in the same order, with the same counts and types.";
   }
   const [behind] = waits.flatMap(({ operation }) => queuedBehind(operation));
