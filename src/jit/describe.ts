@@ -61,7 +61,8 @@ function itemText(item: Item): string[] {
   if (item instanceof Run) return ["run", ...runText(item).map((line) => `  ${line}`)];
   const { kind, ...fields } = item.step;
   const shown = Object.entries(fields).filter(
-    ([, value]) => value !== undefined && value !== false && typeof value !== "function",
+    ([name, value]) =>
+      (name !== "scope" || value !== 0) && value !== undefined && value !== false && typeof value !== "function",
   );
   return [[kind, ...shown.map(([name, value]) => `${name}=${JSON.stringify(value).replaceAll('"', "")}`)].join(" ")];
 }

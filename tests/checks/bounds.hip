@@ -12,11 +12,6 @@ static int* ints(int count) {
   return memory;
 }
 
-static void fetch(const int* memory, int count) {
-  int host[512];
-  CHECK(hipMemcpy(host, memory, count * sizeof(int), hipMemcpyDeviceToHost));
-}
-
 // One instruction may use several __shared__ arrays.
 
 __global__ void swapped(int* out, int rounds) {
@@ -198,6 +193,9 @@ int main(int, char** argv) {
   if (name == "never_launched") sum_of_some<<<1, 20>>>(out, 20, false);
   if (name == "replayed_from_deeper") replay(upload_a_local(out, stream), stream);
   if (name == "named_arguments") corner<<<1, 64>>>(0.5f, Grid{out, {8, 8}, 100}, 7);
-  fetch(out, 512);
+  int host[512];
+  CHECK(hipMemcpy(host, out, sizeof host, hipMemcpyDeviceToHost));
+  // As on hardware, the missing lanes give 0.
+  if (name == "never_launched") std::printf("%d\n", host[0]);
   return 0;
 }

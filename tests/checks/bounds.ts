@@ -38,6 +38,10 @@ export function describeBounds(arch: string, env?: typeof HOT) {
       expect(await scenario("correct")).toMatchObject({ status: 0, stderr: "" });
     });
 
+    test("a lane that is off gives 0", async () => {
+      expect((await scenario("never_launched")).stdout).toBe(`${(19 * 20) / 2}\n`);
+    });
+
     test.each(FAULTY)("%s", async (name, kind, story) => {
       const { errors, stderr } = await scenario(name);
       expect(errors[0]?.kind, stderr).toBe(kind);

@@ -8,6 +8,7 @@ import { kernelCodeOf } from "../kernel-code.ts";
 import { findInputs } from "./pointer-flow.ts";
 
 const MAX_SHOWN = 12;
+const MAX_WORDS_READ = 256;
 /** A number beyond this is more likely to be recognised in hexadecimal. */
 const LARGE = 2n ** 32n;
 
@@ -17,16 +18,16 @@ function declaredField({ task: { kernel }, argumentLayout }: RunningLaunch, inde
     const parameters = children.filter(({ tag }) => tag === TAG.parameter);
     if (parameters.length !== argumentLayout.length) return undefined;
     const { type, name = `argument ${index + 1}` } = parameters[index];
-    return fieldAt(type, name, argumentLayout[index].offset, at);
+    return { field: fieldAt(type, name, argumentLayout[index].offset, at) };
   });
 }
 
-/** What holds a byte of the arguments. A struct that is not described is taken for fields of `width` bytes. */
+/** What holds a byte of the arguments; nothing for padding. A struct that is not described is taken for fields of `width` bytes. */
 export function argumentAt(launch: RunningLaunch, at: number, width: number): Field | undefined {
   const index = launch.argumentLayout.findIndex(({ offset, size }) => at >= offset && at < offset + size);
   if (index < 0) return undefined;
   const declared = declaredField(launch, index, at);
-  if (declared) return declared;
+  if (declared) return declared.field;
   const { offset, size } = launch.argumentLayout[index];
   if (size <= 8) return { name: `argument ${index + 1}`, offset, bytes: size, kind: "signed" };
   const bytes = Math.min(width, offset + size - at);
@@ -56,7 +57,10 @@ function fieldsAt(launch: RunningLaunch, words: number[]): Field[] {
   return fields;
 }
 
-/** Notes on the arguments that an instruction's address was made from, and on those that let the thread get there. */
+/**
+ * Notes on the arguments that an instruction's address was made from, and on those that let the thread get there. Where
+ * the code shows none, as when it is not optimised, all are listed.
+ */
 export function explainArguments(launch: RunningLaunch, { stack }: DevicePlace): string[] {
   const inputs = findInputs(kernelCodeOf(launch.operation.stream.process.machine.arena, launch.launch), stack[0]);
   const behind = fieldsAt(launch, inputs.address);
@@ -66,5 +70,11 @@ export function explainArguments(launch: RunningLaunch, { stack }: DevicePlace):
     const more = fields.length > MAX_SHOWN ? ` and ${fields.length - MAX_SHOWN} more` : "";
     return shown.length > 0 ? [`${lead} ${shown.join(", ")}${more}`] : [];
   };
-  return [...note("the address comes from", behind), ...note("conditions before it test", tested)];
+  if (behind.length + tested.length > 0)
+    return [...note("the address comes from", behind), ...note("conditions before it test", tested)];
+  const words = Array.from(
+    { length: Math.min(launch.argumentBytes.length >> 2, MAX_WORDS_READ) },
+    (_, word) => 4 * word,
+  );
+  return note("the kernel was given", fieldsAt(launch, words));
 }

@@ -41,7 +41,8 @@ function listen({ events, findings }: Machine): void {
       describe: () => {
         const sites = [launch.siteAt(event.place, "access", byteCount(event.bytes)), launch.launchSite()];
         const story = tellStory(process, misuse, sites);
-        const notes = [...(story.notes ?? []), ...explainArguments(launch, event.place)];
+        const isWrongAddress = misuse.kind === "out-of-bounds" || misuse.kind === "invalid-address";
+        const notes = [...(story.notes ?? []), ...(isWrongAddress ? explainArguments(launch, event.place) : [])];
         return { ...story, notes: notes.length > 0 ? notes : undefined, kernel: launch.kernelName };
       },
     });

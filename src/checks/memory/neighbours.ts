@@ -11,9 +11,15 @@ import { findBases, findInputs } from "./pointer-flow.ts";
 const MAX_INSTRUCTIONS = 8000;
 const KERNARG_BYTES_AT = 8;
 
+/** By instruction, offsets among the arguments. Inputs are found only where needed. */
+interface Flow {
+  bases: Map<number, number[]>;
+  inputs: Map<number, number[]>;
+}
+
 export class Neighbours implements Instrument {
   /** By kernel and by which of its arguments are pointers. */
-  private readonly bases = new Map<string, Map<number, number[]>>();
+  private readonly flows = new Map<string, Flow>();
   private state!: LaunchState;
 
   constructor(private readonly bench: Workbench) {}
@@ -24,7 +30,7 @@ export class Neighbours implements Instrument {
 
   forbids({ offset }: Site, region: Region): boolean {
     if (!region.isPart) return false;
-    const { pointers, bases } = this.state.own(this.readArguments);
+    const { pointers, bases, inputs } = this.state.own(this.readArguments);
     // A pointer to the end of one buffer is also one to the start of the next.
     const leadsHere = (at: number): boolean =>
       (pointers.get(at) ?? 0) >= region.low && (pointers.get(at) ?? 0) <= region.high;
@@ -32,9 +38,9 @@ export class Neighbours implements Instrument {
     if (candidates.length === 0 || candidates.some(leadsHere)) return false;
     if (!candidates.every((at) => this.state.regionAt(pointers.get(at) as number)?.isPart)) return false;
     // The offset may be the distance to another argument.
-    if (![...pointers.keys()].some(leadsHere) || !findInputs(this.code(), offset).address.some(leadsHere)) return true;
-    bases.delete(offset);
-    return false;
+    if (![...pointers.keys()].some(leadsHere)) return true;
+    if (!inputs.has(offset)) inputs.set(offset, findInputs(this.code(), offset).address);
+    return !inputs.get(offset)?.some(leadsHere);
   }
 
   private code() {
@@ -51,13 +57,13 @@ export class Neighbours implements Instrument {
       if (region && !region.internal) pointers.set(at, value);
     }
     const key = `${image.codeId} ${descriptor} ${[...pointers.keys()]}`;
-    if (!this.bases.has(key)) {
+    let flow = this.flows.get(key);
+    if (!flow) {
       const code = this.code();
-      this.bases.set(
-        key,
-        code.listing.lines.length > MAX_INSTRUCTIONS ? new Map() : findBases(code, [...pointers.keys()]),
-      );
+      const isSmall = code.listing.lines.length <= MAX_INSTRUCTIONS;
+      flow = { bases: isSmall ? findBases(code, [...pointers.keys()]) : new Map(), inputs: new Map() };
+      this.flows.set(key, flow);
     }
-    return { pointers, bases: this.bases.get(key) as Map<number, number[]> };
+    return { pointers, ...flow };
   };
 }

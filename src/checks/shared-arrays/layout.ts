@@ -92,7 +92,7 @@ export function sharedVariablesOf(object: CodeObject, { name, ldsBytes }: Kernel
     const inlined = [...kernel.descendants()].filter(({ tag }) => tag === TAG.inlined);
     const functions = new Map([kernel, ...inlined].map(({ origin }) => [origin.offset, origin]));
     const own = [...functions.values()].flatMap((entry) => [...entry.descendants()].filter(isStatic));
-    const candidates = [...own, ...globalsOf(object, kernel.root)].flatMap(candidateOf);
-    return candidates.length <= MAX_CANDIDATES ? chooseLayout(candidates, ldsBytes) : undefined;
+    const lists = [[...own, ...globalsOf(object, kernel.root)], own].map((list) => list.flatMap(candidateOf));
+    return chooseLayout(lists.find(({ length }) => length <= MAX_CANDIDATES) ?? [], ldsBytes);
   });
 }

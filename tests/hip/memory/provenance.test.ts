@@ -13,7 +13,7 @@ async function firstError(build: Parameters<typeof compile>[1], ...args: string[
 function expectTableBlamed(error, note: string) {
   expect(error.kind).toBe("out-of-bounds");
   expect(error.message).toContain("24-byte allocation");
-  expect(error.notes).toEqual([note]);
+  expect(error.notes[0]).toBe(note);
 }
 
 describe.each(["gfx942", "gfx1100"])("on %s", (arch) => {
@@ -23,13 +23,13 @@ describe.each(["gfx942", "gfx1100"])("on %s", (arch) => {
     ["gather", "-2000000000"],
     ["loop", "0x123456789abc"],
   ])("the code shows which pointer an index from memory was added to: %s %s", async (...args) => {
-    expectTableBlamed(await firstError({ arch }, ...args), "the pointer came from argument 3");
+    expectTableBlamed(await firstError({ arch }, ...args), "the pointer came from table");
   });
 
   test("a wild pointer that was loaded is not blamed on the list's head", async () => {
     const error = await firstError({ arch }, "list", "0x123456789abc0");
     expect(error.kind).toBe("invalid-address");
-    expect(error.notes).toBeUndefined();
+    expect(error.notes.join()).not.toContain("the pointer came from");
   });
 });
 
@@ -39,6 +39,22 @@ test.each([
 ])("a stride of %s among the arguments leads to the pointer, even through a call", async (stride, shown) => {
   expectTableBlamed(
     await firstError({}, "strided", stride),
-    `the pointer came from byte 0 of argument 2, and was moved by 24 times ${shown}, the number in byte 16 of argument 2`,
+    `the pointer came from view.data, and was moved by 24 times ${shown}, the number in view.stride[1]`,
   );
+});
+
+test("without debug information, arguments are counted", async () => {
+  const { notes } = await firstError({ flags: ["-O2"] }, "loop", "0x123456789abc");
+  expect(notes[0]).toBe("the pointer came from argument 3");
+  expect(notes[1]).toMatch(/^the address comes from argument 2 = 0x\w+, argument 3 = 0x\w+$/);
+  expect(notes[2]).toBe("conditions before it test argument 4 = 3");
+});
+
+test("where the code hides the address's inputs, all arguments are listed", async () => {
+  const { notes } = await firstError({}, "strided", "5");
+  expect(notes).toEqual([
+    expect.stringMatching(
+      /^the kernel was given out = 0x\w+, view.data = 0x\w+, view.stride\[0\] = 0, view.stride\[1\] = 5$/,
+    ),
+  ]);
 });

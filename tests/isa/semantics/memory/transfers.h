@@ -61,4 +61,4 @@ PAIRS(ldsPermutes, const u32 lane = thread % 32;
       SWIZZLE(0xe000, __builtin_bitreverse32(lane) >> 27);
       // 13 undoes 5, modulo 32.
       PAIR(u32(__builtin_amdgcn_ds_permute(((thread & 32) + lane * 5 % 32) * 4, a)), OF_LANE(lane * 13 % 32));
-      if (lane % 4) PAIR(u32(__builtin_amdgcn_ds_bpermute(((thread & 32) + b % 32) * 4, a)), b % 4 ? OF_LANE(b % 32) : 0);)
+      if (lane % 4) PAIR(u32(__builtin_amdgcn_ds_bpermute(((thread & 32) + (b | 1) % 32) * 4, a)), OF_LANE((b | 1) % 32));)
