@@ -152,8 +152,7 @@ describe("event-generator", () => {
     expect(finding.message).toContain("past the end of an 8-byte pool allocation");
     expect(linesOf(finding.sites[0]).slice(-2)).toEqual(containing("limits[observable]", "limit_for(min[i], k)"));
     expect(linesOf(siteOf(finding, "allocation"))).toContainEqual(expect.stringContaining("min_pt(kMinPt"));
-    // `min` is the second argument, and its second stride follows the pointer and the first.
-    expect(finding.notes).toEqual(containing("0x7f3a5c21d040, the number in byte 16 of argument 2"));
+    expect(finding.notes).toEqual(containing("0x7f3a5c21d040, the number in min.stride[1]"));
   });
 
   test("no-code-object names both targets and the cure", () => {
