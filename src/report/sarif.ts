@@ -3,7 +3,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { dirname, join, normalize, relative, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { printable } from "../base/text.ts";
-import type { Finding, Frame, Report, Site } from "./finding.ts";
+import type { Finding, FindingKind, Frame, Report, Site } from "./finding.ts";
 import { endings, ownFrames } from "./frames.ts";
 import { KIND_DESCRIPTIONS } from "./kinds.ts";
 import { location, repeats, whose } from "./wording.ts";
@@ -87,9 +87,16 @@ function result(finding: Finding, root: string): object {
   };
 }
 
+/** GitHub requires all three descriptions. Advice on one finding is in its message. */
+function rule(id: FindingKind): object {
+  const text = KIND_DESCRIPTIONS[id];
+  const where = `See "${id}" in hipsan's docs/findings.md, and docs/reports.md to suppress a finding.`;
+  return { id, shortDescription: { text }, fullDescription: { text }, help: { text: `${text} ${where}` } };
+}
+
 export function renderSarif({ findings, notes = [] }: Report, root: string = sourceRoot()): string {
   const kinds = [...new Set(findings.map(({ kind }) => kind))];
-  const rules = kinds.map((id) => ({ id, shortDescription: { text: KIND_DESCRIPTIONS[id] } }));
+  const rules = kinds.map(rule);
   const invocation = {
     executionSuccessful: !kinds.includes("unsupported"),
     toolExecutionNotifications: notes.map((note) => ({ level: "note", message: message(printable(note)) })),

@@ -86,6 +86,16 @@ describe("SARIF", () => {
     expect(sarifErrors(text.replace('"startLine": 41', '"startLine": 0'))).not.toEqual([]);
   });
 
+  test("a rule has the three descriptions that GitHub requires", () => {
+    const [rule] = JSON.parse(renderSarif(reportOf(bare("leak")))).runs[0].tool.driver.rules;
+    expect(rule).toEqual({
+      id: "leak",
+      shortDescription: { text: "Something was never freed." },
+      fullDescription: { text: "Something was never freed." },
+      help: { text: expect.stringContaining('See "leak" in hipsan\'s docs/findings.md') },
+    });
+  });
+
   test("a result lies on the user's own line, relative to the checkout", () => {
     const finding = wrongDevice();
     finding.sites[0].frames[1].file = `${process.cwd()}/src dir/é.hip`;
