@@ -20,6 +20,7 @@ export const FINDING_KINDS = [
   "unavailable",
   "leak",
   "api-error",
+  "not-portable",
   "numa-policy",
   "advisory",
   "time-limit",

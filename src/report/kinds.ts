@@ -22,6 +22,7 @@ export const KIND_DESCRIPTIONS: Record<FindingKind, string> = {
   unavailable: "A name does not exist in a ROCm release.",
   leak: "Something was never freed.",
   "api-error": "A HIP call failed.",
+  "not-portable": "The program relies on something that differs between GPUs or between ROCm releases.",
   "numa-policy": "A NUMA preference was left set.",
   advisory: "The program meets a known defect of this ROCm release.",
   "time-limit": "The program was still running when its time was up.",

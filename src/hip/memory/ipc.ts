@@ -47,7 +47,7 @@ export function findExported(call: Call, handle: Uint8Array): { source: BackedAl
 
 function warnOfLostOffset(call: Call, allocation: Allocation, address: number): void {
   call.machine.findings.add({
-    kind: "api-error",
+    kind: "not-portable",
     severity: "warning",
     place: call.stack.id,
     process: call.process,

@@ -63,7 +63,11 @@ describe("correct programs", () => {
     expectClean("behaviour", name, ["--leak-check"]),
   );
   test("kernels reach pageable memory with XNACK", () => expectClean("behaviour", "pageable", [], { HSA_XNACK: "1" }));
-  test.each(["pool", "ipc_with_offset"])("two processes share %s", (name) => expectClean("sharing", name));
+  test("two processes share a pool", () => expectClean("sharing", "pool"));
+  test("a handle that is taken inside an allocation opens at its start, with a warning", async () => {
+    const { stderr } = await expectClean("sharing", "ipc_with_offset");
+    expect(stderr).toMatch(/not-portable.*given a pointer 20 bytes into/);
+  });
 });
 
 describe("misuse", () => {
