@@ -42,7 +42,7 @@ async function cc(...args) {
 }
 
 async function loadExports() {
-  const entryPoints = [join(root, "src/hip/exports.ts")];
+  const entryPoints = [join(root, "src/hip/abi/exports.ts")];
   const [{ text }] = (await build({ entryPoints, bundle: true, format: "esm", write: false })).outputFiles;
   return { source: text, table: await import(`data:text/javascript,${encodeURIComponent(text)}`) };
 }

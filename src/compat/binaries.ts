@@ -3,7 +3,7 @@
 import { plural } from "../base/text.ts";
 import type { Absence } from "../code/bundle.ts";
 import { coversProcessor, formatTargetId, runsOn, type TargetId } from "../code/target-id.ts";
-import { handlerName } from "../hip/exports.ts";
+import { handlerName } from "../hip/abi/exports.ts";
 import type { Finding, Site } from "../report/finding.ts";
 import { releasesExporting } from "./names.ts";
 import type { BinaryContents } from "./read-binary.ts";

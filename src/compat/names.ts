@@ -1,5 +1,5 @@
 // Which releases have which of HIP's names.
-import { EXPORTS, handlerName } from "../hip/exports.ts";
+import { EXPORTS, handlerName } from "../hip/abi/exports.ts";
 import { compareVersions, hipNumbers, type Release } from "../hip/releases.ts";
 import table from "./names.generated.json" with { type: "json" };
 import {

@@ -1,9 +1,9 @@
 // Runs one call's handler, and turns whatever comes of it into the value that the program gets.
 
 import { UnsupportedCall } from "../machine/refusal.ts";
+import { EXPORTS, handlerName, isHsaExport, isSmiExport } from "./abi/exports.ts";
 import { type Parameter, parseSignature } from "./arguments.ts";
 import { type Call, type CallDefinition, reportGap } from "./call.ts";
-import { EXPORTS, handlerName, isHsaExport, isSmiExport } from "./exports.ts";
 import { HSA_ERROR, settleHsa } from "./hsa/status.ts";
 import { admit, settle, statusOf } from "./last-error.ts";
 import { withNumaQuestion } from "./numa.ts";

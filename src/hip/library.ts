@@ -1,8 +1,8 @@
 // Calls about the library itself.
 
 import { UnsupportedCall } from "../machine/refusal.ts";
+import { EXPORTS, isHiprtc } from "./abi/exports.ts";
 import { type Call, type CallTable, define, defineValue, type Out, reportGap } from "./call.ts";
-import { EXPORTS, isHiprtc } from "./exports.ts";
 import { expect } from "./handles.ts";
 
 const PER_THREAD_DEFAULT_STREAM = 2;

@@ -1,7 +1,8 @@
 // One connected process: takes the messages from its channel, and answers them.
+
+import { HIP_ABIS } from "../hip/abi/exports.ts";
 import { wordAt } from "../hip/arguments.ts";
 import { dispatch, type Entry, entryOf } from "../hip/dispatch.ts";
-import { HIP_ABIS } from "../hip/exports.ts";
 import { targetsOf } from "../hip/fat-binaries.ts";
 import { BadAddress } from "../hip/program.ts";
 import { newestRelease, type Release } from "../hip/releases.ts";

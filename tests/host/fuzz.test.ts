@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { EXPORTS, entersAt, isInHip } from "../../src/hip/exports.ts";
+import { EXPORTS, entersAt, isInHip } from "../../src/hip/abi/exports.ts";
 import { fuzzRuns } from "../support/fuzz.ts";
 import { start } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";

@@ -10,7 +10,7 @@ import { missingArchives, missingCode, missingImports, summariseBinary } from ".
 import { type BinaryContents, readBinary } from "../../compat/read-binary.ts";
 import { releasesWhere } from "../../compat/release-set.ts";
 import type { Concern } from "../../compat/usage.ts";
-import { EXPORTS, HIP_ABIS, handlerName, isInHip, LOCAL_EXPORTS } from "../../hip/exports.ts";
+import { EXPORTS, HIP_ABIS, handlerName, isInHip, LOCAL_EXPORTS } from "../../hip/abi/exports.ts";
 import { CALLS } from "../../hip/table.ts";
 import { deviceTarget, GPU_MODELS, modelFor } from "../../machine/models.ts";
 import { NATIVE_FOLDER, nativeFile } from "../../os/system.ts";

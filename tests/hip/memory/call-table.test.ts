@@ -1,7 +1,7 @@
 // Generates docs/hip-calls.generated.md from the table of calls, and fails when that page is out of date.
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { EXPORTS, HIP_ABIS, handlerName, isHiprtc, isInHip, LOCAL_EXPORTS } from "../../../src/hip/exports.ts";
+import { EXPORTS, HIP_ABIS, handlerName, isHiprtc, isInHip, LOCAL_EXPORTS } from "../../../src/hip/abi/exports.ts";
 import { CALLS } from "../../../src/hip/table.ts";
 import { root } from "../../support/compile.ts";
 

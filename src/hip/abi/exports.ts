@@ -1,6 +1,7 @@
 // The functions that the stand-in libraries export. The build reads this too, so both ends number them alike.
+
+import smi from "../smi/exports.generated.json" with { type: "json" };
 import table from "./exports.generated.json" with { type: "json" };
-import smi from "./smi/exports.generated.json" with { type: "json" };
 
 export const HIP_ABIS = [5, 6, 7];
 
