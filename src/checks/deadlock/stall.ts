@@ -1,5 +1,5 @@
 // Whether the devices, left to themselves, would get any further.
-import { type Depth, type Survey, type Verdict, type WordUse, worse } from "../../exec/survey/survey.ts";
+import { type Depth, type Outlook, type Survey, type WordUse, worse } from "../../exec/survey/survey.ts";
 import type { Machine } from "../../machine/machine.ts";
 import { isHostMemory } from "../../machine/memory/allocation.ts";
 import type { Operation } from "../../machine/operation.ts";
@@ -9,7 +9,7 @@ import { readWord, WaitValueTask } from "../../machine/value-tasks.ts";
 const WATCHED_WORDS = 8;
 
 export interface Stall {
-  verdict: Exclude<Verdict, "running">;
+  verdict: Exclude<Outlook, "running">;
   surveys: Survey[];
   /** The first operation of each stream that has work, and whose they are. */
   heads: Operation[];
@@ -75,7 +75,7 @@ export function findStall(machine: Machine, depth: Depth): Stall | undefined {
   const { launches } = machine;
   if (!surveys || launches.running.find(({ operation }) => !surveys.some(({ launch }) => launch === operation.id)))
     return undefined;
-  const verdict = surveys.reduce<Verdict>((sum, survey) => worse(sum, survey.verdict), "stuck");
+  const verdict = surveys.reduce<Outlook>((sum, survey) => worse(sum, survey.verdict), "stuck");
   const processOf = ({ launch }: Survey): Process => launches.withId(launch)?.operation.stream.process as Process;
   if (verdict === "running" || groupsSignal(surveys, processOf)) return undefined;
 

@@ -2,7 +2,6 @@
 
 import type { LaunchState } from "../../exec/access/launch-state.ts";
 import { setLong } from "../../exec/access/layout.ts";
-import { WRITTEN } from "../../exec/access/shadow-words.ts";
 import { privateRowsBytes, type Site } from "../../exec/access/site.ts";
 import type { Instrument, Storage, Workbench } from "../../exec/instrument.ts";
 import type { LaneAccess } from "../../exec/lanes/lane-access.ts";
@@ -22,6 +21,7 @@ import { Movers } from "./movers.ts";
 import { Origins } from "./origins.ts";
 import { InitRoutineCode, writtenLds } from "./routine-code.ts";
 import { Shadow } from "./shadow.ts";
+import { WRITTEN } from "./shadow-words.ts";
 import { Shuffles } from "./shuffles.ts";
 import { WrittenWindows } from "./written-windows.ts";
 

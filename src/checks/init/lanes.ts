@@ -1,7 +1,6 @@
 // The rules for memory steps, lane by lane: unwritten bits go wherever their data goes.
 import { lowestBit } from "../../base/byte-set.ts";
 import { setLong } from "../../exec/access/layout.ts";
-import { DETAIL, LOCAL_DETAIL_ENTRIES, ShadowWords } from "../../exec/access/shadow-words.ts";
 import { wordsOf } from "../../exec/access/site.ts";
 import { SHARED_START } from "../../exec/arena.ts";
 import type { Workbench } from "../../exec/instrument.ts";
@@ -13,6 +12,7 @@ import { MOVER, SHADOW_AT, WRITTEN_LDS } from "./layout.ts";
 import type { Movers } from "./movers.ts";
 import type { Origins } from "./origins.ts";
 import type { Shadow } from "./shadow.ts";
+import { DETAIL, LOCAL_DETAIL_ENTRIES, ShadowWords } from "./shadow-words.ts";
 
 /** Stand for LDS and private memory where a block's number is wanted. */
 const LOCAL_BLOCK = { lds: -1, private: -2, global: 0 } as const;

@@ -1,14 +1,6 @@
 // Loads and stores of whole dwords that hold unwritten bits, such as a copy of padded structs. It does for many lanes
 // what the slow path has been doing for the same site; shadow-words.ts has the format.
 
-import {
-  DETAIL,
-  HAS_DETAIL,
-  IS_COMPUTED,
-  KEY_MIXER,
-  LOCAL_DETAIL_ENTRIES,
-  WRITTEN,
-} from "../../exec/access/shadow-words.ts";
 import { wordsOf } from "../../exec/access/site.ts";
 import { HEAP_DETAIL_ENTRIES, HEAP_DETAILS, SHARED_WORD } from "../../exec/access/tables.ts";
 import { SHADOW_BIAS } from "../../exec/arena.ts";
@@ -19,6 +11,7 @@ import { brIf, type Code, I32, I64, type Label, select, when } from "../../wasm/
 import type { Local } from "../../wasm/module.ts";
 import { i8x16, i32, i32x4, i64, v128 } from "../../wasm/ops.ts";
 import { MOVER } from "./layout.ts";
+import { DETAIL, HAS_DETAIL, IS_COMPUTED, KEY_MIXER, LOCAL_DETAIL_ENTRIES, WRITTEN } from "./shadow-words.ts";
 
 const has = (value: Code, bits: number): Code => i32.and(value, i32.const(bits));
 

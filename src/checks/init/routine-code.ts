@@ -1,7 +1,6 @@
 // What routines do with the shadow: a load of bytes that are all written goes on, and a store marks its bytes. Anything
 // else is for lanes.ts.
 import { SITE } from "../../exec/access/layout.ts";
-import { WRITTEN } from "../../exec/access/shadow-words.ts";
 import { wordsOf } from "../../exec/access/site.ts";
 import { SHADOW_BIAS } from "../../exec/arena.ts";
 import { fillBytes } from "../../exec/routines/bytes.ts";
@@ -22,6 +21,7 @@ import { i8x16, i32, i64, v128 } from "../../wasm/ops.ts";
 import { SHADOW_AT, SITE_STATE, WRITTEN_LDS } from "./layout.ts";
 import { MoverCode } from "./mover-code.ts";
 import { ShadowCode } from "./shadow-code.ts";
+import { WRITTEN } from "./shadow-words.ts";
 
 export const writtenLds = (wave: Code): Code => i64.load(i64.load(wave, WAVE.group), WRITTEN_LDS);
 

@@ -1,9 +1,10 @@
 // Code that tests and marks shadow bytes. Lengths are known when it is written.
-import { HAS_DETAIL, WRITTEN } from "../../exec/access/shadow-words.ts";
+
 import { bytesInDword, eightOf, fillBytes, fourOf, isMisaligned, pieces } from "../../exec/routines/bytes.ts";
 import { brIf, type Code, I32, I64, type Label, when } from "../../wasm/code.ts";
 import type { FunctionBuilder, Local } from "../../wasm/module.ts";
 import { i32, i64, v128 } from "../../wasm/ops.ts";
+import { HAS_DETAIL, WRITTEN } from "./shadow-words.ts";
 
 /** Whether any of these shadow bytes says less than "all written". */
 function anyUnwritten(address: Code, length: number): Code {

@@ -2,14 +2,15 @@
 // - an atomic needs a multiple of its size, and otherwise faults or updates other bytes;
 // - a scalar load, which compilers use where all lanes read the same address, ignores the address's low two bits.
 // No routine serves either, so only the slow path has to be watched.
+
 import { byteCount } from "../../base/text.ts";
 import type { LaneAccess } from "../../exec/lanes/lane-access.ts";
 import type { DevicePlace, Space } from "../../exec/launch.ts";
 import { isAtomic } from "../../isa/step.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
-import { allocationSites } from "../../machine/memory/allocation.ts";
 import type { Check } from "../check.ts";
+import { accessSites, reportEach, type Story } from "../kernel-findings.ts";
 import { nameAddress } from "../places.ts";
 
 interface Misaligned {
@@ -44,34 +45,18 @@ function touch(access: LaneAccess): void {
   access.report("misaligned", () => ({ type: "misaligned", place: access.place(), threads: 0, ...details }));
 }
 
-function describe({ place, space, address, bytes, alignment, atomic }: Misaligned, launch: RunningLaunch) {
+function describe({ place, space, address, bytes, alignment, atomic }: Misaligned, launch: RunningLaunch): Story {
   const { process, context } = launch.operation.stream;
   const allocation = space === "global" ? process.space.current(address) : undefined;
   const what = `${atomic ? "atomically updated" : "read"} ${nameAddress(space, allocation, address)}`;
   return {
     message: `GPU ${context.ordinal} ${what}, which is not aligned to ${byteCount(alignment)}`,
-    kernel: launch.kernelName,
-    sites: [
-      launch.siteAt(place, "access", byteCount(bytes)),
-      launch.launchSite(),
-      ...(allocation ? allocationSites(allocation).slice(0, 1) : []),
-    ],
+    sites: accessSites(launch, place, bytes, allocation),
     notes: atomic ? undefined : ["all lanes read this address with one scalar load, which rounds it down in silence"],
     help: `round the offset up to a multiple of ${alignment}${atomic ? "" : ", or read the value with memcpy"}.`,
   };
 }
 
-function listen({ events, findings }: Machine): void {
-  events.on("kernelEvent", (event, launch) => {
-    if (event.type !== "misaligned") return;
-    findings.add({
-      kind: "misaligned",
-      place: launch.placeKey(event.place),
-      process: launch.operation.stream.process,
-      count: event.threads,
-      describe: () => describe(event, launch),
-    });
-  });
-}
+const listen = (machine: Machine): void => reportEach(machine, "misaligned", "misaligned", describe);
 
 export const misaligned = { byDefault: true, partOf: "memory", listen, instrument: () => ({ touch }) } satisfies Check;

@@ -2,10 +2,12 @@
 // address was made from. But an instruction whose address is one constant plus an index (index-flow.ts) means one
 // variable, so if it touches two (instrument.ts), one of those accesses is out of bounds. Their extents come from the
 // debug information (layout.ts).
+
 import { byteCount } from "../../base/text.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
 import type { Check } from "../check.ts";
+import { accessSites, reportEach, type Story } from "../kernel-findings.ts";
 import { explainArguments } from "../memory/arguments.ts";
 import { PAST_TENSE } from "../places.ts";
 import { type Crossing, SharedArraysInstrument, variableAt } from "./instrument.ts";
@@ -23,7 +25,7 @@ function addVariables({ launch, task: { kernel, dynamicLds } }: RunningLaunch): 
   if (variables && variables.length > 1) launch.sharedVariables = variables;
 }
 
-function describe({ place, access, bytes, address, earlier }: Crossing, running: RunningLaunch) {
+function describe({ place, access, bytes, address, earlier }: Crossing, running: RunningLaunch): Story {
   const variables = running.launch.sharedVariables ?? [];
   const [lower, upper] = [Math.min(address, earlier), Math.max(address, earlier)].map((at) => {
     const { name, offset, bytes } = variables[variableAt(variables, at)];
@@ -32,24 +34,15 @@ function describe({ place, access, bytes, address, earlier }: Crossing, running:
   const gpu = `GPU ${running.operation.stream.context.ordinal}`;
   return {
     message: `${gpu} ${PAST_TENSE[access]} shared memory across the border between ${lower.whole} and ${upper.whole}`,
-    kernel: running.kernelName,
-    sites: [running.siteAt(place, "access", byteCount(bytes)), running.launchSite()],
+    sites: accessSites(running, place, bytes),
     notes: [`one indexed access reaches both ${lower.part} and ${upper.part}`, ...explainArguments(running, place)],
     help: "check the index against the length of the __shared__ array, for this size of block and of wave.",
   };
 }
 
-function listen({ events, findings }: Machine): void {
-  events.on("launching", addVariables).on("kernelEvent", (event, running) => {
-    if (event.type !== "lds-crossing") return;
-    findings.add({
-      kind: "out-of-bounds",
-      place: running.placeKey(event.place),
-      process: running.operation.stream.process,
-      count: event.threads,
-      describe: () => describe(event, running),
-    });
-  });
+function listen(machine: Machine): void {
+  machine.events.on("launching", addVariables);
+  reportEach(machine, "lds-crossing", "out-of-bounds", describe);
 }
 
 export const sharedArrays = {

@@ -1,6 +1,7 @@
 // A buffer descriptor's size has 32 bits, and what lies beyond it reads as 0 and is not stored, which code relies on. But
 // where the size is that of the rest of an allocation less a multiple of 2^32, it has wrapped, and the bytes that it cuts
 // off were meant to be reached.
+
 import { byteCount } from "../../base/text.ts";
 import type { LaunchState } from "../../exec/access/launch-state.ts";
 import { reserveFields } from "../../exec/access/layout.ts";
@@ -12,11 +13,11 @@ import type { AccessKind, DevicePlace } from "../../exec/launch.ts";
 import type { HookSite } from "../../jit/hooks.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
-import { allocationSites } from "../../machine/memory/allocation.ts";
 import { nameByte } from "../../machine/memory/span.ts";
 import { type Code, I32, when } from "../../wasm/code.ts";
 import { i32 } from "../../wasm/ops.ts";
 import type { Check } from "../check.ts";
+import { accessSites, reportEach, type Story } from "../kernel-findings.ts";
 import { explainArguments } from "../memory/arguments.ts";
 import { PAST_TENSE } from "../places.ts";
 
@@ -81,18 +82,13 @@ class DescriptorInstrument implements Instrument {
   };
 }
 
-function describe({ place, access, address, bytes, records, room }: CutOff, launch: RunningLaunch) {
+function describe({ place, access, address, bytes, records, room }: CutOff, launch: RunningLaunch): Story {
   const { process, context } = launch.operation.stream;
   const allocation = process.space.current(address);
   const effect = access === "read" ? "it gave zeros" : "nothing was stored";
   return {
     message: `GPU ${context.ordinal} ${PAST_TENSE[access]} ${nameByte(allocation, address)} through a buffer descriptor that ends before it, so ${effect}`,
-    kernel: launch.kernelName,
-    sites: [
-      launch.siteAt(place, "access", byteCount(bytes)),
-      launch.launchSite(),
-      ...(allocation ? allocationSites(allocation).slice(0, 1) : []),
-    ],
+    sites: accessSites(launch, place, bytes, allocation),
     notes: [
       `the descriptor's size is ${byteCount(records)}, which is ${byteCount(room)} wrapped at 32 bits`,
       ...explainArguments(launch, place),
@@ -101,20 +97,11 @@ function describe({ place, access, address, bytes, records, room }: CutOff, laun
   };
 }
 
-function listen({ events, findings, memory }: Machine): void {
-  events.on("launching", ({ launch }) => {
-    if (memory.largestBlock >= WRAP) launch.mayWrapDescriptors = true;
+function listen(machine: Machine): void {
+  machine.events.on("launching", ({ launch }) => {
+    if (machine.memory.largestBlock >= WRAP) launch.mayWrapDescriptors = true;
   });
-  events.on("kernelEvent", (event, launch) => {
-    if (event.type !== "cut-off") return;
-    findings.add({
-      kind: "out-of-bounds",
-      place: launch.placeKey(event.place),
-      process: launch.operation.stream.process,
-      count: event.threads,
-      describe: () => describe(event, launch),
-    });
-  });
+  reportEach(machine, "cut-off", "out-of-bounds", describe);
 }
 
 export const wrappedDescriptors = {

@@ -6,7 +6,7 @@ import type { Restarts } from "./comparisons.ts";
 import { LoopTracer } from "./loop-tracer.ts";
 import { EVOLVING, VARYING } from "./marks.ts";
 import type { Stepper } from "./stepper.ts";
-import type { Survey, Verdict, WaveStanding, WordUse } from "./survey.ts";
+import type { Outlook, Survey, WaveStanding, WordUse } from "./survey.ts";
 
 const MAX_ROUNDS = 8;
 /** For one wave: the steps of a round, and those in which to find the outermost loop. */
@@ -48,7 +48,7 @@ export class GroupSurvey {
     return this.conclude(verdict, outer);
   }
 
-  private judge(tracer: LoopTracer, plan: () => (() => boolean) | undefined): Verdict {
+  private judge(tracer: LoopTracer, plan: () => (() => boolean) | undefined): Outlook {
     const round = plan();
     for (let count = 0; round && count < MAX_ROUNDS; count++) {
       tracer.startRound();
@@ -155,7 +155,7 @@ export class GroupSurvey {
     });
   }
 
-  private conclude(verdict: Verdict, tracer: LoopTracer): Conclusion {
+  private conclude(verdict: Outlook, tracer: LoopTracer): Conclusion {
     const group = this.group.number;
     const reads = new Map<number, WordUse>();
     for (const { space, address, bytes, value } of tracer.reads) {

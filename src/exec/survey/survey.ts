@@ -9,9 +9,9 @@ export type Depth = "look" | "quick" | "deep";
  * - "counting": so it seems, but a few operations on a counter, as in `++spins % 1024`, decide a branch.
  * - "running": anything else.
  */
-export type Verdict = "stuck" | "counting" | "running";
+export type Outlook = "stuck" | "counting" | "running";
 
-export const worse = (a: Verdict, b: Verdict): Verdict => (a === "running" || b === "stuck" ? a : b);
+export const worse = (a: Outlook, b: Outlook): Outlook => (a === "running" || b === "stuck" ? a : b);
 
 /** A word that a loop reads. For LDS the address is an offset in the segment. */
 export interface Poll {
@@ -45,7 +45,7 @@ export interface WordUse {
 /** One thread's part of a launch. */
 export interface Survey {
   launch: number;
-  verdict: Verdict;
+  verdict: Outlook;
   waves: WaveStanding[];
   reads: WordUse[];
   writes: WordUse[];

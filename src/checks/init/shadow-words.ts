@@ -1,9 +1,10 @@
 // Which bits of memory have been written. Each dword has a shadow byte, whose low four bits say which of its bytes
 // hold any written bit. Where that is not the whole story, a table has the exact bits and their origin. The table is
 // direct-mapped: a dword that loses its entry falls back on the shadow byte, which errs towards "written".
+
+import { locked, SHARED_WORD } from "../../exec/access/tables.ts";
+import type { Arena } from "../../exec/arena.ts";
 import { COMPUTED } from "../../jit/layout.ts";
-import type { Arena } from "../arena.ts";
-import { locked, SHARED_WORD } from "./tables.ts";
 
 export const WRITTEN = 0x0f;
 export const HAS_DETAIL = 0x10;
