@@ -69,7 +69,7 @@ export function wrapDevice(driver: Driver, context: Context): Device {
       });
     },
     createPool: () => createPool(driver, context),
-    synchronize: async () => driver.wait(call("hipDeviceSynchronize"), context.outstanding()),
+    synchronize: async () => driver.synchronise(call("hipDeviceSynchronize"), context.outstanding()),
   };
   return driver.give("device", context, device);
 }

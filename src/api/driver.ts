@@ -1,4 +1,5 @@
 // The one process and thread through which a `Machine` uses the runtime, and the checks on what the caller passes.
+
 import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Call, HostStack } from "../machine/call.ts";
@@ -6,6 +7,7 @@ import type { Machine } from "../machine/machine.ts";
 import type { Operation } from "../machine/operation.ts";
 import type { Context, HostThread, Process } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
+import { synchronise } from "../machine/synchronise.ts";
 import type { Frame } from "../report/finding.ts";
 
 const OWN_FOLDER = dirname(fileURLToPath(import.meta.url));
@@ -52,6 +54,11 @@ export class Driver {
 
   async wait(call: Call, operations: readonly Operation[]): Promise<void> {
     await this.machine.scheduler.wait(call, operations);
+    this.refuseAfterFault();
+  }
+
+  async synchronise(call: Call, operations: readonly Operation[]): Promise<void> {
+    await synchronise(call, operations);
     this.refuseAfterFault();
   }
 

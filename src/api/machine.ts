@@ -64,7 +64,7 @@ export class Machine {
   async free(address: number): Promise<void> {
     const isPinned = this.#driver.process.space.map.at(wholeNumber("the address", address))?.kind === "pinned";
     const call = this.#driver.call(isPinned ? "hipHostFree" : "hipFree");
-    await freeAfterDevice(call, findFreeable(call, address));
+    await freeAfterDevice(call, findFreeable(call, address, isPinned ? "host" : "device"));
   }
 
   /** Addresses with no memory. */

@@ -100,12 +100,12 @@ export function wrapStream(driver: Driver, device: Device, stream: MachineStream
     record() {
       const marker = stream.submit(call("hipEventRecord"), MARKER);
       return driver.give("stream event", marker, {
-        synchronize: async () => driver.wait(call("hipEventSynchronize"), [marker]),
+        synchronize: async () => driver.synchronise(call("hipEventSynchronize"), [marker]),
       });
     },
     wait(event) {
       stream.submit(call("hipStreamWaitEvent"), MARKER, [driver.take<Operation>("stream event", event)]);
     },
-    synchronize: async () => driver.wait(call("hipStreamSynchronize"), stream.outstanding()),
+    synchronize: async () => driver.synchronise(call("hipStreamSynchronize"), stream.outstanding()),
   };
 }

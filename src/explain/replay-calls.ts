@@ -2,7 +2,14 @@
 
 import { byteCount, hex } from "../base/text.ts";
 import { describePosition } from "../machine/memory/diagnose.ts";
-import { type Breach, checkAddressFree, checkFree, checkMap, checkWholeMappings } from "../machine/memory/rules.ts";
+import {
+  type Breach,
+  checkAddressFree,
+  checkFree,
+  checkMap,
+  checkWholeMappings,
+  type Release,
+} from "../machine/memory/rules.ts";
 import { nameSpan, type SpanKind } from "../machine/memory/span.ts";
 import { numberOf } from "./grammar/text.ts";
 import type { SpanBudget } from "./span-budget.ts";
@@ -113,26 +120,31 @@ function checkOtherStreams(context: CallContext, span: LoggedSpan): void {
   });
 }
 
-const frees: Replayer = (context) => {
-  const { process, cause, pending } = context;
-  const address = argument(context, 0);
-  if (!(address > 0)) return;
-  const breach = checkFree(process.map, cause.name, address);
-  const live = process.map.at(address);
-  if (live && cause.name === "hipFreeAsync") checkOtherStreams(context, live);
-  if (live && (!breach || live.inferred)) return release(context, [live]);
-  pending.onReturn = (status) => {
-    const [span] = breach?.spans ?? [];
-    const rejected = REJECTED.test(status ?? "");
-    // If the runtime took a freed pointer, a call that does not show its result allocated it again. A pool takes any.
-    const renewed = status === SUCCESS && span?.kind !== "pool" && process.lastHandOut > (span?.ended?.line ?? 0);
-    const excused = span?.ended && (span.ended.late || renewed || (status === SUCCESS && process.interleaved));
-    if (breach && span && (rejected || isShown(breach)) && !excused) context.report(breach);
-    else if (breach && !span && rejected) {
-      context.report({ ...breach, message: `${cause.name} rejected ${hex(address)}, which no traced call allocated` });
-    }
+const frees =
+  (meantFor: Release): Replayer =>
+  (context) => {
+    const { process, cause, pending } = context;
+    const address = argument(context, 0);
+    if (!(address > 0)) return;
+    const breach = checkFree(process.map, cause.name, meantFor, address);
+    const live = process.map.at(address);
+    if (live && cause.name === "hipFreeAsync") checkOtherStreams(context, live);
+    if (live && (!breach || live.inferred)) return release(context, [live]);
+    pending.onReturn = (status) => {
+      const [span] = breach?.spans ?? [];
+      const rejected = REJECTED.test(status ?? "");
+      // If the runtime took a freed pointer, a call that does not show its result allocated it again. A pool takes any.
+      const renewed = status === SUCCESS && span?.kind !== "pool" && process.lastHandOut > (span?.ended?.line ?? 0);
+      const excused = span?.ended && (span.ended.late || renewed || (status === SUCCESS && process.interleaved));
+      if (breach && span && (rejected || isShown(breach)) && !excused) context.report(breach);
+      else if (breach && !span && rejected) {
+        context.report({
+          ...breach,
+          message: `${cause.name} rejected ${hex(address)}, which no traced call allocated`,
+        });
+      }
+    };
   };
-};
 
 const maps: Replayer = (context) => {
   const [low, bytes] = [argument(context, 0), argument(context, 1)];
@@ -262,7 +274,10 @@ const TABLE: Record<string, Replayer> = {
   hipMallocFromPoolAsync: allocatesFromPool(3),
   hipHostRegister: (context) =>
     onSuccess(context, () => addSpan(context, "registered", argument(context, 0), argument(context, 1))),
-  "hipFree hipFreeAsync hipHostFree hipFreeHost hipHostUnregister hipIpcCloseMemHandle": frees,
+  "hipFree hipFreeAsync": frees("device"),
+  "hipHostFree hipFreeHost": frees("host"),
+  hipHostUnregister: frees("registered"),
+  hipIpcCloseMemHandle: frees("ipc"),
   hipMemMap: maps,
   hipMemUnmap: (context) => release(context, wholeMappings(context)),
   hipMemSetAccess(context) {

@@ -1,5 +1,6 @@
 import type { Context } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
+import { synchronise } from "../machine/synchronise.ts";
 import { pciAddress } from "../machine/topology.ts";
 import { hipDeviceProp_tR0600, hipDeviceProp_tV5 } from "./abi/types.generated.ts";
 import { type Call, type CallTable, define } from "./call.ts";
@@ -40,7 +41,7 @@ const chooseDevice = define("&int ptr", (_call, out, wanted) => {
 });
 
 function synchronizeDevice(call: Call): Promise<void> {
-  return call.machine.scheduler.wait(call, call.thread.context.outstanding());
+  return synchronise(call, call.thread.context.outstanding());
 }
 
 async function resetDevice(call: Call): Promise<void> {

@@ -2,6 +2,7 @@ import type { Machine } from "../machine/machine.ts";
 import type { Operation } from "../machine/operation.ts";
 import { Refusal } from "../machine/refusal.ts";
 import { StreamEvent } from "../machine/stream-event.ts";
+import { synchronise } from "../machine/synchronise.ts";
 import { type Call, type CallTable, define } from "./call.ts";
 import { expect, Handles, perProcess } from "./handles.ts";
 import { NOT_READY, SUCCESS } from "./status.ts";
@@ -66,9 +67,7 @@ export const eventCalls: CallTable = {
     expect(external === 0, "the flags must be 0");
     event.makeWait(call, stream);
   }),
-  hipEventSynchronize: define("ptr", (call, handle) =>
-    call.machine.scheduler.wait(call, outstandingFor(call, handle, true)),
-  ),
+  hipEventSynchronize: define("ptr", (call, handle) => synchronise(call, outstandingFor(call, handle, true))),
   hipEventQuery: define("ptr", (call, handle) => {
     const outstanding = outstandingFor(call, handle, call.release.capturesForbidEventQueries);
     return call.machine.scheduler.query(call, outstanding) ? SUCCESS : NOT_READY;

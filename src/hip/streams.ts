@@ -4,6 +4,7 @@ import type { Operation, Task } from "../machine/operation.ts";
 import type { Context } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
 import type { Stream } from "../machine/stream.ts";
+import { synchronise } from "../machine/synchronise.ts";
 import { hipLaunchAttributeID } from "./abi/types.generated.ts";
 import { type Call, type CallTable, define, defineValue, STREAM_PER_THREAD } from "./call.ts";
 import { expect, Handles, perProcess } from "./handles.ts";
@@ -131,9 +132,7 @@ export const streamCalls: CallTable = {
     streamOf(call, to).waitPolicy = streamOf(call, from).waitPolicy;
   }),
 
-  hipStreamSynchronize: define("stream", (call, handle) =>
-    call.machine.scheduler.wait(call, outstandingIn(call, handle)),
-  ),
+  hipStreamSynchronize: define("stream", (call, handle) => synchronise(call, outstandingIn(call, handle))),
   hipStreamQuery: define("stream", (call, handle) =>
     call.machine.scheduler.query(call, outstandingIn(call, handle)) ? SUCCESS : NOT_READY,
   ),

@@ -202,16 +202,24 @@ export class Link {
       call.packed = bytes.subarray(payload, payloadEnd);
       // The program has been told of success. Its last error tells the truth, and so will its next launch.
       if (this.dispatch(call, entry, halves, at + Field.words) !== 0) program.revokeQueuing();
+      if (entry.name !== "hipsanHostFault") process.machine.events.emit("returning", call, true);
       return;
     }
     if (entry.name === "hipsanExit") this.saidGoodbye = true;
     const result = this.dispatch(call, entry, halves, at + Field.words);
-    if (typeof result === "number" && !program.printing && this.channel.flushOrders()) {
-      caller.return(result, call.queueableLayout, this.channel.epoch);
+    const { epoch } = this.channel;
+    if (typeof result === "number" && !program.printing && this.readyToReturn(call)) {
+      caller.return(result, call.queueableLayout, epoch);
     } else {
       // It rejects only when the process has ended, and then nobody waits for the answer.
       this.returnLater(call, caller, result).catch(() => {});
     }
+  }
+
+  /** False if the process must be woken to make room for its orders. */
+  private readyToReturn(call: LinkedCall): boolean {
+    call.machine.events.emit("returning", call, false);
+    return this.channel.flushOrders();
   }
 
   private async returnLater(call: LinkedCall, caller: Caller, outcome: number | Promise<number>): Promise<void> {
@@ -219,7 +227,7 @@ export class Link {
     const result = await outcome;
     if (call.program.printing) await call.program.printing;
     if (this.memory.ended) return;
-    while (!this.channel.flushOrders()) await caller.callBack(call.program.service("doNothing"), []);
+    while (!this.readyToReturn(call)) await caller.callBack(call.program.service("doNothing"), []);
     caller.return(result, call.queueableLayout, epoch);
   }
 }

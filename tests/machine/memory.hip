@@ -284,3 +284,7 @@ SCENARIO(host_address_in_kernel) {
   triple_all(values, kInts);
   EXPECT(holds_multiples(values, 3));
 }
+
+SCENARIO(device_address_on_host) {
+  *(volatile int*)registered(numbered(), kPage) = 1;
+}

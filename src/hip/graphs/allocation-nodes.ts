@@ -36,7 +36,7 @@ function allocateWork(call: Call, graph: Graph, address: number): NodeWork {
 
 function freeWork(call: Call, address: number): NodeWork {
   expect(address !== 0, "the pointer is null");
-  const allocation = findFreeable(call, address, "hipFreeAsync");
+  const allocation = findFreeable(call, address);
   expect(allocation.kind === "pool", "a graph can free only stream-ordered memory");
   return { kind: "task", task: call.process.space.pools.freeTask(call, allocation) };
 }

@@ -4,6 +4,7 @@ import { alignUp } from "../../exec/range-allocator.ts";
 import type { Shape } from "../../machine/memory/box.ts";
 import { findFreeable, freeAfterDevice } from "../../machine/memory/free.ts";
 import { registerHostMemory, unregisterHostMemory } from "../../machine/memory/registered.ts";
+import type { Release } from "../../machine/memory/rules.ts";
 import type { AllocationRequest } from "../../machine/memory/space.ts";
 import { hipExtent, hipPitchedPtr } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define, type Out } from "../call.ts";
@@ -47,13 +48,17 @@ function allocatePitched(call: Call, out: Out, { width, height, depth }: Shape):
   return pitch;
 }
 
-const free = define("ptr", (call, address) => {
-  if (address === 0) return undefined;
-  const allocation = findFreeable(call, address);
-  if (allocation.kind !== "pool" || call.release.freeWaitsForPoolMemory) return freeAfterDevice(call, allocation);
-  call.remark = `before ROCm 7.0, ${call.name} waited for the GPU. It no longer does for memory from hipMallocAsync.`;
-  return call.process.space.pools.free(call, allocation, allocation.context.nullStream);
-});
+const freeing = (release: Release) =>
+  define("ptr", (call, address) => {
+    if (address === 0) return undefined;
+    // Signal memory is pinned, and yet goes back as device memory does.
+    const known = call.process.space.map.at(address);
+    const isSignal = known?.kind === "pinned" && known.made.name === "hipExtMallocWithFlags";
+    const allocation = findFreeable(call, address, isSignal ? "host" : release);
+    if (allocation.kind !== "pool" || call.release.freeWaitsForPoolMemory) return freeAfterDevice(call, allocation);
+    call.remark = `before ROCm 7.0, ${call.name} waited for the GPU. It no longer does for memory from hipMallocAsync.`;
+    return call.process.space.pools.free(call, allocation, allocation.context.nullStream);
+  });
 
 export const allocationCalls: CallTable = {
   hipMalloc: define("&ptr size", (call, out, bytes) => allocate(call, out, "device", bytes)),
@@ -90,9 +95,9 @@ export const allocationCalls: CallTable = {
   hipHostAlloc: define("&ptr size uint", allocatePinned),
   hipMallocHost: define("&ptr size", allocatePinned),
   hipMemAllocHost: define("&ptr size", allocatePinned),
-  hipFree: free,
-  hipHostFree: free,
-  hipFreeHost: free,
+  hipFree: freeing("device"),
+  hipHostFree: freeing("host"),
+  hipFreeHost: freeing("host"),
 
   hipHostRegister: define("ptr size uint", (call, address, bytes, flags) => {
     expect(address !== 0 && bytes > 0, "the range is null or empty");

@@ -81,6 +81,6 @@ export const ipcCalls: CallTable = {
   }),
   hipIpcCloseMemHandle: define("ptr", (call, address) => {
     expect(address !== 0, "the pointer is null");
-    return freeAfterDevice(call, findFreeable(call, address));
+    return freeAfterDevice(call, findFreeable(call, address, "ipc"));
   }),
 };

@@ -10,7 +10,4 @@ export function followEvents(events: EventEmitter<MachineEvents>): void {
   events.on("started", ({ task, stream }) => {
     if (task.kind === "launch" && stream.process.space.parts.inUse) events.emit("regionsChanged");
   });
-  events.on("observed", (_operations, { name, thread }) => {
-    if (name.endsWith("Synchronize")) thread.process.space.pools.trimToThresholds();
-  });
 }

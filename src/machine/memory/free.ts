@@ -3,37 +3,29 @@ import type { Operation, Touch } from "../operation.ts";
 import { type Allocation, isBacked } from "./allocation.ts";
 import { refuseMisuse, reportMisuse } from "./misuse.ts";
 import { transfersElsewhere } from "./queue.ts";
-import { alreadyEnded, type Breach, checkFree, wrongCall } from "./rules.ts";
+import { alreadyEnded, checkFree, type Release, wrongCall } from "./rules.ts";
 import { type SpanKind, sizeOf } from "./span.ts";
 
 /** The real runtime's free calls are one function, which takes any of these. */
 const FREED_ALIKE: readonly SpanKind[] = ["device", "pinned", "managed", "pool"];
 /** The calls that are not that function, and how they fail. */
-const STRICT_CALLS: Record<string, string> = {
-  hipHostUnregister: "HostMemoryNotRegistered",
-  hipIpcCloseMemHandle: "InvalidValue",
-};
+const STRICT_CALLS: Partial<Record<Release, string>> = { registered: "HostMemoryNotRegistered", ipc: "InvalidValue" };
 
 export function wholeTouch(allocation: Allocation): Touch[] {
   if (!isBacked(allocation)) return [];
   return [{ block: allocation.block.id, offset: allocation.offset, bytes: sizeOf(allocation), write: true }];
 }
 
-/** HIP documents hipFree of pinned memory as an error, although AMD's runtime carries it out. */
-function checkDocumentedCall(call: string, allocation: Allocation): Breach<Allocation> | undefined {
-  const isSignal = allocation.made.name === "hipExtMallocWithFlags";
-  const forDevices = call === "hipFree" || call === "hipFreeAsync";
-  return forDevices && allocation.kind === "pinned" && !isSignal ? wrongCall(call, allocation) : undefined;
-}
-
 /** What a call such as hipFree would free at an address. Reports a breach, and refuses unless hardware would not. */
-export function findFreeable(call: Call, address: number, rule = call.name): Allocation {
+export function findFreeable(call: Call, address: number, release: Release = "device"): Allocation {
   const { map } = call.thread.process.space;
   const allocation = map.at(address) as Allocation;
-  const breach = checkFree(map, rule, address) ?? checkDocumentedCall(rule, allocation);
+  // HIP documents hipFree of pinned memory as an error, although AMD's runtime carries it out.
+  const isUndocumented = release === "device" && allocation?.kind === "pinned";
+  const breach = checkFree(map, call.name, release, address) ?? (isUndocumented && wrongCall(call.name, allocation));
   if (!breach) return allocation;
-  const tolerated = !STRICT_CALLS[call.name] && allocation?.low === address && FREED_ALIKE.includes(allocation.kind);
-  if (!tolerated) refuseMisuse(call, breach, STRICT_CALLS[call.name]);
+  const tolerated = !STRICT_CALLS[release] && allocation?.low === address && FREED_ALIKE.includes(allocation.kind);
+  if (!tolerated) refuseMisuse(call, breach, STRICT_CALLS[release]);
   reportMisuse(call, { ...breach, notes: ["AMD's runtime frees it all the same, but HIP does not promise that"] });
   return allocation;
 }

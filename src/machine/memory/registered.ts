@@ -88,7 +88,8 @@ export async function unregisterHostMemory(call: Call, pointer: number): Promise
   const span = space.map.at(address);
   const own = space.hostView?.own;
   if (span && own && staying.length > 0 && staying.length < all.length) replaceSpans(call, own, [span], staying, []);
-  else await freeAfterDevice(call, span && all.length > staying.length ? span : findFreeable(call, address));
+  else
+    await freeAfterDevice(call, span && all.length > staying.length ? span : findFreeable(call, address, "registered"));
   await own?.shared.settled;
 }
 

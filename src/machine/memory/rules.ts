@@ -16,14 +16,15 @@ export interface Breach<S> {
   spans: S[];
 }
 
-/** What each call really releases. The runtime is laxer than its documentation: hipFree takes pinned memory too. */
-const RELEASED_BY: Record<string, readonly SpanKind[]> = {
-  hipFree: ["device", "managed", "pool", "pinned"],
-  hipFreeAsync: ["pool", "device", "managed", "pinned"],
-  hipHostFree: ["pinned", "managed"],
-  hipFreeHost: ["pinned", "managed"],
-  hipHostUnregister: ["registered"],
-  hipIpcCloseMemHandle: ["ipc"],
+/** The memory that a freeing call is meant for. */
+export type Release = "device" | "host" | "registered" | "ipc";
+
+/** What each really releases. The runtime is laxer than its documentation: hipFree takes pinned memory too. */
+const RELEASED_BY: Record<Release, readonly SpanKind[]> = {
+  device: ["device", "managed", "pool", "pinned"],
+  host: ["pinned", "managed"],
+  registered: ["registered"],
+  ipc: ["ipc"],
 };
 
 export const alreadyEnded = <S extends Span>(call: string, span: S): Breach<S> => ({
@@ -43,8 +44,13 @@ export function wrongCall<S extends Span>(call: string, span: S): Breach<S> {
   };
 }
 
-/** For one of those calls, and an address other than null. With no breach, `map.at(address)` is what it frees. */
-export function checkFree<S extends Span>(map: AddressMap<S>, call: string, address: number): Breach<S> | undefined {
+/** For an address other than null. With no breach, `map.at(address)` is what it frees. */
+export function checkFree<S extends Span>(
+  map: AddressMap<S>,
+  call: string,
+  release: Release,
+  address: number,
+): Breach<S> | undefined {
   const span = map.at(address) ?? map.reservations.live.containing(address) ?? map.memory.former.containing(address);
   const breach = (message: string, help: string): Breach<S> => ({
     kind: "invalid-free",
@@ -59,7 +65,7 @@ export function checkFree<S extends Span>(map: AddressMap<S>, call: string, addr
     );
   }
   if (span.ended) return alreadyEnded(call, span);
-  if (!RELEASED_BY[call].includes(span.kind)) return wrongCall(call, span);
+  if (!RELEASED_BY[release].includes(span.kind)) return wrongCall(call, span);
   if (address === span.low) return undefined;
   return breach(
     `a pointer ${byteCount(address - span.low)} into ${nameSpan(span)}`,

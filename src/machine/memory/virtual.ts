@@ -89,17 +89,16 @@ export class VirtualMemory {
   }
 
   release(call: Call, handle: MemoryHandle): void {
-    this.requireHeld(call, handle);
+    this.requireHeld(call, handle, true);
     handle.released = keepCall(call);
     if (--handle.references === 0) this.drop(handle);
   }
 
   /** Reports the use of a released handle. The real runtime keeps one that is still mapped, so that is only a warning. */
-  requireHeld(call: Call, handle: MemoryHandle): void {
+  requireHeld(call: Call, handle: MemoryHandle, twice = false): void {
     if (handle.references > 0) return;
     const related = [{ call: handle.made, role: "allocation", label: "created" }];
     if (handle.released) related.push({ call: handle.released, role: "free", label: "released" });
-    const twice = call.name === "hipMemRelease";
     const survives = !twice && handle.block.views.some((view) => this.mapped.get(view) === handle);
     (survives ? reportMisuse : refuseMisuse)(call, {
       severity: survives ? "warning" : "error",
