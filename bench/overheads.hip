@@ -1,5 +1,5 @@
 // What hipsan costs apart from running kernels. Each scenario checks its result and prints the milliseconds that it took.
-// Usage: overheads kernel|work|allocations|launches|memory COUNT
+// Usage: overheads kernel|work|allocations|launches|memory|pinned|registered COUNT
 #include "race.h"
 
 __global__ void fill(unsigned* out, size_t n) {
@@ -44,6 +44,22 @@ int main(int argc, char** argv) {
   } else if (name == "launches") {
     for (size_t i = 0; i < count; i++) increment<<<1, 64>>>(small);
     expect(small, count);
+  } else if (name == "pinned" || name == "registered") {  // COUNT is in MiB
+    size_t n = count << 18;
+    unsigned *host, *device;
+    if (name == "pinned") check(hipHostMalloc((void**)&host, 4 * n));
+    else host = new unsigned[n];
+    std::fill(host, host + n, 0);
+    if (name == "registered") check(hipHostRegister(host, 4 * n, hipHostRegisterMapped));
+    check(hipHostGetDevicePointer((void**)&device, host, 0));
+    auto pass = [&] {
+      increment<<<blocks(n), 256>>>(device);
+      check(hipDeviceSynchronize());
+    };
+    pass();
+    begin = nowMs(CLOCK_MONOTONIC);
+    for (int round = 0; round < 3; round++) pass();
+    if (host[n - 1] != 4) return 1;
   } else if (name != "kernel") {
     return 2;
   }

@@ -1,6 +1,7 @@
 // Times work on the device beside a plain one-thread C++ loop, and compares their results.
 #pragma once
 #include <hip/hip_runtime.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,6 +10,7 @@
 #include <ctime>
 #include <random>
 #include <string>
+#include <thread>
 #include <vector>
 
 static void check(hipError_t error) {
@@ -51,6 +53,8 @@ template <class F> static double bestMs(clockid_t clock, F work) {
 // `outliers` is the share of elements that may differ, for chaotic work where fused rounding matters.
 template <class Device, class Native>
 static int race(const std::string& name, size_t n, Device device, Native native, double outliers = 0) {
+  // Every Python framework has such a thread, and nothing says that it will not wake and submit work.
+  if (std::getenv("SECOND_THREAD")) std::thread(pause).detach();
   std::vector<float> want(n), got(n);
   float* out = upload(got);
   double deviceMs = bestMs(CLOCK_MONOTONIC, [&] { device(out); check(hipDeviceSynchronize()); });

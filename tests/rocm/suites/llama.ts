@@ -18,7 +18,7 @@ async function download(name: string): Promise<Buffer> {
   return Buffer.from(await response.arrayBuffer());
 }
 
-async function quantizedModel(trial: Trial): Promise<string> {
+export async function quantizedModel(trial: Pick<Trial, "gpu" | "inRoot">): Promise<string> {
   const path = join(homedir(), ".cache/hipsan-tests/models", `${MODEL}-q8_0.gguf`);
   if (existsSync(path)) return path;
   const [config, tokenizer, weights] = await Promise.all(

@@ -1,16 +1,16 @@
 // The six workloads under Oclgrind, an OpenCL simulator with memory checks, at a small share of their usual work.
 import { copyFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { bestOf, elapsedMs, here, program, race, scratch } from "./measure.mjs";
+import { bestOf, elapsedMs, here, program, race, scratch } from "./measure.ts";
 
 const SHRINK = 64;
 
-const int = (value) => `<size=4 int> ${value}`;
-const floats = (count, value = 0) => `<size=${4 * count} float fill=${value}>`;
-const ints = (values) => `<size=${4 * values.length} int> ${values.join(" ")}`;
+const int = (value: number): string => `<size=4 int> ${value}`;
+const floats = (count: number, value = 0): string => `<size=${4 * count} float fill=${value}>`;
+const ints = (values: number[]): string => `<size=${4 * values.length} int> ${values.join(" ")}`;
 
 /** Each gives its grid, its group and its arguments, with the sizes that workloads.hip takes for the same shrink. */
-const LAUNCHES = {
+const LAUNCHES: Record<string, () => string[]> = {
   triad(n = 2 ** 24 / SHRINK) {
     return [`${n} 1 1`, "256 1 1", floats(n), floats(n, 1), floats(n, 2), int(n)];
   },
@@ -36,15 +36,15 @@ const LAUNCHES = {
 };
 
 /** As a multiple of the plain loop. A run of two workgroups measures start-up, which is taken off. */
-export function oclgrindRatio(name) {
+export function oclgrindRatio(name: string): number {
   for (const file of ["workloads.cl", "kernels.h"]) copyFileSync(join(here, file), join(scratch, file));
   writeFileSync(join(scratch, "launch.sim"), ["workloads.cl", name, ...LAUNCHES[name](), ""].join("\n"));
-  const time = (...options) =>
+  const time = (...options: string[]): number =>
     elapsedMs(["oclgrind-kernel", ["--build-options", "-I.", "--num-threads", "1", ...options, "launch.sim"]]);
   const groups =
     LAUNCHES[name]()[0]
       .split(" ")
-      .reduce((all, one) => all * one, 1) / 256;
+      .reduce((all, one) => all * Number(one), 1) / 256;
   const perGroup = (time() - bestOf(2, () => time("--quick"))) / (groups - 2);
-  return (perGroup * groups) / race([], program("workloads"), name, SHRINK).nativeMs;
+  return (perGroup * groups) / race({ options: [] }, program("workloads"), name, SHRINK).nativeMs;
 }
