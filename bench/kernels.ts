@@ -17,12 +17,12 @@ type Setting = keyof typeof SETTINGS;
 const RATIOS = [
   ["default checks", "usual"],
   ["the program has a second thread", "threaded"],
-  ["--check none", "none"],
-  ["--check all", "all"],
+  ["`--check none`", "none"],
+  ["`--check all`", "all"],
 ] as const;
 const SPEED_UPS = [
   ["speed-up with two threads", "usual", "shared"],
-  ["the same with --check all", "all", "allShared"],
+  ["the same with `--check all`", "all", "allShared"],
 ] as const;
 
 export function kernelTable(source: string, names: string[], leftOut: Setting[] = []): void {

@@ -32,6 +32,7 @@ export function libraryTable(): void {
   heading("times the best CPU library", CALLS);
   row("a later call", ratios);
   const nodeMs = bareNodeMs();
+  console.log();
   heading("first call beyond that, times node -e 0", CALLS);
   for (const run of ["first", "second"] as const) {
     const setUps = results.map((result) => median(result[run].map(({ setUpMs }) => setUpMs)) / nodeMs);

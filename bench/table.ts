@@ -10,9 +10,13 @@ export const line = (label: string, value: number, unit: string): void =>
   console.log(`${label.padEnd(50)}${figure(value).padStart(9)} ${unit}`);
 
 const cells = (label: string, values: string[]): void =>
-  console.log(label.padEnd(40) + values.map((value) => value.padStart(11)).join(""));
+  console.log(`| ${label.padEnd(40)}|${values.map((value) => `${value.padStart(10)} |`).join("")}`);
 
-export const heading = (label: string, names: string[]): void => cells(label, [...names, "geo. mean"]);
+/** Tables are in Markdown, for docs/performance.md. */
+export function heading(label: string, names: string[]): void {
+  cells(label, [...names, "geo. mean"]);
+  console.log(`|${"-".repeat(41)}|${`${"-".repeat(10)}:|`.repeat(names.length + 1)}`);
+}
 
 export const row = (label: string, values: number[]): void =>
   cells(label, [...values, geometricMean(values)].map(figure));
