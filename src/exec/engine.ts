@@ -124,7 +124,7 @@ export class Engine {
       this.current = running;
       const progress = share.advance(fuel, FUEL);
       this.current = undefined;
-      if (progress === "running" && !share.queue.isShared) this.foresee(running);
+      if (progress === "running") this.foresee(running);
       if (progress !== "done") return progress;
       this.shares.delete(share);
       running.workersJoined = share.queue.close();
@@ -143,8 +143,9 @@ export class Engine {
   private foresee(running: Running): void {
     const { queue, spent, kernel } = running.share;
     const workLeft = (spent / Math.max(1, queue.next)) * (queue.total - queue.next);
-    kernel.rows?.expect(workLeft);
-    if (this.options.threads > 1 && queue.end < queue.total) this.considerSharing(running, workLeft);
+    // Rows are planned by what whole groups have done.
+    if (queue.next > 1) kernel.rows?.expect(workLeft);
+    if (this.options.threads > 1 && !queue.isShared && queue.end < queue.total) this.considerSharing(running, workLeft);
   }
 
   private considerSharing(running: Running, workLeft: number): void {

@@ -33,7 +33,7 @@ export interface MachineEvents {
   started: [operation: Operation];
   /** A kernel is about to go to the engine. A check may add to its `launch` what its instrument needs. */
   launching: [launch: RunningLaunch];
-  /** It has had a turn and needs more. */
+  /** It is about to have a turn. */
   continued: [operation: Operation];
   /** Comes while `touches`, `execution` and `after` are still set. */
   finished: [operation: Operation];
