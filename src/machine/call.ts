@@ -25,16 +25,27 @@ export interface Call {
   readonly stack: HostStack;
   /** What the call did that its caller may not expect. It becomes a note of any finding that shows the call. */
   remark?: string;
+  /** For a call that made a graph's node: the launch of the graph that is running it. */
+  readonly replay?: Call;
 }
 
-const remarks = new WeakMap<Site, string>();
+const callsOfSites = new WeakMap<Site, Call>();
 
 export const remarksOn = (sites: readonly Site[]): string[] => [
-  ...new Set(sites.flatMap((site) => remarks.get(site) ?? [])),
+  ...new Set(sites.flatMap((site) => callsOfSites.get(site)?.remark ?? [])),
 ];
 
+/** Adds each launch of a graph, once, after the last of its nodes. */
+export function withReplays(sites: readonly Site[]): Site[] {
+  const replays = sites.map((site) => callsOfSites.get(site)?.replay);
+  return sites.flatMap((site, at) => {
+    const replay = replays[at];
+    return replay && replays.lastIndexOf(replay) === at ? [site, callSite(replay, "replay", "replayed")] : site;
+  });
+}
+
 export function callSite(call: Call, role: string, label?: string, detail: string = call.name): Site {
-  const site = { role, label, detail, frames: call.stack.frames() };
-  if (call.remark) remarks.set(site, call.remark);
+  const site = { role, label, detail: call.replay ? `${detail}, into a graph` : detail, frames: call.stack.frames() };
+  callsOfSites.set(site, call);
   return site;
 }

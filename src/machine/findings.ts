@@ -1,6 +1,6 @@
 import type { Finding, FindingKind, Severity } from "../report/finding.ts";
 import { placeSites } from "../report/frames.ts";
-import { remarksOn } from "./call.ts";
+import { remarksOn, withReplays } from "./call.ts";
 import type { Process } from "./process.ts";
 
 export interface Sighting {
@@ -51,6 +51,7 @@ export class Findings {
       return;
     }
     const finding: Finding = { kind, severity, ...sighting.describe(), count };
+    finding.sites = withReplays(finding.sites);
     const remarks = remarksOn(finding.sites);
     if (remarks.length > 0) finding.notes = [...(finding.notes ?? []), ...remarks];
     if (process) finding.process = { pid: process.pid, command: process.command };

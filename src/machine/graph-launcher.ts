@@ -80,9 +80,10 @@ export class GraphLauncher {
     if (work.kind === "graph") return this.submitNodes(call, work.graph, after, unused);
     const continued = after.find((it) => it.stream.last === it && it.stream.context === context && it.stream.inGraph);
     const branch = continued?.stream ?? this.takeBranch(call, context, unused);
-    if (work.kind === "task") return [branch.submit(node.call, node.enabled ? work.task : MARKER, after)];
+    const replayed = { name: node.call.name, stack: node.call.stack, thread: call.thread, replay: call };
+    if (work.kind === "task") return [branch.submit(replayed, node.enabled ? work.task : MARKER, after)];
     const awaited = work.kind === "await" && work.event.marker ? [work.event.marker] : [];
-    const marker = branch.submit(node.call, MARKER, [...after, ...awaited]);
+    const marker = branch.submit(replayed, MARKER, [...after, ...awaited]);
     if (work.kind === "record") work.event.marker = marker;
     return [marker];
   }
