@@ -3,6 +3,7 @@ export { coherence } from "./coherence/check.ts";
 export { deadLocals } from "./dead-locals/check.ts";
 export { deadlock } from "./deadlock/check.ts";
 export { init } from "./init/check.ts";
+export { lds } from "./lds/check.ts";
 export { leaks } from "./leaks/check.ts";
 export { lookups } from "./lookups/check.ts";
 export { memory } from "./memory/check.ts";

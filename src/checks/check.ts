@@ -13,6 +13,4 @@ export interface Check {
   unchecked?(machine: Machine): void;
   /** Its part inside kernels. */
   instrument?: InstrumentMaker;
-  /** Its instrument must see all waves of a launch. */
-  needsOneThread?: boolean;
 }

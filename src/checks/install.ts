@@ -14,6 +14,8 @@ export const DEFAULT_CHECKS = CHECK_NAMES.filter((name) => CHECKS.get(name)?.byD
 /** Sets up the checks that the machine's options ask for. Call it before the first process starts. */
 export function installChecks(machine: Machine): void {
   const { options } = machine.engine;
+  // Each check listens for as long as the machine lives.
+  machine.events.setMaxListeners(0);
   for (const [name, check] of CHECKS) {
     const names = [...(check.byDefault === undefined ? [] : [name]), ...(check.partOf ? [check.partOf] : [])];
     if (names.length > 0 && !names.some((it) => machine.options.checks.has(it))) {
@@ -22,6 +24,5 @@ export function installChecks(machine: Machine): void {
     }
     check.listen(machine);
     if (check.instrument) options.instruments.set(name, check.instrument);
-    if (check.needsOneThread) options.threads = 1;
   }
 }

@@ -87,9 +87,7 @@ export class Executor {
       const { code, target } = variantOf(this.arena, image, 64, false);
       const read = readKernelDescriptor(code, descriptor, target);
       const start = placeAt(read.entry, read.mode);
-      const isPlain =
-        this.studies.ofKernel(launch, read.waveSize, read.entry) ||
-        this.access.instruments.some(({ readsRegisters }) => readsRegisters);
+      const isPlain = this.studies.ofKernel(launch, read.waveSize, read.entry);
       const kernelCode = isPlain ? undefined : this.code.kernelCode(image, read.waveSize, start);
       const rows = kernelCode && new RowKernel(this.rowVariants, this.arena, read, kernelCode);
       const firstEntry = this.code.entry(image, read.waveSize, false, start);

@@ -50,8 +50,6 @@ export interface Instrument {
   fence?(step: FenceStep, at: HookSite): Code;
   /** For the one instrument that may call `startTracking`. */
   readonly shadowRules?: ShadowRules;
-  /** It looks at any of a wave's registers in the middle of a step, so that none can be kept as rows. */
-  readonly readsRegisters?: boolean;
 
   /** Refuses a site a region that its launch may use, which makes its accesses there bad ones. */
   forbids?(site: Site, region: Region): boolean;

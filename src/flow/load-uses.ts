@@ -12,6 +12,8 @@ export interface LoadUses {
   offsets: number[];
   /** It is never used but as one choice of a select, as where a compiler has moved a load out of an `if`. */
   onlySelected: boolean;
+  /** It is compared, and so may decide what its wave does. */
+  compared: boolean;
 }
 
 const goesStraightOn = (step: Step): boolean =>
@@ -24,7 +26,7 @@ export function usesOfLoad(source: MachineCode, start: number): LoadUses {
   const carriers = new Map<number, boolean>();
   /** Those in which the other arm of an `if` has filled in other lanes. */
   const hidden: number[] = [];
-  let [selected, escaped, lanesChanged] = [false, false, false];
+  let [selected, escaped, compared, lanesChanged] = [false, false, false, false];
   for (let count = 0, offset = start; count < MAX_INSTRUCTIONS; count++) {
     const line = lineAt(source, offset);
     if (!line?.steps.every(goesStraightOn)) break;
@@ -39,7 +41,8 @@ export function usesOfLoad(source: MachineCode, start: number): LoadUses {
       if (used.length > 0) {
         offsets.push(offset);
         selected ||= selects;
-        escaped ||= isMemory || /_cmp|_bitcmp/.test(instruction.mnemonic);
+        escaped ||= isMemory;
+        compared ||= /_cmp|_bitcmp/.test(instruction.mnemonic);
       }
       const carries = count === 0 ? isMemory : used.length > 0 && !selects;
       for (const register of writes) {
@@ -54,5 +57,9 @@ export function usesOfLoad(source: MachineCode, start: number): LoadUses {
     if (carriers.size + hidden.length === 0) break;
     offset += instruction.size;
   }
-  return { offsets, onlySelected: selected && !escaped && [...carriers.values()].every(Boolean) };
+  return {
+    offsets,
+    compared,
+    onlySelected: selected && !escaped && !compared && [...carriers.values()].every(Boolean),
+  };
 }

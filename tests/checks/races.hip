@@ -306,3 +306,63 @@ FAULTY(either_first, 1) {
   tile[threadIdx.x] = threadIdx.x + 1;  // either_first
   out[threadIdx.x] = tile[kThreads - 1 - threadIdx.x];  // either_first
 }
+
+// The code takes a wave for 16 lanes.
+FAULTY(lanes_in_lds, 1) {
+  __shared__ int slots[kThreads];
+  slots[threadIdx.x / 32 * 16 + threadIdx.x % 16] = threadIdx.x;  // lanes_in_lds
+  __syncthreads();
+  if (threadIdx.x == 0) *out = slots[out[1]];
+}
+
+FAULTY(lanes_in_rows, 1) {
+  if (threadIdx.x < 32) out[threadIdx.x % 16] = threadIdx.x;  // lanes_in_rows
+}
+
+KERNEL(lanes_agree, 1, 3) {
+  __shared__ int quarters[4];
+  quarters[threadIdx.x / 64] = threadIdx.x / 64;
+  __syncthreads();
+  out[threadIdx.x / 64] = quarters[3];
+}
+
+// As Triton does: every wave loads the elements, and only the first stores them.
+KERNEL(replicated_update, 1, 1) {
+  int value = out[threadIdx.x % 64];
+  asm volatile("" : "+v"(value));
+  if (threadIdx.x < 64) out[threadIdx.x] = value + 1;
+}
+
+// Each block waits for the one before it, and reads from the one before that, which never waited for anything.
+FAULTY(wrong_flag, 4) {
+  if (threadIdx.x != 0) return;
+  if (blockIdx.x < 2) out[8 + blockIdx.x] = 1, signal<kDevice>(&out[1 + blockIdx.x], 1);  // wrong_flag
+  if (blockIdx.x == 3) await<kDevice>(&out[2], 1), out[0] = out[8];  // wrong_flag
+}
+
+// The waves meet at different barrier instructions, and the consumer starts a round too early.
+FAULTY(specialised_waves, 1) {
+  __shared__ int tile[64];
+  if (__builtin_amdgcn_readfirstlane(threadIdx.x) < 64) {
+    __syncthreads();
+    tile[threadIdx.x] = 1;  // specialised_waves
+    asm volatile("; producer");
+  } else {
+    asm volatile("; consumer");
+    __syncthreads();
+    out[threadIdx.x] = tile[threadIdx.x % 64];  // specialised_waves
+  }
+}
+
+// Only a late round of a late block goes wrong.
+FAULTY(late_round, 64) {
+  __shared__ int tile[kThreads];
+  int sum = 0;
+  for (int round = 0; round < 40; round++) {
+    tile[threadIdx.x] = round;  // late_round
+    asm volatile("" ::: "memory");
+    sum += tile[blockIdx.x == 63 && round == 39 ? threadIdx.x / 2 : threadIdx.x ^ 1];  // late_round
+    __syncthreads();
+  }
+  if (sum < 0) *out = sum;
+}

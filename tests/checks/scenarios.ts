@@ -47,6 +47,8 @@ const CORRECT = {
     "compare_and_swap_loops",
     "speculated_load",
     "volatile_peek",
+    "lanes_agree",
+    "replicated_update",
   ],
 };
 
@@ -70,7 +72,7 @@ const UNINITIALIZED: [string, string, RegExp][] = [
 ];
 
 /** The scenario, whose name marks both lines, and the message followed by the help. */
-const RACING: [string, RegExp][] = [
+const RACING: [string, RegExp, string?][] = [
   ["read_after_write", /reads shared memory that another wave of its block wrote.*__syncthreads/],
   ["unwritten_index", /writes shared memory that another wave of its block read/],
   ["write_after_read", /writes shared memory that another wave of its block read/],
@@ -80,7 +82,12 @@ const RACING: [string, RegExp][] = [
   ["one_byte", /writes memory that another block wrote/],
   ["in_place_stencil", /writes memory that another block read.*second buffer/],
   ["flag_before_data", /reads memory that another block wrote/],
-  ["no_fence", /reads memory that another block wrote.*__threadfence/],
+  ["no_fence", /reads memory that another block wrote.*__threadfence/, "missing-fence"],
+  ["lanes_in_lds", /two threads of one wave store different values to the same shared memory/],
+  ["lanes_in_rows", /two threads of one wave store different values to the same memory/],
+  ["wrong_flag", /reads memory that another block wrote/],
+  ["specialised_waves", /reads shared memory that another wave of its block wrote/],
+  ["late_round", /reads shared memory that another wave of its block wrote/],
   ["volatile_elements", /shared memory that another wave of its block/],
   ["linked_list", /reads memory that another block wrote/],
   ["write_after_ticket", /reads memory that another block wrote/],
@@ -106,9 +113,9 @@ export function describeScenarios(program: keyof typeof CORRECT, arch: string, l
         expect(errors[0].sites.map(({ role }) => role)).toContain("origin");
       });
     } else {
-      test.each(RACING)("%s races", async (name, story) => {
+      test.each(RACING)("%s races", async (...[name, story, kind = "data-race"]) => {
         const { errors, stderr } = await scenario(name);
-        expect(errors[0]?.kind, stderr).toBe("data-race");
+        expect(errors[0]?.kind, stderr).toBe(kind);
         expect(`${errors[0].message} ${errors[0].help}`).toMatch(story);
         const lines = errors[0].sites.slice(0, 2).map((site) => lineOf(site, program, name));
         expect(new Set(lines), stderr).toEqual(new Set(linesMarked(program, name)));

@@ -125,7 +125,7 @@ describe("schedules", () => {
   test("find the overrun barrier, tell its story, and replay it", async () => {
     const found = await optimised("overrun bug", ["--schedules", "32"]);
     expect(found.errors[0]?.message, found.stderr).toMatch(
-      /the value was 7, and launch 2 of barrier on GPU \d overwrote it with 8 before this wave read it$/,
+      /(value was|exactly) 7, and .*barrier on .*GPU \d (overwrote it|can overwrite that) with 8 before this wave reads? it$/,
     );
     const replayed = await optimised("overrun bug", ["--seed", failingSeed(found.stderr)]);
     expect(replayed.errors[0].message).toBe(found.errors[0].message);

@@ -12,7 +12,7 @@ test.each([1, 100, 200, 300, 400, 500, 600, 700, 800, 900])(
   async (first) => {
     const program = await overrun();
     const found = await run([program], { options: ["--seed", `${first}`, "--schedules", "32"] });
-    expect(found.errors[0]?.message, found.stderr).toContain("overwrote it");
+    expect(found.errors[0]?.message, found.stderr).toMatch(/overwrote it|can overwrite/);
     const seed = /replay it with --seed (\d+)/.exec(found.stderr)?.[1] as string;
     console.log(`from seed ${first}: schedule ${Number(seed) - first + 1}`);
     for (let replay = 0; replay < 10; replay++) {

@@ -237,7 +237,9 @@ SCENARIO(overrun) {
   for (int rank : {0, 1}) {
     CHECK(hipSetDevice(rank));
     CHECK(hipDeviceEnablePeerAccess(1 - rank, 0));
-    slots[rank] = device_zeros(1);
+    CHECK(hipExtMallocWithFlags((void**)&slots[rank], sizeof(int), hipDeviceMallocFinegrained));
+    CHECK(hipMemset(slots[rank], 0, sizeof(int)));
+    CHECK(hipDeviceSynchronize());
   }
   for (int call : {7, 8}) {
     for (int rank : {0, 1}) {

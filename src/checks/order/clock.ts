@@ -11,7 +11,7 @@ export class Clock {
 
   private readonly id = ++made;
   /** The id of the node that it was last found to include. Many clocks grow from one, and each is joined with the rest. */
-  private includes = 0;
+  private included = 0;
 
   private constructor(
     /** How many actors lie under each slot. At 1 the slots hold times, and above that nodes. */
@@ -38,14 +38,14 @@ export class Clock {
     const slots = this.slots.slice();
     slots[at] = slot;
     const clock = new Clock(span, slots);
-    clock.includes = this.includes;
+    clock.included = this.included;
     return clock;
   }
 
   /** Gives one of the two if it includes the other, and this one if they are equal. */
   join(other: Clock): Clock {
-    if (other === this || other === Clock.ZERO || this.includes === other.id) return this;
-    if (this === Clock.ZERO || other.includes === this.id) return other;
+    if (other === this || other === Clock.ZERO || this.included === other.id) return this;
+    if (this === Clock.ZERO || other.included === this.id) return other;
     const span = Math.max(this.span, other.span);
     const [mine, theirs] = [this.lifted(span), other.lifted(span)];
     const slots: (number | Clock | undefined)[] = [];
@@ -59,8 +59,19 @@ export class Clock {
       slots.push(slot);
     }
     const joined = isMine ? this : isTheirs ? other : new Clock(span, slots);
-    joined.includes = joined === other ? this.id : other.id;
+    joined.included = joined === other ? this.id : other.id;
     return joined;
+  }
+
+  /** Leaves one actor out of the comparison. */
+  includes(other: Clock, except = -1): boolean {
+    if (other === this || other === Clock.ZERO || this.included === other.id) return true;
+    const span = Math.max(this.span, other.span);
+    const mine = this.lifted(span).slots;
+    return other.lifted(span).slots.every((theirs, at) => {
+      if (typeof theirs !== "object") return !theirs || at === except || theirs <= ((mine[at] as number) ?? 0);
+      return ((mine[at] as Clock) ?? Clock.ZERO).includes(theirs, except - at * span);
+    });
   }
 
   private lifted(span: number): Clock {

@@ -1,4 +1,4 @@
-// The model of order that the `streams` and `races` checks share. It follows the memory model of LLVM's AMDGPUUsage, with
+// The model of order that the `streams`, `lds` and `races` checks share. It follows the memory model of LLVM's AMDGPUUsage, with
 // the vector clocks of Lamport, Fidge and Mattern.
 //
 // An *actor* does things one after another: a stream, a wave, or a block from barrier to barrier. An access has a
@@ -19,10 +19,20 @@ import type { Clock } from "./clock.ts";
 export interface Position {
   actor: number;
   time: number;
+  /** An actor on the same count of time that holds this one, as a block does a wave. */
+  within?: number;
 }
 
 /** "unreleased" and "unacquired" are ordered by a flag, but lack that fence. */
-export type Order = "ordered" | "unordered" | "unreleased" | "unacquired";
+export type Fault = "unordered" | "unreleased" | "unacquired";
+export type Order = "ordered" | Fault;
+
+/** Each completes "A writes what B read, and". */
+export const FAULTS: Record<Fault, string> = {
+  unordered: "nothing orders them",
+  unreleased: "the flag between them follows no release that reaches that far",
+  unacquired: "no acquire that reaches that far follows the flag between them",
+};
 
 /** The scopes that need a fence. */
 export type Distance = typeof Scope.device | typeof Scope.system;
@@ -35,6 +45,9 @@ export interface Needs {
   release?: Distance;
   acquire?: Distance;
 }
+
+const knows = (clock: Clock, { actor, time, within }: Position): boolean =>
+  clock.timeOf(actor) >= time || (within !== undefined && clock.timeOf(within) >= time);
 
 const joinEach = (a: ByDistance, b: ByDistance): ByDistance => [a[0].join(b[0]), a[1].join(b[1])];
 
@@ -76,10 +89,10 @@ export class View {
     return new View(ordered, releases ? widened(released) : released, acquires ? widened(acquired) : acquired);
   }
 
-  judge({ actor, time }: Position, { release, acquire }: Needs = {}): Order {
-    if (this.ordered.timeOf(actor) < time) return "unordered";
-    if (release && this.released[release - Scope.device].timeOf(actor) < time) return "unreleased";
-    if (acquire && this.acquired[acquire - Scope.device].timeOf(actor) < time) return "unacquired";
+  judge(position: Position, { release, acquire }: Needs = {}): Order {
+    if (!knows(this.ordered, position)) return "unordered";
+    if (release && !knows(this.released[release - Scope.device], position)) return "unreleased";
+    if (acquire && !knows(this.acquired[acquire - Scope.device], position)) return "unacquired";
     return "ordered";
   }
 }

@@ -1,10 +1,8 @@
-// The common case of the `races` check: an access that needs no flag to be ordered after what its dwords' cells hold.
-// All others are left to detector.ts, which has the rules in full.
-
+// The common case of the `races` check: an access that program order or a barrier puts after what its dwords' cells hold.
+// All others are left to detector.ts.
 import { bytesInDword, isMisaligned } from "../../exec/routines/bytes.ts";
 import {
   isNonzero,
-  larger,
   long,
   type Piece,
   plus,
@@ -15,155 +13,177 @@ import {
 import { CALL_STACK_DEPTH, WAVE } from "../../jit/layout.ts";
 import { block, br, brIf, type Code, I32, I64, type Label, loop, V128, when } from "../../wasm/code.ts";
 import type { Local } from "../../wasm/module.ts";
-import { i32, i32x4, i64, i64x2, v128 } from "../../wasm/ops.ts";
+import { i32, i32x4, i64, v128 } from "../../wasm/ops.ts";
 import {
-  CALLERS,
   CELL,
   CELL_INFO,
+  CHUNK_BYTES,
   GROUP_STATE,
-  RELEASES,
+  LINE_BYTES,
+  LINE_CELLS,
   SITE_STATE,
   THREAD_STATE,
   WAVE_BITS,
   WAVE_STATE,
 } from "./layout.ts";
 
-/** The address of the `RELEASES` entry for an i32 actor or serial number. */
-export const releasesOf = (table: number, key: Code): Code =>
-  plus(i64.extendU(i32.mul(i32.and(key, i32.const(RELEASES.entries - 1)), i32.const(RELEASES.bytes))), table);
-
-export const serialOf = (actor: Code): Code => i32.shrU(actor, i32.const(WAVE_BITS));
-
 export class CellChecks implements RoutineHooks {
-  private readonly inLds: boolean;
   private readonly writes: boolean;
   private readonly now: Local;
-  /** Cells count only if they are no older than this: the launch's start, or in LDS the latest barrier. */
-  private readonly oldest: Local;
   private readonly barrierTime: Local;
   private readonly actor: Local;
-  private readonly stamp: Local;
+  private readonly firstActor: Local;
+  private readonly actors: Local;
   private readonly touched: Local;
-  /** The cells of this kind of access and of the other kind, and the offset of a dword's cell among them. */
+  private readonly stamp: Local;
+  /** The cells of this kind of access and of the other kind, and a distance into their chunk. */
   private readonly own: Local;
   private readonly other: Local;
   private readonly at: Local;
   private readonly cell: Local;
 
-  constructor(
-    private readonly routine: RoutineBuilder,
-    private readonly releases: number,
-  ) {
+  constructor(private readonly routine: RoutineBuilder) {
     const { fn, shape } = routine;
-    this.inLds = shape.space === "lds";
     this.writes = shape.operation !== "load";
-    [this.now, this.oldest, this.barrierTime, this.own, this.other, this.at, this.cell] = times(7, () => fn.local(I64));
-    [this.actor, this.touched, this.stamp] = [fn.local(I32), fn.local(I32), fn.local(V128)];
+    [this.own, this.other, this.at, this.cell] = times(4, () => fn.local(I64));
+    [this.now, this.barrierTime, this.actor, this.firstActor, this.actors, this.touched] = times(6, () =>
+      fn.local(I32),
+    );
+    this.stamp = fn.local(V128);
   }
 
   begin(): Code {
-    const { wave, shape, siteId } = this.routine;
-    const { now, actor, barrierTime } = this;
+    const { wave, shape, site } = this.routine;
+    const group = i64.load(wave, WAVE.group);
     const kind = CELL_INFO.bytes | (shape.coherent ? CELL_INFO.atomic : 0);
-    const info = i32.or(i32.shl(siteId, i32.const(CELL_INFO.siteShift)), i32.const(kind));
+    const innermost = plus(i64.load32U(wave, WAVE.callDepth), -1);
+    const caller = i32.load(i64.add(wave, i64.shl(innermost, long(2))), WAVE.callStack);
+    const fields = [
+      this.now.tee(i32.load(group, GROUP_STATE.time)),
+      this.actor.tee(i32.load(wave, WAVE_STATE.actor)),
+      i32.or(i32.load(site, SITE_STATE.info), i32.const(kind)),
+      when(i64.ltU(innermost, long(CALL_STACK_DEPTH)), caller, i32.const(0), I32),
+    ];
     return [
-      i64.store(THREAD_STATE.clock, 0, now.tee(plus(i64.load(THREAD_STATE.clock), 1))),
-      actor.set(i32.load(wave, WAVE_STATE.actor)),
-      barrierTime.set(i64.load(i64.load(wave, WAVE.group), GROUP_STATE.barrierTime)),
-      this.oldest.set(this.inLds ? barrierTime.get : i64.load(THREAD_STATE.startTime)),
-      this.stamp.set(i32x4.replace(i32x4.replace(i64x2.splat(now.get), 2, actor.get), 3, info)),
-      this.noteCaller(),
-      shape.coherent ? this.release() : [],
+      this.barrierTime.set(i32.load(group, GROUP_STATE.barrierTime)),
+      this.firstActor.set(i32.load(THREAD_STATE.firstActor)),
+      this.actors.set(i32.load(THREAD_STATE.actors)),
+      this.stamp.set(fields.reduce((stamp, field, at) => i32x4.replace(stamp, at, field), v128.const(0))),
     ];
   }
 
   open(): Code {
-    const { wave, site } = this.routine;
-    const planes = this.inLds
-      ? [THREAD_STATE.ldsWriteCells, THREAD_STATE.ldsReadCells].map((field) =>
-          i64.add(i64.load(wave, WAVE.lds), i64.load(field)),
-        )
-      : [SITE_STATE.writeCells, SITE_STATE.readCells].map((field) => i64.load(site, field));
+    const planes = [SITE_STATE.writeCells, SITE_STATE.readCells].map((field) => i64.load(this.routine.site, field));
     const [own, other] = this.writes ? planes : planes.reverse();
     return [this.own.set(own), this.other.set(other)];
   }
 
-  admit(piece: Piece): Code {
-    const { length, doubt } = piece;
-    const offset = this.inLds ? piece.position : piece.offset;
-    const { at } = this;
-    const end = this.routine.fn.local(I64);
-    const dword = this.checkDword(length < 4, doubt);
-    const code = [
-      length > 1 ? brIf(doubt, isMisaligned(offset, length)) : [],
-      length < 4 ? this.touched.set(bytesInDword(offset, length)) : [],
-      at.set(i64.mul(i64.shrU(offset, long(2)), long(CELL.bytes))),
+  admit({ offset, length, doubt }: Piece): Code {
+    const { at, cell, own, other, routine } = this;
+    const partly = length < 4;
+    const conflict = partly ? brIf(doubt, i32.and(i32.load(cell.get, CELL.info), this.touched.get)) : br(doubt);
+    const [end, step] = times(2, () => routine.fn.local(I64));
+    /** `visit` may lengthen the step. */
+    const walk = (visit: Code): Code => [
+      at.set(i64.and(offset, long(CHUNK_BYTES - 4))),
       length <= 4
-        ? dword
+        ? visit
         : [
-            end.set(plus(at.get, (CELL.bytes * length) / 4)),
-            loop((next) => [dword, brIf(next, i64.ne(at.tee(plus(at.get, CELL.bytes)), end.get))]),
+            end.set(plus(at.get, length)),
+            loop((next) => [step.set(long(4)), visit, brIf(next, i64.ltU(at.tee(i64.add(at.get, step.get)), end.get))]),
           ],
     ];
-    return this.inLds ? code : when(isNonzero(this.own.get), code);
-  }
-
-  private noteCaller(): Code {
-    const { wave } = this.routine;
-    const innermost = plus(i64.load32U(wave, WAVE.callDepth), -1);
-    const entry = i64.mul(i64.and(this.now.get, long(CALLERS.entries - 1)), long(CALLERS.bytes));
-    const table = this.releases + CALLERS.start;
-    return when(i64.ltU(innermost, long(CALL_STACK_DEPTH)), [
-      i64.store32(entry, table + CALLERS.time, this.now.get),
-      i32.store(entry, table + CALLERS.position, i32.load(i64.add(wave, i64.shl(innermost, long(2))), WAVE.callStack)),
+    const inLine = i64.and(at.get, long(LINE_BYTES - 1));
+    const toNextLine = length <= 4 ? [] : step.set(i64.sub(long(LINE_BYTES), inLine));
+    const coversLine = i32.and(i64.eqz(inLine), i64.leU(plus(at.get, LINE_BYTES), end.get));
+    const splitOwn = [this.split(), this.toDword(own)];
+    return when(isNonzero(own.get), [
+      length > 1 ? brIf(doubt, isMisaligned(offset, length)) : [],
+      partly ? this.touched.set(bytesInDword(offset, length)) : [],
+      this.writes ? i32.store(routine.wave, WAVE_STATE.lastWrite, this.now.get) : [],
+      when(
+        isNonzero(other.get),
+        walk([this.toLine(other), when(this.isSplit(), this.toDword(other), toNextLine), this.ifConcurrent(conflict)]),
+      ),
+      walk([
+        this.toLine(own),
+        when(
+          this.isSplit(),
+          this.toDword(own),
+          length < LINE_BYTES ? splitOwn : when(coversLine, toNextLine, splitOwn),
+        ),
+        this.stampOwn(partly, conflict, doubt),
+      ]),
     ]);
   }
 
-  /** An atomic write may be a flag, which passes on what this wave has done and what it has been ordered after. */
-  private release(): Code {
-    const { wave } = this.routine;
-    const group = releasesOf(this.releases, serialOf(this.actor.get));
-    const known = larger(this.barrierTime.get, i64.load(wave, WAVE_STATE.groupHorizon));
+  private toLine(plane: Local): Code {
+    const distance = i64.mul(i64.shrU(this.at.get, long(Math.log2(LINE_BYTES))), long(CELL.bytes));
+    return this.cell.set(plus(i64.add(plane.get, distance), LINE_CELLS));
+  }
+
+  private toDword(plane: Local): Code {
+    return this.cell.set(i64.add(plane.get, i64.mul(this.at.get, long(CELL.bytes / 4))));
+  }
+
+  private isSplit(): Code {
+    return when(
+      this.isCurrent(),
+      i32.and(i32.load(this.cell.get, CELL.info), i32.const(CELL_INFO.split)),
+      i32.const(0),
+      I32,
+    );
+  }
+
+  /** Hands what the line's cell holds down to its dwords. */
+  private split(): Code {
+    const { cell, routine } = this;
+    const [first, line] = [routine.fn.local(I64), routine.fn.local(V128)];
+    const lineStart = i64.and(this.at.get, long(-LINE_BYTES));
     return [
-      i64.store(releasesOf(this.releases, this.actor.get), RELEASES.wave, this.now.get),
-      i64.store(group, RELEASES.group, larger(i64.load(group, RELEASES.group), known)),
+      when(this.isCurrent(), [
+        line.set(v128.load(cell.get)),
+        first.set(i64.add(this.own.get, i64.mul(lineStart, long(CELL.bytes / 4)))),
+        times(LINE_BYTES / 4, (dword) => v128.store(first.get, CELL.bytes * dword, line.get)),
+      ]),
+      v128.store(cell.get, 0, i32x4.replace(this.stamp.get, 2, i32.const(CELL_INFO.split))),
     ];
   }
 
-  /** LDS cells start as garbage, which is as likely to lie in the future as in the past. */
   private isCurrent(): Code {
-    const time = i64.load(this.cell.get, CELL.time);
-    if (!this.inLds) return i64.geU(time, this.oldest.get);
-    return i64.leU(i64.sub(time, this.oldest.get), i64.sub(this.now.get, this.oldest.get));
+    return i32.ltU(i32.sub(i32.load(this.cell.get, CELL.actor), this.firstActor.get), this.actors.get);
   }
 
   /** Runs `then` if the cell holds an access by another wave that no barrier has put before this one. */
-  private ifUnordered(then: Code): Code {
-    const time = i64.load(this.cell.get, CELL.time);
+  private ifConcurrent(then: Code, ifOwn: Code = []): Code {
     const stranger = i32.xor(i32.load(this.cell.get, CELL.actor), this.actor.get);
-    const concurrent = i32.or(i32.geU(stranger, i32.const(2 ** WAVE_BITS)), i64.geU(time, this.barrierTime.get));
-    return when(this.isCurrent(), when(stranger, this.inLds ? then : when(concurrent, then)));
+    const isLate = i32.gtU(i32.load(this.cell.get, CELL.time), this.barrierTime.get);
+    return when(
+      this.isCurrent(),
+      when(stranger, when(i32.or(i32.geU(stranger, i32.const(2 ** WAVE_BITS)), isLate), then), ifOwn),
+    );
   }
 
-  private checkDword(partly: boolean, doubt: Label): Code {
-    const { cell, at, own, other, stamp } = this;
+  private stampOwn(partly: boolean, conflict: Code, doubt: Label): Code {
+    const { cell, stamp } = this;
+    const { coherent, operation } = this.routine.shape;
     const info = i32.load(cell.get, CELL.info);
-    const conflict = partly ? brIf(doubt, i32.and(info, this.touched.get)) : br(doubt);
-    const against = [cell.set(i64.add(other.get, at.get)), this.ifUnordered(conflict)];
     const afterPlainWrite = when(this.isCurrent(), brIf(doubt, i32.eqz(i32.and(info, i32.const(CELL_INFO.atomic)))));
-    const isAtomic = this.routine.shape.coherent;
+    const isThisStep = i64.eq(
+      i64.load(cell.get),
+      i64.or(i64.extendU(this.now.get), i64.shl(i64.extendU(this.actor.get), long(32))),
+    );
     // The lanes of one step add their bytes to one cell.
-    const sameStep = when(i64.eq(i64.load(cell.get, CELL.time), this.now.get), info, i32.const(0), I32);
-    const bytes = i32.and(i32.or(sameStep, this.touched.get), i32.const(CELL_INFO.bytes));
-    const partialInfo = i32.or(i32.and(i32x4.extract(stamp.get, 3), i32.const(~CELL_INFO.bytes)), bytes);
-    return [
-      this.inLds ? against : when(isNonzero(other.get), against),
-      cell.set(i64.add(own.get, at.get)),
-      block((kept) => [
-        isAtomic ? afterPlainWrite : [],
-        this.ifUnordered(this.writes && !isAtomic ? conflict : br(kept)),
-        v128.store(cell.get, 0, partly ? i32x4.replace(stamp.get, 3, partialInfo) : stamp.get),
-      ]),
-    ];
+    const bytes = i32.and(
+      i32.or(when(isThisStep, info, i32.const(0), I32), this.touched.get),
+      i32.const(CELL_INFO.bytes),
+    );
+    const partialInfo = i32.or(i32.and(i32x4.extract(stamp.get, 2), i32.const(~CELL_INFO.bytes)), bytes);
+    const storesPlainly = operation === "store" && !coherent;
+    return block((kept) => [
+      coherent ? afterPlainWrite : [],
+      storesPlainly ? this.ifConcurrent(conflict, when(isThisStep, conflict)) : this.ifConcurrent(br(kept)),
+      v128.store(cell.get, 0, partly ? i32x4.replace(stamp.get, 2, partialInfo) : stamp.get),
+    ]);
   }
 }

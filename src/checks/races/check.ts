@@ -1,79 +1,51 @@
-// The `races` check. The access unit finds races between the waves of a launch; this turns them into findings.
-
-import { coordinatesIn, groupCounts } from "../../exec/grid.ts";
-import type { AccessKind } from "../../exec/launch.ts";
+// The `races` check: two waves of one launch touch the same bytes of global memory, one writes, they are not both atomic,
+// and nothing orders them or a fence is missing (../order/model.ts); or two lanes of one store give the same bytes
+// different values. A word that is read as a flag never races.
+//
+// All threads keep the last accesses to each dword in shared cells. Each logs the conflicts that no barrier explains, and
+// its waves' flags and fences. Only if there is a conflict does the main thread work out what those order.
+import { groupCount } from "../../exec/grid.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
-import { allocationSites } from "../../machine/memory/allocation.ts";
-import type { Finding } from "../../report/finding.ts";
+import type { Operation } from "../../machine/operation.ts";
 import type { Check } from "../check.ts";
-import { nameAddress } from "../places.ts";
-import type { DataRace } from "./events.ts";
+import { dataRaceSighting } from "../order/data-race.ts";
+import { CellStore } from "./cell-store.ts";
+import type { WaveLog } from "./events.ts";
 import { RaceInstrument } from "./instrument.ts";
+import { Verdicts } from "./verdicts.ts";
 
-const VERBS: Record<AccessKind, { does: string; did: string; done: string }> = {
-  read: { does: "reads", did: "read", done: "read" },
-  write: { does: "writes", did: "wrote", done: "written" },
-  atomic: { does: "atomically updates", did: "atomically updated", done: "updated" },
-};
+const INCOMPLETE =
+  "a launch touched more memory than the races check has room for, so races in the rest were not looked for";
 
-function advise({ unfenced, access, earlier }: DataRace, inOneBlock: boolean): string {
-  if (unfenced) {
-    return "a flag leads from one block to the other, but no fence does. Call __threadfence() before setting the flag and after reading it, or make those a release and an acquire.";
-  }
-  const barrier = "put __syncthreads() between the two";
-  if (inOneBlock)
-    return `the waves of a block run in any order: ${barrier}, or if they update one value, use an atomic.`;
-  const fix =
-    access === "write" && earlier.access === "write"
-      ? "Give each block its own elements, or use an atomic such as atomicAdd."
-      : "Use atomics on both sides, write to a second buffer, or split the kernel in two.";
-  return `blocks run in any order, and __syncthreads() joins only one block's threads. ${fix}`;
-}
-
-function describe(race: DataRace, running: RunningLaunch): Omit<Finding, "kind" | "severity" | "count"> {
-  const { place, space, address, access, earlier } = race;
-  const block = coordinatesIn(groupCounts(running.launch), earlier.group).join();
-  const inOneBlock = block === place.group.join();
-  const allocation = space === "global" ? running.operation.stream.process.space.current(address) : undefined;
-  const memory = space === "lds" ? "shared memory" : "memory";
-  const other = inOneBlock ? "another wave of its block" : "another block";
-  return {
-    message: `a thread ${VERBS[access].does} ${memory} that ${other} ${VERBS[earlier.access].did}, and nothing orders them`,
-    kernel: running.kernelName,
-    sites: [
-      running.siteAt(place, "access"),
-      {
-        role: "conflict",
-        label: `${VERBS[earlier.access].done} earlier`,
-        detail: `block (${block}) wave ${earlier.wave}`,
-        frames: running.task.kernel.code.framesAt(earlier.stack),
-      },
-      running.launchSite(),
-      ...(allocation && allocation.kind !== "variable" ? allocationSites(allocation).slice(0, 1) : []),
-    ],
-    notes: [`both touch ${nameAddress(space, allocation, address)}`],
-    help: advise(race, inOneBlock),
+function listen(machine: Machine): void {
+  const { events, findings, launches, options } = machine;
+  const cells = new CellStore(machine.arena);
+  const waiting = new Map<Operation, { running: RunningLaunch; logs: WaveLog[] }>();
+  let hasWarned = false;
+  const judge = (operation: Operation): void => {
+    const { running, logs = [] } = waiting.get(operation) ?? {};
+    waiting.delete(operation);
+    if (!hasWarned && logs.some((log) => log.isIncomplete)) {
+      hasWarned = true;
+      options.onNote?.(INCOMPLETE);
+    }
+    if (!running || !logs.some((log) => log.happenings.some(({ kind }) => kind === "conflict"))) return;
+    for (const race of new Verdicts(machine, running, logs).find()) findings.add(dataRaceSighting(race, running));
   };
-}
-
-function listen({ events, findings }: Machine): void {
+  cells.create();
   events.on("kernelEvent", (event, running) => {
-    if (event.type !== "data-race") return;
-    findings.add({
-      kind: "data-race",
-      place: running.placeKey(event.place),
-      process: running.operation.stream.process,
-      count: event.threads,
-      describe: () => describe(event, running),
-    });
+    if (event.type !== "wave-log") return;
+    const logs = [...(waiting.get(running.operation)?.logs ?? []), event];
+    waiting.set(running.operation, { running, logs });
+    // As early as can be, so that a race comes before the unwritten values that it leads to.
+    if (logs.reduce((sum, log) => sum + log.groupsEnded, 0) === groupCount(running.launch)) judge(running.operation);
+  });
+  events.on("finished", (operation) => {
+    if (operation.task.kind !== "launch") return;
+    judge(operation);
+    if (launches.running.size === 0) cells.tidy();
   });
 }
 
-export const races = {
-  byDefault: false,
-  listen,
-  instrument: (bench) => new RaceInstrument(bench),
-  // It keeps one clock for all of a launch's waves.
-  needsOneThread: true,
-} satisfies Check;
+export const races = { byDefault: false, listen, instrument: (bench) => new RaceInstrument(bench) } satisfies Check;

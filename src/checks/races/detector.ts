@@ -1,302 +1,281 @@
-// The rules of the `races` check. Two accesses conflict if one writes and they are not both atomic. A word that is
-// read as a flag never races, and since its reader may come last, races are held until their launch ends.
-
-import type { AccessServices } from "../../exec/access/contract.ts";
-import type { LaunchState } from "../../exec/access/launch-state.ts";
-import { getLong, setLong } from "../../exec/access/layout.ts";
-import { accessKindOf, type Site } from "../../exec/access/site.ts";
-import { Tally } from "../../exec/access/tallies.ts";
-import { variantOf } from "../../exec/code-cache.ts";
+// Logs a step's flags, and its conflicts: it and an access in a cell touch the same bytes, one writes, they are not both
+// atomic, and neither program order nor a barrier orders them. Whether a flag does is for verdicts.ts to say.
+import { spreadAddress } from "../../exec/access/site.ts";
+import { callerOf } from "../../exec/access/tallies.ts";
+import type { Workbench } from "../../exec/instrument.ts";
 import { LaneAddress } from "../../exec/lanes/addresses.ts";
 import type { LaneAccess } from "../../exec/lanes/lane-access.ts";
-import { usesOfLoad } from "../../flow/load-uses.ts";
-import { EXEC } from "../../isa/registers.ts";
+import { activeLanes, registerAt, taken } from "../../exec/lanes/lane-data.ts";
+import type { Region } from "../../exec/launch.ts";
 import { isAtomic } from "../../isa/step.ts";
-import { CALL_BYTES, sgprOffset, WAVE } from "../../jit/layout.ts";
+import { CALL_BYTES, WAVE } from "../../jit/layout.ts";
+import { ldsFlagUse, type Pollers } from "../order/pollers.ts";
 import type { Watched } from "../order/rehearsal.ts";
 import type { CellStore } from "./cell-store.ts";
-import type { DataRace } from "./events.ts";
-import { CELL, CELL_INFO, THREAD_STATE, WAVE_BITS } from "./layout.ts";
-import { Epoch, Order, type Ordering, SERIALS } from "./order.ts";
-import type { Pollers } from "./pollers.ts";
+import type { Conflict, Entry, Moment } from "./events.ts";
+import type { Journal } from "./journal.ts";
+import {
+  CELL,
+  CELL_INFO,
+  CHUNK_BYTES,
+  GROUP_STATE,
+  LINE_BYTES,
+  LINE_CELLS,
+  THREAD_STATE,
+  WAVE_BITS,
+  WAVE_STATE,
+} from "./layout.ts";
 
-/** No wave has this number in practice, so generated code never replaces a flag's mark. */
-const NOBODY = -1;
-
-interface Held {
-  tally: Tally<DataRace>;
-  sites: Site[];
+/** A cell's content, if it is of this launch. */
+interface Mark extends Moment {
+  info: number;
+  caller: number;
 }
 
-interface LaunchRaces {
-  epoch: Epoch;
-  /** By the two instructions. */
-  held: Map<number, Held>;
-}
-
-/** One dword of one lane's access. Either cell is 0 if there is none. */
+/** One dword of one lane's access. */
 interface Touch extends Watched {
   address: number;
+  word: number;
   bytes: number;
-  writes: number;
-  reads: number;
+  region: Region;
 }
 
-/** A volatile or atomic load may look at what atomics update. */
-const peeksAt = ({ step }: Site, other: Site): boolean =>
-  step.operation === "load" && step.coherent === true && isAtomic(other.step);
+const dwordCell = (plane: number, offset: number): number => plane + ((offset % CHUNK_BYTES) / 4) * CELL.bytes;
+const lineCell = (plane: number, offset: number): number =>
+  plane + LINE_CELLS + Math.floor((offset % CHUNK_BYTES) / LINE_BYTES) * CELL.bytes;
 
-export class RaceDetector {
-  private readonly target: LaneAddress;
+const offsetOf = ({ info }: Mark): number => 4 * (info >>> CELL_INFO.offsetShift);
+
+export class Detector {
   private readonly words: Int32Array;
-  private readonly order: Order;
-  private readonly launches = new Map<LaunchState, LaunchRaces>();
-  /** Starts far from the small numbers that garbage in LDS cells tends to hold. */
-  private nextSerial = 0x2545f49;
+  private readonly other: LaneAddress;
 
   // The step under way.
-  private state!: LaunchState;
-  private launch!: LaunchRaces;
-  private site!: Site;
-  private wave = 0;
-  /** It is coherent and returns a value, and may do so to learn of another wave's progress. */
-  private acquires = false;
-  /** Its reads of what another wave has written, which race unless it turns out to poll. */
-  private readonly suspects: Touch[] = [];
+  private access!: LaneAccess;
+  private journal!: Journal;
+  private self!: Omit<Entry, "stamp">;
+  private entry: Entry | undefined;
+  private lanesCompared = false;
+  private flags: Touch[] = [];
+  private stores: Moment[] = [];
+  private released: number[] = [];
+  private isFlag = false;
+  /** Its plain reads of what another wave has written, which conflict unless it turns out to poll. */
+  private suspects: { touch: Touch; write: Mark }[] = [];
+  private readonly conflicts = new Map<string, Conflict>();
 
   constructor(
-    private readonly services: AccessServices,
-    private readonly sites: readonly Site[],
+    private readonly bench: Workbench,
     private readonly cells: CellStore,
-    private readonly probe: Pollers,
-    releases: number,
+    private readonly pollers: Pollers,
+    /** Whether an instruction's writes are logged as releases. */
+    private readonly isLogged: (offset: number) => boolean,
   ) {
-    this.words = services.arena.i32;
-    this.target = new LaneAddress(this.words);
-    this.order = new Order(services.arena, releases);
+    this.words = bench.arena.i32;
+    this.other = new LaneAddress(this.words);
   }
 
-  enter(state: LaunchState): void {
-    let launch = this.launches.get(state);
-    if (!launch) {
-      launch = { epoch: new Epoch(state.launch, this.order.tick(), this.nextSerial), held: new Map() };
-      this.nextSerial = (this.nextSerial + launch.epoch.groups) % SERIALS;
-      this.launches.set(state, launch);
-    }
-    this.launch = launch;
-    setLong(this.words, THREAD_STATE.startTime, launch.epoch.startTime);
-    this.words[THREAD_STATE.firstSerial / 4] = launch.epoch.firstSerial;
-  }
-
-  /** For the launch that has been entered. */
-  get holdsRaces(): boolean {
-    return this.launch.held.size > 0;
-  }
-
-  finish(state: LaunchState): void {
-    for (const { tally, sites } of this.launches.get(state)?.held.values() ?? []) {
-      if (!sites.some((site) => this.isHarmless(state, site))) this.services.emit(tally.event);
-    }
-    this.launches.delete(state);
-  }
-
-  beginStep(state: LaunchState, site: Site, wave: number): void {
-    this.state = state;
-    this.site = site;
-    this.wave = wave;
-    this.order.beginStep(this.launch.epoch, wave);
-    this.acquires = site.step.coherent === true && site.step.result !== undefined && !this.readsSharedArray();
-    if (site.step.coherent && site.step.operation !== "load") this.order.release();
+  beginStep(access: LaneAccess, journal: Journal): void {
+    const { words } = this;
+    const { wave, site } = access;
+    const group = words[(wave + WAVE.group) / 4];
+    this.access = access;
+    this.journal = journal;
+    this.self = {
+      actor: (words[(wave + WAVE_STATE.actor) / 4] - words[THREAD_STATE.firstActor / 4]) >>> 0,
+      time: words[(group + GROUP_STATE.time) / 4] >>> 0,
+      barrierTime: words[(group + GROUP_STATE.barrierTime) / 4] >>> 0,
+    };
+    this.entry = isAtomic(site.step) && site.step.result !== undefined ? journal.entryOf(wave) : undefined;
+    this.lanesCompared = this.isFlag = false;
   }
 
   /** Takes `length` bytes from byte `start` of the lane's access on. */
-  access(target: LaneAccess, start: number, length: number): void {
-    const { step } = this.site;
-    const { region, skew, lane } = target;
-    const { acquires } = this;
-    const isRemote = region?.remotePid !== undefined;
-    if (acquires && (region?.internal || region?.hostVisible || isRemote)) this.order.acquireUnknown(isRemote);
-    if (region?.internal || isRemote) return;
-
-    const changes = target.changes(start, length);
-    const readsFlag = acquires && (!changes || step.operation === "swap" || step.operation === "cmpswap");
+  touch(start: number, length: number): void {
+    const { access } = this;
+    const { region, skew, lane, space, state, wave } = access;
+    const { step } = access.site;
+    const acquires = step.coherent === true && step.result !== undefined;
+    if (space === "lds" && acquires) state.own(ldsFlagUse).seen = true;
+    if (!region || region.remotePid !== undefined) return;
+    const changes = access.changes(start, length);
+    if (step.operation !== "load") this.words[(wave + WAVE_STATE.lastWrite) / 4] = this.self.time;
+    this.isFlag ||= acquires && (!changes || step.operation === "swap" || step.operation === "cmpswap");
     for (let at = 0; at < skew + length; at += 4) {
       const bytes = (0xf << Math.max(skew - at, 0)) & (0xf >> Math.max(at + 4 - skew - length, 0));
-      const touch = this.locate(target, lane, at, bytes);
-      touch.address += start + Math.max(at - skew, 0);
-      if (readsFlag) this.markFlag(touch);
-      const isFlag = this.isFlag(touch);
-      if (step.operation !== "load" && !isFlag) this.checkWrite(touch, changes);
-      if (acquires || (isFlag && step.operation === "load")) this.acquire(touch);
-      if (step.operation !== "load") this.noteWrite(touch, isFlag);
-      else if (!isFlag) this.checkRead(touch);
+      const address = access.address + start + Math.max(at - skew, 0);
+      const touch = { lane, space, start: access.address, address, word: access.dword + at, bytes, region };
+      const write = region.internal ? undefined : this.markAt(touch, true);
+      if (acquires) this.readFlag(touch, write);
+      if (acquires && changes) this.released.push(touch.word);
+      if (region.internal) continue;
+      if (step.operation !== "load") this.write(touch, write, changes);
+      else if (!acquires) this.read(touch, write);
     }
   }
 
   endStep(): void {
-    if (this.suspects.length === 0) return;
-    const suspects = this.suspects.splice(0);
-    const polls = this.probe.polls({
-      state: this.state,
-      site: this.site,
-      wave: this.wave,
-      loaded: true,
-      watched: suspects,
-    });
-    for (const touch of suspects) {
-      if (!polls) this.hold(touch, touch.writes, this.conflict(touch, touch.writes));
+    const { access, journal, suspects } = this;
+    const { state, site, wave } = access;
+    if (suspects.length > 0) {
+      const polls = this.pollers.polls({
+        state,
+        site,
+        wave,
+        loaded: true,
+        watched: suspects.map(({ touch }) => touch),
+      });
+      for (const { touch, write } of suspects.splice(0)) {
+        if (polls) this.readFlag(touch, write);
+        else this.conflict(touch, write);
+      }
+      if (polls) journal.polls.add(site.offset);
+      this.isFlag ||= polls;
+    }
+    if (this.conflicts.size > 0) this.conflicts.clear();
+    if (this.released.length > 0) journal.release(this.entry as Entry, this.released.splice(0));
+    if (this.flags.length === 0) return;
+    const { block, internal = false } = this.flags[0].region;
+    const words = [...new Set(this.flags.splice(0).map(({ word }) => word))];
+    journal.acquire(wave, { words, stores: this.stores.splice(0), isFlag: this.isFlag, block, isInternal: internal });
+  }
+
+  private readFlag(touch: Touch, write: Mark | undefined): void {
+    this.flags.push(touch);
+    if (!write || !this.isConcurrent(write) || write.info & CELL_INFO.atomic || this.isLogged(offsetOf(write))) return;
+    this.stores.push({ actor: write.actor, time: write.time });
+  }
+
+  private read(touch: Touch, write: Mark | undefined): void {
+    if (write && this.meets(touch, write)) this.suspects.push({ touch, write });
+    // Of two unordered reads the older one stays, as the less likely to be ordered before a later write.
+    const read = this.markAt(touch, false);
+    if (!read || !this.isConcurrent(read)) this.stamp(touch, false, this.ownMark(touch, read));
+  }
+
+  private write(touch: Touch, write: Mark | undefined, changes: boolean): void {
+    const { step } = this.access.site;
+    const wasAtomic = write !== undefined && (write.info & CELL_INFO.atomic) !== 0;
+    if (write && this.meets(touch, write) && !(step.coherent && wasAtomic)) {
+      // Waves that all store the same value, as in `found = true`, may be using atomic stores.
+      if (changes || isAtomic(step) || wasAtomic) this.conflict(touch, write);
       else {
-        this.markFlag(touch);
-        this.acquire(touch);
+        this.stamp(touch, true, this.ownMark(touch, write));
+        return;
+      }
+    }
+    if (write && this.isThisStep(write) && write.info & touch.bytes && !step.coherent) this.compareLanes(touch, write);
+    const read = this.markAt(touch, false);
+    if (read && this.meets(touch, read)) {
+      this.conflict(touch, read);
+      // What follows this write follows the read too, or races with the write.
+      if (!step.coherent) this.stamp(touch, false, { ...read, info: read.info & ~touch.bytes, actor: this.self.actor });
+    }
+    // Atomics do not race with each other, so one must not wipe out what the next, or a plain access, would race with.
+    if (write && step.coherent && !wasAtomic) this.stamp(touch, false, write);
+    if (write && step.coherent && wasAtomic && this.isConcurrent(write)) return;
+    this.stamp(touch, true, this.ownMark(touch, write));
+  }
+
+  /** Finds two lanes that store different values at one address. */
+  private compareLanes(touch: Touch, write: Mark): void {
+    const { words, other } = this;
+    const { site, wave, state } = this.access;
+    const { step } = site;
+    if (this.lanesCompared || step.space === "scalar") return;
+    this.lanesCompared = true;
+    spreadAddress(words, site, wave, -1, state.waveSize === 64 ? -1 : 0);
+    const value = (lane: number, at: number): number =>
+      taken(step, words[(wave + registerAt(step, (step.data as number) + at / 4, lane)) / 4]);
+    const lanesByAddress = new Map<number, number>();
+    for (const lane of activeLanes(words, wave, state.waveSize)) {
+      if (other.locate(step, wave, lane, state.waveSize) || other.space !== "global" || other.bytes === 0) continue;
+      const [earlier, { address }] = [lanesByAddress.get(other.address) ?? lane, other];
+      lanesByAddress.set(address, earlier);
+      for (let at = 0; at < other.bytes; at += 4) {
+        if (value(lane, at) !== value(earlier, at)) this.conflict({ ...touch, lane, address }, write, earlier);
       }
     }
   }
 
-  /** A load through a volatile pointer into LDS, with an element for each lane, reads data unless it turns out to poll. */
-  private readsSharedArray(): boolean {
-    const { words, wave, target } = this;
-    const { step } = this.site;
-    if (step.operation !== "load" || step.space !== "flat") return false;
-    let first: number | undefined;
-    for (let lane = 0; lane < this.state.waveSize; lane++) {
-      if (!((words[(wave + sgprOffset(EXEC + (lane >> 5))) / 4] >>> lane) & 1)) continue;
-      target.locate(step, wave, lane, this.state.waveSize);
-      if (target.space !== "lds") return false;
-      first ??= target.address;
-      if (target.address !== first) return true;
+  private markAt({ word }: Touch, writes: boolean): Mark | undefined {
+    const plane = this.cells.find(word, writes, this.access.state.launch.id);
+    if (plane === undefined) return undefined;
+    const line = this.markIn(lineCell(plane, word));
+    return line && line.info & CELL_INFO.split ? this.markIn(dwordCell(plane, word)) : line;
+  }
+
+  private markIn(address: number): Mark | undefined {
+    const cell = this.cells.get(address);
+    const actor = (cell[CELL.actor / 4] - this.words[THREAD_STATE.firstActor / 4]) >>> 0;
+    if (actor >= this.words[THREAD_STATE.actors / 4] >>> 0) return undefined;
+    return { actor, time: cell[CELL.time / 4] >>> 0, info: cell[CELL.info / 4], caller: cell[CELL.caller / 4] };
+  }
+
+  private ownMark({ bytes }: Touch, old: Mark | undefined): Mark {
+    const { site, wave } = this.access;
+    const kept = old && this.isThisStep(old) ? old.info & CELL_INFO.bytes : 0;
+    const info =
+      ((site.offset / 4) << CELL_INFO.offsetShift) | (site.step.coherent ? CELL_INFO.atomic : 0) | kept | bytes;
+    return { actor: this.self.actor, time: this.self.time, info, caller: callerOf(this.words, wave) };
+  }
+
+  private stamp({ word }: Touch, writes: boolean, mark: Mark): void {
+    const plane = this.cells.use(word, writes, this.access.state.launch.id);
+    if (plane === undefined) {
+      this.journal.isIncomplete = true;
+      return;
     }
-    return false;
-  }
-
-  /** Compilers move a load of a variable out of its `if`, so that waves read it which the source does not let. */
-  private isHarmless(state: LaunchState, site: Site): boolean {
-    if (site.step.operation !== "load") return false;
-    const variant = variantOf(this.services.arena, state.launch.image, state.waveSize, false);
-    return this.probe.has(state.launch.image.codeId, site.offset) || usesOfLoad(variant, site.offset).onlySelected;
-  }
-
-  private locate(target: LaneAccess, lane: number, at: number, bytes: number): Touch {
-    const { words, cells } = this;
-    const { space, address } = target;
-    const touch = { lane, space, address, start: address, bytes, writes: 0, reads: 0 };
-    if (space === "lds") {
-      const lds = words[(this.wave + WAVE.lds) / 4];
-      const cell = lds + ((target.dword + at - lds) / 4) * CELL.bytes;
-      touch.writes = cell + words[THREAD_STATE.ldsWriteCells / 4];
-      touch.reads = cell + words[THREAD_STATE.ldsReadCells / 4];
-      return touch;
+    const line = this.markIn(lineCell(plane, word));
+    if (!line || !(line.info & CELL_INFO.split)) {
+      for (let at = 0; line && at < LINE_BYTES; at += 4)
+        this.put(dwordCell(plane, word - (word % LINE_BYTES) + at), line);
+      this.put(lineCell(plane, word), { ...mark, info: CELL_INFO.split });
     }
-    const offset = target.dword + at;
-    const writes = this.site.step.operation !== "load";
-    if (writes && this.site.step.coherent) cells.planesFor(offset, false);
-    const planes = cells.planesFor(offset, writes);
-    touch.writes = planes.writes && planes.writes + (offset / 4) * CELL.bytes;
-    touch.reads = planes.reads && planes.reads + (offset / 4) * CELL.bytes;
-    return touch;
+    this.put(dwordCell(plane, word), mark);
   }
 
-  private info(cell: number): number {
-    return this.words[(cell + CELL.info) >> 2];
+  private put(cell: number, { time, actor, info, caller }: Mark): void {
+    this.cells.put(cell, [time, actor + this.words[THREAD_STATE.firstActor / 4], info, caller]);
   }
 
-  private isCurrent({ space }: Touch, cell: number): boolean {
-    return cell !== 0 && this.order.isCurrent(cell, space === "lds");
+  private isThisStep({ actor, time }: Mark): boolean {
+    return actor === this.self.actor && time === this.self.time;
   }
 
-  private isFlag(touch: Touch): boolean {
-    return this.isCurrent(touch, touch.reads) && (this.info(touch.reads) & CELL_INFO.flag) !== 0;
+  private isConcurrent({ actor, time }: Mark): boolean {
+    const { self } = this;
+    return actor !== self.actor && (actor >>> WAVE_BITS !== self.actor >>> WAVE_BITS || time > self.barrierTime);
   }
 
-  private markFlag(touch: Touch): void {
-    const { held } = this.launch;
-    if (this.isFlag(touch)) return;
-    this.stamp(touch.reads, CELL_INFO.bytes | CELL_INFO.flag);
-    this.words[(touch.reads + CELL.actor) >> 2] = NOBODY;
-    for (const [key, { tally }] of held) {
-      const { space, address } = tally.event;
-      if (space === touch.space && Math.floor(address / 4) === Math.floor(touch.address / 4)) held.delete(key);
+  private meets({ bytes }: Touch, mark: Mark): boolean {
+    return (mark.info & bytes) !== 0 && this.isConcurrent(mark);
+  }
+
+  private conflict({ lane, address, word, region }: Touch, mark: Mark, sameStepLane?: number): void {
+    const { site, wave } = this.access;
+    const { actor, time, caller } = mark;
+    const key = `${actor} ${offsetOf(mark)}`;
+    const known = this.conflicts.get(key);
+    if (known) {
+      known.earlier.time = Math.max(known.earlier.time, time);
+      if (known.lanes.at(-1) !== lane) known.lanes.push(lane);
+      return;
     }
-  }
-
-  private acquire(touch: Touch): void {
-    if (this.isCurrent(touch, touch.writes)) this.order.acquire(touch.writes, touch.bytes, touch.space === "lds");
-    else if (this.cells.lostAt >= this.launch.epoch.startTime) this.order.acquireUnknown(true);
-  }
-
-  private conflict(touch: Touch, cell: number): Ordering {
-    return cell !== 0 && this.info(cell) & touch.bytes ? this.order.judge(cell, touch.space === "lds") : "ordered";
-  }
-
-  private checkRead(touch: Touch): void {
-    if (this.conflict(touch, touch.writes) !== "ordered") this.suspects.push(touch);
-    // Of two unordered reads the older one stays, as the less likely to be ordered before a later write.
-    if (this.order.judge(touch.reads, touch.space === "lds") === "ordered") this.stamp(touch.reads, touch.bytes);
-  }
-
-  private checkWrite(touch: Touch, changes: boolean): void {
-    const { step } = this.site;
-    const withWrite = this.conflict(touch, touch.writes);
-    if (withWrite !== "ordered") {
-      // Waves that all store the same value, as in `found = true`, may be using atomic stores.
-      if (!changes && !isAtomic(step) && !isAtomic(this.siteOf(touch.writes).step)) return;
-      if (!step.coherent || !(this.info(touch.writes) & CELL_INFO.atomic)) this.hold(touch, touch.writes, withWrite);
-    }
-    this.hold(touch, touch.reads, this.conflict(touch, touch.reads));
-  }
-
-  /** Atomics do not race with each other, so one must not wipe out what the next, or a plain access, would race with. */
-  private noteWrite(touch: Touch, isFlag: boolean): void {
-    const { words, order } = this;
-    const { writes, reads, space } = touch;
-    if (this.site.step.coherent && !isFlag && this.isCurrent(touch, writes)) {
-      if (!(this.info(writes) & CELL_INFO.atomic))
-        words.copyWithin(reads >> 2, writes >> 2, (writes + CELL.bytes) >> 2);
-      else if (order.judge(writes, space === "lds") !== "ordered") return;
-    }
-    this.stamp(writes, touch.bytes);
-  }
-
-  private stamp(cell: number, bits: number): void {
-    const { words, order, site } = this;
-    const sameStep = getLong(words, cell + CELL.time) === order.now ? this.info(cell) & CELL_INFO.bytes : 0;
-    const atomic = site.step.coherent ? CELL_INFO.atomic : 0;
-    setLong(words, cell + CELL.time, order.now);
-    words[(cell + CELL.actor) >> 2] = order.actor;
-    words[(cell + CELL.info) >> 2] = (site.id << CELL_INFO.siteShift) | atomic | sameStep | bits;
-  }
-
-  private siteOf(cell: number): Site {
-    return this.sites[this.info(cell) >>> CELL_INFO.siteShift];
-  }
-
-  private hold(touch: Touch, cell: number, verdict: Ordering): void {
-    if (verdict === "ordered") return;
-    const { site, wave, launch, services } = this;
-    const earlier = this.siteOf(cell);
-    if (peeksAt(site, earlier) || peeksAt(earlier, site)) return;
-    const key = site.id * 2 ** 26 + earlier.id;
-    let held = launch.held.get(key);
-    if (!held) {
-      const actor = this.words[(cell + CELL.actor) >> 2];
-      const caller = this.order.callerOf(cell);
-      const tally = new Tally<DataRace>(services.arena, {
-        type: "data-race",
-        place: services.placeOf(wave, site.offset, touch.lane),
-        space: touch.space === "lds" ? "lds" : "global",
-        address: touch.address,
-        access: accessKindOf(site.step),
-        threads: 0,
-        earlier: {
-          stack: caller === undefined ? [earlier.offset] : [earlier.offset, caller - CALL_BYTES],
-          access: accessKindOf(earlier.step),
-          group: launch.epoch.groupOf(actor),
-          wave: actor & (2 ** WAVE_BITS - 1),
-        },
-        unfenced: verdict === "unfenced",
-      });
-      held = { tally, sites: [site, earlier] };
-      launch.held.set(key, held);
-    }
-    held.tally.count(wave, touch.lane);
+    this.entry ??= this.journal.entryOf(wave);
+    const stack = caller ? [offsetOf(mark), caller - CALL_BYTES] : [offsetOf(mark)];
+    const conflict: Conflict = {
+      ...this.entry,
+      kind: "conflict",
+      place: this.bench.placeOf(wave, site.offset, lane),
+      lanes: [lane],
+      address,
+      word,
+      block: region.block,
+      blockOffset: word - region.blockOffset,
+      earlier: { actor, time, stack, lane: sameStepLane },
+    };
+    this.conflicts.set(key, conflict);
+    this.journal.conflict(conflict, site.step.operation === "load" ? { wave, time: this.self.time } : undefined);
   }
 }

@@ -98,7 +98,7 @@ class StreamsCheck {
     this.judged = { operation, wait: blocked };
     const step = stepOf(operation);
     this.begin(step, this.board.nextTime);
-    const followsAll = step.startClock.join(this.finishedClock) === step.startClock;
+    const followsAll = step.startClock.includes(this.finishedClock);
     if (followsAll && nothingCanJoin(operation)) operation.execution?.stopRecordingReads?.();
   }
 
@@ -150,7 +150,7 @@ class StreamsCheck {
         this.begin(step, time);
         this.hostClock = this.hostClock.join(step.view.ordered);
       }
-      if (this.unfinished.oldest || this.hostClock.join(this.finishedClock) !== this.hostClock) return;
+      if (this.unfinished.oldest || !this.hostClock.includes(this.finishedClock)) return;
       this.history.clear();
       this.overruns.clear();
     });
@@ -226,7 +226,7 @@ class StreamsCheck {
       };
       step.firstFlagTime ||= flag.time;
       this.handshakes.polled(flag);
-      this.history.visit(flag, SOURCES, (source) => {
+      this.history.visit(flag, SOURCES, flag.polled === true, (source) => {
         read(source, source.view);
         return flag.kind !== "exchange" || source.kind === "write" || !covers(flag, source);
       });
@@ -257,7 +257,7 @@ class StreamsCheck {
     const isFree = use.kind === "free";
     const { recent, eventUsers } = this;
     let found = false;
-    this.history.visit(use, RIVALS[isFree ? "free" : shelfOf(use)], (other) => {
+    this.history.visit(use, RIVALS[isFree ? "free" : shelfOf(use)], isFree, (other) => {
       const order = other.step === use.step ? "ordered" : orderOf(other, use, this.judgesFences);
       const overlap = order !== "ordered" && conflict(other, use);
       if (order !== "ordered" && overlap && !found) {

@@ -2,6 +2,7 @@
 // stands for it, and no sooner. Finding those that a new use meets costs about as much as there are such.
 import { type ByteSet, firstOverlap } from "../../base/byte-set.ts";
 import { Intervals } from "../../base/intervals.ts";
+import { Clock } from "../order/clock.ts";
 import { isAtomic, type Use } from "./steps.ts";
 
 /** Uses on one shelf are kept apart from the others, since most never need to be compared with each other. */
@@ -35,9 +36,13 @@ interface Filed {
 }
 
 class Shelf {
+  /** Of all that it has held. */
+  clock = Clock.ZERO;
   private latest: Use[] = [];
-  private older: Filed[] = [];
+  private readonly older: Filed[] = [];
+  /** Made when it is needed, which on one stream it never is. */
   private index: Intervals<Filed> | undefined;
+  private indexed = 0;
   private searches = 0;
 
   /** Oldest first. */
@@ -47,18 +52,14 @@ class Shelf {
 
   add(use: Use): void {
     if (this.latest.length > 0) this.latest = this.latest.filter((earlier) => !replaces(use, earlier));
-    if (this.latest.push(use) <= UNINDEXED) return;
-    const oldest = this.latest.shift() as Use;
-    const [filed, ranges] = [{ use: oldest, lastSearch: 0 }, rangesOf(oldest.bytes)];
-    this.older.push(filed);
-    this.index ??= new Intervals();
-    for (let at = 0; at < ranges.length; at += 2) this.index.add(ranges[at], ranges[at + 1], filed);
+    if (this.latest.push(use) > UNINDEXED) this.older.push({ use: this.latest.shift(), lastSearch: 0 });
+    this.clock = this.clock.with(use.actor, use.time);
   }
 
   visit(bytes: ByteSet, keep: (use: Use) => boolean): void {
     const stays = (use: Use): boolean => use.bytes.high <= bytes.low || use.bytes.low >= bytes.high || keep(use);
     this.latest = this.latest.reverse().filter(stays).reverse();
-    if (!this.index) return;
+    if (this.older.length === 0) return;
     const [search, ranges] = [++this.searches, rangesOf(bytes)];
     const look = (filed: Filed): boolean => {
       if (filed.use && filed.lastSearch !== search && !stays(filed.use)) filed.use = undefined;
@@ -66,7 +67,17 @@ class Shelf {
       return filed.use !== undefined;
     };
     if (ranges.length > this.older.length) this.older.forEach(look);
-    else for (let at = 0; at < ranges.length; at += 2) this.index.visit(ranges[at], ranges[at + 1], look);
+    else for (let at = 0; at < ranges.length; at += 2) this.updatedIndex().visit(ranges[at], ranges[at + 1], look);
+  }
+
+  private updatedIndex(): Intervals<Filed> {
+    this.index ??= new Intervals();
+    while (this.indexed < this.older.length) {
+      const filed = this.older[this.indexed++];
+      const ranges = filed.use ? rangesOf(filed.use.bytes) : [];
+      for (let at = 0; at < ranges.length; at += 2) this.index.add(ranges[at], ranges[at + 1], filed);
+    }
+    return this.index;
   }
 }
 
@@ -87,10 +98,16 @@ export class History {
     this.added++;
   }
 
-  /** Shows `keep` at least the uses that share a byte with this one, and drops those for which it returns false. */
-  visit({ blockId, bytes }: Use, names: readonly ShelfName[], keep: (use: Use) => boolean): void {
-    const shelves = this.blocks.get(blockId);
-    if (shelves) for (const name of names) shelves[name]?.visit(bytes, keep);
+  /**
+   * Shows `keep` the uses that share a byte with this one, and drops those for which it returns false. It may show more,
+   * and unless `all`, may leave out those that streams and events have put before it.
+   */
+  visit(use: Use, names: readonly ShelfName[], all: boolean, keep: (use: Use) => boolean): void {
+    const shelves = this.blocks.get(use.blockId);
+    for (const name of shelves ? names : []) {
+      const shelf = shelves?.[name];
+      if (shelf && (all || !use.step.startClock.includes(shelf.clock, use.actor))) shelf.visit(use.bytes, keep);
+    }
   }
 
   clear(): void {

@@ -127,5 +127,5 @@ export class FootprintInstrument implements Instrument {
   private readonly passFence = (fence: number): void => this.phases.fence(this.fences[fence]);
 
   private readonly newPhases = (state: LaunchState): Phases =>
-    new Phases(this.bench, this.board, state, this.roles.synchronises(state.launch));
+    new Phases(this.bench, this.board, state, () => this.roles.synchronises(state.launch));
 }

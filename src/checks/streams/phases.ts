@@ -41,14 +41,14 @@ export class Phases {
     private readonly board: Board,
     private readonly state: LaunchState,
     /** Other kernels are one phase. */
-    private readonly synchronises: boolean,
+    private readonly synchronises: () => boolean,
   ) {
     this.flushes = board.read("flushes");
   }
 
   /** May close all windows. */
   recorderFor(region: Region, offset: number, way: Way, role: Role): Recorder {
-    const phase = role === Role.data || !this.synchronises ? this.openData() : this.openFlags(region, role);
+    const phase = role === Role.data || !this.synchronises() ? this.openData() : this.openFlags(region, role);
     if (way.kind !== "read" && way.kind !== "flag") {
       this.announce(phase, region.block, region.hostVisible && ((role & Role.sets) !== 0 || way.kind === "atomic"));
     }

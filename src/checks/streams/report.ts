@@ -4,7 +4,7 @@ import { allocationSites } from "../../machine/memory/allocation.ts";
 import { nameSpan } from "../../machine/memory/span.ts";
 import type { HostThread } from "../../machine/process.ts";
 import type { Timeline } from "../../report/finding.ts";
-import { fenceAdvice, type Order } from "../order/model.ts";
+import { FAULTS, type Fault, fenceAdvice } from "../order/model.ts";
 import { distanceOf, type Overlap } from "./conflicts.ts";
 import { instructionsAt } from "./footprints.ts";
 import { comeFromTwoThreads, laneName, launchOf, locate, nameOf, sitesOf } from "./sites.ts";
@@ -14,7 +14,7 @@ export interface Race {
   /** In the order in which they ended. */
   earlier: Use;
   later: Use;
-  order: Exclude<Order, "ordered">;
+  order: Fault;
   overlap: Overlap;
   /** The target does not show whether the source has them as atomics. */
   mayBeAtomic: boolean;
@@ -113,12 +113,6 @@ function timelineOf(first: Step, second: Step, recent: readonly Step[]): Timelin
   };
 }
 
-const LACKS = {
-  unordered: "nothing orders them",
-  unreleased: "the flag between them follows no release that reaches that far",
-  unacquired: "no acquire that reaches that far follows the flag between them",
-};
-
 const PERHAPS_ATOMIC =
   "on this GPU an atomic store is the same instruction as a plain one. If both are atomic in the source, they do not race";
 
@@ -139,7 +133,7 @@ export function raceSighting(race: Race): Sighting {
       const act = (use: Use, other: Step): string =>
         `${nameOf(use.step)} on ${laneName(use.step, other)} ${verbOf(use)}`;
       return {
-        message: `${act(second, earlier)} memory that ${act(first, later)}, and ${LACKS[order]}`,
+        message: `${act(second, earlier)} memory that ${act(first, later)}, and ${FAULTS[order]}`,
         kernel: (launchOf(later) ?? launchOf(earlier))?.kernel.name,
         sites: [
           ...sitesOf(second, overlap.offset, "access", earlier),

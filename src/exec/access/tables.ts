@@ -17,6 +17,9 @@ export const SHARED_WORD = {
   orderBoard: CHECK_TABLES_START + 384,
 } as const;
 
+/** Two MiB for checks/races/cell-store.ts. */
+export const RACE_TABLES = CHECK_TABLES_START + 8 * MIB;
+
 export const HEAP_DETAILS = CHECK_TABLES_START + 16 * MIB;
 export const HEAP_DETAIL_ENTRIES = 2 ** 22;
 

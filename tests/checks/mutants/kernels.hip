@@ -99,12 +99,12 @@ PROGRAM(shuffle_reduction) {
 __global__ void sum_in_last_block(const int* in, int* sums, int* tickets, int* sum) {
   __shared__ bool last;
   sums[blockIdx.x * kThreads + threadIdx.x] = in[2 * (blockIdx.x * kThreads + threadIdx.x)];
-  FENCE();  // unseen: a fence on either side is taken to be enough
+  FENCE();  // spare on gfx1100: the barrier waits for the stores
   BARRIER();
   if (threadIdx.x == 0) last = atomicAdd(tickets, 1) == gridDim.x - 1;
   BARRIER();
   if (!last) return;
-  FENCE();  // unseen: a fence on either side is taken to be enough
+  FENCE();
   for (int block = 0; block < gridDim.x; block++) atomicAdd(sum, sums[block * kThreads + threadIdx.x]);
 }
 

@@ -21,6 +21,16 @@ __host__ __device__ inline bool is_kept(int line) {
   if (is_kept(__LINE__)) __VA_ARGS__
 #define BARRIER() REMOVABLE(__syncthreads())
 #define FENCE() REMOVABLE(__threadfence())
+#define SYSTEM_FENCE() REMOVABLE(__threadfence_system())
+// One half of a fence, in the scope that it needs, or else in the next narrower one.
+#define DEVICE_SCOPE(order) \
+  if (is_kept(__LINE__)) __builtin_amdgcn_fence(order, "agent"); else __builtin_amdgcn_fence(order, "workgroup")
+#define SYSTEM_SCOPE(order) \
+  if (is_kept(__LINE__)) __builtin_amdgcn_fence(order, ""); else __builtin_amdgcn_fence(order, "agent")
+#define FLAG(...) REMOVABLE(__VA_ARGS__)
+// Assembly with and without its wait.
+#define COUNTER(before, wait, ...) \
+  if (is_kept(__LINE__)) asm volatile(before "\n" wait "\n" __VA_ARGS__); else asm volatile(before "\n" __VA_ARGS__)
 #define INIT(...) REMOVABLE(__VA_ARGS__)
 #define WAIT(call) REMOVABLE(CHECK(call))
 

@@ -15,7 +15,7 @@ if (hot) Object.assign(THRESHOLDS, { hotRuns: 0, wavesJudged: 64 });
 if (compilations !== undefined) THRESHOLDS.compilations = compilations;
 
 if (lanesOnly) {
-  instrumentWith("lanesOnly", () => ({ readsRegisters: true, needsLanes: () => true, freeLds: () => i64.const(0) }));
+  instrumentWith("lanesOnly", () => ({ study: () => true, needsLanes: () => true, freeLds: () => i64.const(0) }));
 }
 
 if (pathsFile) {

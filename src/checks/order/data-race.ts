@@ -1,0 +1,77 @@
+// A race within one launch, in LDS or in global memory, and its finding.
+import { coordinatesIn, groupCounts } from "../../exec/grid.ts";
+import type { AccessKind, DevicePlace } from "../../exec/launch.ts";
+import { Scope } from "../../isa/step.ts";
+import type { Sighting } from "../../machine/findings.ts";
+import type { RunningLaunch } from "../../machine/launches.ts";
+import { allocationSites } from "../../machine/memory/allocation.ts";
+import { nameAddress } from "../places.ts";
+import { FAULTS, type Fault, fenceAdvice } from "./model.ts";
+
+export interface DataRace {
+  type: "data-race";
+  place: DevicePlace;
+  space: "global" | "lds";
+  /** For LDS, an offset in the segment. */
+  address: number;
+  access: AccessKind;
+  threads: number;
+  /** `stack` has at most one caller, and `group` counts x fastest. With a lane, it is in the same instruction. */
+  earlier: { stack: number[]; access: AccessKind; group: number; wave: number; lane?: number };
+  order: Fault;
+}
+
+const VERBS: Record<AccessKind, { does: string; did: string; done: string }> = {
+  read: { does: "reads", did: "read", done: "read" },
+  write: { does: "writes", did: "wrote", done: "written" },
+  atomic: { does: "atomically updates", did: "atomically updated", done: "updated" },
+};
+
+function advise({ order, access, earlier }: DataRace, inOneBlock: boolean): string {
+  if (order !== "unordered") return fenceAdvice(order, Scope.device);
+  if (earlier.lane !== undefined) {
+    return "only one of the values stays. Give each thread a place of its own, or use an atomic. A ballot or lane mask has 64 bits on a wave of 64.";
+  }
+  const barrier = "put __syncthreads() between the two";
+  if (inOneBlock)
+    return `the waves of a block run in any order: ${barrier}, or if they update one value, use an atomic.`;
+  const fix =
+    access === "write" && earlier.access === "write"
+      ? "Give each block its own elements, or use an atomic such as atomicAdd."
+      : "Use atomics on both sides, write to a second buffer, or split the kernel in two.";
+  return `blocks run in any order, and __syncthreads() joins only one block's threads. ${fix}`;
+}
+
+export function dataRaceSighting(race: DataRace, running: RunningLaunch): Sighting {
+  const { place, space, address, access, earlier, order } = race;
+  const { process } = running.operation.stream;
+  const describe = () => {
+    const block = coordinatesIn(groupCounts(running.launch), earlier.group).join();
+    const inOneBlock = block === place.group.join();
+    const allocation = space === "global" ? process.space.current(address) : undefined;
+    const memory = space === "lds" ? "shared memory" : "memory";
+    const other = inOneBlock ? "another wave of its block" : "another block";
+    const inOneWave = earlier.lane !== undefined;
+    return {
+      message: inOneWave
+        ? `two threads of one wave store different values to the same ${memory}`
+        : `a thread ${VERBS[access].does} ${memory} that ${other} ${VERBS[earlier.access].did}, and ${FAULTS[order]}`,
+      kernel: running.kernelName,
+      sites: [
+        running.siteAt(place, "access"),
+        {
+          role: "conflict",
+          label: inOneWave ? "also written" : `${VERBS[earlier.access].done} earlier`,
+          detail: `block (${block}) wave ${earlier.wave}${inOneWave ? ` lane ${earlier.lane}` : ""}`,
+          frames: running.task.kernel.code.framesAt(earlier.stack),
+        },
+        running.launchSite(),
+        ...(allocation && allocation.kind !== "variable" ? allocationSites(allocation).slice(0, 1) : []),
+      ],
+      notes: [`both touch ${nameAddress(space, allocation, address)}`],
+      help: advise(race, inOneBlock),
+    };
+  };
+  const kind = order === "unordered" ? "data-race" : "missing-fence";
+  return { kind, place: running.placeKey(place), process, count: race.threads, describe };
+}

@@ -1,0 +1,140 @@
+// Flags between launches, GPUs and the host. Each scenario is right as it stands, and wrong with the bug planted.
+#include <thread>
+
+#include "../../support/runtime-scenarios.h"
+
+constexpr int kCount = 64, kSystem = __HIP_MEMORY_SCOPE_SYSTEM;
+
+__global__ void read_all(const int* data, int* out) { out[threadIdx.x] = data[threadIdx.x]; }
+
+__global__ void report_often(int* data, int* progress, int* flag, bool writes_late) {
+  if (!writes_late) *data = 7;
+#pragma nounroll
+  for (int step = 0; step < 500; step++) progress[1 + step % 8] = step, release(progress, step);
+  release(flag, 1);
+  if (writes_late) *data = 7;
+}
+
+SCENARIO(many_stores_before_a_host_flag) {
+  int *data = device_zeros(kCount), *out = device_zeros(kCount), *progress = device_zeros(9), *flag = pinned_zeros(1);
+  report_often<<<1, 1, 0, new_stream()>>>(data, progress, flag, bug);
+  while (!__atomic_load_n(flag, __ATOMIC_ACQUIRE)) std::this_thread::yield();
+  read_all<<<1, kCount, 0, new_stream()>>>(data, out);
+}
+
+__global__ void publish(int* data, int* flag) { *data = 7, release(flag, 1); }
+
+__global__ void take(const int* data, int* flag, int* out, bool reads_early) {
+  if (reads_early) out[threadIdx.x] = data[threadIdx.x];
+  while (!acquire(flag)) {}
+  out[kCount + threadIdx.x] = data[threadIdx.x];
+}
+
+SCENARIO(read_before_the_acquire) {
+  int *data = device_zeros(kCount), *flag = device_zeros(1), *out = device_zeros(2 * kCount);
+  take<<<1, kCount, 0, new_stream()>>>(data, flag, out, bug);
+  publish<<<1, 1, 0, new_stream()>>>(data, flag);
+}
+
+__global__ void store_relaxed(int* word, int value) { __hip_atomic_store(word, value, __ATOMIC_RELAXED, kSystem); }
+
+SCENARIO(relaxed_stores) {
+  int *word = device_zeros(kCount), *out = device_zeros(kCount);
+  for (int id : {1, 2}) store_relaxed<<<1, 1, 0, new_stream()>>>(word, id);
+  if (bug) read_all<<<1, kCount, 0, new_stream()>>>(word, out);
+}
+
+// The first of very many operations is remembered exactly.
+SCENARIO(far_apart) {
+  constexpr int kLaunches = 1500;
+  int *data = device_zeros(2 * kLaunches), *out = device_zeros(1);
+  hipStream_t writer = new_stream(), reader = new_stream();
+  for (int launch = 0; launch < kLaunches; launch++) {
+    CHECK(hipMemsetAsync(data + 2 * launch, 1, sizeof(int), writer));
+    if (launch == 700) CHECK(hipStreamWaitEvent(reader, recorded(writer), 0));
+  }
+  read_all<<<1, 1, 0, reader>>>(data + 2 * (bug ? 701 : 700), out);
+}
+
+static void on_two_gpus(int* (&flags)[2], unsigned grain) {
+  for (int rank : {0, 1}) {
+    CHECK(hipSetDevice(rank));
+    CHECK(hipDeviceEnablePeerAccess(1 - rank, 0));
+    CHECK(hipExtMallocWithFlags((void**)&flags[rank], sizeof(int), grain));
+    CHECK(hipMemset(flags[rank], 0, sizeof(int)));
+    CHECK(hipDeviceSynchronize());
+  }
+}
+
+template <bool kExact>
+__global__ void meet(int* mine, int* theirs, int call) {
+  release(theirs, call);
+  while (kExact ? acquire(mine) != call : acquire(mine) < call) {}
+}
+
+static void meet_often(int* (&flags)[2], bool exact, int calls) {
+  for (int call = 1; call <= calls; call++) {
+    for (int rank : {0, 1}) {
+      CHECK(hipSetDevice(rank));
+      (exact ? meet<true> : meet<false>)<<<1, 1>>>(flags[rank], flags[1 - rank], call);
+    }
+  }
+  CHECK(hipSetDevice(0));
+}
+
+SCENARIO(one_call_ahead) {
+  int* flags[2];
+  on_two_gpus(flags, hipDeviceMallocFinegrained);
+  meet_often(flags, bug, 3);
+}
+
+SCENARIO(coarse_flags_between_gpus) {
+  int* flags[2];
+  on_two_gpus(flags, bug ? hipDeviceMallocDefault : hipDeviceMallocFinegrained);
+  meet_often(flags, false, 1);
+}
+
+__global__ void play(int* mine, int* theirs, int side) {
+  for (int turn = 1; turn <= 20; turn++) {
+    if (side == 0) release(theirs, turn);
+    while (acquire(mine) != turn) {}
+    if (side == 1) release(theirs, turn);
+  }
+}
+
+// Exact waits are right where the writer waits for an answer.
+SCENARIO(exact_waits_in_turn) {
+  int* flags = device_zeros(2);
+  for (int side : {0, 1}) play<<<1, 1, 0, new_stream()>>>(flags + side, flags + 1 - side, side);
+}
+
+__global__ void count_under_lock(int* lock, int* count) {
+  for (int round = 0; round < 10; round++) {
+    do {
+      while (acquire(lock) != 0) {}
+    } while (atomicCAS(lock, 0, 1) != 0);
+    __threadfence();
+    ++*count;
+    release(lock, 0);
+  }
+}
+
+SCENARIO(lock_between_streams) {
+  int *lock = device_zeros(1), *count = device_zeros(1);
+  for (int stream = 0; stream < 3; stream++) count_under_lock<<<1, 1, 0, new_stream()>>>(lock, count);
+  CHECK(hipDeviceSynchronize());
+  EXPECT(fetch(count) == 30);
+}
+
+SCENARIO(replayed_graph) {
+  int *data = device_zeros(kCount), *flag = device_zeros(1), *out = device_zeros(kCount);
+  hipStream_t stream = new_stream();
+  hipGraph_t graph;
+  hipGraphExec_t instance;
+  CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  read_all<<<1, kCount, 0, stream>>>(data, out);
+  CHECK(hipStreamEndCapture(stream, &graph));
+  CHECK(hipGraphInstantiate(&instance, graph, nullptr, nullptr, 0));
+  publish<<<1, 1, 0, bug ? new_stream() : stream>>>(data, flag);
+  for (int replay = 0; replay < 3; replay++) CHECK(hipGraphLaunch(instance, stream));
+}

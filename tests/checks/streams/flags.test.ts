@@ -1,0 +1,39 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { expectClean } from "../../machine/scenarios.ts";
+import { compile, root } from "../../support/compile.ts";
+import { run } from "../../support/run.ts";
+
+const scenario = async (words: string, arch = "gfx942") =>
+  run([await compile(join(root, "tests", "checks", "streams", "flags.hip"), { arch }), ...words.split(" ")]);
+
+test.each([
+  ["many_stores_before_a_host_flag", "stream-race", /report_often writes this after the last one/],
+  ["read_before_the_acquire", "stream-race", /take reads this before it reads its first flag/],
+  ["relaxed_stores", "stream-race", /never waits for/],
+  ["far_apart", "stream-race", /waited only for work that was queued before/],
+  ["one_call_ahead", "deadlock", /waits for exactly 1, .* can overwrite that with 2 .* at least/],
+  ["coarse_flags_between_gpus", "not-coherent", /polls coarse-grained memory .* hipDeviceMallocFinegrained/],
+])("%s is silent, and with its bug is a %s", async (name, kind, story) => {
+  expectClean(await scenario(name));
+  const { errors, stderr } = await scenario(`${name} bug`);
+  expect(errors[0]?.kind, stderr).toBe(kind);
+  expect(`${errors[0].message} ${errors[0].help}`).toMatch(story);
+});
+
+test.each(["exact_waits_in_turn", "lock_between_streams"])("%s is silent", async (name) =>
+  expectClean(await scenario(name)),
+);
+
+test("where atomic stores are plain instructions, flags still order, and two such stores are only a warning", async () => {
+  expectClean(await scenario("many_stores_before_a_host_flag", "gfx1100"));
+  const { status, findings } = await scenario("relaxed_stores", "gfx1100");
+  expect([status, findings]).toMatchObject([0, [{ kind: "stream-race", severity: "warning" }]]);
+});
+
+test("a finding in a graph names the capture and the replay, once for all replays", async () => {
+  const { errors, stderr } = await scenario("replayed_graph bug");
+  expect(errors, stderr).toHaveLength(1);
+  const details = errors[0].sites.map(({ role, detail }) => `${role} ${detail}`);
+  expect(details.slice(1, 3)).toEqual([expect.stringMatching(/^launch .*into a graph$/), "replay hipGraphLaunch"]);
+});

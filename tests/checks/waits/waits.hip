@@ -1,0 +1,77 @@
+// Hand-written loads for gfx942. Each kernel is right, and wrong as `<true>`.
+#include "../../support/runtime-scenarios.h"
+
+#define KERNEL(name, threads)                                                           \
+  template <bool kBug> __global__ void name##_kernel(int*, int);                        \
+  SCENARIO(name) { (bug ? name##_kernel<true> : name##_kernel<false>)<<<1, threads>>>(device_zeros(512), 3); } \
+  template <bool kBug> __global__ void name##_kernel(int* data, int three)
+
+#define WAIT(counter, right, wrong) asm volatile("s_waitcnt " #counter "(%0)" ::"n"(kBug ? wrong : right) : "memory")
+
+__device__ int load(const int* address) {
+  int value;
+  asm volatile("global_load_dword %0, %1, off" : "=v"(value) : "v"(address) : "memory");
+  return value;
+}
+
+__device__ int use(int value) {
+  asm volatile("v_add_u32 %0, 1, %0" : "+v"(value));
+  return value;
+}
+
+__device__ unsigned lds_address(int* pointer) { return (size_t)(__attribute__((address_space(3))) int*)pointer; }
+
+__device__ void fetch_to_lds(const int* from, int* tile) {
+  unsigned base = __builtin_amdgcn_readfirstlane(lds_address(tile));
+  asm volatile("s_mov_b32 m0, %1\n s_nop 4\n global_load_lds_dword %0, off" ::"v"(from), "s"(base) : "memory", "m0");
+}
+
+KERNEL(one_too_many_left, 64) {
+  int first = load(data + threadIdx.x), second = load(data + 64 + threadIdx.x);
+  WAIT(vmcnt, 1, 2);
+  first = use(first);
+  WAIT(vmcnt, 0, 0);
+  data[threadIdx.x] = first + use(second);
+}
+
+// The LDS load is done when one operation is left, but that may be the earlier scalar load.
+KERNEL(scalar_loads_in_any_order, 64) {
+  __shared__ int tile[64];
+  int scalar, value;
+  tile[threadIdx.x] = 1;
+  asm volatile("s_load_dword %0, %2, 0\n ds_read_b32 %1, %3\n s_waitcnt lgkmcnt(%4)\n v_mov_b32 %1, %0\n s_waitcnt lgkmcnt(0)"
+               : "=&s"(scalar), "=&v"(value) : "s"(data), "v"(lds_address(tile)), "n"(kBug ? 1 : 0) : "memory");
+  data[64 + threadIdx.x] = value;
+}
+
+// The code has a path with the load and without the wait, which only the bug takes.
+KERNEL(path_that_no_wave_takes, 64) {
+  int value = 0;
+  asm volatile("s_cmp_eq_u32 %2, 3\n s_cbranch_scc0 1f\n global_load_dword %0, %1, off\n"
+               "1: s_cmp_eq_u32 %2, %3\n s_cbranch_scc0 2f\n global_store_dword %1, %4, off offset:1024\n s_waitcnt vmcnt(1)\n"
+               "2: v_add_u32 %0, 1, %0\n s_waitcnt vmcnt(0)"
+               : "+&v"(value) : "v"(data + threadIdx.x), "s"(three), "n"(kBug ? 4 : 3), "v"(0) : "memory", "scc");
+  data[threadIdx.x] = value;
+}
+
+KERNEL(double_buffered_tiles, 64) {
+  __shared__ int tiles[2][64];
+  int sum = 0;
+  fetch_to_lds(data + threadIdx.x, tiles[0]);
+#pragma nounroll
+  for (int round = 0; round < three; round++) {
+    fetch_to_lds(data + 64 * (round + 1) + threadIdx.x, tiles[(round + 1) % 2]);
+    WAIT(vmcnt, 1, 2);
+    sum += tiles[round % 2][threadIdx.x];
+  }
+  WAIT(vmcnt, 0, 0);
+  data[256 + threadIdx.x] = sum;
+}
+
+KERNEL(wait_after_the_barrier, 128) {
+  __shared__ int tile[128];
+  fetch_to_lds(data + threadIdx.x, tile + threadIdx.x / 64 * 64);
+  WAIT(vmcnt, 0, 1);
+  asm volatile("s_barrier\n s_waitcnt vmcnt(0)" ::: "memory");
+  data[256 + threadIdx.x] = tile[127 - threadIdx.x];
+}
