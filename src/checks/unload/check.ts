@@ -10,8 +10,7 @@ import type { Operation } from "../../machine/operation.ts";
 import type { Stream } from "../../machine/stream.ts";
 import type { Check } from "../check.ts";
 
-function listen({ events, findings, options }: Machine): void {
-  if (!options.checks.has("memory")) return;
+function listen({ events, findings }: Machine): void {
   /** The latest launch of each module on each stream, until the host knows of its end. */
   const unconfirmed = new Map<LoadedCode, Map<Stream, Operation>>();
 
@@ -54,4 +53,4 @@ function listen({ events, findings, options }: Machine): void {
     });
 }
 
-export const unload = { listen } satisfies Check;
+export const unload = { partOf: "memory", listen } satisfies Check;
