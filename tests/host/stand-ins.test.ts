@@ -1,7 +1,8 @@
 // The libraries that take the place of ROCm's, and the ways in which programs reach them.
-import { copyFileSync, mkdirSync, rmSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { ROCM_ROOT } from "../rocm/records.ts";
 import { run } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { cc, exportsOf, missingExports, scenarioProgram, standIn } from "./programs.ts";
@@ -19,6 +20,15 @@ const python = (code: string, ...args: string[]) => run(["/usr/bin/python3", "-c
 test.each(["libamdhip64.so.5", "libhsa-runtime64.so.1"])("%s has all of Debian's exports and versions", (soname) => {
   expect(missingExports(DEBIAN, soname)).toEqual([]);
 });
+
+test.for(["libamdhip64.so.6", "libamdhip64.so.7", "libhsa-runtime64.so.1"])(
+  "%s has all exports and versions of that in the ROCm root",
+  (soname, { skip }) => {
+    const libraries = join(ROCM_ROOT, DEBIAN);
+    skip(!existsSync(join(libraries, soname)), "scripts/rocm has not installed it");
+    expect(missingExports(libraries, soname)).toEqual([]);
+  },
+);
 
 test("each soname has the calls of its releases", () => {
   const [five, six, seven] = [5, 6, 7].map((abi) => exportsOf(standIn(`libamdhip64.so.${abi}`)));
