@@ -87,9 +87,6 @@ export const copyMaker: Pick<NodeFamily, "type" | "make"> = {
   make: (call, address) => copyNodes.make(call, address + COPY_PARAMETERS_AT),
 };
 
-const nodeToSet = (call: Call, handle: number, instance?: number): GraphNode =>
-  instance === undefined ? nodeOf(call, handle, "copy") : instanceNode(call, instance, nodeOf(call, handle, "copy"));
-
 /** The three calls that take the arguments of one kind of copy. */
 function argumentCalls(
   suffix: string,
@@ -97,17 +94,26 @@ function argumentCalls(
   read: (call: Call, ...args: SymbolArguments) => Copy,
 ): CallTable {
   const work = (call: Call, args: number[]): NodeWork => workOfCopy(call, read(call, ...(args as SymbolArguments)));
+  const set = (call: Call, node: GraphNode, args: number[]): void => {
+    const replacement = work(call, args);
+    const [to, from] = args;
+    expect(to !== from, "the source is the target");
+    expect(![to, from].every((side) => call.program.registry.symbol(side)), "both sides are device variables");
+    setWork(call, node, replacement);
+  };
   const typed = signature as "ptr ptr size size uint";
   return {
     [`hipGraphAddMemcpyNode${suffix}`]: define(`&ptr ptr ptr size ${typed}`, (call, out, graph, list, count, ...args) =>
       out(addNode(call, graph, list, count, () => work(call, args))),
     ),
     [`hipGraphMemcpyNodeSetParams${suffix}`]: define(`ptr ${typed}`, (call, handle, ...args) =>
-      setWork(call, nodeToSet(call, handle), work(call, args)),
+      set(call, nodeOf(call, handle, "copy"), args),
     ),
-    [`hipGraphExecMemcpyNodeSetParams${suffix}`]: define(`ptr ptr ${typed}`, (call, instance, handle, ...args) =>
-      setWork(call, nodeToSet(call, handle, instance), work(call, args)),
-    ),
+    [`hipGraphExecMemcpyNodeSetParams${suffix}`]: define(`ptr ptr ${typed}`, (call, instance, handle, ...args) => {
+      const node = instanceNode(call, instance, nodeOf(call, handle, "copy"));
+      expect(read(call, ...args).kind === parametersOf<Copy>(node).kind, "an executable graph's copy keeps its kind");
+      set(call, node, args);
+    }),
   };
 }
 

@@ -170,7 +170,7 @@ export const poolCalls: CallTable = {
     expect(type === HANDLE_TYPES.descriptor && exportable.has(pool), "the pool was not made for this type of handle");
     out(await call.giveDescriptor(new ExportedPool(pool), () => {}));
   }),
-  hipMemPoolImportFromShareableHandle: define("&ptr ptr uint uint", (call, out, descriptor, type, flags) => {
+  hipMemPoolImportFromShareableHandle: define("&ptr int uint uint", (call, out, descriptor, type, flags) => {
     expect(type === HANDLE_TYPES.descriptor && flags === 0, "the type is not a descriptor's, or the flags are not 0");
     const exported = call.program.behindDescriptor(descriptor);
     expect(exported instanceof ExportedPool, "it was given no descriptor of an exported pool, cast to a pointer");

@@ -155,6 +155,10 @@ SCENARIO(copy_nodes) {
   CHECK(hipGraphExecMemcpyNodeSetParamsFromSymbol(e.instance, e.node, out + 2, &cell, 4, 0, kind));
   d.launch(), e.launch();
   EXPECT(fetch(out, 3) == (Ints{0, 2, 3}));
+
+  FAILS(hipGraphMemcpyNodeSetParams1D(b.node, to, to, 4, kind), hipErrorInvalidValue);
+  FAILS(hipGraphExecMemcpyNodeSetParams1D(b.instance, b.node, to, from, 4, hipMemcpyDefault), hipErrorInvalidValue);
+  FAILS(hipGraphMemcpyNodeSetParamsFromSymbol(e.node, &cell, &cell, 4, 0, kind), hipErrorInvalidValue);
 }
 
 SCENARIO(fill_nodes) {
