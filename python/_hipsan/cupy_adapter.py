@@ -44,7 +44,9 @@ class Lender:
         if size == 0 or not isinstance(pooled.mem, cuda.memory.PooledMemory):
             return pooled
         loan = Loan(pooled, size)
-        return cuda.MemoryPointer(cuda.UnownedMemory(loan.address, pooled.mem.size, loan, pooled.device_id), 0)
+        if loan.address == pooled.ptr:
+            return pooled
+        return cuda.MemoryPointer(cuda.UnownedMemory(loan.address, size, loan, pooled.device_id), 0)
 
 
 def lending(choose: Callable[..., Any]) -> Callable[..., Any]:

@@ -107,14 +107,20 @@ def _tensors_in_table(table: Any) -> list[Any]:
     """If each entry is null or the `data_ptr()` of a live tensor, as for a grouped GEMM: those tensors."""
     if not is_instance(table, "torch", "Tensor") or str(table.dtype) not in ("torch.int64", "torch.uint64"):
         return []
-    if table.numel() == 0 or not table.is_contiguous() or 0 != table.view(-1)[0].item() < LOWEST_ADDRESS:
+    # Most such tensors hold indices, which their first entry shows.
+    if table.numel() == 0 or not table.is_contiguous() or 0 < table.view(-1)[0].item() < LOWEST_ADDRESS:
         return []
     addresses = set(table.view(-1).tolist()) - {0}
     if not addresses or min(addresses) < LOWEST_ADDRESS:
         return []
     plain = (sys.modules["torch"].Tensor, sys.modules["torch"].nn.Parameter)
-    tensors = (it for it in gc.get_objects() if type(it) in plain and it.is_cpu and str(it.layout) == "torch.strided")
-    found = {tensor.data_ptr(): tensor for tensor in tensors if tensor.data_ptr() in addresses}
+    found = {}
+    for tensor in gc.get_objects():
+        if type(tensor) in plain and tensor.is_cpu:
+            # A sparse tensor has no address.
+            with contextlib.suppress(RuntimeError):
+                if tensor.data_ptr() in addresses:
+                    found[tensor.data_ptr()] = tensor
     return list(found.values()) if len(found) == len(addresses) else []
 
 

@@ -15,6 +15,7 @@ const folder = scratchFolder();
 const ALL_CHECKS = ["--check", "all"];
 const CLEAN = { status: 0, findings: [] };
 const timeout = 1_800_000;
+const pytorch = () => join(condaPrefix("PYTORCH_PREFIX", "pytorch-cpu=2.13"), "bin/python");
 
 test.each(
   ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15"].map((it) => `python=${it}`).concat("python-freethreading=3.14"),
@@ -32,13 +33,19 @@ describe.each(["mi250x", "mi300x", "mi355x", "w7900", "r9700"])("Triton on %s", 
   });
 
   test("with PyTorch for the CPU", async () => {
-    const python = join(condaPrefix("PYTORCH_PREFIX", "pytorch-cpu=2.14"), "bin/python");
+    const python = pytorch();
     const env = { PYTHONPATH: packagesFor("triton", [python]) };
     const ran = await run([python, program("correct_torch")], { ...settings, env });
     expect(ran).toMatchObject({ ...CLEAN, stdout: "right\n" });
     expect(ran.stderr).not.toContain("hipsan:");
-    expect((await run([python, "-c", "import torch"], { timeout })).stderr).toContain("is not built for ROCm");
   });
+});
+
+test("PyTorch for the CPU, and Triton's interpreter, are no clean pass", async () => {
+  expect((await run([pytorch(), "-c", "import torch"], { timeout })).stderr).toContain("is not built for ROCm");
+  const code = "import triton.runtime.interpreter";
+  const { stderr } = await run([pythonWith("triton"), "-c", code], { env: { TRITON_INTERPRET: "1" }, timeout });
+  expect(stderr).toContain("TRITON_INTERPRET is set");
 });
 
 describe("with ROCm 7.2", () => {

@@ -18,6 +18,7 @@ def multiply_each(table, right, products, SIZE: tl.constexpr):
 
 lefts = [torch.randn(32, 32, device=DEVICE).bfloat16() for _ in range(3)]
 right = torch.randn(32, 32, device=DEVICE).bfloat16()
+has_no_address = right.float().to_sparse()
 addresses = [left.data_ptr() for left in lefts]
 table = torch.tensor(addresses, device=DEVICE)
 expected = torch.stack(lefts).float() @ right.float()
