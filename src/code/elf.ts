@@ -1,5 +1,5 @@
 // Little-endian ELF64, for host binaries and code objects alike. Tables are read when first asked for.
-import { type ByteSource, FormatError, readExactly, readU64, startsWith } from "./source.ts";
+import { asBuffer, type ByteSource, FormatError, readExactly, readU64, slice, startsWith } from "./source.ts";
 
 export const EM_AMDGPU = 224;
 export const PT_LOAD = 1;
@@ -80,6 +80,19 @@ function stringAt(table: Buffer, offset: number): string {
   return table.toString("utf8", offset, end);
 }
 
+const symbolType = (table: Buffer, at: number): ElfSymbol["type"] => SYMBOL_TYPES[table[at + 4] & 15] ?? "other";
+
+function symbolAt(table: Buffer, at: number, nameAt: (offset: number) => string): ElfSymbol {
+  return {
+    name: nameAt(table.readUInt32LE(at)),
+    type: symbolType(table, at),
+    address: readU64(table, at + 8),
+    size: readU64(table, at + 16),
+    defined: table.readUInt16LE(at + 6) !== 0,
+    weak: table[at + 4] >> 4 === 2,
+  };
+}
+
 const padded = (size: number): number => Math.ceil(size / 4) * 4;
 
 export class Elf {
@@ -147,8 +160,7 @@ export class Elf {
 
   /** From the full symbol table, or the dynamic one of a stripped file. Labels, which can be millions, are neither. */
   symbols(type: "function" | "object"): ElfSymbol[] {
-    const isStripped = !this.sections.some((section) => section.type === SHT_SYMTAB && section.size > 0);
-    return this.#symbolTable(isStripped ? SHT_DYNSYM : SHT_SYMTAB, type);
+    return this.#symbolTable(this.#fullestTable, type);
   }
 
   /** The names that this file needs from others, without their versions. */
@@ -199,10 +211,24 @@ export class Elf {
     return notes;
   }
 
-  functionAt(address: number): ElfSymbol | undefined {
-    return this.symbols("function").find(
-      (symbol) => address >= symbol.address && address < symbol.address + symbol.size,
-    );
+  /** A framework's library has a million functions, so only the names of those that are found are read. */
+  functionsAt(addresses: number[]): (ElfSymbol | undefined)[] {
+    const found: (ElfSymbol | undefined)[] = addresses.map(() => undefined);
+    const section = this.sections.find(({ type }) => type === this.#fullestTable);
+    if (!section) return found;
+    const table = this.#contents(section);
+    const { offset, size } = this.#stringsOf(section);
+    const names = slice(this.source, offset, size);
+    const nameAt = (at: number): string => stringAt(asBuffer(names.read(at, MAX_NAME_BYTES + 1)), 0);
+    for (let at = 0; at + SYMBOL_BYTES <= table.length; at += SYMBOL_BYTES) {
+      if (symbolType(table, at) !== "function") continue;
+      const low = readU64(table, at + 8);
+      const high = low + readU64(table, at + 16);
+      for (let index = 0; index < addresses.length; index++) {
+        if (addresses[index] >= low && addresses[index] < high) found[index] ??= symbolAt(table, at, nameAt);
+      }
+    }
+    return found;
   }
 
   /** Hand-written assembly often gives its functions no size, and then each reaches to the next. */
@@ -212,11 +238,15 @@ export class Elf {
     return nearest?.size === 0 ? nearest : undefined;
   }
 
+  get #fullestTable(): number {
+    return this.sections.some(({ type, size }) => type === SHT_SYMTAB && size > 0) ? SHT_SYMTAB : SHT_DYNSYM;
+  }
+
   #dynamicStrings(tags: number[]): string[] {
     const section = this.sections.find(({ type }) => type === SHT_DYNAMIC);
     if (!section) return [];
     const table = this.#contents(section);
-    const names = this.#linkedStrings(section);
+    const names = this.#contents(this.#stringsOf(section));
     return records(table, 16, (at) => at)
       .filter((at) => tags.includes(readU64(table, at)))
       .map((at) => stringAt(names, readU64(table, at + 8)));
@@ -250,10 +280,10 @@ export class Elf {
     return readExactly(this.source, section.offset, section.size, `the ELF section ${section.name}`);
   }
 
-  #linkedStrings(section: Section): Buffer {
+  #stringsOf(section: Section): Section {
     const strings = this.sections[section.link];
     if (!strings) throw new FormatError(`the ELF section ${section.name} has no string table`);
-    return this.#contents(strings);
+    return strings;
   }
 
   #symbolTable(type: number, only?: ElfSymbol["type"]): ElfSymbol[] {
@@ -268,18 +298,10 @@ export class Elf {
 
   #readSymbols(section: Section, only: ElfSymbol["type"] | undefined): ElfSymbol[] {
     const table = this.#contents(section);
-    const names = this.#linkedStrings(section);
-    const typeAt = (at: number): ElfSymbol["type"] => SYMBOL_TYPES[table[at + 4] & 15] ?? "other";
+    const names = this.#contents(this.#stringsOf(section));
     const chosen: number[] = [];
     for (let at = 0; at + SYMBOL_BYTES <= table.length; at += SYMBOL_BYTES)
-      if (!only || typeAt(at) === only) chosen.push(at);
-    return chosen.map((at) => ({
-      name: stringAt(names, table.readUInt32LE(at)),
-      type: typeAt(at),
-      address: readU64(table, at + 8),
-      size: readU64(table, at + 16),
-      defined: table.readUInt16LE(at + 6) !== 0,
-      weak: table[at + 4] >> 4 === 2,
-    }));
+      if (!only || symbolType(table, at) === only) chosen.push(at);
+    return chosen.map((at) => symbolAt(table, at, (offset) => stringAt(names, offset)));
   }
 }

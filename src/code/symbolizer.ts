@@ -48,8 +48,10 @@ function inHostBinary<T>(path: string, read: (elf: Elf) => T): T | undefined {
 }
 
 function functionsAt(binary: Binary, addresses: number[]): (ElfSymbol | undefined)[] {
-  if (typeof binary === "string") return inHostBinary(binary, (elf) => addresses.map((at) => elf.functionAt(at))) ?? [];
-  return addresses.map((at) => binary.elf.functionAt(at) ?? binary.elf.unsizedFunctionAt(at));
+  if (typeof binary === "string") return inHostBinary(binary, (elf) => elf.functionsAt(addresses)) ?? [];
+  return binary.elf
+    .functionsAt(addresses)
+    .map((found, index) => found ?? binary.elf.unsizedFunctionAt(addresses[index]));
 }
 
 export class Symbolizer {

@@ -51,7 +51,7 @@ function damagedArchive(scheme: string) {
 
 function useProgram(bytes: Buffer) {
   const elf = new Elf(bufferSource(bytes));
-  return [elf.imports, elf.needed, elf.functionAt(0x1200), [...embeddedBundles(elf)]];
+  return [elf.imports, elf.needed, elf.functionsAt([0x1200]), [...embeddedBundles(elf)]];
 }
 
 function tables(bytes: Buffer, ...names: string[]): [number, number][] {
