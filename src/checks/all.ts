@@ -2,6 +2,8 @@
 export { coherence } from "./coherence/check.ts";
 export { deadLocals } from "./dead-locals/check.ts";
 export { deadlock } from "./deadlock/check.ts";
+export { hostAddress } from "./host-address/check.ts";
+export { host } from "./host-races/check.ts";
 export { init } from "./init/check.ts";
 export { lds } from "./lds/check.ts";
 export { leaks } from "./leaks/check.ts";

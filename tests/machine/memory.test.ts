@@ -56,3 +56,29 @@ test.each(["touch_by_kernel", "touch_by_fill", "touch_by_host"])(
     expect({ status, findings }).toMatchObject({ status: 125, findings: [{ kind: "unsupported", message }] });
   },
 );
+
+describe("registered memory", () => {
+  test("kernels' atomics lose nothing against the host's, wherever it lies", () =>
+    expectClean("atomics_on_registered_memory"));
+  test("nor do those on pageable memory", () => expectClean("atomics_on_pageable_memory", [], { HSA_XNACK: "1" }));
+  test("keeps its bytes through forks, copies and overlapping ranges, and ends up private again", () =>
+    expectClean("registered_memory_stays_the_programs"));
+  test("another thread may write to it while it is registered and unregistered", () =>
+    expectClean("registering_loses_no_store"));
+  test("kernels follow the program's new mapping at the same address", () =>
+    expectClean("registered_memory_mapped_anew"));
+  test("a store to a page that was unmapped is a use after free", async () => {
+    const { errors } = await scenario("store_to_unmapped_registered_memory");
+    expect(errors).toMatchObject([{ kind: "use-after-free", count: 64 }]);
+  });
+  test("a kernel's use of the host's address works, and is not portable unless the GPU promises it", async () => {
+    expect(await scenario("host_address_in_kernel")).toMatchObject({
+      status: 0,
+      findings: [{ kind: "not-portable", severity: "warning" }],
+    });
+    expect(await scenario("host_address_in_kernel", ["--gpu", "mi300a"])).toMatchObject({ status: 0, findings: [] });
+  });
+  test("the host cannot use the GPUs' address", async () => {
+    expect((await scenario("device_address_on_host")).errors).toMatchObject([{ kind: "invalid-address" }]);
+  });
+});

@@ -1,0 +1,64 @@
+import { firstOverlap } from "../../base/byte-set.ts";
+import { callSite } from "../../machine/call.ts";
+import type { Sighting } from "../../machine/findings.ts";
+import { LaunchTask } from "../../machine/launch-task.ts";
+import { allocationSites, isHostMemory } from "../../machine/memory/allocation.ts";
+import { nameByte } from "../../machine/memory/span.ts";
+import type { Operation } from "../../machine/operation.ts";
+import type { Site } from "../../report/finding.ts";
+import { instructionsAt } from "../streams/footprints.ts";
+import type { Access, Use } from "./uses.ts";
+
+function sitesOf({ task, call, stream }: Operation, { write, sources }: Use, offset: number): Site[] {
+  const label = `${write ? "written" : "read"} on GPU ${stream.context.ordinal}`;
+  const [instruction] = instructionsAt(sources ?? [], offset);
+  if (!(task instanceof LaunchTask) || instruction === undefined) {
+    return [callSite(call, "conflict", label, `${call.name} on ${stream.name}`)];
+  }
+  return [
+    { role: "conflict", label, frames: task.kernel.code.framesAt([instruction]) },
+    callSite(call, "launch", "launched", `${task.kernel.shortName} on ${stream.name}`),
+  ];
+}
+
+function advise({ write, allocation }: Access, { stream }: Operation, name: string): string {
+  if (!isHostMemory(allocation)) {
+    return `dereferencing a device pointer waits for nothing, and needs a large BAR. Copy the value with hipMemcpy, on ${stream.name}.`;
+  }
+  const wait = `synchronise ${stream.name}, or an event recorded after ${name}, before`;
+  return write ? `${wait} reusing the buffer, or take turns with two buffers.` : `${wait} reading the result.`;
+}
+
+/** With `mayFollowFlag` it is a warning. */
+export function hostRaceSighting(access: Access, operation: Operation, use: Use, mayFollowFlag: boolean): Sighting {
+  const { call, allocation, write } = access;
+  const { task, stream } = operation;
+  return {
+    kind: "stream-race",
+    severity: mayFollowFlag ? "warning" : "error",
+    place: `host ${call.stack.id}`,
+    process: call.thread.process,
+    describe() {
+      const { offset } = firstOverlap(access.bytes, use.bytes) ?? { offset: 0 };
+      const kernel = task instanceof LaunchTask ? task.kernel : undefined;
+      const name = kernel?.shortName ?? operation.call.name;
+      const what = `${write ? "wrote" : "read"} ${nameByte(allocation, allocation.low + offset - allocation.offset)}`;
+      const target = stream.device.model.target;
+      return {
+        message: `the host ${what} without waiting for ${name} on ${stream.name}, which ${use.write ? "writes" : "reads"} it`,
+        kernel: kernel?.name,
+        sites: [
+          callSite(call, "access"),
+          ...sitesOf(operation, use, offset),
+          ...allocationSites(allocation).slice(0, 1),
+        ],
+        notes: mayFollowFlag
+          ? [
+              `it is no race if a kernel's store is a flag that the host has seen; on ${target} that looks like any store`,
+            ]
+          : undefined,
+        help: advise(access, operation, name),
+      };
+    },
+  };
+}

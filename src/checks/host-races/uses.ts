@@ -1,0 +1,27 @@
+import type { ByteSet } from "../../base/byte-set.ts";
+import type { Call } from "../../machine/call.ts";
+import type { Allocation } from "../../machine/memory/allocation.ts";
+import type { HostAccess } from "../../machine/memory/host-view/program.ts";
+import type { Source } from "../streams/events.ts";
+
+/** Bytes of a block that an operation touches. */
+export interface Use {
+  readonly block: number;
+  readonly bytes: ByteSet;
+  readonly write: boolean;
+  readonly sources?: readonly Source[];
+}
+
+/** A load or store by the host. */
+export interface Access extends Omit<HostAccess, "bytes"> {
+  readonly call: Call;
+  readonly allocation: Allocation;
+  readonly block: number;
+  readonly bytes: ByteSet;
+  /** The id of the last operation that had been queued. */
+  readonly newestOperation: number;
+  isExcused?: boolean;
+  /** For a load: it found another value than the work left there, and the host did not come back for that. */
+  isStale?: boolean;
+  isFinal?: boolean;
+}

@@ -1,0 +1,201 @@
+// The operations that are open to one process, the host's accesses meanwhile, and the verdicts on those.
+import { type ByteSet, firstOverlap, rangeSet } from "../../base/byte-set.ts";
+import type { Operation, Touch } from "../../machine/operation.ts";
+import type { Process } from "../../machine/process.ts";
+import type { Stream } from "../../machine/stream.ts";
+import { readWord } from "../../machine/value-tasks.ts";
+import type { Footprint } from "../streams/events.ts";
+import { hostRaceSighting } from "./report.ts";
+import type { Access, Use } from "./uses.ts";
+
+interface Watch {
+  readonly operation: Operation;
+  readonly uses: Use[];
+  readonly accesses: Access[];
+}
+
+/** A store that looks like any other, on a target where atomic and volatile ones do. */
+interface PossibleFlag {
+  readonly launch: number;
+  readonly block: number;
+  readonly bytes: ByteSet;
+  /** The host could have read it unseen. */
+  readonly isHidden: boolean;
+}
+
+const useOf = ({ block, offset, bytes, rows, pitch, write }: Touch): Use => ({
+  block,
+  bytes: rangeSet(offset, bytes, rows, pitch),
+  write,
+});
+
+const hits = (access: Access, { block, bytes }: { block: number; bytes: ByteSet }): boolean =>
+  access.block === block && firstOverlap(access.bytes, bytes) !== undefined;
+
+export class Window {
+  readonly open = new Map<Operation, Watch>();
+  /** Those that the host has seen done, and that may have a verdict to come. */
+  private closed: Watch[] = [];
+  private accesses: Access[] = [];
+  private possibleFlags: PossibleFlag[] = [];
+  /** For each stream, in order, the operations since the oldest open one that wait for others, or for memory. */
+  private readonly waits = new Map<Stream, { id: number; after: readonly Operation[] | "anything" }[]>();
+  /** The instructions and addresses of the host's loads. */
+  private readonly loads = new Map<string, Access>();
+
+  constructor(private readonly process: Process) {}
+
+  get isEmpty(): boolean {
+    return this.open.size === 0 && this.closed.length === 0;
+  }
+
+  add(operation: Operation): void {
+    this.open.set(operation, { operation, uses: operation.task.willTouch?.().map(useOf) ?? [], accesses: [] });
+  }
+
+  /** "anything" is for one that reads a flag, and so may have learnt of any other. */
+  noteWait({ id, stream }: Operation, after: readonly Operation[] | "anything"): void {
+    if (this.open.size === 0 || after.length === 0) return;
+    const waits = this.waits.get(stream) ?? [];
+    waits.splice(waits.findLastIndex((wait) => wait.id <= id) + 1, 0, { id, after });
+    this.waits.set(stream, waits);
+  }
+
+  addFootprint(launch: Operation, { block, bytes, sources, kind }: Footprint): void {
+    this.watchOf(launch)?.uses.push({ block, bytes, sources, write: kind !== "read" && kind !== "flag" });
+  }
+
+  addPossibleFlag(flag: PossibleFlag): void {
+    this.possibleFlags.push(flag);
+  }
+
+  /** Returns false if the host is polling. */
+  addAccess(access: Access): boolean {
+    if (!access.write) {
+      const key = `${access.instruction} ${access.address}`;
+      const earlier = this.loads.get(key);
+      if (earlier) {
+        this.excuse(earlier.newestOperation);
+        return false;
+      }
+      this.loads.set(key, access);
+    }
+    this.accesses.push(access);
+    for (const { operation, accesses } of this.open.values()) {
+      accesses.push(access);
+      operation.followsHostStore ||= access.write;
+      if (operation.done) this.compareValue(access);
+    }
+    return true;
+  }
+
+  hasAccessed(block: number): boolean {
+    return this.accesses.some((access) => access.block === block);
+  }
+
+  /** The host has gone on to a call, so the loads before it were no first turns of a polling loop. */
+  settleLoads(watchesGivenUp: number): void {
+    for (const access of this.accesses) access.isFinal ??= access.watchesGivenUp === watchesGivenUp;
+  }
+
+  finished(operation: Operation): void {
+    for (const access of this.watchOf(operation)?.accesses ?? []) this.compareValue(access);
+    // `Operation.done` is set after the event.
+    this.judge(operation);
+  }
+
+  /** Closes these and all that precedes them. */
+  observed(operations: readonly Operation[]): void {
+    const known = new Map<Stream, number>();
+    const pending = [...operations];
+    for (let next = pending.pop(); next; next = pending.pop()) {
+      const { id, stream } = next;
+      known.set(stream, Math.max(id, known.get(stream) ?? 0));
+      const waits = this.waits.get(stream) ?? [];
+      for (const { after } of waits.splice(0, waits.findLastIndex((wait) => wait.id <= id) + 1)) {
+        if (after === "anything") this.closeAll();
+        else for (const operation of after) pending.push(operation);
+      }
+    }
+    this.close(({ id, stream }) => id <= (known.get(stream) ?? 0));
+    this.judge();
+  }
+
+  /** There has been a handshake with an operation, which excuses what the host has done since that was queued. */
+  excuse(id: number): void {
+    for (const access of this.accesses) access.isExcused ||= access.newestOperation >= id;
+    this.closeAll();
+  }
+
+  closeAll(): void {
+    this.close(() => true);
+    this.judge();
+  }
+
+  private watchOf(operation: Operation): Watch | undefined {
+    return this.open.get(operation) ?? this.closed.find((watch) => watch.operation === operation);
+  }
+
+  private close(isKnown: (operation: Operation) => boolean): void {
+    for (const [operation, watch] of this.open) {
+      if (!isKnown(operation)) continue;
+      this.open.delete(operation);
+      if (watch.accesses.length > 0) this.closed.push(watch);
+    }
+    if (this.open.size > 0) return;
+    this.waits.clear();
+    this.loads.clear();
+  }
+
+  private compareValue(access: Access): void {
+    const word = access.address - (access.address % 4);
+    const isOwn = (other: Access): boolean => other.write && Math.abs(other.address - word) < 4;
+    if (access.write || access.isStale) return;
+    access.isStale = readWord(this.process, word, 4) !== BigInt(access.value) && !this.accesses.some(isOwn);
+  }
+
+  /** Work that was queued before an access may yet show a handshake, so its verdict waits for that to end. */
+  private judge(justFinished?: Operation): void {
+    if (this.closed.length > 0) {
+      const heads = [...this.process.machine.scheduler.busy].flatMap(({ head }) => head ?? []);
+      const running = heads.filter((head) => head.state === "running" && head !== justFinished);
+      const oldest = running.reduce((least, { id }) => Math.min(least, id), Infinity);
+      this.closed = this.closed.filter((watch) => {
+        const { operation, accesses } = watch;
+        const isOver = operation.done || operation === justFinished;
+        if (!isOver || oldest <= (accesses.at(-1) as Access).newestOperation) return true;
+        this.report(watch);
+        return false;
+      });
+    }
+    if (this.accesses.length + this.possibleFlags.length === 0) return;
+    const watches = [...this.open.values(), ...this.closed];
+    const first = watches.reduce((least, { operation }) => Math.min(least, operation.id), Infinity);
+    this.accesses = this.accesses.filter(({ newestOperation }) => newestOperation >= first);
+    this.possibleFlags = this.possibleFlags.filter(({ launch }) => launch >= first);
+  }
+
+  /** The first race stands for the rest, which mostly come from the same loop. */
+  private report({ operation, uses, accesses }: Watch): void {
+    for (const access of accesses) {
+      const use = !access.isExcused && uses.find((use) => (use.write || access.write) && hits(access, use));
+      if (!use) continue;
+      this.process.machine.findings.add(
+        hostRaceSighting(access, operation, use, this.mayFollowFlag(operation, access)),
+      );
+      return;
+    }
+  }
+
+  /** Whether the host may have learnt by this access, or before it, that the operation had got far enough. */
+  private mayFollowFlag({ id }: Operation, access: Access): boolean {
+    const before = this.accesses.slice(0, this.accesses.indexOf(access) + 1);
+    const loads = before.filter(({ write, isStale, isFinal }) => !write && !(isStale && isFinal));
+    return this.possibleFlags.some(
+      (flag) =>
+        flag.launch >= id &&
+        flag.launch <= access.newestOperation &&
+        (flag.isHidden || loads.some((load) => hits(load, flag))),
+    );
+  }
+}

@@ -1,0 +1,275 @@
+// The host's own loads and stores against queued work. Faulty scenarios mark their line with their name.
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/time.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <thread>
+
+#include "../../support/memory-scenarios.h"
+
+constexpr int kInts = 4 * kPage / sizeof(int);
+constexpr size_t kBytes = kInts * sizeof(int);
+
+static int* pinned(size_t bytes = kBytes) {
+  int* memory;
+  CHECK(hipHostMalloc(&memory, bytes));
+  std::memset(memory, 0, bytes);
+  return memory;
+}
+
+static int* filled() {
+  int* memory = device_memory(kInts);
+  CHECK(hipMemsetD32((hipDeviceptr_t)memory, 7, kInts));
+  CHECK(hipDeviceSynchronize());
+  return memory;
+}
+
+static void send(int* to, const int* from, size_t bytes, hipStream_t stream = 0) {
+  CHECK(hipMemcpyAsync(to, from, bytes, hipMemcpyDefault, stream));
+}
+
+static void finish() { CHECK(hipDeviceSynchronize()); }
+
+// It wakes often, as the progress threads of MPI and of frameworks do.
+template <class Work>
+static void beside_thread(Work work, void (*turn)() = [] {}) {
+  static std::atomic<bool> stop;
+  std::thread other([=] {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    for (; !stop; usleep(200)) turn();
+  });
+  work();
+  stop = true;
+  other.join();
+}
+
+__global__ void twice(const int* from, int* to) { to[threadIdx.x] = 2 * from[threadIdx.x]; }
+
+__managed__ int answer;
+__global__ void find_answer() { answer = 42; }
+
+__global__ void store_then_flag(int* data, volatile int* flag) {
+  *data = 5;
+  __threadfence_system();
+  *flag = 1;
+}
+
+__global__ void set_flag(volatile int* flag) { *flag = 1; }
+
+__global__ void take_when_told(const int* data, volatile int* flag, int* to) {
+  while (!*flag);
+  __threadfence_system();
+  *to = *data;
+}
+
+SCENARIO(refills_source) {
+  int *host = pinned(), *device = filled();
+  send(device, host, 64);
+  host[15] = 1;  // refills_source
+  finish();
+}
+
+SCENARIO(refills_with_memset) {
+  int *host = pinned(), *device = filled();
+  volatile size_t bytes = kBytes;
+  send(device, host + 3000, 64);
+  std::memset(host + 2100, 1, bytes - 4 * 2100);  // refills_with_memset
+  finish();
+}
+
+SCENARIO(refills_by_system_call) {
+  int *host = pinned(), *device = filled(), file = open("/dev/zero", O_RDONLY);
+  send(device, host, kBytes);
+  EXPECT(read(file, host, kBytes) == kBytes);  // refills_by_system_call
+  finish();
+}
+
+SCENARIO(refills_registered) {
+  int *host = (int*)aligned_alloc(kPage, kBytes), *device = filled();
+  CHECK(hipHostRegister(host, kBytes, 0));
+  send(device, host, kBytes);
+  host[2000] = 1;  // refills_registered
+  finish();
+}
+
+SCENARIO(refills_beside_thread) {
+  int *host = pinned(), *device = filled();
+  beside_thread([=] {
+    send(device, host, kBytes);
+    host[2000] = 1;  // refills_beside_thread
+    finish();
+  });
+}
+
+SCENARIO(refills_kernel_input) {
+  int *host = pinned(), *device = filled();
+  for (int round = 0; round < 4; ++round) {
+    twice<<<1, 64>>>(host, device);
+    if (round == 3) host[9] = 1;  // refills_kernel_input
+    finish();
+  }
+}
+
+SCENARIO(reads_after_sleep) {
+  int *host = pinned(), *device = filled();
+  send(host, device, 4);
+  usleep(100000);
+  std::printf("%d\n", host[0]);  // reads_after_sleep
+}
+
+SCENARIO(waits_for_other_stream) {
+  int *host = pinned(), *device = filled();
+  hipStream_t first = new_stream(), second = new_stream();
+  send(host, device, kBytes, first);
+  send(device_memory(kInts), device, kBytes, second);
+  CHECK(hipStreamSynchronize(second));
+  std::printf("%d\n", host[5]);  // waits_for_other_stream
+  finish();
+}
+
+SCENARIO(reads_managed_variable) {
+  find_answer<<<1, 1>>>();
+  std::printf("%d\n", answer);  // reads_managed_variable
+  finish();
+}
+
+static int ends[2];
+static int* spare;
+
+static void use_in_system_calls(int* words) {
+  int value = 9;
+  iovec piece{words + 1, 4};
+  EXPECT(write(ends[1], &value, 4) == 4 && read(ends[0], words, 4) == 4);
+  EXPECT(write(ends[1], words, 4) == 4 && readv(ends[0], &piece, 1) == 4 && words[1] == 9);
+}
+
+// The other half of a page, and of a kernel's buffer.
+static void use_other_halves() {
+  int *host = pinned(), *device = filled();
+  for (int round = 0; round < 3; ++round) {
+    send(host, device, 64);
+    host[16] = round;
+    use_in_system_calls(host + 16);
+    twice<<<1, 16>>>(device, host);
+    host[17] += host[2000];
+    use_in_system_calls(host + 16);
+    // The runtime writes there too.
+    send(host, device, 64);
+    CHECK(hipGetDevice(host + 20));
+    finish();
+    EXPECT(host[15] == 7);
+  }
+}
+
+SCENARIO(other_halves) {
+  EXPECT(pipe(ends) == 0);
+  use_other_halves();
+  int *host = pinned(), *device = filled(), status;
+  send(device, host, 64);
+  EXPECT(write(ends[1], host, 4) == 4 && read(ends[0], &status, 4) == 4);
+  std::thread([=] { use_in_system_calls(host + 16); }).join();
+  send(device, host, 64);
+  EXPECT(std::system("true") == 0);
+  finish();
+}
+
+SCENARIO(other_half_in_thread) {
+  EXPECT(pipe(ends) == 0);
+  int *host = pinned(), *device = filled();
+  spare = host + kInts - 8;
+  beside_thread(
+      [=] {
+        for (int round = 0; round < 20; ++round) {
+          send(host, device, kBytes - 64);
+          twice<<<1, 16>>>(device, host);
+          usleep(500);
+          finish();
+        }
+      },
+      [] { use_in_system_calls(spare); });
+}
+
+static void tick(int) { getppid(); }
+
+SCENARIO(own_signals) {
+  EXPECT(pipe(ends) == 0);
+  static char* page = (char*)mmap(nullptr, kPage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  static volatile int traps;
+  int *host = pinned(), *device = filled();
+  signal(SIGSEGV, [](int) { mprotect(page, kPage, PROT_WRITE); });
+  signal(SIGTRAP, [](int) { ++traps; });
+  send(device, host, 64);
+  host[16] = *(volatile char*)page = 1;
+  send(device, host, 64);
+  asm volatile("int3");
+  EXPECT(traps == 1);
+  itimerval often{{0, 200}, {0, 200}};
+  signal(SIGALRM, tick);
+  setitimer(ITIMER_REAL, &often, nullptr);
+  use_other_halves();
+  struct sigaction blocks_all{};
+  blocks_all.sa_handler = tick;
+  blocks_all.sa_flags = SA_RESTART;
+  sigfillset(&blocks_all.sa_mask);
+  sigaction(SIGALRM, &blocks_all, nullptr);
+  use_other_halves();
+  signal(SIGALRM, SIG_IGN);
+  sigprocmask(SIG_BLOCK, &blocks_all.sa_mask, nullptr);
+  use_other_halves();
+}
+
+SCENARIO(ordered_by_calls) {
+  int *host = pinned(), *device = filled();
+  hipStream_t first = new_stream(), second = new_stream();
+  hipEvent_t event;
+  CHECK(hipEventCreate(&event));
+  send(host, device, kBytes, first);
+  CHECK(hipEventRecord(event, first));
+  CHECK(hipStreamWaitEvent(second, event, 0));
+  CHECK(hipStreamSynchronize(second));
+  EXPECT(host[0]++ == 7);
+  send(host, device, kBytes, first);
+  while (hipStreamQuery(first) != hipSuccess);
+  EXPECT(host[0]++ == 7);
+  twice<<<1, 64>>>(device, host);
+  EXPECT(fetch(device) == 7 && host[0]++ == 14);
+}
+
+SCENARIO(ordered_by_memory) {
+  int *host = pinned(), *device = filled();
+  volatile int* flag = pinned();
+  static std::atomic<bool> called;
+  // The flag is up before the host first looks.
+  store_then_flag<<<1, 1>>>(host, flag);
+  for (usleep(200000); !*flag;);
+  EXPECT(*host == 5);
+  finish();
+  *flag = 0;
+  send(host, device, kBytes);
+  set_flag<<<1, 1>>>(flag);
+  while (!*flag);
+  EXPECT(host[100]++ == 7);
+  finish();
+  *flag = 0;
+  take_when_told<<<1, 1>>>(host, flag, device);
+  *host = 11;
+  *flag = 1;
+  EXPECT(fetch(device) == 11);
+  send(host, device, kBytes);
+  CHECK(hipStreamAddCallback(0, [](hipStream_t, hipError_t, void*) { called = true; }, nullptr, 0));
+  while (!called);
+  EXPECT(host[1]++ == 7);
+  finish();
+  send(host, device, kBytes);
+  CHECK(hipStreamWriteValue32(0, (void*)flag, 2, 0));
+  while (*flag != 2);
+  EXPECT(host[1]++ == 7);
+  finish();
+}

@@ -1,0 +1,42 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { compile, root } from "../../support/compile.ts";
+import { run } from "../../support/run.ts";
+
+const source = join(root, "tests", "checks", "host-races", "accesses.hip");
+const lines = readFileSync(source, "utf8").split("\n");
+
+const scenario = async (name: string, options: string[] = []) =>
+  run([await compile(source, { flags: ["-O1", "-g"] }), name], { options });
+
+test.each([
+  ["refills_source", /^the host wrote offset 60 of .* without waiting for hipMemcpyAsync .*, which reads it$/],
+  ["refills_with_memset", /wrote offset 120\d\d /],
+  ["refills_by_system_call", /wrote offset 0 /],
+  ["refills_registered", /wrote offset 8000 of a 16,384-byte registered range/],
+  ["refills_beside_thread", /wrote offset 8000 /],
+  ["refills_kernel_input", /wrote offset 36 .* waiting for twice /],
+  ["reads_after_sleep", /read offset 0 .*, which writes it$/],
+  ["waits_for_other_stream", /read offset 20 .* on stream 1 /],
+  ["reads_managed_variable", /read offset 0 of the 4-byte managed allocation answer/],
+])("%s is one race, at the host's line", async (name, message) => {
+  const { findings, stderr } = await scenario(name);
+  expect(findings, stderr).toMatchObject([
+    { kind: "stream-race", severity: "error", message: expect.stringMatching(message) },
+  ]);
+  const line = lines.findIndex((text) => text.endsWith(`// ${name}`)) + 1;
+  expect(findings[0].sites[0].frames.map((frame) => frame.line)).toContain(line);
+});
+
+test.each(["other_halves", "other_half_in_thread", "own_signals", "ordered_by_calls", "ordered_by_memory"])(
+  "%s runs unharmed and unaccused",
+  async (name) => {
+    const { status, findings, stderr } = await scenario(name);
+    expect({ status, findings }, stderr).toEqual({ status: 0, findings: [] });
+  },
+);
+
+test("without the check nothing is watched", async () => {
+  expect(await scenario("refills_source", ["--check", "memory,streams"])).toMatchObject({ status: 0, findings: [] });
+});
