@@ -31,7 +31,8 @@ export interface Program {
 export function variantOf(arena: Arena, image: CodeImage, waveSize: 32 | 64, tracking: boolean): Variant {
   const target = targetNamed(image.target);
   if (!target) throw new Error(`no decoder for ${image.target}`);
-  return { code: new DataView(arena.view.buffer, image.arenaOffset, image.size), target, waveSize, tracking };
+  const code = new DataView(arena.view.buffer, image.arenaOffset, image.size);
+  return { code, target, waveSize, tracking, guests: image.guests };
 }
 
 export function createEnvironment(arena: Arena, hooks: JitHooks, onCompile?: () => void): Environment {

@@ -1,5 +1,6 @@
 // What the machine gives the engine, and what the engine tells it back. Both cross threads, so all of it is plain data.
 // Device addresses are numbers, except where a kernel made them up and they may need all 64 bits.
+import type { Guest } from "../jit/region.ts";
 import type { Update } from "./remote-updates.ts";
 
 export type Dim3 = [x: number, y: number, z: number];
@@ -14,6 +15,7 @@ export interface CodeImage {
   arenaOffset: number;
   address: number;
   size: number;
+  guests?: readonly Guest[];
 }
 
 export interface Launch {

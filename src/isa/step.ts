@@ -11,6 +11,8 @@ export interface LiftContext {
   mode: number;
   /** Where the instruction lies in its code object. */
   offset: number;
+  /** Its address is `codeBase` plus `offset`, and plus this in code that was copied from another code object. */
+  shift?: number;
 }
 
 /**

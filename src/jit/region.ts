@@ -3,12 +3,28 @@
 import { decode } from "../isa/decode.ts";
 import type { Instruction, Target } from "../isa/instruction.ts";
 import { lift } from "../isa/lift.ts";
-import type { ComputeStep, ControlStep, FenceStep, MemoryStep, ShuffleStep, Step, WholeWaveStep } from "../isa/step.ts";
+import type {
+  ComputeStep,
+  ControlStep,
+  FenceStep,
+  LiftContext,
+  MemoryStep,
+  ShuffleStep,
+  Step,
+  WholeWaveStep,
+} from "../isa/step.ts";
 import type { Place } from "./layout.ts";
 import { Run } from "./run.ts";
 
 /** Long straight code is cut so that it can be spread over several functions. */
 const MAX_BLOCK_INSTRUCTIONS = 256;
+
+/** A copy of another code object, at `position` after a kernel's own. The original lies `distance` from the kernel's. */
+export interface Guest {
+  position: number;
+  size: number;
+  distance: number;
+}
 
 /** A code object, and what all of one compilation of it takes as given. */
 export interface Variant {
@@ -16,6 +32,7 @@ export interface Variant {
   target: Target;
   waveSize: 32 | 64;
   tracking: boolean;
+  guests?: readonly Guest[];
 }
 
 export type { Place };
@@ -120,14 +137,20 @@ interface Lifted {
   instruction?: Instruction;
 }
 
-function stepsAt({ code, target, waveSize }: Variant, offset: number, mode: number): Lifted {
+export function liftContext({ target, waveSize, guests }: Variant, offset: number, mode: number): LiftContext {
+  const guest = guests?.findLast(({ position }) => position <= offset);
+  return { target, waveSize, mode, offset, shift: guest && guest.distance - guest.position };
+}
+
+function stepsAt(variant: Variant, offset: number, mode: number): Lifted {
+  const { code, target, waveSize } = variant;
   const refuse = (what: string): Lifted => ({ steps: [{ kind: "unsupported", what }] });
   if (offset + 4 > code.byteLength) return refuse("code outside its code object");
   const instruction = decode(target, waveSize, code, offset);
   if (!instruction) {
     return refuse(`unknown ${target.name} instruction 0x${code.getUint32(offset, true).toString(16).padStart(8, "0")}`);
   }
-  const steps = lift(instruction, { target, waveSize, mode, offset });
+  const steps = lift(instruction, liftContext(variant, offset, mode));
   if (steps.length > STEPS_PER_INSTRUCTION) throw new Error(`${instruction.mnemonic} has ${steps.length} steps`);
   return { steps, instruction };
 }

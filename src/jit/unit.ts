@@ -229,8 +229,14 @@ export class UnitEmitter {
       i32.store(wave, WAVE.callDepth, depth.get),
     ]);
     const isWild = i32.or(i64.geU(target.get, i64.load(FIXED.codeBytes)), i32.and(position, i32.const(3)));
+    const distance = i64.sub(i64.load(wave, sgprOffset(address)), i64.load(FIXED.codeBase));
+    const intoGuests = (this.frame.variant.guests ?? []).map((guest) => {
+      const within = i64.sub(distance, i64.const(guest.distance));
+      return when(i64.ltU(within, i64.const(guest.size)), target.set(i64.add(within, i64.const(guest.position))));
+    });
     return [
-      target.set(i64.sub(i64.load(wave, sgprOffset(address)), i64.load(FIXED.codeBase))),
+      target.set(distance),
+      intoGuests,
       when(isWild, [
         i64.store(FIXED.jumpTarget, 0, i64.load(wave, sgprOffset(address))),
         this.leave(offset, Status.badJump, 0),

@@ -1,4 +1,14 @@
-import type { DevicePlace, EngineEvent, EngineHost, Execution, Launch, Region, WaveStop } from "../exec/launch.ts";
+import { asBuffer } from "../code/source.ts";
+import type {
+  CodeImage,
+  DevicePlace,
+  EngineEvent,
+  EngineHost,
+  Execution,
+  Launch,
+  Region,
+  WaveStop,
+} from "../exec/launch.ts";
 import type { Update } from "../exec/remote-updates.ts";
 import { SmallSet } from "../exec/small-set.ts";
 import type { Site } from "../report/finding.ts";
@@ -20,6 +30,7 @@ import {
 import { LaunchMemory, type Slot } from "./launch-memory.ts";
 import type { LaunchTask } from "./launch-task.ts";
 import { momentOf } from "./memory/parts.ts";
+import { codeAt } from "./module.ts";
 import type { Operation } from "./operation.ts";
 import type { Machine } from "./owners.ts";
 import type { Process } from "./process.ts";
@@ -73,6 +84,16 @@ export class RunningLaunch {
     if (entry) site.detail = `by ${entry}`;
     return site;
   }
+}
+
+/** Only a kernel with a dynamic stack calls through pointers. */
+function imageFor({ kernel: { code, metadata }, argumentBytes }: LaunchTask): CodeImage {
+  if (!metadata.usesDynamicStack) return code.image;
+  for (let at = 0; at + 8 <= argumentBytes.length; at += 8) {
+    const other = codeAt(code.context, Number(asBuffer(argumentBytes).readBigUInt64LE(at)));
+    if (other && other !== code) code.guests.add(other);
+  }
+  return code.guests.image;
 }
 
 /** Starts kernels on the engine, and answers for them while they run. */
@@ -141,6 +162,13 @@ export class Launches implements EngineHost {
   onEvent(event: EngineEvent): void {
     const running = this.withId("place" in event ? event.place.launch : event.launch);
     if (!running) return;
+    const isJump = event.type === "bad-access" && event.access === "execute";
+    if (isJump && event.address % 4n === 0n && codeAt(running.operation.stream.context, Number(event.address))) {
+      const what =
+        "a call into another module is implemented only where an argument of the kernel points into its code";
+      this.reportStop({ type: "unsupported", place: event.place, what }, running);
+      return;
+    }
     this.machine.events.emit("kernelEvent", event, running);
     if (event.type === "interrupt") running.hostcall?.serve();
     if (event.type === "trap" || event.type === "unsupported") this.reportStop(event, running);
@@ -155,7 +183,7 @@ export class Launches implements EngineHost {
       id: operation.id,
       space: process.id,
       device: device.index,
-      image: kernel.code.image,
+      image: imageFor(task),
       descriptor: metadata.descriptor,
       grid,
       group,

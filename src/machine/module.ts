@@ -9,6 +9,7 @@ import { usesOfLoad } from "../flow/load-uses.ts";
 import { demangle } from "../os/demangle.ts";
 import type { Frame } from "../report/finding.ts";
 import { type Call, callSite } from "./call.ts";
+import { GuestCode } from "./guest-code.ts";
 import { imageParts } from "./image-layout.ts";
 import { setU64 } from "./kernel-arguments.ts";
 import type { BackedAllocation } from "./memory/allocation.ts";
@@ -56,9 +57,23 @@ export class DeviceKernel {
   }
 }
 
+const owners = new WeakMap<object, LoadedCode>();
+
+/** The code on a device that has instructions at the address. */
+export function codeAt(context: Context, address: number): LoadedCode | undefined {
+  const part = context.process.space.map.at(address);
+  const code = part && owners.get(part);
+  if (code?.context !== context) return undefined;
+  const offset = address - code.image.address;
+  const text = code.object.elf.section(".text");
+  return text && offset >= text.address && offset < text.address + text.size ? code : undefined;
+}
+
 /** A code object in one device's memory, with that device's copy of its variables. */
 export class LoadedCode {
   readonly image: CodeImage;
+  /** The other modules whose functions its kernels call. */
+  readonly guests: GuestCode<LoadedCode>;
   unloaded = false;
   private readonly parts: BackedAllocation[];
   private readonly kernels = new Map<string, DeviceKernel>();
@@ -91,6 +106,8 @@ export class LoadedCode {
     const arenaOffset = block.offset;
     this.image = { codeId: machine.codeIds.of(object), target: machine.model.target, address, arenaOffset, size };
     object.loadInto(machine.arena.bytes(arenaOffset, size), address);
+    this.guests = new GuestCode(this.image, machine);
+    for (const part of this.parts) owners.set(part, this);
   }
 
   kernel(name: string): DeviceKernel | undefined {
@@ -108,7 +125,10 @@ export class LoadedCode {
   }
 
   /** Symbolises virtual addresses of the image, innermost first. */
-  framesAt([offset, ...callers]: number[]): Frame[] {
+  framesAt(stack: number[]): Frame[] {
+    const places = stack.map((position): [LoadedCode, number] => this.guests.at(position) ?? [this, position]);
+    if (places.some(([code]) => code !== this)) return places.flatMap(([code, address]) => code.framesAt([address]));
+    const [offset, ...callers] = stack;
     const { symbolizer, arena } = this.context.process.machine;
     const module = this.module.findPath();
     const place = (address: number) => ({ binary: this.object, address, module });
@@ -126,6 +146,7 @@ export class LoadedCode {
     const whole = { block: this.parts[0].block.id, offset: 0, bytes: this.image.size, write: true };
     machine.events.emit("hostTouched", call, "unloading of a module", [whole]);
     this.unloaded = true;
+    this.guests.release();
     for (const part of this.parts) space.release(part, call);
   }
 

@@ -8,7 +8,7 @@ import { MODE, STATIC_MODE_MASK } from "../../isa/registers.ts";
 import type { Step } from "../../isa/step.ts";
 import type { Environment } from "../../jit/environment.ts";
 import { FIXED, Status, sgprOffset, WAVE } from "../../jit/layout.ts";
-import { discoverRegion, type Place, placeAt, type Variant } from "../../jit/region.ts";
+import { discoverRegion, liftContext, type Place, placeAt, type Variant } from "../../jit/region.ts";
 import { buildUnit } from "../../jit/unit.ts";
 import type { Arena } from "../arena.ts";
 import { variantOf } from "../code-cache.ts";
@@ -67,7 +67,7 @@ export class Stepper {
     const { target, waveSize, code } = variant;
     const offset = position - (position % 4);
     const instruction = offset + 4 <= code.byteLength ? decode(target, waveSize, code, offset) : undefined;
-    const steps = instruction ? lift(instruction, { target, waveSize, mode, offset }) : [];
+    const steps = instruction ? lift(instruction, liftContext(variant, offset, mode)) : [];
     const step = steps.at(position % 4);
     if (!instruction || LEAVING_STEPS.has(step?.kind ?? "")) return undefined;
     const flow = new Dataflow(waveSize);

@@ -8,7 +8,10 @@ import { i32, pack } from "../value.ts";
 import { compute, dataRegisters, registerOf } from "./common.ts";
 import { accessNamed } from "./mnemonics.ts";
 
-export function liftScalarMemory(instruction: Instruction, { target, offset }: LiftContext): Step[] | undefined {
+export function liftScalarMemory(
+  instruction: Instruction,
+  { target, offset, shift = 0 }: LiftContext,
+): Step[] | undefined {
   const { mnemonic, operands, modifiers } = instruction;
   if (/prefetch|^s_atc_probe|^s_dcache_discard/.test(mnemonic)) return [];
   const [data, scalarBase, scalarOffset] = operands.map(registerOf);
@@ -35,7 +38,7 @@ export function liftScalarMemory(instruction: Instruction, { target, offset }: L
     ...cachePolicy(instruction, target, access),
   };
   if (!mnemonic.startsWith("s_buffer_")) return [step];
-  return access.operation === "load" ? boundedLoad(step, scalarBase, data, offset) : undefined;
+  return access.operation === "load" ? boundedLoad(step, scalarBase, data, offset + shift) : undefined;
 }
 
 /** Dwords past the end of the descriptor's range read as zero. */

@@ -32,7 +32,7 @@ const branchIf =
 
 function writeNextAddress(operands: Operands): void {
   const { wave, context, instruction } = operands;
-  operands.write("b64", wave.codeBase().add(context.offset + instruction.size));
+  operands.write("b64", wave.codeBase().add(context.offset + instruction.size + (context.shift ?? 0)));
 }
 
 /** The target is copied first, since the link may overwrite it. */
@@ -102,7 +102,7 @@ export const controlLifters = (): Lifters => ({
   s_setpc_b64: ({ operands }) => [{ kind: "jump", address: registerOf(operands[0]) }],
   s_swappc_b64: call((operands) => operands.readWords(0, 2)),
   s_call_b64: call(({ wave, instruction, context }) => {
-    const address = wave.codeBase().add(branchTarget(instruction, context));
+    const address = wave.codeBase().add(branchTarget(instruction, context) + (context.shift ?? 0));
     return [address.low(), address.high()];
   }),
 
