@@ -30,6 +30,9 @@ interface Resident {
   /** Of its waves' scalar registers, and of all their state, after its last turn. 0 where they were not summed. */
   checksums: [scalars: number, all: number];
   spinning: boolean;
+  /** In its last turn. A group that has been seen to spin gets short turns whenever it polls, as it is likely to again. */
+  polled: boolean;
+  hasSpun: boolean;
 }
 
 export class LaunchShare {
@@ -81,10 +84,12 @@ export class LaunchShare {
     this.mayBeWaiting = false;
     words[TURN.budget / 4] = fuel;
     let idleTurns = 0;
+    let hasChanged = false;
     while (words[TURN.budget / 4] > 0 && !queue.stopped) {
       if (this.admit()) idleTurns = 0;
       else if (idleTurns >= residents.length) break;
       else idleTurns = this.resumeNext() ? idleTurns + 1 : 0;
+      hasChanged ||= idleTurns === 0;
     }
     const spent = fuel - words[TURN.budget / 4];
     this.spent += spent;
@@ -94,7 +99,8 @@ export class LaunchShare {
     if (this.holds?.any) this.mayBeWaiting = true;
     const stuck =
       !this.holds?.any && residents.length > 0 && this.invitations === 0 && residents.every(({ spinning }) => spinning);
-    return stuck ? "spinning" : "running";
+    // A group that got further before it waited again may have let another launch go on.
+    return stuck && !hasChanged ? "spinning" : "running";
   }
 
   /** Called between turns. Only groups that were there at the last survey too are stepped through. */
@@ -158,7 +164,7 @@ export class LaunchShare {
     queue.next += started;
     rows?.started(started * this.slotShape.waves);
     if (ended) executor.slots.giveBack(slot);
-    else residents.push({ slot, turns: 0, checksums: [0, 0], spinning: false });
+    else residents.push({ slot, turns: 0, checksums: [0, 0], spinning: false, polled: false, hasSpun: false });
     return true;
   }
 
@@ -181,7 +187,7 @@ export class LaunchShare {
     const resident = residents[this.cursor];
     words[FIXED.polls / 4] = 0;
     const budget = words[TURN.budget / 4];
-    if (this.run(resident.slot, 1, false, resident.spinning ? SPINNING_TURN : WAVE_TURN)) {
+    if (this.run(resident.slot, 1, false, resident.hasSpun && resident.polled ? SPINNING_TURN : WAVE_TURN)) {
       this.holds?.forget(resident.slot);
       executor.slots.giveBack(resident.slot);
       residents.splice(this.cursor--, 1);
@@ -195,6 +201,8 @@ export class LaunchShare {
     const polled = words[FIXED.polls / 4] > 0;
     this.mayBeWaiting ||= polled;
     resident.spinning = polled && this.isUnchanged(resident);
+    resident.polled = polled;
+    resident.hasSpun ||= resident.spinning;
     if (!polled) resident.checksums = [0, 0];
     if (++resident.turns % (polled ? PATIENCE_WHILE_POLLING : PATIENCE) === 0 || resident.spinning) this.invitations++;
     return resident.spinning;

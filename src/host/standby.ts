@@ -83,11 +83,11 @@ export function takeOver(journal: number, signal: number): number {
   reporter.resume({ ...report, findings });
   if (suspected) reporter.add(suspected);
   const isOvertime = timeLimit !== undefined && signalName(signal) === "SIGALRM";
-  if (isOvertime) {
+  if (!isOvertime) {
+    reporter.note(noteOnInterrupt(signalName(signal)));
+  } else if (!findings.some(({ kind }) => kind === "time-limit")) {
     const notes = ["hipsan was in one long step, such as loading, compiling or copying, and cannot say more"];
     reporter.add({ ...overtimeFinding(timeLimit, running), notes });
-  } else {
-    reporter.note(noteOnInterrupt(signalName(signal)));
   }
   reporter.finish();
   return reporter.exitStatus(isOvertime ? EXIT_CANNOT_RUN : 128 + signal);
