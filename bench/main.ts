@@ -66,6 +66,13 @@ const SECTIONS: Record<string, () => void | Promise<void>> = {
       line(`ten times the ${scenario}`, time(scenario, 10 * count) / time(scenario, count), "times the time");
     }
   },
+  async unordered() {
+    for (const [shape, count] of Object.entries({ graph: 1000, streams: 300, pair: 3333 })) {
+      const [small, large] = [count, 10 * count].map((size) => underHipsan([], program("unordered"), shape, size));
+      line(`unordered ${shape}, ten times ${count}`, elapsedMs(large) / elapsedMs(small), "times the time");
+      line("", (await peakBytes(large)) / (await peakBytes(small)), "times the memory");
+    }
+  },
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SECTIONS);

@@ -49,6 +49,8 @@ export interface Counted {
 export class Graph {
   /** In the order added. */
   readonly nodes = new Set<GraphNode>();
+  /** By the nodes of the graph that this one was cloned from. */
+  private readonly copies = new Map<GraphNode, GraphNode>();
   readonly held = new Map<Counted, number>();
 
   add(work: NodeWork, call: Call, context: Context, dependencies: Iterable<GraphNode>): GraphNode {
@@ -60,13 +62,14 @@ export class Graph {
 
   remove(node: GraphNode): void {
     this.nodes.delete(node);
+    if (node.original) this.copies.delete(node.original);
     for (const other of this.nodes) other.dependencies.delete(node);
     if (node.work.kind === "graph") node.work.graph.releaseHeld();
   }
 
   clone(): Graph {
     const copy = new Graph();
-    const copies = new Map<GraphNode, GraphNode>();
+    const { copies } = copy;
     for (const node of this.nodes) {
       const twin = new GraphNode(copy, copyWork(node.work), node.call, node.context, node);
       copies.set(node, twin);
@@ -88,8 +91,7 @@ export class Graph {
 
   /** This graph's copy of a node of the graph that it was cloned from. */
   copyOf(original: GraphNode): GraphNode | undefined {
-    for (const node of this.nodes) if (node.original === original) return node;
-    return undefined;
+    return this.copies.get(original);
   }
 
   /** The first way in which another graph is not this one with other parameters. Nodes pair up in the order added. */

@@ -10,7 +10,6 @@ import { ORIGINS_FOR_EACH_LOAD, type UnwrittenLoad, type UnwrittenUse } from "./
 
 /** How many executions of a load, in one launch and block, get an origin for each word. Later ones share one. */
 const EXACT_EXECUTIONS = 8;
-const MAX_EXCUSED = 2 ** 16;
 
 interface LoadHistory {
   executions: number;
@@ -81,9 +80,7 @@ export class Origins {
 
   /** For a compare-and-swap that expected the very bits that nobody wrote: its loop's branch tests only the hardware. */
   excuse(state: LaunchState, origin: number): void {
-    const excused = state.own(noneExcused);
-    if (excused.size >= MAX_EXCUSED) excused.clear();
-    excused.add(origin & ~COMPUTED);
+    state.own(noneExcused).add(origin & ~COMPUTED);
   }
 
   /** For the load under way, if it has had its share of exact origins; otherwise 0. */

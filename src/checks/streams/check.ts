@@ -17,7 +17,7 @@ import { nothingCanJoin } from "./alone.ts";
 import { Board } from "./board.ts";
 import { conflict, mayBothBeAtomic, orderOf, signals } from "./conflicts.ts";
 import type { FirstWrite, Phase } from "./events.ts";
-import { Handshakes } from "./handshakes.ts";
+import { Handshakes, isCoarse } from "./handshakes.ts";
 import { covers, History, type ShelfName, shelfOf } from "./history.ts";
 import { Inbox } from "./inbox.ts";
 import { FootprintInstrument } from "./instrument.ts";
@@ -232,7 +232,7 @@ class StreamsCheck {
       });
       for (const source of this.openWrites.beside(flag)) read(source, source.step.view.with(source));
       // The host may have set it after all that it has seen so far.
-      if (isOnHost(flag)) view = view.meeting(View.after(this.hostClock));
+      if (isOnHost(flag) || (flag.polled && !isCoarse(flag))) view = view.meeting(View.after(this.hostClock));
     }
     step.view = view;
   }
