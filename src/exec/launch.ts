@@ -64,6 +64,8 @@ export interface Region {
   tracksInit: boolean;
   /** The host can read it without a copy: pinned, managed or registered memory. */
   hostVisible: boolean;
+  /** It is meant for more than this GPU: another's or the host's, mapped twice, or fine-grained. */
+  isShared?: boolean;
   /** The runtime's own memory, such as a hostcall buffer. The program's own synchronisation does not concern it. */
   internal?: boolean;
   /** A buffer that the program's own allocator has cut from an allocation. */

@@ -2,7 +2,7 @@
 import { SHARED_WORD } from "../../exec/access/tables.ts";
 import type { Arena } from "../../exec/arena.ts";
 
-const FIELDS = { launches: 0, flushes: 1, followsFences: 2 };
+const FIELDS = { launches: 0, starts: 1, flushes: 2, followsFences: 3 };
 
 export class Board {
   private readonly clock: BigInt64Array;
@@ -22,7 +22,7 @@ export class Board {
     return Number(Atomics.load(this.clock, 0)) + 1;
   }
 
-  /** How many launches are under way; how often open phases have been asked for; whether fences are judged. */
+  /** How many launches are under way, and have started; how often open phases have been asked for; whether fences are judged. */
   read(field: keyof typeof FIELDS): number {
     return this.fields[FIELDS[field]];
   }

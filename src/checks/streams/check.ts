@@ -86,7 +86,9 @@ class StreamsCheck {
   }
 
   started({ task }: Operation): void {
-    if (task.kind === "launch") this.board.add("launches", 1);
+    if (task.kind !== "launch") return;
+    this.board.add("launches", 1);
+    this.board.add("starts", 1);
   }
 
   /** Recording what a kernel reads is costly, and of no use once nothing unordered can come to write it. */

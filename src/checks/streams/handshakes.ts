@@ -10,7 +10,8 @@ import { distanceOf } from "./conflicts.ts";
 import { laneName, launchOf, locate, nameOf, sitesOf } from "./sites.ts";
 import type { Step, Use } from "./steps.ts";
 
-export const isCoarse = ({ block, bytes }: Use): boolean => block !== undefined && grainAt(block, bytes.low) === "coarse";
+export const isCoarse = ({ block, bytes }: Use): boolean =>
+  block !== undefined && grainAt(block, bytes.low) === "coarse";
 
 export class Handshakes {
   /** By launch and place, its polls of host memory that no kernel or copy has been seen to write. */

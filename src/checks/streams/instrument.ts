@@ -53,6 +53,7 @@ export class FootprintInstrument implements Instrument {
     this.launch = state.launch;
     this.state = state;
     this.phases = state.own(this.newPhases);
+    this.phases.beginTurn();
   }
 
   leave(): void {

@@ -1,7 +1,7 @@
 // Cuts one thread's part of a launch into phases, so that a flag orders what lies on its two sides and no more.
 //
 // A phase holds either data or flags that are used in one way, and ends where the other begins. A launch that runs alone,
-// and that both sets and reads flags in a block, is only keeping its own blocks in order: those flags cut nothing, and so
+// and that both sets and reads flags in a block of its GPU's ordinary memory, is only keeping its own blocks in order: those flags cut nothing, and so
 // order its data as a whole.
 import type { LaunchState } from "../../exec/access/launch-state.ts";
 import { threadCount } from "../../exec/grid.ts";
@@ -34,6 +34,7 @@ export class Phases {
   private roles: Map<number, number> | undefined;
   /** Whether the latest flag was one that cuts. */
   private cuts = true;
+  private starts = 0;
   private flushes: number;
 
   constructor(
@@ -56,9 +57,11 @@ export class Phases {
   }
 
   /** Whether the launch keeps the flags in this region to itself. */
-  owns({ block, hostVisible }: Region): boolean {
+  owns({ block, hostVisible, isShared }: Region): boolean {
     const isAlone = this.board.read("launches") === 1;
-    return !this.state.recordsReads || (isAlone && !hostVisible && this.roles?.get(block) === Role.exchanges);
+    return (
+      !this.state.recordsReads || (isAlone && !hostVisible && !isShared && this.roles?.get(block) === Role.exchanges)
+    );
   }
 
   waited(region: Region, wait: ExactWait): void {
@@ -77,6 +80,13 @@ export class Phases {
     this.closeFlags();
     if (this.cuts) this.closeData();
     this.send({ ...this.open(Role.data), fence });
+  }
+
+  /** A launch that has started meanwhile may have read a flag that cut nothing, which must not cover what is to come. */
+  beginTurn(): void {
+    const starts = this.board.read("starts");
+    if (!this.cuts && starts !== this.starts) this.closeData();
+    this.starts = starts;
   }
 
   /** Flags are told of before any other launch has its turn. */

@@ -46,8 +46,8 @@ const followsPartOf = ({ view }: Use, { step }: Use): boolean =>
 function adviseOnFlags(first: Use, second: Use): string | undefined {
   const [ahead, behind] = followsPartOf(second, first) ? [first, second] : [second, first];
   if (!followsPartOf(behind, ahead)) return undefined;
-  const [kernel, other] = [nameOf(ahead.step), nameOf(behind.step)];
-  return `a flag orders only what comes before it, and ${kernel} ${verbOf(ahead)} this after the last one that ${other} follows. Make ${kernel} signal again afterwards, and wait for that: a collective needs a barrier at its exit too.`;
+  const [signaller, waiter] = [laneName(ahead.step, behind.step), laneName(behind.step, ahead.step)];
+  return `a flag orders only what comes before it, and the launch on ${signaller} ${verbOf(ahead)} this after the last one that ${waiter} waits for. Signal again afterwards, and wait for that: a collective needs a barrier at its exit too.`;
 }
 
 function advise(firstUse: Use, secondUse: Use, eventUsers: Race["eventUsers"]): string {

@@ -2,6 +2,7 @@
 
 import { byteCount, hex } from "../../base/text.ts";
 import type { Block } from "../../machine/memory/allocation.ts";
+import { markUncached } from "../../machine/memory/grain.ts";
 import { GRANULARITY, type MemoryHandle } from "../../machine/memory/virtual.ts";
 import type { Context } from "../../machine/process.ts";
 import { Refusal } from "../../machine/refusal.ts";
@@ -126,6 +127,7 @@ export const virtualCalls: CallTable = {
     expect(bytes > 0 && bytes % GRANULARITY === 0, `the size is not a multiple of ${byteCount(GRANULARITY)}`);
     const handle = call.process.space.virtual.create(call, bytes, context, call.release.createsOnCurrentDevice);
     propertiesOfHandle.set(handle, properties);
+    if (properties.type === ALLOCATION_UNCACHED) markUncached(handle.block);
     out(handles(call).of(handle));
   }),
   hipMemRelease: define("ptr", (call, handle) => call.process.space.virtual.release(call, handles(call).get(handle))),

@@ -12,14 +12,22 @@ const REGISTER_COARSE = 8;
 
 const advice = new WeakMap<Block, (offset: number) => boolean>();
 
+const uncached = new WeakSet<Block>();
+
+/** For hipMemAllocationTypeUncached. */
+export function markUncached(block: Block): void {
+  uncached.add(block);
+}
+
 /** For managed and registered memory, whose pages hipMemAdvise can make coarse-grained. */
 export function followAdvice(block: Block, isCoarse: (offset: number) => boolean): void {
   advice.set(block, isCoarse);
 }
 
-/** Nothing where the call that made the memory does not tell. */
+/** Nothing for other memory from hipMemCreate, which libraries use for flags between GPUs. */
 export function grainAt(block: Block, offset: number): Grain | undefined {
   const { kind, flags = 0 } = block.origin ?? {};
+  if (uncached.has(block)) return "uncached";
   if (kind === "device") return DEVICE_GRAINS[flags];
   if (kind === "pool" || kind === "variable" || advice.get(block)?.(offset)) return "coarse";
   if (kind === "pinned") return flags & HOST_NON_COHERENT ? "coarse" : "uncached";
@@ -30,5 +38,5 @@ export function grainAt(block: Block, offset: number): Grain | undefined {
 /** gfx90a keeps fine-grained memory out of its L2 cache. */
 export function needsFences(block: Block, offset: number, { target }: GpuModel): boolean {
   const grain = grainAt(block, offset);
-  return grain === "coarse" || (grain === "fine" && target !== "gfx90a");
+  return grain === "fine" ? target !== "gfx90a" : grain !== "uncached";
 }

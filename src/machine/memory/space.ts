@@ -16,6 +16,7 @@ import {
   isOwnedByProgram,
   keepCall,
 } from "./allocation.ts";
+import { grainAt } from "./grain.ts";
 import { type Access, Grants } from "./grants.ts";
 import type { Extent } from "./host-view/own-memory.ts";
 import type { HostSide } from "./host-view/program.ts";
@@ -293,6 +294,7 @@ export class AddressSpace {
       offset: block.offset + allocation.offset,
       tracksInit: block.tracksInit,
       hostVisible: isHostMemory(allocation),
+      isShared: block.home !== device || block.views.length > 1 || (grainAt(block, 0) ?? "coarse") !== "coarse",
     };
     if (this.parts.divides(allocation, moment)) {
       const part = this.parts.at(address, moment);

@@ -8,7 +8,7 @@ const scenario = async (words: string, arch = "gfx942") =>
   run([await compile(join(root, "tests", "checks", "streams", "flags.hip"), { arch }), ...words.split(" ")]);
 
 test.each([
-  ["many_stores_before_a_host_flag", "stream-race", /report_often writes this after the last one/],
+  ["many_stores_before_a_host_flag", "stream-race", /stream 1 of GPU 0 writes this after the last one/],
   ["read_before_the_acquire", "stream-race", /take reads this before it reads its first flag/],
   ["relaxed_stores", "stream-race", /never waits for/],
   ["far_apart", "stream-race", /waited only for work that was queued before/],
