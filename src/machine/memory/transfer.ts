@@ -15,6 +15,9 @@ const CHUNK_BYTES = 2 ** 26;
 const BOUNCE_BYTES = 2 ** 24;
 /** From this size on, zeros are cheaper as holes than as pages. */
 const HOLE_BYTES = 2 ** 25;
+/** The same for a block's first fill, which mostly finds holes already. RCCL clears gigabytes so, and uses little. */
+const FIRST_HOLE_BYTES = 2 ** 18;
+const filledBlocks = new WeakSet<object>();
 /** Clearing this much of a block, or all of one a quarter as large, would take more RAM for the shadow than it is worth. */
 const UNTRACKED_BYTES = 2 ** 32;
 
@@ -25,6 +28,12 @@ export interface Run {
   allocation?: BackedAllocation;
   arenaOffset?: number;
   data?: Uint8Array;
+}
+
+function isCheaperAsHole({ bytes, allocation }: Run): boolean {
+  if (bytes < FIRST_HOLE_BYTES || !allocation || filledBlocks.has(allocation.block)) return bytes >= HOLE_BYTES;
+  filledBlocks.add(allocation.block);
+  return true;
 }
 
 function runAt({ box, allocations }: Located, address: number, wanted: number): Run {
@@ -107,7 +116,7 @@ class Mover {
     const { bytes, arenaOffset } = to;
     const { arena } = this.process.machine;
     if (arenaOffset === undefined) this.write(to.address, Buffer.alloc(bytes, pattern));
-    else if (bytes >= HOLE_BYTES && isZero(pattern)) arena.zero(arenaOffset, bytes);
+    else if (isZero(pattern) && isCheaperAsHole(to)) arena.zero(arenaOffset, bytes);
     else {
       this.expectTouch(to, bytes);
       if (pattern.every((byte) => byte === pattern[0])) arena.fill(arenaOffset, bytes, pattern[0]);

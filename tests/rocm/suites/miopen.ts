@@ -3,8 +3,15 @@ import { productOf, type Suite, type Verdict } from "../trial.ts";
 
 const FOLDER = "/usr/libexec/rocm/libmiopen1-tests";
 
-/** Debian's build lacks the assembly sources of these two kinds of convolution. */
-const PLACEMENT = { env: { MIOPEN_DEBUG_CONV_IMPLICIT_GEMM: "0", MIOPEN_DEBUG_CONV_WINOGRAD: "0" } };
+const PLACEMENT = {
+  env: {
+    // Debian's build lacks the assembly sources of these two kinds of convolution.
+    MIOPEN_DEBUG_CONV_IMPLICIT_GEMM: "0",
+    MIOPEN_DEBUG_CONV_WINOGRAD: "0",
+    // The driver would check one emulated kernel against another.
+    MIOPEN_DRIVER_USE_GPU_REFERENCE: "0",
+  },
+};
 
 /** Operations whose cases in miopen_gtest are all large. The driver takes any size. */
 const DRIVEN = {
