@@ -40,5 +40,5 @@ with producer:
 if FIXED:
     consumer.wait_event(producer.record())
 with consumer:
-    fill((1,), (COUNT,), (second,))  # stream-race
+    shift((1,), (COUNT,), (second, sums, np.int32(0)))  # stream-race
 cp.cuda.Device().synchronize()

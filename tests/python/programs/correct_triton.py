@@ -9,7 +9,7 @@ import triton.language as tl
 import hipsan
 
 
-@triton.autotune([triton.Config({"BLOCK": block}, 1) for block in (64, 128)], key=["count"], restore_value=["target"])
+@triton.autotune([triton.Config({"BLOCK": block}) for block in (64, 128)], key=["count"], restore_value=["target"])
 @triton.jit
 def add_to(target, sources, stride, count, BLOCK: tl.constexpr):
     at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
