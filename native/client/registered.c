@@ -112,7 +112,8 @@ int64_t share_pages(uint64_t low, uint64_t bytes) {
   getrlimit(RLIMIT_FSIZE, &largest_file);
   int file = bytes <= largest_file.rlim_cur ? syscall(SYS_memfd_create, FILE_NAME, MFD_CLOEXEC) : -1;
   if (file < 0) return -1;
-  bool goes_well = ftruncate(file, bytes) == 0;
+  // With room to spare, since realloc may make the mapping longer.
+  bool goes_well = ftruncate(file, least(largest_file.rlim_cur, 1ull << 47)) == 0;
   for (uint64_t done = 0, step; goes_well && done < bytes; done += step) {
     step = least(STEP, bytes - done);
     int64_t pages = syscall(SYS_mmap, 0, step, READ_WRITE, MAP_SHARED, file, done);

@@ -245,6 +245,17 @@ SCENARIO(registered_memory_stays_the_programs) {
   EXPECT(madvise(page, kPage, MADV_DONTNEED) == 0 && page[5] == 0);
 }
 
+SCENARIO(registered_buffer_from_malloc) {
+  constexpr int kCount = 100000;
+  int* values = (int*)std::calloc(kCount, sizeof(int));
+  values[0] = values[kCount - 1] = 2;
+  triple_all(registered(values, kCount * sizeof(int)), kCount);
+  values = (int*)std::realloc(values, 4 * kCount * sizeof(int));
+  values[4 * kCount - 1] = 1;
+  EXPECT(values[0] == 6 && values[kCount - 1] == 6);
+  std::free(values);
+}
+
 SCENARIO(registering_loses_no_store) {
   unsigned *words = (unsigned*)pages(64 * kPage), mine = 0;
   std::atomic<bool> stop{false};

@@ -12,6 +12,8 @@ import type { HostSide } from "./program.ts";
 /** Each takes three of hipsan's own 65,000 mappings, and up to two of the program's. */
 const MOST_PIECES = 4000;
 const MOST_MAPPINGS = 55_000;
+/** A flag in the size of a chunk of glibc's malloc. */
+const IS_MAPPED = 2;
 const SIGSEGV_BIT = 1n << 10n;
 
 /** Pages of the program that are mapped in hipsan too. */
@@ -82,7 +84,8 @@ export class SharedPages {
       const pages = { low: alignDown(part.low, PAGE_BYTES), high: alignUp(part.high, PAGE_BYTES) };
       return this.map(pages, this.openFileOf(mapping), mapping.offset + pages.low - mapping.low, mapping, false);
     }
-    const pages = { low: alignUp(part.low, PAGE_BYTES), high: alignDown(part.high, PAGE_BYTES) };
+    const own = this.mallocPages(part, mapping) ?? part;
+    const pages = { low: alignUp(own.low, PAGE_BYTES), high: alignDown(own.high, PAGE_BYTES) };
     // Both sides of a fork would go on in the same frames.
     const isMovable = mapping.permissions === "rw-p" && mapping.path !== "[stack]";
     if (!isMovable || pages.low >= pages.high || !this.mayFreeze()) return undefined;
@@ -91,6 +94,21 @@ export class SharedPages {
       fd = tryOpen(path);
     });
     return this.map(pages, fd, 0, pages, true);
+  }
+
+  /**
+   * glibc gives a large buffer a mapping of its own, and then its two ends have no neighbours. The two words before such a
+   * buffer say how far into the mapping they lie, and how much is left from there.
+   */
+  private mallocPages({ low, high }: Range, mapping: Range): Range | undefined {
+    const header = new BigUint64Array(2);
+    const at = low - header.byteLength;
+    if (at < mapping.low) return undefined;
+    this.host.memory.readInto(at, new Uint8Array(header.buffer));
+    const [start, end] = [at - Number(header[0]), at + Number(header[1]) - IS_MAPPED];
+    const isChunk = start % PAGE_BYTES === 0 && end % PAGE_BYTES === 0 && start >= mapping.low && end <= mapping.high;
+    if (!isChunk || end < high || end - high > 2 * PAGE_BYTES) return undefined;
+    return { low: alignDown(low, PAGE_BYTES), high: alignUp(high, PAGE_BYTES) };
   }
 
   private map(

@@ -93,13 +93,12 @@ export class HostView {
     if (view.kind === "registered") {
       const shift = this.own.shiftOf(view);
       const [from, to] = [low + shift, high + shift];
+      const isWanted = (piece: Range): boolean =>
+        extent === "around"
+          ? piece.low < to && piece.high > from
+          : Math.max(piece.low, view.low + shift) >= from && Math.min(piece.high, view.high + shift) <= to;
       // A piece is known by the bounds of its mapping, which protecting a part would change.
-      return this.own
-        .piecesOf(view.block)
-        .filter((piece) =>
-          extent === "around" ? piece.low < to && piece.high > from : piece.low >= from && piece.high <= to,
-        )
-        .filter((piece) => piece.wasMoved && this.own.shared.stands(piece));
+      return this.own.piecesOf(view.block).filter((it) => it.wasMoved && isWanted(it) && this.own.shared.stands(it));
     }
     const [roundLow, roundHigh] = extent === "around" ? [alignDown, alignUp] : [alignUp, alignDown];
     // Nothing else lies in the rest of an allocation's last page.
