@@ -23,7 +23,7 @@ const formatsByTarget = new Map<string, Format[]>();
 
 /** Instructions that have been met, by their first dword, then by their second if they have one, and so on. */
 type Met = Map<number, Instruction | Met>;
-const MAX_MET = 2 ** 16;
+const MAX_MET = 2 ** 15;
 const metByTarget = new Map<string, { 32: Met; 64: Met }>();
 let metCount = 0;
 

@@ -12,8 +12,9 @@ import { SPECIAL_OPERANDS } from "./semantics/operands.ts";
 import { findLifter } from "./semantics/table.ts";
 import type { LiftContext, Step } from "./step.ts";
 
+const MAX_KEPT = 2 ** 14;
 /** Vector arithmetic means the same wherever it lies. */
-const lifted = new WeakMap<Instruction, { context: LiftContext; steps: Step[] }>();
+const lifted = new Map<Instruction, { context: LiftContext; steps: Step[] }>();
 
 /** Never fails: what has no definition becomes an "unsupported" step that names it. */
 export function lift(instruction: Instruction, context: LiftContext): Step[] {
@@ -21,6 +22,7 @@ export function lift(instruction: Instruction, context: LiftContext): Step[] {
   if (known && isSame(known.context, context)) return known.steps;
   const own = liftOne(instruction, context);
   const steps = instruction.partner ? issueTogether([...own, ...liftOne(instruction.partner, context)]) : own;
+  if (lifted.size === MAX_KEPT) lifted.clear();
   if (instruction.mnemonic[0] === "v") lifted.set(instruction, { context, steps });
   return steps;
 }

@@ -31,7 +31,8 @@ export class Templates {
   /** Takes a wave and the first of a list of records that ends with a 0. Returns what the last template did. */
   readonly runList: Callee;
   private readonly table = new WebAssembly.Table({ element: "anyfunc", initial: 0 });
-  private readonly compilers: (() => number)[] = [];
+  /** By slot, those still to come. */
+  private readonly compilations: (() => void)[][] = [];
   private readonly known = new Map<string, Template | typeof BY_VALUE | undefined>();
   private readonly fullnessCounters = new Map<number, Template>();
 
@@ -105,20 +106,22 @@ export class Templates {
 
   private add(build: (hot: boolean) => ModuleBuilder, hasLoop: boolean, writesExec: boolean): Template {
     const slot = this.table.grow(1);
-    const tiers = hasLoop ? [false, true] : [true];
-    this.compilers[slot] = () => {
-      const hot = tiers.shift();
-      if (hot !== undefined) this.table.set(slot, this.environment.instantiate(build(hot)));
-      return tiers.length > 0 ? HOT_RUNS : 0;
-    };
+    const compile = (hot: boolean): void => this.table.set(slot, this.environment.instantiate(build(hot)));
+    this.compilations[slot] = (hasLoop ? [false, true] : [true]).map((hot) => () => compile(hot));
     return { cell: this.environment.variable([1, slot]), hasLoop, writesExec };
   }
+
+  /** Returns the new countdown, where 0 takes 2^32 runs. */
+  private readonly compileNext = (slot: number): number => {
+    this.compilations[slot].shift()?.();
+    return this.compilations[slot].length > 0 ? HOT_RUNS : 0;
+  };
 
   private emitListRunner(fn: FunctionBuilder): Code {
     const [wave, record] = fn.params;
     const [cell, countdown, result] = [fn.local(I64), fn.local(I32), fn.local(I32)];
     const slot = i32.load(cell.get, CELL.slot);
-    const compile = fn.module.call((at: number) => this.compilers[at](), { params: [I32], result: I32 }, slot);
+    const compile = fn.module.call(this.compileNext, { params: [I32], result: I32 }, slot);
     return [
       cell.set(i64.load32U(record.get, RECORD.cell)),
       loop((next) => [
