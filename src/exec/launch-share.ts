@@ -1,7 +1,6 @@
 // One thread's share of a launch. Groups run one after another in one slot; more become resident only when those that
 // are do not end, since they may be waiting for them.
-import { SGPR_COUNT } from "../isa/registers.ts";
-import { FIXED, GROUP, sgprOffset, vgprOffset, WAVE } from "../jit/layout.ts";
+import { FIXED, GROUP, KEPT_REGISTERS, rowsOffset, vgprOffset, WAVE } from "../jit/layout.ts";
 import { TURN } from "../jit/turn.ts";
 import type { CompiledKernel, Executor } from "./executor.ts";
 import { coordinatesIn, shapeOf } from "./grid.ts";
@@ -23,12 +22,14 @@ const WAVE_TURN = 4096;
 const SPINNING_TURN = 256;
 /** Unoptimised code keeps its counters in private memory, near the start. */
 const CHECKED_PRIVATE_BYTES = 256;
+/** A sample of a wave's state has one lane in this many. */
+const SAMPLED_LANES = 32;
 
 interface Resident {
   slot: Slot;
   turns: number;
-  /** Of its waves' scalar registers, and of all their state, after its last turn. 0 where they were not summed. */
-  checksums: [scalars: number, all: number];
+  /** Of a sample of its waves' state after its last turn, and of all of it. 0 where that was not summed. */
+  checksums: [sample: number, all: number];
   spinning: boolean;
   /** In its last turn. A group that has been seen to spin gets short turns whenever it polls, as it is likely to again. */
   polled: boolean;
@@ -220,26 +221,29 @@ export class LaunchShare {
     }
   }
 
-  /** Since its last turn. Vector registers are many, so they are summed only while the scalar ones stand still. */
+  /** Since its last turn. Vector registers are many, so all are summed only while a sample stands still. */
   private isUnchanged(resident: Resident): boolean {
-    const [scalarsBefore, allBefore] = resident.checksums;
-    const scalars = this.checksum(resident.slot, sgprOffset(SGPR_COUNT), 0);
-    const privateBytes = Math.min(this.launch.privateBytes, CHECKED_PRIVATE_BYTES) * this.kernel.waveSize;
-    const mayBeSame = scalars === scalarsBefore;
-    const all = mayBeSame ? this.checksum(resident.slot, vgprOffset(this.kernel.usedVectorRegisters), privateBytes) : 0;
-    resident.checksums = [scalars, all];
-    return mayBeSame && all === allBefore;
+    const [sampleBefore, allBefore] = resident.checksums;
+    const sample = this.checksum(resident.slot, SAMPLED_LANES);
+    const all = sample === sampleBefore ? this.checksum(resident.slot, 1) : 0;
+    resident.checksums = [sample, all];
+    return sample === sampleBefore && all === allBefore;
   }
 
-  private checksum(slot: Slot, registersEnd: number, privateBytes: number): number {
+  /** Of the scalar registers, and of one lane in `step` of the vector registers and of private memory. */
+  private checksum(slot: Slot, step: number): number {
     const words = this.executor.arena.i32;
+    const privateBytes = Math.min(this.launch.privateBytes, CHECKED_PRIVATE_BYTES) * this.kernel.waveSize;
     let sum = 1;
+    const add = (from: number, to: number, by: number): void => {
+      for (let at = from >> 2; at < to >> 2; at += by) sum = (Math.imul(sum, 31) + words[at]) | 0;
+    };
     for (let index = 0; index < words[(slot.address + GROUP.waveCount) / 4]; index++) {
       const wave = waveAt(slot, index);
-      for (let at = (wave + WAVE.sgprs) >> 2; at < (wave + registersEnd) >> 2; at++)
-        sum = (Math.imul(sum, 31) + words[at]) | 0;
       const own = words[(wave + WAVE.private) / 4];
-      for (let at = own >> 2; at < (own + privateBytes) >> 2; at++) sum = (Math.imul(sum, 31) + words[at]) | 0;
+      add(wave + WAVE.sgprs, wave + rowsOffset(KEPT_REGISTERS), 1);
+      add(wave + vgprOffset(0), wave + vgprOffset(this.kernel.usedVectorRegisters), step);
+      add(own, own + privateBytes, step);
     }
     return sum;
   }

@@ -9,12 +9,15 @@ import {
   type RoutineBuilder,
   type RoutineHooks,
 } from "../../exec/routines/shape.ts";
-import { br, type Code, I32, I64, when } from "../../wasm/code.ts";
+import { br, brIf, type Code, I32, I64, when } from "../../wasm/code.ts";
 import type { Local } from "../../wasm/module.ts";
 import { i32, i64 } from "../../wasm/ops.ts";
 
-/** The arena offsets that a site has touched since its window was opened, or if this is not 0, a bitmap of them. */
-export const RUN = reserveFields("site", { low: 8, high: 8, bitmap: 8 });
+/**
+ * The arena offsets that a site has touched since its window was opened, or if `bitmap` is not 0, the fields of a `Bitmap`
+ * for them. The low half of an offset is enough within a chunk.
+ */
+export const RUN = reserveFields("site", { low: 8, high: 8, bitmap: 8, bitmapLow: 4, bitmapBytes: 4 });
 
 export class FootprintCode implements RoutineHooks {
   private readonly bitmap: Local;
@@ -31,8 +34,10 @@ export class FootprintCode implements RoutineHooks {
   }
 
   admit({ offset, length, miss }: Piece): Code {
+    const { site } = this.routine;
+    const isBeyond = i32.geU(i32.sub(i32.wrap(offset), i32.load(site, RUN.bitmapLow)), i32.load(site, RUN.bitmapBytes));
     const inBitmap = (otherwise: Code): Code =>
-      when(isNonzero(this.bitmap.get), this.setBits(offset, length), otherwise);
+      when(isNonzero(this.bitmap.get), [brIf(miss, isBeyond), this.setBits(offset, length)], otherwise);
     const inRun = (otherwise: Code): Code => this.extendRun(offset, length, otherwise);
     // A scalar load keeps its run even beside a bitmap, since the run is what it has `seen`.
     return this.routine.shape.space === "scalar" ? inRun(inBitmap(br(miss))) : inBitmap(inRun(br(miss)));

@@ -2,21 +2,28 @@
 import { type ByteSet, setBits, setOfBits, setOfRuns } from "../../base/byte-set.ts";
 import type { Arena } from "../../exec/arena.ts";
 import type { Region } from "../../exec/launch.ts";
+import { alignUp } from "../../exec/range-allocator.ts";
 import type { Footprint, Source, Way } from "./events.ts";
 
 /** A block is recorded in chunks of the arena, so that a bitmap stays small however large the block is. */
 export const CHUNK_BYTES = 2 ** 30;
-/** A bitmap must be cleared and scanned whole, which pays once there is a run for about this many bytes. */
+/** A bitmap must be cleared and scanned from its first run to its last, which pays with a run in this many bytes. */
 const BYTES_FOR_EACH_RUN = 32_768;
 const MIN_RUNS = 32;
-/** Runs this short foretell many more, in a launch that has this many threads for each run that a bitmap is worth. */
-const SHORT_RUN_BYTES = 1024;
-const THREADS_FOR_EACH_RUN = 4096;
+/** The part of a bitmap that is in use grows by multiples of this many bits. */
+const GRAIN = 2 ** 14;
 const RUNS_BEFORE_MERGING = 2 ** 16;
 const MAX_SOURCES = 64;
 const MAX_RUNS_OF_A_SOURCE = 32;
-/** An access may reach a little way into the next chunk, and generated code may rewrite the byte after its last bit. */
-const BITMAP_SLACK = 16;
+/** In bytes of a bitmap. A wave's access that starts in the part in use may reach a little way beyond it. */
+const BITMAP_SLACK = 256;
+
+/** Generated code sets the bit of arena offset `n` in the byte at `address + n / 8`, for `bytes` offsets from `low`. */
+export interface Bitmap {
+  address: number;
+  low: number;
+  bytes: number;
+}
 
 /** Returns how many runs there are then. */
 function addRun(runs: number[], low: number, high: number): number {
@@ -30,7 +37,10 @@ function addRun(runs: number[], low: number, high: number): number {
 export class Recorder {
   private bits: Int32Array | undefined;
   private runs: number[] = [];
-  private runLimit: number;
+  private spareRuns = MIN_RUNS;
+  /** Counted from the chunk's start: what the runs span, and then the part of the bitmap that is in use. */
+  private first = Infinity;
+  private last = 0;
   /** Where the chunk starts and ends in the block. */
   private readonly low: number;
   private readonly high: number;
@@ -41,11 +51,9 @@ export class Recorder {
     readonly region: Region,
     readonly chunk: number,
     readonly way: Way,
-    private readonly launchThreads: number,
   ) {
     this.low = Math.max(0, chunk * CHUNK_BYTES - region.blockOffset);
     this.high = Math.min(region.blockSize, (chunk + 1) * CHUNK_BYTES - region.blockOffset);
-    this.runLimit = MIN_RUNS + Math.max(0, this.high - this.low) / BYTES_FOR_EACH_RUN;
   }
 
   /** Takes arena offsets. */
@@ -54,21 +62,28 @@ export class Recorder {
     const low = from - this.region.blockOffset;
     const high = to - this.region.blockOffset;
     this.credit(instruction, low, high, true);
+    this.cover(low - this.low, high - this.low);
     if (this.bits) setBits(this.bits, low - this.low, high - this.low);
-    else if (addRun(runs, low, high) > this.runLimit || this.foreseesManyRuns()) this.condense();
+    else if (addRun(runs, low, high) > this.spareRuns + (this.last - this.first) / BYTES_FOR_EACH_RUN) this.condense();
   }
 
-  /** Lets generated code set the bit of arena offset `n` in the byte at this plus `n / 8`. 0 while there is no bitmap. */
-  bitmapFor(instruction: number): number {
-    if (!this.bits) return 0;
+  /** One that reaches an arena offset, once there is any. */
+  bitmapFor(instruction: number, offset: number): Bitmap | undefined {
+    if (!this.bits) return undefined;
+    const start = this.region.blockOffset + this.low;
     this.credit(instruction, this.low, this.high, false);
-    return this.bits.byteOffset - (this.region.blockOffset + this.low) / 8;
+    this.cover(offset - start, offset - start + 1);
+    return { address: this.bits.byteOffset - start / 8, low: start + this.first, bytes: this.last - this.first };
   }
 
   /** Ends the recording. */
   take(): Footprint | undefined {
     const { bits, runs, way, sources } = this;
-    const bytes = bits ? this.setOf(bits) : runs.length > 0 ? setOfRuns(runs) : undefined;
+    const bytes = bits
+      ? this.setOf(bits.subarray(this.first / 32, (this.last / 8 + BITMAP_SLACK) / 4))
+      : runs.length > 0
+        ? setOfRuns(runs)
+        : undefined;
     if (bits) this.arena.freeLocal(bits.byteOffset, bits.byteLength);
     return bytes && { ...way, block: this.region.block, bytes, sources };
   }
@@ -76,14 +91,30 @@ export class Recorder {
   private setOf(bits: Int32Array): ByteSet | undefined {
     const countEqual = (first: number, word: number): number =>
       Math.floor(this.arena.bulk.countEqual(bits.byteOffset + 4 * first, 4 * (bits.length - first), word & 0xff) / 4);
-    return setOfBits(bits, this.low, countEqual);
+    return setOfBits(bits, this.low + this.first, countEqual);
   }
 
-  private foreseesManyRuns(): boolean {
-    const { runs } = this;
-    if (runs.length !== 4 * MIN_RUNS || this.launchThreads < THREADS_FOR_EACH_RUN * this.runLimit) return false;
-    const bytes = runs.reduce((sum, edge, at) => (at % 2 === 0 ? sum - edge : sum + edge), 0);
-    return bytes < (SHORT_RUN_BYTES * runs.length) / 2;
+  /** A bitmap's part in use at least doubles, since each site has to hear of that. */
+  private cover(low: number, high: number): void {
+    const { bits, first, last } = this;
+    if (!bits) {
+      this.first = Math.min(first, low);
+      this.last = Math.max(last, high);
+      return;
+    }
+    const clear = (from: number, to: number): void => this.arena.bulk.fill(bits.byteOffset + from, to - from, 0);
+    if (low < first) {
+      this.first = Math.max(0, Math.min(low - (low % GRAIN), 2 * first - last));
+      clear(this.first / 8, first / 8);
+    }
+    if (high > last) {
+      this.last = Math.min(this.extent, Math.max(alignUp(high, GRAIN), 2 * last - first));
+      clear(last / 8 + BITMAP_SLACK, this.last / 8 + BITMAP_SLACK);
+    }
+  }
+
+  private get extent(): number {
+    return alignUp(this.high - this.low, GRAIN);
   }
 
   private credit(instruction: number, low: number, high: number, exact: boolean): void {
@@ -98,14 +129,16 @@ export class Recorder {
   }
 
   private condense(): void {
-    const bytes = 8 * Math.ceil((this.high - this.low) / 64) + BITMAP_SLACK;
+    const bytes = this.extent / 8 + BITMAP_SLACK;
     const address = this.high > this.low && this.region.blockOffset % 32 === 0 && this.arena.allocateLocal(bytes);
     if (!address) {
       this.runs = [...setOfRuns(this.runs).runs];
-      this.runLimit = this.runs.length + RUNS_BEFORE_MERGING;
+      this.spareRuns = this.runs.length + RUNS_BEFORE_MERGING;
       return;
     }
-    this.arena.bulk.fill(address, bytes, 0);
+    this.first -= this.first % GRAIN;
+    this.last = Math.min(this.extent, alignUp(this.last, GRAIN));
+    this.arena.bulk.fill(address + this.first / 8, (this.last - this.first) / 8 + BITMAP_SLACK, 0);
     this.bits = this.arena.i32.subarray(address / 4, (address + bytes) / 4);
     for (let i = 0; i < this.runs.length; i += 2)
       setBits(this.bits, this.runs[i] - this.low, this.runs[i + 1] - this.low);
@@ -119,10 +152,7 @@ const isSameWay = (a: Way, b: Way): boolean =>
 export class Recorders {
   private readonly byBlock = new Map<number, Recorder[]>();
 
-  constructor(
-    private readonly arena: Arena,
-    private readonly launchThreads: number,
-  ) {}
+  constructor(private readonly arena: Arena) {}
 
   /** Takes an arena offset. */
   of(region: Region, offset: number, way: Way): Recorder {
@@ -133,7 +163,7 @@ export class Recorders {
       this.byBlock.set(region.block, recorders);
     }
     for (const recorder of recorders) if (recorder.chunk === chunk && isSameWay(recorder.way, way)) return recorder;
-    const recorder = new Recorder(this.arena, region, chunk, { ...way }, this.launchThreads);
+    const recorder = new Recorder(this.arena, region, chunk, { ...way });
     recorders.push(recorder);
     return recorder;
   }

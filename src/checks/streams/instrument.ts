@@ -89,7 +89,10 @@ export class FootprintInstrument implements Instrument {
     this.recorders[id] = recorder;
     setLong(words, entry + RUN.low, recorder ? offset : 0);
     setLong(words, entry + RUN.high, recorder ? offset : FAR);
-    setLong(words, entry + RUN.bitmap, recorder?.bitmapFor(site.offset) ?? 0);
+    const bitmap = recorder?.bitmapFor(site.offset, offset);
+    setLong(words, entry + RUN.bitmap, bitmap?.address ?? 0);
+    words[(entry + RUN.bitmapLow) >> 2] = bitmap?.low ?? 0;
+    words[(entry + RUN.bitmapBytes) >> 2] = bitmap?.bytes ?? 0;
   }
 
   freeBytes({ id }: Site): number {

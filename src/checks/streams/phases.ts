@@ -4,7 +4,6 @@
 // and that both sets and reads flags in a block of its GPU's ordinary memory, is only keeping its own blocks in order: those flags cut nothing, and so
 // order its data as a whole.
 import type { LaunchState } from "../../exec/access/launch-state.ts";
-import { threadCount } from "../../exec/grid.ts";
 import type { Workbench } from "../../exec/instrument.ts";
 import type { Region } from "../../exec/launch.ts";
 import type { FenceStep } from "../../isa/step.ts";
@@ -119,7 +118,7 @@ export class Phases {
   }
 
   private open(role: Role): OpenPhase {
-    const recorders = new Recorders(this.bench.arena, threadCount(this.state.launch));
+    const recorders = new Recorders(this.bench.arena);
     return { from: this.board.nextTime, role, recorders, written: new Map() };
   }
 
