@@ -1,6 +1,5 @@
-// Follows a load's value through the code after it, as if no branch were taken.
+// Follows a load's value through the code after it, as if no conditional branch were taken.
 import { EXEC } from "../isa/registers.ts";
-import type { Step } from "../isa/step.ts";
 import { lineAt, type MachineCode } from "./listing.ts";
 import { registersOfStep } from "./registers.ts";
 
@@ -16,8 +15,7 @@ export interface LoadUses {
   compared: boolean;
 }
 
-const goesStraightOn = (step: Step): boolean =>
-  step.kind === "branch" ? step.condition !== undefined : ["compute", "memory", "wait"].includes(step.kind);
+const FOLLOWED = new Set(["compute", "memory", "wait", "fence", "sleep", "branch"]);
 
 /** Finds no uses for an instruction that loads nothing. */
 export function usesOfLoad(source: MachineCode, start: number): LoadUses {
@@ -29,7 +27,7 @@ export function usesOfLoad(source: MachineCode, start: number): LoadUses {
   let [selected, escaped, compared, lanesChanged] = [false, false, false, false];
   for (let count = 0, offset = start; count < MAX_INSTRUCTIONS; count++) {
     const line = lineAt(source, offset);
-    if (!line?.steps.every(goesStraightOn)) break;
+    if (!line?.steps.every(({ kind }) => FOLLOWED.has(kind))) break;
     const { instruction } = line;
     const selects = [instruction, instruction.partner].some((it) => it && SELECT.test(it.mnemonic));
     for (const step of line.steps) {
@@ -55,7 +53,8 @@ export function usesOfLoad(source: MachineCode, start: number): LoadUses {
       for (const register of hidden.splice(0)) carriers.set(register, false);
     }
     if (carriers.size + hidden.length === 0) break;
-    offset += instruction.size;
+    const last = line.steps.at(-1);
+    offset = last?.kind === "branch" && !last.condition ? last.target : offset + instruction.size;
   }
   return {
     offsets,

@@ -168,16 +168,23 @@ export interface Passage {
 }
 
 /** Follows a wave from one station, with what was pending before it, to the next. Nothing if no plain way leads there. */
-export function passage(from: Line, before: Pending, source: MachineCode, to: number): Passage | undefined {
+export function passage(from: Line, atFrom: Pending, source: MachineCode, to: number): Passage | undefined {
   const { lines } = listFrom(source, from.offset + from.instruction.size, isStation);
   const goal = lines.find((line) => line.offset === to);
   if (!goal) return undefined;
   const onTheWay = new Set([goal]);
   for (const line of onTheWay) for (const earlier of line.predecessors) onTheWay.add(earlier);
-  const found: Passage = { pending: [], uses: [] };
-  propagate(lines[0], pendingAfter(before, from), onAllPaths, (line, pending) => {
-    if (onTheWay.has(line)) found.uses.push(...earlyUses(pending, line));
-    if (line === goal) found.pending = pending;
+  const before = new Map<Line, Pending>();
+  propagate(lines[0], pendingAfter(atFrom, from), onAllPaths, (line, pending) => {
+    if (onTheWay.has(line)) before.set(line, pending);
   });
-  return found;
+  /** The wave may have taken another branch, which waits and then reads the register. */
+  const hasRightTwin = ({ line: use, register }: EarlyUse): boolean => {
+    const later = new Set([use]);
+    for (const line of later) for (const next of line.successors) later.add(next);
+    const isRight = (line: Line): boolean => earlyUses(before.get(line) as Pending, line).length === 0;
+    return [...before.keys()].some((it) => !later.has(it) && registersOf(it).reads.includes(register) && isRight(it));
+  };
+  const uses = [...before].flatMap(([line, pending]) => earlyUses(pending, line));
+  return { pending: before.get(goal) ?? [], uses: uses.filter((use) => !hasRightTwin(use)) };
 }

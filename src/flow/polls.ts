@@ -1,5 +1,7 @@
-// Finds the loads that may be polling: a loop can bring a wave back to one, at the same address, with no work between.
-import type { Line, Listing } from "./listing.ts";
+// Finds the loads that may be polling: a loop can bring a wave back to one, at the same address, with no work between,
+// and its value may decide whether it does.
+import { type Line, type Listing, lineAt } from "./listing.ts";
+import { usesOfLoad } from "./load-uses.ts";
 import { addressRegistersOf, registersOf } from "./registers.ts";
 
 const MOVE = /^[sv]_(mov|dual_mov|accvgpr)/;
@@ -24,13 +26,21 @@ const doesWork = (line: Line): boolean =>
   line.has("barrier") ||
   line.accesses.some(({ operation, space }) => operation === "store" && (space === "global" || space === "lds"));
 
+/** Whether its value is compared, or as in unoptimised code goes straight to a variable in memory. */
+export function mayDecide({ source, offset, accesses }: Line): boolean {
+  const { compared, offsets } = usesOfLoad(source, offset);
+  if (compared || accesses[0].space !== "flat") return compared;
+  const users = offsets.flatMap((use) => lineAt(source, use) ?? []);
+  return users.find(({ instruction }) => !MOVE.test(instruction.mnemonic))?.has("memory") === true;
+}
+
 /** For a line that reads memory. */
 export function mayPoll(load: Line, listing: Listing): boolean {
   const loops = loopLines(listing);
   const [access] = load.accesses;
   if (!loops.has(load)) return false;
   // Unoptimised code works its addresses out anew in each round.
-  if (access.space === "flat") return true;
+  if (access.space === "flat") return mayDecide(load);
   // Walks backwards, with the registers that the address will be taken from.
   const reached = new Map(load.predecessors.map((line) => [line, addressRegistersOf(access)]));
   for (const [line, needed] of reached) {
@@ -39,7 +49,7 @@ export function mayPoll(load: Line, listing: Listing): boolean {
     const kept = needed.filter((register) => !writes.includes(register));
     const changes = kept.length < needed.length;
     if (changes && !MOVE.test(line.instruction.mnemonic)) continue;
-    if (line === load) return true;
+    if (line === load) return mayDecide(load);
     for (const before of line.predecessors) {
       if (!reached.has(before)) reached.set(before, changes ? [...kept, ...reads] : needed);
     }

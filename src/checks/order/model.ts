@@ -9,8 +9,8 @@
 //
 // Order is not enough where a cache lies between two accesses. The earlier one must then have been *released* by a
 // write-back before the flag, and the later one must follow an invalidation that *acquired* it, each in a scope that
-// reaches from one actor to the other. Fences pass on all that their actor knows. Barriers release and acquire within
-// the block, and the ends of an operation within the system.
+// reaches from one actor to the other. A write-back covers what its own block did before it, and with system scope what its
+// own GPU did. Barriers release and acquire within the block, and the ends of an operation within the system.
 import type { Target } from "../../isa/instruction.ts";
 import { reachOfPlainStores } from "../../isa/scopes.ts";
 import { type FenceStep, type MemoryStep, Scope } from "../../isa/step.ts";
@@ -80,13 +80,18 @@ export class View {
     return new View(ordered, released, joinEach(this.acquired, other.acquired));
   }
 
-  fenced({ releases, acquires, scope }: FenceStep): View {
+  /** `cached` is what lies in the caches that a write-back of each scope would flush from here. */
+  fenced({ releases, acquires, scope }: FenceStep, cached: ByDistance): View {
     const { ordered, released, acquired } = this;
-    const widened = (old: ByDistance): ByDistance => [
-      scope >= Scope.device ? ordered : old[0],
-      scope >= Scope.system ? ordered : old[1],
+    const widened = (old: ByDistance, news: ByDistance): ByDistance => [
+      scope >= Scope.device ? news[0] : old[0],
+      scope >= Scope.system ? news[1] : old[1],
     ];
-    return new View(ordered, releases ? widened(released) : released, acquires ? widened(acquired) : acquired);
+    return new View(
+      ordered,
+      releases ? widened(released, joinEach(released, cached)) : released,
+      acquires ? widened(acquired, [ordered, ordered]) : acquired,
+    );
   }
 
   judge(position: Position, { release, acquire }: Needs = {}): Order {

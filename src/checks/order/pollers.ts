@@ -4,7 +4,7 @@ import { callerOf } from "../../exec/access/tallies.ts";
 import type { Workbench } from "../../exec/instrument.ts";
 import type { Launch } from "../../exec/launch.ts";
 import type { Line, Listing } from "../../flow/listing.ts";
-import { mayPoll } from "../../flow/polls.ts";
+import { mayDecide, mayPoll } from "../../flow/polls.ts";
 import { polls } from "./polling.ts";
 import { Rehearsals, type Stage } from "./rehearsal.ts";
 
@@ -27,7 +27,8 @@ export class Pollers {
   /** Returns whether any of the loads may poll. A loop's first read may stand before it, or in a function that it calls. */
   study(loads: readonly Line[], code: Listing, launch: Launch, isKernel: boolean): boolean {
     const isFlat = ({ accesses }: Line): boolean => accesses[0].space === "flat";
-    const candidates = loads.some((line) => mayPoll(line, code)) ? loads : isKernel ? [] : loads.filter(isFlat);
+    const near = loads.some((line) => mayPoll(line, code)) ? loads : isKernel ? [] : loads.filter(isFlat);
+    const candidates = near.filter(mayDecide);
     for (const { offset } of candidates) this.candidates.add(instructionKey(launch, offset));
     return candidates.length > 0;
   }

@@ -11,7 +11,7 @@ import { grainAt, needsFences } from "../../machine/memory/grain.ts";
 import { Clock } from "../order/clock.ts";
 import type { DataRace } from "../order/data-race.ts";
 import { fencesNeeded, type Needs, type Position, reachOf, View } from "../order/model.ts";
-import type { Acquire, Conflict, Entry, Happening, Moment, WaveLog } from "./events.ts";
+import type { Acquire, Conflict, Entry, Fence, Happening, Moment, WaveLog } from "./events.ts";
 import { WAVE_BITS } from "./layout.ts";
 
 const NOTHING = View.after(Clock.ZERO);
@@ -63,7 +63,7 @@ export class Verdicts {
       if (happening.kind === "release") this.release(happening.words, view.with(this.positionOf(happening)));
       else if (happening.kind === "acquire") this.setView(happening, this.acquire(view, happening));
       else if (happening.kind === "conflict") this.judge(view, happening);
-      else this.setView(happening, view.with(this.positionOf(happening)).fenced(happening.step));
+      else this.setView(happening, this.fence(view.with(this.positionOf(happening)), happening));
     }
     return [...this.races.values()].map(({ race, threads }) => ({ ...race, threads: threads.size }));
   }
@@ -106,6 +106,15 @@ export class Verdicts {
       view,
     );
     return isInternal ? View.after(after.ordered) : after;
+  }
+
+  private fence(view: View, fence: Fence): View {
+    let own = Clock.ZERO;
+    for (let actor = groupActor(fence); fence.step.releases && actor <= groupActor(fence) + WAVES; actor++) {
+      const time = view.ordered.timeOf(actor);
+      if (time > 0) own = own.with(actor, time);
+    }
+    return view.fenced(fence.step, [own, own]);
   }
 
   private isShared(id: number): boolean {

@@ -15,7 +15,7 @@ import { Clock } from "../order/clock.ts";
 import { View } from "../order/model.ts";
 import { nothingCanJoin } from "./alone.ts";
 import { Board } from "./board.ts";
-import { conflict, mayBothBeAtomic, orderOf, signals } from "./conflicts.ts";
+import { conflict, distanceOf, mayBothBeAtomic, orderOf, signals } from "./conflicts.ts";
 import type { FirstWrite, Phase } from "./events.ts";
 import { Handshakes, isCoarse } from "./handshakes.ts";
 import { covers, History, type ShelfName, shelfOf } from "./history.ts";
@@ -119,7 +119,10 @@ class StreamsCheck {
     this.openWrites.arrived(phase, uses);
     this.afterFlags(step, phase.time, uses, (time) => {
       this.openWrites.remove(phase);
-      if (phase.fence) step.view = step.view.fenced(phase.fence);
+      if (phase.fence) {
+        const cached = [Clock.ZERO.with(step.actor, time), step.nearby.with(step.actor, time)] as const;
+        step.view = step.view.fenced(phase.fence, cached);
+      }
       this.record(uses);
       for (const wait of phase.waits ?? []) this.overruns.waited(wait, running, { actor: step.actor, time });
       // With nothing before it to release, an atomic store can look like any other.
@@ -224,7 +227,9 @@ class StreamsCheck {
       const read = (source: Use, sourceView: View): void => {
         if (!signals(source, flag, uses)) return;
         this.handshakes.read(flag, source);
-        if (source.step !== step) view = view.reading(sourceView);
+        if (source.step === step) return;
+        view = view.reading(sourceView);
+        if (distanceOf(source, flag) === Scope.device) step.nearby = step.nearby.join(sourceView.ordered);
       };
       step.firstFlagTime ||= flag.time;
       this.handshakes.polled(flag);

@@ -22,6 +22,8 @@ export class Step {
   startTime = 0;
   /** When the first of its phases began that read a flag, or 0. */
   firstFlagTime = 0;
+  /** What it follows by flags from its own GPU. */
+  nearby = Clock.ZERO;
   finished = false;
   private current: View | undefined;
 

@@ -73,7 +73,7 @@ __global__ void two_stages(World world, int rank, int round) {
   SYSTEM_SCOPE(__ATOMIC_ACQUIRE);  // spare on gfx1100: both scopes are the same instructions
   if (owner == rank) world.scratch[rank][i] = world.input[0][i] + world.input[1][i];
   SYSTEM_SCOPE(__ATOMIC_RELEASE);  // spare on gfx1100: both scopes are the same instructions
-  BARRIER();
+  BARRIER();  // unseen on gfx942: the second wave happens to write before the first signals
   FLAG(meet(world, rank, 1, round));
   __syncthreads();
   SYSTEM_SCOPE(__ATOMIC_ACQUIRE);  // spare on gfx1100: both scopes are the same instructions
@@ -87,7 +87,7 @@ PROGRAM(two_stage_all_reduce) {
 // A queue of two slots, between kernels on two streams.
 __global__ void produce(int* slots, int* head, int* tail) {
   for (int item = 0; item < 6; item++) {
-    FLAG(await(tail, item - 1));
+    FLAG(await(tail, item - 1));  // unseen: the consumer's first poll reads the last count
     slots[item % 2 * kThreads + threadIdx.x] = item;
     DEVICE_SCOPE(__ATOMIC_RELEASE);  // spare on gfx1100: both scopes are the same instructions
     BARRIER();
@@ -155,10 +155,9 @@ __global__ void add_by_hand(const int* in, int* out) {
   __shared__ int staged[kThreads];
   int first, second, again;
   const int* own = in + threadIdx.x;
-  COUNTER("global_load_dword %0, %2, off\n global_load_dword %1, %2, off offset:4", "s_waitcnt vmcnt(1)", "v_mov_b32 %0, %0" : "=&v"(first), "=&v"(second) : "v"(own));
-  staged[threadIdx.x] = first;
-  COUNTER("", "s_waitcnt vmcnt(0)", "v_mov_b32 %0, %0" : "+v"(second));
+  COUNTER("global_load_dword %0, %2, off\n global_load_dword %1, %2, off offset:4", "s_waitcnt vmcnt(1)", "v_mov_b32 %0, %0\n s_waitcnt vmcnt(0)" : "=&v"(first), "=&v"(second) : "v"(own));
   unsigned place = (unsigned)(size_t)(__attribute__((address_space(3))) int*)&staged[threadIdx.x];
+  COUNTER("global_load_dword %0, %2, off", "s_waitcnt vmcnt(0)", "ds_write_b32 %1, %0" : "=&v"(again) : "v"(place), "v"(own + first - 5) : "memory");
   COUNTER("ds_read_b32 %0, %1", "s_waitcnt lgkmcnt(0)", "v_mov_b32 %0, %0" : "=&v"(again) : "v"(place) : "memory");
   out[threadIdx.x] = again + second;
 }
