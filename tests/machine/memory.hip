@@ -256,6 +256,12 @@ SCENARIO(registered_buffer_from_malloc) {
   std::free(values);
 }
 
+SCENARIO(clears_registered_memory) {
+  char* bytes = (char*)std::memset(pages(40 * kMiB), 1, 40 * kMiB);
+  CHECK(hipMemset(registered(bytes, 40 * kMiB), 0, 40 * kMiB));
+  EXPECT(!std::memchr(bytes, 1, 40 * kMiB));
+}
+
 SCENARIO(registering_loses_no_store) {
   unsigned *words = (unsigned*)pages(64 * kPage), mine = 0;
   std::atomic<bool> stop{false};

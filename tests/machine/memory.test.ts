@@ -64,6 +64,7 @@ describe("registered memory", () => {
   test("keeps its bytes through forks, copies and overlapping ranges, and ends up private again", () =>
     expectClean("registered_memory_stays_the_programs"));
   test("a large buffer from malloc can still grow", () => expectClean("registered_buffer_from_malloc"));
+  test("a large fill with zeros reaches it", () => expectClean("clears_registered_memory"));
   test("another thread may write to it while it is registered and unregistered", () =>
     expectClean("registering_loses_no_store"));
   test("kernels follow the program's new mapping at the same address", () =>

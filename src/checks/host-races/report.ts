@@ -9,6 +9,9 @@ import type { Site } from "../../report/finding.ts";
 import { instructionsAt } from "../streams/footprints.ts";
 import type { Access, Use } from "./uses.ts";
 
+const FLAG_NOTE =
+  "it is no race if the host has seen a flag that a kernel set. A __threadfence_system() before the flag would show that";
+
 function sitesOf({ task, call, stream }: Operation, { write, sources }: Use, offset: number): Site[] {
   const label = `${write ? "written" : "read"} on GPU ${stream.context.ordinal}`;
   const [instruction] = instructionsAt(sources ?? [], offset);
@@ -43,7 +46,6 @@ export function hostRaceSighting(access: Access, operation: Operation, use: Use,
       const kernel = task instanceof LaunchTask ? task.kernel : undefined;
       const name = kernel?.shortName ?? operation.call.name;
       const what = `${write ? "wrote" : "read"} ${nameByte(allocation, allocation.low + offset - allocation.offset)}`;
-      const target = stream.device.model.target;
       return {
         message: `the host ${what} without waiting for ${name} on ${stream.name}, which ${use.write ? "writes" : "reads"} it`,
         kernel: kernel?.name,
@@ -52,11 +54,7 @@ export function hostRaceSighting(access: Access, operation: Operation, use: Use,
           ...sitesOf(operation, use, offset),
           ...allocationSites(allocation).slice(0, 1),
         ],
-        notes: mayFollowFlag
-          ? [
-              `it is no race if a kernel's store is a flag that the host has seen; on ${target} that looks like any store`,
-            ]
-          : undefined,
+        notes: mayFollowFlag ? [FLAG_NOTE] : undefined,
         help: advise(access, operation, name),
       };
     },

@@ -130,8 +130,11 @@ export class Watcher {
       const memory = this.process.machine.memory.block(block);
       const isOnHost = memory?.home === undefined;
       window.addFootprint(launch, footprint);
+      const isPlain = kind === "read" || (kind === "write" && footprint.atomic !== "certainly");
+      // An atomic whose scope leaves the host out reaches it all the same.
+      const mayBeFlag = footprint.atomic !== undefined || kind === "atomic" || kind === "exchange";
       // The host is not promised to see a running kernel's stores to ordinary device memory.
-      if (footprint.atomic === "possibly" && (isOnHost || grainAt(memory, footprint.bytes.low) !== "coarse")) {
+      if (mayBeFlag && (isOnHost || grainAt(memory, footprint.bytes.low) !== "coarse")) {
         window.addPossibleFlag({
           launch: launch.id,
           block,
@@ -140,7 +143,6 @@ export class Watcher {
         });
       }
       if (kind === "flag" || kind === "exchange") window.noteWait(launch, "anything");
-      const isPlain = kind === "read" || (kind === "write" && footprint.atomic !== "certainly");
       isHandshake ||= !isPlain && reach === Scope.system && (isOnHost || window.hasAccessed(block));
     }
     if (!isHandshake) return;

@@ -14,7 +14,7 @@ interface Watch {
   readonly accesses: Access[];
 }
 
-/** A store that looks like any other, on a target where atomic and volatile ones do. */
+/** A store that looks like any other on a target where volatile ones do, or an atomic of less than the system's scope. */
 interface PossibleFlag {
   readonly launch: number;
   readonly block: number;

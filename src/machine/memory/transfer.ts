@@ -77,6 +77,9 @@ function touchesOf(side: Located, shape: Shape, write: boolean): Touch[] {
   return touches;
 }
 
+/** The pages of registered memory are another file's. */
+const isInArenaFile = ({ allocation }: Run): boolean => allocation?.kind !== "registered";
+
 const isZero = (pattern: Uint8Array): boolean => pattern.every((byte) => byte === 0);
 
 function repeat(pointer: number, bytes: number, pattern: Uint8Array): void {
@@ -116,7 +119,7 @@ class Mover {
     const { bytes, arenaOffset } = to;
     const { arena } = this.process.machine;
     if (arenaOffset === undefined) this.write(to.address, Buffer.alloc(bytes, pattern));
-    else if (isZero(pattern) && isCheaperAsHole(to)) arena.zero(arenaOffset, bytes);
+    else if (isZero(pattern) && isInArenaFile(to) && isCheaperAsHole(to)) arena.zero(arenaOffset, bytes);
     else {
       this.expectTouch(to, bytes);
       if (pattern.every((byte) => byte === pattern[0])) arena.fill(arenaOffset, bytes, pattern[0]);
@@ -125,8 +128,9 @@ class Mover {
     this.process.machine.events.emit("filled", to);
   }
 
-  private expectTouch({ arenaOffset }: Run, bytes: number): void {
-    if (arenaOffset === undefined || bytes < HOLE_BYTES) return;
+  private expectTouch(run: Run, bytes: number): void {
+    const { arenaOffset } = run;
+    if (arenaOffset === undefined || !isInArenaFile(run) || bytes < HOLE_BYTES) return;
     const { arena, ram } = this.process.machine;
     const isFresh = arena.nextTouched(arenaOffset) >= arenaOffset + bytes / 2;
     if (!ram.admits(isFresh ? bytes : 0)) throw new Refusal("OutOfMemory", "the host has no more memory");

@@ -300,11 +300,11 @@ SCENARIO(large_buffer) {
 }
 
 SCENARIO(many_allocations) {
-  std::vector<int*> all(200000);
+  std::vector<int*> all(70000);
   for (int*& memory : all) memory = device_memory(1);
-  // More than can be mapped into the program at once.
+  // More than Linux allows a process mappings.
   for (size_t at = 0; at < all.size(); at += 40) *all[at] = at;
-  for (size_t at : {0, 40000, 199960}) {
+  for (size_t at : {0, 40000, 69960}) {
     add_one<<<1, 1>>>(all[at]);
     EXPECT(fetch(all[at]) == at + 1 && *all[at] == at + 1);
   }

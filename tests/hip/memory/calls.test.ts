@@ -160,7 +160,7 @@ describe("scale", () => {
     expect(blocks * blockBytes).toBeGreaterThan(0);
     expect(blocks * blockBytes).toBeLessThan(32 * 2 ** 20);
   });
-  test("200,000 live allocations keep their bytes and their bounds", async () => {
+  test("70,000 live allocations keep their bytes and their bounds", async () => {
     const { errors, stderr } = await scenario("behaviour", "many_allocations");
     expect(errors, stderr).toMatchObject([{ message: expect.stringContaining("just past the end of a 4-byte") }]);
   });
