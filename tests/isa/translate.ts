@@ -19,8 +19,14 @@ import { codeObjectsIn } from "./listing.ts";
 export function withJit<Result>(use: (environment: () => Environment) => Result): Result {
   const arena = new Arena();
   const instruments = [init.instrument, streams.instrument];
+  const launch = { image: { codeId: 1, target: "gfx942" }, descriptor: 0 };
+  const environment = () => {
+    const access = new AccessUnit({ arena, threads: 1 } as AccessServices, instruments);
+    for (const instrument of access.instruments) instrument.study?.({ lines: [], leaves: false }, launch, true);
+    return createEnvironment(arena, access);
+  };
   try {
-    return use(() => createEnvironment(arena, new AccessUnit({ arena, threads: 1 } as AccessServices, instruments)));
+    return use(environment);
   } finally {
     arena.close();
   }
@@ -40,6 +46,8 @@ export function translate(variant: Variant, start: Place, environment: Environme
     // Compiling is slower, but says what is wrong.
     if (!WebAssembly.validate(bytes)) new WebAssembly.Module(bytes);
   }
+  // A template is otherwise compiled only when it runs.
+  for (const due of templates.compilations) due.shift()?.();
   return {
     instructions: region.reduce((sum, block) => sum + block.instructions, 0),
     unsupported: region.flatMap(({ exit }) => (exit?.kind === "unsupported" ? [exit.what] : [])),
