@@ -4,7 +4,7 @@ import { availableParallelism } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import type { Finding } from "../../src/report/finding.ts";
-import { isKnownBug } from "./known-bugs.ts";
+import { isKnownBug, isSpoilt } from "./known-bugs.ts";
 import { ggml } from "./suites/ggml.ts";
 import { hipblaslt } from "./suites/hipblaslt.ts";
 import { llama } from "./suites/llama.ts";
@@ -56,7 +56,9 @@ const casesThat = ({ verdicts }: Trial, verdict: Verdict): string[] =>
 function complaints(trial: Trial): string[] {
   const unknown = trial.findings.filter((finding) => finding.severity === "error" && !isKnownBug(finding));
   return [
-    ...casesThat(trial, "failed").map((name) => `failed: ${name}`),
+    ...casesThat(trial, "failed")
+      .filter((name) => !isSpoilt(name, trial.findings))
+      .map((name) => `failed: ${name}`),
     ...new Set(unknown.map(({ kind, message, kernel = "" }) => `${kind}: ${message} ${kernel.slice(0, 80)}`)),
     ...(casesThat(trial, "passed").length === 0 ? ["no case passed"] : []),
   ];
@@ -66,7 +68,11 @@ function row(trial: Trial): string {
   const label = (finding: Finding): string =>
     finding.kind + (isKnownBug(finding) ? " (known)" : finding.severity === "warning" ? " (warning)" : "");
   const kinds = [...groupBy(trial.findings, label)].map(([kind, { length }]) => `${length} ${kind}`);
-  const counts = VERDICTS.map((verdict) => casesThat(trial, verdict).length);
+  const counts = VERDICTS.map((verdict) => {
+    const names = casesThat(trial, verdict);
+    const spoilt = verdict === "failed" ? names.filter((name) => isSpoilt(name, trial.findings)) : [];
+    return spoilt.length > 0 ? `${names.length} (${spoilt.length} known)` : names.length;
+  });
   return `| ${[trial.suite.name, trial.gpu, ...counts, kinds.join(", ") || "none", Math.round(trial.seconds)].join(" | ")} |`;
 }
 

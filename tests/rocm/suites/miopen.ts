@@ -46,7 +46,9 @@ export const miopen: Suite = {
     );
     for (const { name, type, options } of trial.sample(driven, (each) => each.name)) {
       const [channels, height, width] = trial.shuffled(name + type, [4, 7, 8, 12, 16]);
-      const command = `${FOLDER}/MIOpenDriver ${name}${type} -n 2 -c ${channels} -H ${height} -W ${width} -V 1 -i 1 ${options}`;
+      const shape =
+        name === "pool" ? `--input 2x${channels}x${height}x${width}` : `-n 2 -c ${channels} -H ${height} -W ${width}`;
+      const command = `${FOLDER}/MIOpenDriver ${name}${type} ${shape} -V 1 -i 1 ${options}`;
       await trial.runCase(command.trim().split(" "), judge, PLACEMENT);
     }
     const command = [`${FOLDER}/miopen_gtest`];
