@@ -11,6 +11,7 @@ import { signalName } from "./fate.ts";
 import { noteOnInterrupt } from "./grace.ts";
 import type { RunOptions } from "./options.ts";
 import { overtimeFinding } from "./standing.ts";
+import { removeOverlays } from "./sysfs/overlay.ts";
 
 /** The journal has a line for each finding and then one of these, which the next entry overwrites. */
 interface State extends Pick<RunOptions, "timeLimit" | "errorExitcode"> {
@@ -90,5 +91,6 @@ export function takeOver(journal: number, signal: number): number {
     reporter.add({ ...overtimeFinding(timeLimit, running), notes });
   }
   reporter.finish();
+  removeOverlays();
   return reporter.exitStatus(isOvertime ? EXIT_CANNOT_RUN : 128 + signal);
 }

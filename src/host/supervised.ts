@@ -32,7 +32,7 @@ export interface Ending {
 
 export interface Watcher {
   onStarted(pid: number): void;
-  /** Asked once the program has ended: whether processes that it left running still have work for the GPUs. */
+  /** Asked once the program has ended well: whether processes that it left running still have work for the GPUs. */
   isAtWork?(supervisorPid: number): boolean;
 }
 
@@ -88,7 +88,7 @@ export function startSupervised(
   let looking: NodeJS.Timeout | undefined;
   let idleLooks = 0;
   const lookAtStragglers = (): void => {
-    idleLooks = isAtWork(supervisor.pid as number) ? 0 : idleLooks + 1;
+    idleLooks = ending.waitStatus === 0 && isAtWork(supervisor.pid as number) ? 0 : idleLooks + 1;
     if (idleLooks === IDLE_LOOKS) signal("SIGKILL");
   };
   let unread = "";

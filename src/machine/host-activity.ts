@@ -25,10 +25,10 @@ const SYSTEM_CALL = { read: 0, poll: 7, select: 23, sleep: 35, futex: 202, clock
 const CHILD_WAITS = [61, 247];
 const FUTEX_PRIVATE = 128;
 
-/** Those that the run was started with, so that anyone may write to them. Each root's parent still has them. */
-function outsidePipes(roots: Iterable<number>): Set<string> {
+/** One that the run was started with, so that anyone may write to it. Each root's parent still has those. */
+function isOutsidePipe(pipe: string, roots: Set<number>): boolean {
   const parents = [...roots].map((pid) => statField(pid, 4));
-  return new Set(parents.flatMap((pid) => namesInProc(`${pid}/fd`).map((fd) => linkInProc(`${pid}/fd/${fd}`))));
+  return parents.some((pid) => namesInProc(`${pid}/fd`).some((fd) => linkInProc(`${pid}/fd/${fd}`) === pipe));
 }
 
 function futexState(pid: number, [address, operation, , timeout]: number[]): OutsideThread["state"] {
@@ -39,7 +39,7 @@ function futexState(pid: number, [address, operation, , timeout]: number[]): Out
   return !file ? "parked" : file.path.endsWith("(deleted)") ? "waiting" : "listening";
 }
 
-function stateOf(pid: number, status: string, call: number[], outside: Set<string>): OutsideThread["state"] {
+function stateOf(pid: number, status: string, call: number[], roots: Set<number>): OutsideThread["state"] {
   if (/^State:\s+[ZX]/m.test(status)) return "parked";
   const [number, ...args] = call;
   if (!/^State:\s+S/m.test(status) || !(number >= 0)) return "running";
@@ -52,7 +52,9 @@ function stateOf(pid: number, status: string, call: number[], outside: Set<strin
     ((number === poll || number === ppoll) && args[1] === 0);
   if (sleeps) return "sleeping";
   const source = number === read ? linkInProc(`${pid}/fd/${args[0]}`) : "";
-  return CHILD_WAITS.includes(number) || (source.startsWith("pipe:") && !outside.has(source)) ? "waiting" : "listening";
+  return CHILD_WAITS.includes(number) || (source.startsWith("pipe:") && !isOutsidePipe(source, roots))
+    ? "waiting"
+    : "listening";
 }
 
 /** The threads of all the run's processes, even those that have yet to call HIP, less those that are blocked in HIP. */
@@ -60,7 +62,6 @@ export function outsideThreads({ processes, roots }: Pick<Machine, "processes" |
   const hosted = [...processes.values()].filter(({ space }) => space.host);
   const known = new Map(hosted.flatMap(({ threads }) => [...threads].map((thread) => [thread.tid, thread] as const)));
   const pids = new Set([...hosted.map(({ pid }) => pid), ...roots.pids]);
-  const outside = outsidePipes(roots.pids);
   // A process that the `Machine` API made is this one, which is busy unless it awaits the machine.
   const found = [...processes.values()]
     .filter(({ space, threads }) => !space.host && ![...threads].some(({ blocked }) => blocked))
@@ -86,7 +87,7 @@ export function outsideThreads({ processes, roots }: Pick<Machine, "processes" |
         0,
       );
       const call = readProc(`${task}/syscall`).split(" ").map(Number);
-      const state = stateOf(pid, status, call, outside);
+      const state = stateOf(pid, status, call, roots.pids);
       if (status) found.push({ pid, tid, process: thread?.process, state, switches, stackPointer: call[7] });
     }
   }

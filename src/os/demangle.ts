@@ -20,6 +20,7 @@ function loadDemangler(): Demangler {
 export function demangle(name: string): string {
   if (!name.startsWith("_Z")) return name;
   demangler ??= loadDemangler();
-  // Before GCC 13 the library knows _Float16 only under its older code, as "half".
-  return demangler(name) ?? demangler(name.replaceAll("DF16_", "Dh")) ?? name;
+  // Before GCC 13 the library knows _Float16 only under its older code, as "half". Nor does it know how clang 18
+  // marks an `auto` template parameter, by which generic kernels take the function that they run.
+  return demangler(name) ?? demangler(name.replaceAll("DF16_", "Dh").replaceAll("TnDa", "")) ?? name;
 }

@@ -17,9 +17,6 @@ export const namesInProc = (path: string): string[] => orElse([], () => readdirS
 
 export const threadsOf = (pid: number): number[] => namesInProc(`${pid}/task`).map(Number);
 
-export const childrenOf = (pid: number): number[] =>
-  threadsOf(pid).flatMap((tid) => readProc(`${pid}/task/${tid}/children`).match(/\d+/g)?.map(Number) ?? []);
-
 /** A field of /proc/PID/stat, numbered as in proc(5). */
 export function statField(pid: number, field: number): number | undefined {
   const stat = readProc(`${pid}/stat`);

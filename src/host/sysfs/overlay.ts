@@ -11,6 +11,14 @@ import { type Folder, Shortcut, sysfsTree } from "./tree.ts";
 /** Folders that list the host's devices as well as the virtual ones. */
 const SHARED_FOLDERS = ["/sys/bus/pci/devices", "/sys/class/pci_bus", "/sys/class/drm"];
 
+const FOLDER_PREFIX = `hipsan-sysfs-${process.pid}-`;
+
+/** For a process that has taken the place of one that had no time to close its overlay. */
+export function removeOverlays(): void {
+  const names = existsSync(tmpdir()) ? readdirSync(tmpdir()).filter((name) => name.startsWith(FOLDER_PREFIX)) : [];
+  for (const name of names) rmSync(join(tmpdir(), name), { recursive: true, force: true });
+}
+
 function write(root: string, path: string, entry: Folder[string]): void {
   const place = join(root, path);
   mkdirSync(dirname(place), { recursive: true });
@@ -24,7 +32,7 @@ function write(root: string, path: string, entry: Folder[string]): void {
 }
 
 function writeTree(tree: Folder): string {
-  const root = mkdtempSync(join(resolve(tmpdir()), "hipsan-sysfs-"));
+  const root = mkdtempSync(join(resolve(tmpdir()), FOLDER_PREFIX));
   write(root, "/", tree);
   for (const folder of SHARED_FOLDERS.filter(existsSync)) {
     const paths = readdirSync(folder).map((name) => join(folder, name));
