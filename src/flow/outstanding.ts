@@ -72,10 +72,14 @@ function pendingAfter(pending: Pending, line: Line): Pending {
   const issue = issueOf(line);
   if (!issue) return pending;
   const { counter, fills, fillsLds } = issue;
-  const capacity = capacityOf(counter, line.source.target);
+  const { target } = line.source;
+  // From gfx10 on, a flat access takes its turn on the LDS counter too.
+  const alsoLds = line.instruction.encoding === "flat" && target.generation > 9;
+  const follows = ({ issue: earlier }: PendingLoad): boolean =>
+    earlier.counter === counter ? counter !== "scalar" : alsoLds && earlier.counter === "lds";
   const after = pending
-    .map((load) => (load.issue.counter === counter && counter !== "scalar" ? { ...load, later: load.later + 1 } : load))
-    .filter((load) => load.issue.counter !== counter || load.later < capacity)
+    .map((load) => (follows(load) ? { ...load, later: load.later + 1 } : load))
+    .filter((load) => load.later < capacityOf(load.issue.counter, target))
     .filter((load) => fillsLds || load.issue.line.offset !== line.offset);
   return fills || fillsLds ? [...after, { issue, later: 0, identity: fillsLds ? {} : issue }] : after;
 }

@@ -124,6 +124,7 @@ export class LdsInstrument implements Instrument {
         waveSize,
         address,
         dataWords: step.operation === "store" ? wordsOf(step) : 0,
+        mayRepeat: step.operation === "store" && !rows?.stride,
       } as const;
       this.shapes[id] = shape;
       // Only now can the wave be run ahead to see whether it polls.
@@ -133,7 +134,7 @@ export class LdsInstrument implements Instrument {
     }
     if (step.space !== "lds" && step.space !== "private" && readsGlobalFlag(step)) {
       const isBusy = i32.load(i64.load(wave, WAVE.group), LOG.kinds);
-      code.push(when(isBusy, drop(append({ kind: 0, waveSize, address: "none", dataWords: 0 }))));
+      code.push(when(isBusy, drop(append({ kind: 0, waveSize, address: "none", dataWords: 0, mayRepeat: false }))));
     }
     return code.length === 0 ? [] : when(this.hasLog(), code);
   }

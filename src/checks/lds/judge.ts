@@ -59,6 +59,8 @@ export class Judge {
   private wave = 0;
   private maker = 0;
   private lane = 0;
+  /** Steps come in many shapes, which makes their fields slow to read for each lane. */
+  private action: "load" | "store" | "exchange" | "atomic" = "load";
   private readonly addresses = new Int32Array(64);
   /** Loads that met another wave's write, which race unless they turn out to poll. */
   private readonly suspects: { lane: number; address: number; cell: number; field: number }[] = [];
@@ -129,7 +131,9 @@ export class Judge {
     const shape = this.shapes[site.id];
     const hasRows = shape.address === "rows";
     const data = (entry + ENTRY.addresses + addressBytes(shape)) / 4;
-    const [last, stores] = [this.state.launch.ldsBytes - step.bytes, step.operation === "store"];
+    const { operation, bytes, offset, half: part } = step;
+    const [last, stores, piece] = [this.state.launch.ldsBytes - bytes, operation === "store", { bytes, half: part }];
+    this.action = operation === "load" || operation === "store" ? operation : exchanges(step) ? "exchange" : "atomic";
     this.site = site;
     this.maker = (this.originOf(site, hasRows ? 0 : words[(entry + ENTRY.caller) / 4]) << WAVE_BITS) | index;
     let [first, isUniform] = [-1, true];
@@ -139,16 +143,16 @@ export class Judge {
         const base = hasRows
           ? words[(entry + ENTRY.rows) / 4 + Math.floor(lane / ROW)] + stride * (lane % ROW)
           : words[(entry + ENTRY.addresses) / 4 + lane];
-        const address = (base + step.offset) >>> 0;
+        const address = (base + offset) >>> 0;
         if (address > last) continue;
         addresses[lane] = address;
         if (first < 0) first = address;
         else if (address !== first) isUniform = false;
         else if (!stores) continue;
         this.lane = lane;
-        for (let at = 0; at < step.bytes; at += 4) {
-          const value = stores ? taken(step, words[data + (at >> 2) * shape.waveSize + lane]) : 0;
-          this.touch(address + at, Math.min(step.bytes, 4), value);
+        for (let at = 0; at < bytes; at += 4) {
+          const value = stores ? taken(piece, words[data + (at >> 2) * shape.waveSize + lane]) : 0;
+          this.touch(address + at, Math.min(bytes, 4), value);
         }
       }
     }
@@ -173,17 +177,16 @@ export class Judge {
 
   private touchCell(cell: number, address: number, value: number): void {
     const { words, now } = this.interval.cells;
-    const { operation } = this.site.step;
-    const { lane } = this;
-    if (operation === "load") {
+    const { lane, action } = this;
+    if (action === "load") {
       if (this.isUnordered(cell + CELL.write)) this.suspects.push({ lane, address, cell, field: CELL.write });
       if (this.isUnordered(cell + CELL.atomic)) this.suspects.push({ lane, address, cell, field: CELL.atomic });
       this.stamp(cell + (this.isUnordered(cell + CELL.read) ? CELL.otherRead : CELL.read));
       return;
     }
-    const stores = operation === "store";
+    const stores = action === "store";
     const meetsLane = stores && words[cell + CELL.write] === now;
-    if (exchanges(this.site.step)) {
+    if (action === "exchange") {
       if (this.isUnordered(cell + CELL.write)) this.suspects.push({ lane, address, cell, field: CELL.write });
     } else if (meetsLane || this.isUnordered(cell + CELL.write)) {
       this.isFree = false;

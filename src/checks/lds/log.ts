@@ -2,10 +2,10 @@
 import { reserveFields } from "../../exec/access/layout.ts";
 import { long, plus, times } from "../../exec/routines/shape.ts";
 import { LDS_APERTURE } from "../../isa/registers.ts";
-import { CALL_STACK_DEPTH, VGPR_BYTES, WAVE } from "../../jit/layout.ts";
+import { CALL_STACK_DEPTH, ROW, VGPR_BYTES, WAVE } from "../../jit/layout.ts";
 import { execAt, laneMask } from "../../jit/leaves.ts";
-import { type Code, I32, I64, ret, V128, when } from "../../wasm/code.ts";
-import type { Callee, FunctionBuilder, Signature } from "../../wasm/module.ts";
+import { block, br, brIf, type Code, I32, I64, type Label, loop, ret, V128, when } from "../../wasm/code.ts";
+import type { Callee, FunctionBuilder, Local, Signature } from "../../wasm/module.ts";
 import { i32, i32x4, i64, v128 } from "../../wasm/ops.ts";
 
 /** For the launch that has been entered: how far a log lies after its LDS and how long it may get, which is 0 for none. */
@@ -31,6 +31,8 @@ export interface EntryShape {
   waveSize: 32 | 64;
   address: "none" | "rows" | "lanes" | "flat";
   dataWords: number;
+  /** It is a store whose neighbouring lanes may have one address. */
+  mayRepeat: boolean;
 }
 
 export const addressBytes = ({ address, waveSize }: EntryShape): number =>
@@ -47,6 +49,47 @@ const factor = (index: number): Code =>
   v128.const(...(times(4, (lane) => Math.imul(0x9e3779b1, (4 * index + lane + 7) ** 5) | 1) as [number]));
 
 export const hashOf = (group: Code): [Code, number] => [plus(i64.load(group, LOG.start), -HASH_BYTES), 0];
+
+/**
+ * Switches off each lane that stores the same as the one before it, as where a whole wave stores its sum. The log would
+ * otherwise be free of races only for these values.
+ */
+function dropRepeats(
+  fn: FunctionBuilder,
+  { address, dataWords }: EntryShape,
+  lanes: Local,
+  addresses: Code,
+  data: Code,
+): Code {
+  const [rest, lane, last] = times(3, () => fn.local(I64));
+  const place = (at: Local): Code =>
+    i32.load(
+      i64.add(addresses, i64.shl(address === "rows" ? i64.shrU(at.get, long(Math.log2(ROW))) : at.get, long(2))),
+    );
+  const word = (at: Local, index: number): Code =>
+    i32.load(i64.add(data, i64.shl(at.get, long(2))), VGPR_BYTES * index);
+  const differs = times(dataWords, (index) => i32.xor(word(lane, index), word(last, index))).reduce((a, b) =>
+    i32.or(a, b),
+  );
+  const takeNext = (exit: Label): Code => [
+    last.set(lane.get),
+    brIf(exit, i64.eqz(rest.tee(i64.and(rest.get, plus(rest.get, -1))))),
+    lane.set(i64.ctz(rest.get)),
+  ];
+  return block((done) => [
+    lane.set(i64.ctz(rest.tee(lanes.get))),
+    takeNext(done),
+    brIf(done, i32.ne(place(lane), place(last))),
+    loop((next) => [
+      when(
+        i32.eqz(i32.or(i32.xor(place(lane), place(last)), differs)),
+        lanes.set(i64.xor(lanes.get, i64.shl(long(1), lane.get))),
+      ),
+      takeNext(done),
+      br(next),
+    ]),
+  ]);
+}
 
 /** `drain` takes the group, and empties a log that is nearly full. */
 export function appendRoutine(fn: FunctionBuilder, shape: EntryShape, drain: Callee): Code {
@@ -83,6 +126,8 @@ export function appendRoutine(fn: FunctionBuilder, shape: EntryShape, drain: Cal
         )
       : [],
     when(i64.eqz(lanes.get), ret(i32.const(0))),
+    data.set(i64.add(wave.get, data.get)),
+    shape.mayRepeat ? dropRepeats(fn, shape, lanes, addresses.get, data.get) : [],
     group.set(i64.load(wave.get, WAVE.group)),
     when(
       i64.gtU(i64.sub(i64.load(group.get, LOG.end), i64.load(group.get, LOG.start)), i64.load(THREAD.logBytes)),
@@ -105,7 +150,6 @@ export function appendRoutine(fn: FunctionBuilder, shape: EntryShape, drain: Cal
     times(addressBytes(shape) / 16, (at) => put(ENTRY.addresses + 16 * at, activeAddresses(at))),
     sum.set(i32x4.mul(sum.get, factor(0))),
     v128.store(...hashOf(group.get), v128.xor(sum.get, i32x4.shrU(sum.get, i32.const(15)))),
-    dataWords > 0 ? data.set(i64.add(wave.get, data.get)) : [],
     times(dataWords * quads, (at) =>
       v128.store(
         entry.get,

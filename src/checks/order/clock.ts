@@ -27,6 +27,7 @@ export class Clock {
 
   with(actor: number, time: number): Clock {
     const { span } = this;
+    if (time === 0) return this;
     if (actor >= span * WIDTH) return this.lifted(span * WIDTH).with(actor, time);
     const at = Math.floor(actor / span);
     const old = this.slots[at];

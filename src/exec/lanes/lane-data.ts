@@ -52,7 +52,7 @@ export const registerAt = ({ space }: MemoryStep, register: number, lane: number
   space === "scalar" ? sgprOffset(register) : vgprOffset(register) + 4 * lane;
 
 /** The part of a register that the step stores. */
-export const taken = ({ bytes, half }: MemoryStep, value: number): number =>
+export const taken = ({ bytes, half }: Pick<MemoryStep, "bytes" | "half">, value: number): number =>
   (value >>> (half === "high" ? 16 : 0)) & (bytes < 4 ? (1 << (8 * bytes)) - 1 : -1);
 
 /** The bits of its result's register that the step leaves alone. */

@@ -6,7 +6,7 @@ const ACTORS = [0, 1, 15, 16, 17, 255, 256, 4000, 70_000, 2 ** 32 + 5];
 
 // Each step makes a clock from earlier ones, which must all stay as they were.
 test("clocks agree with plain vectors", () => {
-  const step = fc.tuple(fc.boolean(), fc.nat(), fc.nat(), fc.integer({ min: 1, max: 6 }));
+  const step = fc.tuple(fc.boolean(), fc.nat(), fc.nat(), fc.integer({ min: 0, max: 6 }));
   fc.assert(
     fc.property(fc.array(step, { maxLength: 60, size: "max" }), (steps) => {
       const made = [{ clock: Clock.ZERO, times: ACTORS.map(() => 0) }];
