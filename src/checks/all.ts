@@ -14,5 +14,6 @@ export { numa } from "./numa/check.ts";
 export { races } from "./races/check.ts";
 export { sharedArrays } from "./shared-arrays/check.ts";
 export { streams } from "./streams/check.ts";
+export { unload } from "./unload/check.ts";
 export { waits } from "./waits/check.ts";
 export { wrappedDescriptors } from "./wrapped-descriptors/check.ts";

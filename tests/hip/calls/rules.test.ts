@@ -2,7 +2,7 @@
 import { beforeAll, expect, test } from "vitest";
 import { run } from "../../support/run.ts";
 import { scratchFolder } from "../../support/scratch.ts";
-import { program } from "./programs.ts";
+import { moduleFile, program } from "./programs.ts";
 
 const folder = scratchFolder();
 let rules: string;
@@ -35,6 +35,18 @@ test("RDNA has half as many multiprocessors as compute units, and gfx12 limits e
 
 test("a debugger's trap does nothing, and a descriptor without a format is unbound", async () => {
   expect(await run([rules, "instructions"])).toMatchObject({ stdout: "5 0 finished\n", findings: [] });
+});
+
+test("a module may not be unloaded before the host has waited for its launches, even if they are over", async () => {
+  const env = { MODULE: await moduleFile("../../machine/module.hip") };
+  expect((await run([rules, "unload"], { env })).findings).toEqual([]);
+  expect((await run([rules, "unload", "bug"], { env })).findings).toMatchObject([
+    {
+      kind: "use-after-free",
+      kernel: "append",
+      message: expect.stringContaining("hipModuleUnload took away the code"),
+    },
+  ]);
 });
 
 test("a finding that a change between releases causes says so", async () => {
