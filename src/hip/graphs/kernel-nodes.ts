@@ -18,6 +18,8 @@ const ATTRIBUTE_WORDS = new Map<number, number>([
   [hipLaunchAttributePriority, 1],
 ]);
 
+const PERSISTING = 2;
+
 const attributes = new WeakMap<GraphNode, Map<number, number[]>>();
 const shownArguments = new WeakMap<GraphNode, Allocation>();
 
@@ -68,7 +70,14 @@ function attributeWords(attribute: number, value: number): number {
   return words;
 }
 
+function checkWindow([, , , ratioBits, missed, , ...size]: number[]): void {
+  const [ratio] = new Float32Array(Uint32Array.of(ratioBits).buffer);
+  expect(ratio >= 0 && ratio <= 1 && missed !== PERSISTING, "the hit ratio is not from 0 to 1, or misses persist");
+  expect(!size.some(Boolean), "the largest access policy window of an AMD GPU has 0 bytes");
+}
+
 function setAttribute(node: GraphNode, attribute: number, words: number[]): void {
+  if (attribute === hipLaunchAttributeAccessPolicyWindow) checkWindow(words);
   if (attribute === hipLaunchAttributeCooperative && words[0] !== 0) taskOf(node).makeCooperative();
   attributes.set(node, (attributes.get(node) ?? new Map()).set(attribute, words));
 }

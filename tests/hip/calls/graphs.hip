@@ -190,6 +190,10 @@ SCENARIO(kernel_attributes) {
   CHECK(hipGraphKernelNodeCopyAttributes(a.node, b.node));
   CHECK(hipGraphKernelNodeGetAttribute(b.node, hipKernelNodeAttributeCooperative, &back));
   EXPECT(back.cooperative == 1);
+  value.accessPolicyWindow = {number, hipAccessPropertyPersisting, 0.5, hipAccessPropertyStreaming, 0};
+  CHECK(hipGraphKernelNodeSetAttribute(a.node, hipKernelNodeAttributeAccessPolicyWindow, &value));
+  value.accessPolicyWindow.num_bytes = 4;
+  FAILS(hipGraphKernelNodeSetAttribute(a.node, hipKernelNodeAttributeAccessPolicyWindow, &value), hipErrorInvalidValue);
 }
 
 SCENARIO(batch_nodes) {
