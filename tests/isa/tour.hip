@@ -12,7 +12,7 @@ __global__ void multiply(const _Float16* a, const _Float16* b, float* c) {
   a += blockIdx.y * 16 * K;
   b += (blockIdx.x * 16 + line) * K;
   c += blockIdx.y * 16 * N + blockIdx.x * 16 + line;
-#if defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__) || defined(__gfx9_4_generic__)
+#if defined(__gfx908__) || defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__) || defined(__gfx9_4_generic__)
   using Input = Vector<_Float16, 4>;
   Vector<float, 4> sum = 0;
   for (int k = 4 * group; k < K; k += 16)

@@ -110,7 +110,8 @@ export function atomicSnippets(gpu: Gpu): Snippet[] {
     const inLds = encoding === "ds";
     const data = inLds ? Array(operands).fill(dwords) : [operands * dwords];
     const returns = inLds ? [mnemonic.includes("_rtn")] : /csub|cond_sub/.test(mnemonic) ? [true] : [true, false];
-    return returns.flatMap((returning) =>
+    const cannotReturn = gpu.name === "gfx908" && !inLds && /add_f\d/.test(mnemonic);
+    return (cannotReturn ? [false] : returns).flatMap((returning) =>
       placesOf(gpu, { mnemonic, encoding, data, result: returning ? dwords : undefined })
         // Addresses are formed alike whether or not a value comes back.
         .slice(0, returning ? undefined : 1)

@@ -81,7 +81,9 @@ function formsOf(gpu: Gpu, { sparse, result, types: [type], shape, sizes }: Opco
     forms.push({ text: `neg_lo:[0,1,${Number(!sparse)}] neg_hi:[0,1,0]`, signs: [1, -1, sparse ? 1 : -1] });
     if (gpu.generation === 11 && result !== "f32") forms.push({ text: "op_sel:[0,0,1]", highHalf: true });
   }
-  return forms;
+  // gfx908 sums in accumulator registers only.
+  if (gpu.name !== "gfx908") return forms;
+  return forms.filter((form) => !form.constantAddend).map((form) => ({ ...form, accumulators: true }));
 }
 
 /** Random, but fixed for each element. Floats stay so small that every sum is exact in any order. */
@@ -120,7 +122,7 @@ function codeOf({ mnemonic, sparse, sizes }: Opcode, form: Form) {
   const each = (first: number, count: number, line: string) =>
     Array.from({ length: count }, (_, at) => line.replaceAll("#", String(first + at)));
   const write = "v_accvgpr_write_b32 a#, v#";
-  const before = [...each(sparse ? D : C, sizes[0], write), ...each(A, sizes[1], write)];
+  const before = [...each(sparse ? D : (form.addendAt ?? C), sizes[0], write), ...each(A, sizes[1], write)];
   return [...before, product, ...each(D, sizes[0], "v_accvgpr_read_b32 v#, a#")].join("\n");
 }
 

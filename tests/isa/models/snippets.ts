@@ -210,7 +210,8 @@ export async function runSnippets(gpu: Gpu, snippets: Omit<Snippet, "model">[], 
     const [code, file] = [join(folder, "code"), join(folder, "states")];
     assemble(gpu, kernelSource(gpu, registers, snippets), code);
     writeFileSync(file, all);
-    const settings = { options: ["--gpu", gpu.name], env, timeout: 1_800_000 };
+    // The snippets do not wait for their loads.
+    const settings = { options: ["--gpu", gpu.name, "--check", "memory"], env, timeout: 1_800_000 };
     const ran = await run([driver, code, file, String(size), String(gpu.waveSize)], settings);
     const after = readFileSync(file);
     return { ran, states, results: states.map((_, at) => after.subarray(at * size, (at + 1) * size)) };
