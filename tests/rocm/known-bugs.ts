@@ -12,11 +12,14 @@ interface Bug {
 const BUGS: Bug[] = [
   { kind: "data-race", where: /\bpotf2_simple\b/, spoils: /\/(POT|POSV|(SY|HE)GV)/ },
   { kind: "data-race", where: /\brun_syevj\b/, spoils: /\/((SY|HE)[EG]VD?J|GESVDJ|STEDCJ)/ },
-  { kind: "data-race", where: /\biamax\b.*\bsytf2_device_/, spoils: /\/(SYTF2|SYTRF|LASYF)/ },
+  { kind: "data-race", where: /\bsytf2_device_/, spoils: /\/(SYTF2|SYTRF|LASYF)/ },
   { kind: "data-race", where: /\brun_stein\b/ },
-  { kind: "uninitialized", where: /\bnrm2\b.*\brun_stein\b/ },
+  { kind: "uninitialized", where: /\brun_stein\b/ },
+  { kind: "data-race", where: /\brun_steqr\b.*\bstedc\w?_solve_kernel\b/ },
+  { kind: "data-race", where: /\bstedc\w?_mergeVectors_kernel\b/ },
   { kind: "uninitialized", where: /\brocblas_trmm_\w+_kernel\b.*\brocsolver_\wpotri/ },
   { kind: "uninitialized", where: /shared memory.*\bcsrsv_device\b/ },
+  { kind: "out-of-bounds", where: /ending [123] bytes? past its end.*::loadBegin\b/ },
   { kind: "out-of-bounds", where: /read shared memory.* fft_rtc_/ },
 ];
 
