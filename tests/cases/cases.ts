@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect } from "vitest";
 import { compile, root } from "../support/compile.ts";
-import { HOT, LANES_ONLY, type Ran, run, type Settings } from "../support/run.ts";
+import { HOT, type Ran, run, type Settings } from "../support/run.ts";
 
 const folder = join(root, "tests", "cases");
 
@@ -72,19 +72,18 @@ const portable = (report: string) =>
     .replaceAll("tests/cases/", "")
     .replace(/0x[0-9a-f]{9,}/g, "0xADDRESS")
     .replace(/\d{1,3}(,\d{3}){4,}/g, "MANY")
-    .replace(/\b(pid|process|host thread|stack of thread) \d+/g, "$1 N")
+    .replace(/\b(pid|process|thread) \d{2,}/g, "$1 N")
+    .replace(/\S*hipsan-tests\//g, "")
     .replace(/-[0-9a-f]{16}\b/g, "");
 
-/** The report is the kept one, with cold code, with hot code, and with the slow path alone. `--update` rewrites it. */
-export async function checkReport(name: string) {
+export async function reportOf(name: string, env: Settings["env"] = {}): Promise<string> {
   const program = await build(name, field(name, "arch")[0] ?? "gfx942", "-O2");
   const options = ["--check", checksThatFind(name)[0], "--threads", "1", ...optionsOf(name)];
-  const reportWith = async (env: Settings["env"] = {}) => {
-    const ran = await run([program], { options, env: { ...env, NO_COLOR: "1" }, cwd: root });
-    expectFault(name, ran);
-    return portable(ran.stderr);
-  };
-  const report = await reportWith();
-  await expect(report).toMatchFileSnapshot(join(folder, "reports", `${name}.txt`));
-  for (const env of [HOT, LANES_ONLY]) expect(await reportWith(env), env.TUNING).toBe(report);
+  const ran = await run([program], { options, env: { ...env, NO_COLOR: "1" }, cwd: root });
+  expectFault(name, ran);
+  return portable(ran.stderr);
 }
+
+/** `--update` rewrites the kept one. */
+export const checkReport = async (name: string) =>
+  expect(await reportOf(name)).toMatchFileSnapshot(join(folder, "reports", `${name}.txt`));
