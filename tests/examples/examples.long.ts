@@ -15,3 +15,7 @@ describe.each(Object.keys(catalogue))("%s", (name) => {
 test.each(["2", "4", "8"])("expert-dispatch's deadlock is found on %s ranks", (ranks) => {
   expectBug("expert-dispatch", "deadlock", 66, "--gpus", ranks);
 });
+
+test.each(["stream-race", "missing-fence"])("symmetric-memory's %s is found", (kind) => {
+  expectBug("symmetric-memory", kind, 66, "--gpus", "2");
+});
