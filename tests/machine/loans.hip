@@ -45,6 +45,10 @@ int main(int, char** arguments) {
   CHECK(hipMemcpyAsync(host, kept, kBytes, hipMemcpyDeviceToHost, stream));
   CHECK(hipStreamSynchronize(stream));
   EXPECT(host[kCount - 1] == 3);
+  // As far as HIP knows, the pool still has it.
+  hipPointerAttribute_t attributes;
+  CHECK(hipPointerGetAttributes(&attributes, passing));
+  EXPECT(attributes.device == 0 && attributes.devicePointer == passing);
   // The host sees the same bytes at both addresses.
   EXPECT(successor[1] == 1 && pool[kCount + 1] == 1);
 }

@@ -57,6 +57,9 @@ function attributeOf({ release }: Call, number: number): Attribute | undefined {
   return name && ATTRIBUTES[name];
 }
 
+const describedAt = ({ process: { space } }: Call, address: number): Allocation | undefined =>
+  space.map.at(address) ?? space.loans.returnedAt(address);
+
 export function requireKnown({ process }: Call, address: number, status = "InvalidValue"): Allocation {
   const allocation = process.space.map.at(address);
   if (allocation) return allocation;
@@ -67,7 +70,7 @@ export function requireKnown({ process }: Call, address: number, status = "Inval
 function writeAttribute(call: Call, out: number, number: number, address: number): boolean {
   const attribute = attributeOf(call, number);
   if (!attribute) return false;
-  const allocation = call.process.space.map.at(address);
+  const allocation = describedAt(call, address);
   const value = allocation && attribute.of(allocation, address, call);
   writeArray(call.memory, out, attribute.type, [value ?? attribute.otherwise ?? 0]);
   return value !== undefined;
@@ -92,7 +95,7 @@ export const pointerCalls: CallTable = {
     expect(out !== 0 && (address !== 0 || acceptsNullPointers), "an argument is null");
     // Type 0, which the newer structs read as "unregistered", is "host" to a program built for the oldest.
     const describesAll = describesUnknownPointers && call.program.abi >= 6;
-    const allocation = describesAll ? call.process.space.map.at(address) : requireKnown(call, address);
+    const allocation = describedAt(call, address) ?? (describesAll ? undefined : requireKnown(call, address));
     const attributes = allocation ? describe(call, allocation, address) : { device: INVALID_DEVICE };
     hipPointerAttribute_t.write(call.memory, out, attributes);
   }),

@@ -64,6 +64,12 @@ export class Loans {
     whenAllDone(loan.users, release);
   }
 
+  /** An array that has gone back to its pool, whose address the real runtime would still know. */
+  returnedAt(address: number): Allocation | undefined {
+    const view = this.process.space.map.memory.former.containing(address);
+    return view?.made.name === LENDER && !view.block?.origin?.ended ? view : undefined;
+  }
+
   /** The pool has freed one of its allocations. */
   follow(freed: Allocation): void {
     const releases = this.keptForGraphs.get(freed) ?? [];
