@@ -3,6 +3,9 @@ import { execFileSync } from "node:child_process";
 import { join } from "node:path";
 import { root } from "../support/compile.ts";
 
+// Triton's cache would give a kernel the path of the same file in another checkout.
+process.env.TRITON_CACHE_DIR = join(root, "build/triton-cache");
+
 const output = ([command, ...args]: string[]) => execFileSync(command, args, { encoding: "utf8" }).trim();
 const tool = join(root, "tools/python-env");
 
