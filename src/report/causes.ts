@@ -12,7 +12,8 @@ const linesOf = (site: Site): unknown[] =>
 
 /**
  * Equal for findings with one cause. An unwritten value's cause is its load, wherever it is used. In a kernel without
- * lines, where each step of an unrolled loop is a place, it is the same misuse of memory from the same allocation.
+ * lines, where each step of an unrolled loop is a place, it is the same misuse. Memory that was allocated
+ * elsewhere has a cause of its own.
  */
 export function causeOf(finding: Finding): string | undefined {
   const { kind, severity, message, kernel, sites, process } = finding;
@@ -22,6 +23,6 @@ export function causeOf(finding: Finding): string | undefined {
   if (!frame || (!load && (kernel === undefined || access.role !== "access"))) return undefined;
   const allocations = sites.filter(({ role }) => role === "allocation").map(linesOf);
   const what = load ? "" : withoutNumbers(message);
-  const place = frame.line ? linesOf(access) : [frame.module, frame.function ?? kernel, what, allocations];
-  return JSON.stringify([kind, severity, process?.command, place, more.map(linesOf)]);
+  const place = frame.line ? linesOf(access) : [frame.module, frame.function ?? kernel, what];
+  return JSON.stringify([kind, severity, process?.command, place, allocations, more.map(linesOf)]);
 }

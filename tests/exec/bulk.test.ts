@@ -20,14 +20,13 @@ test("the slow path alone gives the same report as the routines", async () => {
   const command = [await program(), "overrun"];
   const [fast, slow] = [await run(command, { env: HOT }), await runCountingPaths(command, [], { lanesOnly: true })];
   expect(slow.stderr).toBe(fast.stderr);
-  expect(slow.errors).toHaveLength(3);
+  expect(slow.errors).toHaveLength(5);
   expect(slow.paths).toMatchObject({ regular: 0, unrolled: 0, rowSteps: 0 });
 });
 
 test.each(["memory", "memory,init,streams"])("one lane past the end is found with --check %s", async (checks) => {
   const { errors, stderr } = await bulk("overrun", "--check", checks);
-  // The three instances of the template are one finding.
-  expect(errors, stderr).toMatchObject([300, 100, 100].map((count) => ({ kind: "out-of-bounds", count })));
+  expect(errors, stderr).toMatchObject(Array(5).fill({ kind: "out-of-bounds", count: 100 }));
 });
 
 test.each(["earlier-write", "later-write"])("a long kernel that the host waits for still races: %s", async (mode) => {

@@ -39,7 +39,8 @@ describe.each([
       errors: [
         ...[1, 1, 1, 16, 1, 1].map(found("out-of-bounds")),
         found("use-after-free")(128),
-        ...(settings.checks.includes("init") ? [121, 16].map(found("uninitialized")) : []),
+        // Two instances of one load, from one allocation.
+        ...(settings.checks.includes("init") ? [found("uninitialized")(121 + 16)] : []),
       ],
     });
   });
