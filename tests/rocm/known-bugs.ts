@@ -19,6 +19,7 @@ const BUGS: Bug[] = [
   { kind: "data-race", where: /\bstedc\w?_mergeVectors_kernel\b/ },
   { kind: "uninitialized", where: /\brocblas_trmm_\w+_kernel\b.*\brocsolver_\wpotri/ },
   { kind: "uninitialized", where: /shared memory.*\bcsrsv_device\b/ },
+  { kind: "data-race", where: /\bcsritilu0|\bdevice_calculate\b/ },
   { kind: "out-of-bounds", where: /ending [123] bytes? past its end.*::loadBegin\b/ },
   { kind: "out-of-bounds", where: /read shared memory.* fft_rtc_/ },
 ];
