@@ -39,7 +39,7 @@ PROGRAM(double_buffering) {
     CHECK(hipMemcpyAsync(out + chunk * kCount, outputs + slot, kBytes, hipMemcpyDeviceToHost, down));
     fetched[chunk] = mark(down);
   }
-  WAIT(hipStreamSynchronize(down));  // unseen: the host's own loads
+  WAIT(hipStreamSynchronize(down));
   EXPECT(std::accumulate(out, out + chunks * kCount, 0) == 3 * chunks * kCount);
 }
 
@@ -138,7 +138,7 @@ PROGRAM(staging_buffer) {
   for (int round = 1; round <= 3; round++) {
     std::fill_n(staging, kCount, round);
     CHECK(hipMemcpyAsync(in, staging, kBytes, hipMemcpyHostToDevice, stream));
-    WAIT(hipEventSynchronize(mark(stream)));  // unseen: the host's own stores
+    WAIT(hipEventSynchronize(mark(stream)));
     accumulate<<<1, kCount, 0, stream>>>(in, sum);
   }
   WAIT(hipStreamSynchronize(stream));
