@@ -43,7 +43,9 @@ function isPlumbing(thread: OutsideThread): boolean {
   if (thread.process) return false;
   if (thread.state === "parked" || !hasLoadedHip(thread.pid)) return true;
   const words = wordsOnStack(thread);
-  const met = mappedFiles(thread.pid).filter(({ low, high }) => words.some((word) => word >= low && word < high));
+  const met = mappedFiles(thread.pid)
+    .filter(({ permissions }) => permissions.includes("x"))
+    .filter(({ low, high }) => words.some((word) => word >= low && word < high));
   const program = linkInProc(`${thread.pid}/exe`);
   return met.some(({ path }) => MPI_PLUMBING.test(path)) && !met.some(({ path }) => path === program);
 }
