@@ -1,12 +1,12 @@
 // hipsan inside a launcher: `mpirun -n 4 hipsan run -- ./app`.
-import { execFile } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { placeInJob } from "../../src/host/job/place.ts";
-import { bin, hipsan, start } from "../support/run.ts";
+import { bin, hipsan, run, start } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
-import { MPI_ENVIRONMENT, processesWith, ranksProgram, scenarioProgram } from "./programs.ts";
+import { here, MPI_ENVIRONMENT, processesWith, ranksProgram, scenarioProgram } from "./programs.ts";
 
 const folder = scratchFolder();
 let program: string;
@@ -44,6 +44,13 @@ test("mpirun hears of a rank that dies, and no process is left", async () => {
   expect(status).not.toBe(0);
   await expect.poll(() => processesWith(join(folder, "die")), { timeout: 30_000 }).toEqual([]);
   expect(saved(report).notes.join()).toMatch(/rank 1 .* killed by SIGKILL/);
+});
+
+test("the threads with which mpirun and MPI listen leave a deadlock certain", async () => {
+  const built = join(folder, "with-mpi");
+  execFileSync("mpicc", [here("mpi-launcher.c"), join(folder, "libscenarios.so"), "-o", built]);
+  const { errors, stderr } = await run(["mpirun", "-n", "2", built, "deadlock"], { env: MPI_ENVIRONMENT });
+  expect(errors[0]?.message, stderr).toMatch(/^nothing can go on/);
 });
 
 /** What srun gives the tasks of a step. */
