@@ -1,7 +1,8 @@
-// A module's code goes at once when it is unloaded, so the host must know that its launches are over.
+// Unloading a module does not wait for its launches, and has made them fault (sgl-project/sglang, pull request 36581).
+// This is a warning, because in ROCm 6.4's source a queued launch keeps its program alive, and rocFFT relies on that.
 //
 // The host is taken to know of all that was done when any thread last waited or was told that work is done, or when a
-// callback last began. That is more than it can know, so no correct program is reported.
+// callback last began. That is more than it can know, so no program that waits is reported.
 import { type Call, callSite } from "../../machine/call.ts";
 import { LaunchTask } from "../../machine/launch-task.ts";
 import type { Machine } from "../../machine/machine.ts";
@@ -24,6 +25,7 @@ function listen({ events, findings }: Machine): void {
     const kernel = launch.task.describe();
     findings.add({
       kind: "use-after-free",
+      severity: "warning",
       place: call.stack.id,
       process: call.thread.process,
       describe: () => ({

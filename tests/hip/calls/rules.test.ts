@@ -43,6 +43,7 @@ test("a module may not be unloaded before the host has waited for its launches, 
   expect((await run([rules, "unload", "bug"], { env })).findings).toMatchObject([
     {
       kind: "use-after-free",
+      severity: "warning",
       kernel: "append",
       message: expect.stringContaining("hipModuleUnload took away the code"),
     },
