@@ -28,6 +28,8 @@ import {
 } from "./layout.ts";
 
 export class CellChecks implements RoutineHooks {
+  /** A piece that came again would look like a second lane storing to the same place. */
+  readonly admitsLast = true;
   private readonly writes: boolean;
   private readonly now: Local;
   private readonly barrierTime: Local;

@@ -86,7 +86,8 @@ export class Library implements Toolkit {
   }
 
   hooksFor(routine: RoutineBuilder): RoutineHooks[] {
-    return having(this.instruments, "routine").map((instrument) => instrument.routine(routine));
+    const hooks = having(this.instruments, "routine").map((instrument) => instrument.routine(routine));
+    return hooks.sort((a, b) => Number(a.admitsLast ?? false) - Number(b.admitsLast ?? false));
   }
 
   freeLds(wave: Code): Code {

@@ -62,6 +62,8 @@ export interface RoutineHooks {
   open?(): Code;
   /** For a piece that is not free. */
   admit?(piece: Piece): Code;
+  /** It sees only pieces that all others have admitted. */
+  readonly admitsLast?: boolean;
   /** For a single lane that all have admitted, just before its bytes move. */
   commit?(piece: Piece): Code;
   /** After a scalar load: the arena offsets between which it may load again unseen. By default, only what is free. */
