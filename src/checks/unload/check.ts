@@ -1,5 +1,6 @@
 // Unloading a module does not wait for its launches, and has made them fault (sgl-project/sglang, pull request 36581).
-// This is a warning, because in ROCm 6.4's source a queued launch keeps its program alive, and rocFFT relies on that.
+// It is an error only for a launch that is held up: in ROCm 6.4's source a queued launch keeps its program alive, and
+// rocFFT relies on that.
 //
 // The host is taken to know of all that was done when any thread last waited or was told that work is done, or when a
 // callback last began. That is more than it can know, so no program that waits is reported.
@@ -10,6 +11,13 @@ import type { LoadedCode } from "../../machine/module.ts";
 import type { Operation } from "../../machine/operation.ts";
 import type { Stream } from "../../machine/stream.ts";
 import type { Check } from "../check.ts";
+
+function isHeldUp(launch: Operation): boolean {
+  for (let ahead = launch.stream.head; ahead && ahead.id < launch.id; ahead = ahead.next) {
+    if (ahead.task.kind === "wait" || ahead.task.kind === "callback") return true;
+  }
+  return false;
+}
 
 function listen({ events, findings }: Machine): void {
   /** The latest launch of each module on each stream, until the host knows of its end. */
@@ -25,7 +33,7 @@ function listen({ events, findings }: Machine): void {
     const kernel = launch.task.describe();
     findings.add({
       kind: "use-after-free",
-      severity: "warning",
+      severity: isHeldUp(launch) ? "error" : "warning",
       place: call.stack.id,
       process: call.thread.process,
       describe: () => ({

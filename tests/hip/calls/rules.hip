@@ -142,18 +142,22 @@ SCENARIO(instructions) {
   }
 }
 
-SCENARIO(unload) {
+static void launch_and_unload(bool held_up) {
   int *number = device_zeros(1), digit = 1;
   void* arguments[] = {&number, &digit};
   hipModule_t module;
   hipFunction_t function;
   CHECK(hipModuleLoadData(&module, module_image().data()));
   CHECK(hipModuleGetFunction(&function, module, "append"));
+  if (held_up) CHECK(hipLaunchHostFunc(nullptr, [](void*) { usleep(1500000); }, nullptr));
   CHECK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
   if (bug) usleep(100000);
   else CHECK(hipStreamSynchronize(nullptr));
   CHECK(hipModuleUnload(module));
 }
+
+SCENARIO(unload) { launch_and_unload(false); }
+SCENARIO(unload_held_up) { launch_and_unload(true); }
 
 SCENARIO(free_of_pool_memory) {
   hipStream_t stream = new_stream();

@@ -48,6 +48,8 @@ test("a module may not be unloaded before the host has waited for its launches, 
       message: expect.stringContaining("hipModuleUnload took away the code"),
     },
   ]);
+  const { errors } = await run([rules, "unload_held_up", "bug"], { env });
+  expect(errors[0]?.message).toContain("hipModuleUnload took away the code");
 });
 
 test("a finding that a change between releases causes says so", async () => {
