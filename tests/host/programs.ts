@@ -13,7 +13,7 @@ export const MPI_ENVIRONMENT = {
 };
 
 /** `runtime` is what to link for HIP. */
-export async function scenarioLibrary(folder: string, runtime = ["-lamdhip64"]) {
+async function scenarioLibrary(folder: string, runtime = ["-lamdhip64"]) {
   const object = await compile(here("scenarios.hip"), { flags: ["-O1", "-g", "-c", "-fPIC"] });
   const library = join(folder, "libscenarios.so");
   execFileSync("c++", ["-shared", object, "-o", library, ...runtime, "-pthread"]);

@@ -39,7 +39,7 @@ export interface Texture {
   view?: View;
 }
 
-export const FILTER_LINEAR = 1;
+const FILTER_LINEAR = 1;
 export const READ_AS_FRACTION = 1;
 /** Where the device library looks, in words. */
 const OBJECT = { typeAndOrder: 8, width: 10, sampler: 12, words: 20 };
