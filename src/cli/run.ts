@@ -20,9 +20,9 @@ export function addRunCommand(program: Command): void {
     .option("--gpus <n>", "1 to 16 devices (default: 2)", decimal)
     .option(
       "--gpu <model>",
-      "mi50, mi250x, mi300x, mi300a, mi355x, w6800, w7900, r9700, or a gfx name (default: one that the program has code for)",
+      "a model, such as mi250x, mi300x or w7900, or a gfx name (default: one that the program has code for)",
     )
-    .option("--rocm <version>", "behave as this release (default: the newest with the program's soname)")
+    .option("--rocm <version>", "behave as this release (default: the one that is installed or that built the program)")
     .option("--check <list>", "checks by name, such as memory,init; or all, default (all but races) or none", list)
     .option("--leak-check", "report what was never freed")
     .option("--seed <n>", "pick a schedule (default: 0)", decimal)
