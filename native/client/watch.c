@@ -252,10 +252,14 @@ static bool take_signals(void) {
 void watch(uint64_t low, uint64_t bytes, int protection, uint64_t steps) {
   if (channel->watched == MAX_RANGES || (!channel->watched && !take_signals())) return;
   lock();
-  has_watched = true;
-  steps_left = steps;
-  ranges[channel->watched++] = (struct range){low, low + bytes, protection};
-  protect(low, low + bytes);
+  // The program may have protected pages of its own, which the end of a watch would undo.
+  bool is_own = low < device_window.low || low >= device_window.high;
+  if (!is_own || is_watched(low, 1, true) || is_writable(low)) {
+    has_watched = true;
+    steps_left = steps;
+    ranges[channel->watched++] = (struct range){low, low + bytes, protection};
+    protect(low, low + bytes);
+  }
   unlock();
 }
 

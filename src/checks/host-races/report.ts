@@ -10,7 +10,7 @@ import { instructionsAt } from "../streams/footprints.ts";
 import type { Access, Use } from "./uses.ts";
 
 const FLAG_NOTE =
-  "it is no race if the host has seen a flag that a kernel set. A __threadfence_system() before the flag would show that";
+  "it is no race if the host has seen a flag that a kernel or a copy set. A __threadfence_system() before the flag, or hipStreamWriteValue32 for the copy, would show that";
 
 function sitesOf({ task, call, stream }: Operation, { write, sources }: Use, offset: number): Site[] {
   const label = `${write ? "written" : "read"} on GPU ${stream.context.ordinal}`;

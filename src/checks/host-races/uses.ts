@@ -21,6 +21,8 @@ export interface Access extends Omit<HostAccess, "bytes"> {
   /** The id of the last operation that had been queued. */
   readonly newestOperation: number;
   isExcused?: boolean;
+  /** It read what may be a flag that a copy set, or relied on one. */
+  usesCopiedFlag?: boolean;
   /** For a load: it found another value than the work left there, and the host did not come back for that. */
   isStale?: boolean;
   isFinal?: boolean;

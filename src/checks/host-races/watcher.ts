@@ -20,7 +20,7 @@ import type { HostThread, Process } from "../../machine/process.ts";
 import { readProc, threadsOf } from "../../os/proc.ts";
 import type { Phase } from "../streams/events.ts";
 import { Budget } from "./budget.ts";
-import { Window } from "./window.ts";
+import { mayCopyFlag, Window } from "./window.ts";
 
 const MOST_OPEN = 32;
 const MOST_RANGES = 64;
@@ -65,6 +65,7 @@ export class Watcher {
       this.handshakes.add(operation);
       this.letGo();
     } else if (window.open.size > 0 && operation.id % LONGEST_WINDOW === 0) this.letGo();
+    else if (this.shown.size > 0 && !this.isAlone && mayCopyFlag(operation)) this.letGo();
     window.noteWait(operation, operation.after);
     const isWatched = WATCHED.includes(kind) && operation.stream.process === this.process;
     if (isWatched && this.handshakes.size === 0 && window.open.size < MOST_OPEN && this.budget.has("some")) {
@@ -90,6 +91,10 @@ export class Watcher {
     // Hosts seldom touch device memory, so that must not use up what host memory needs.
     if (all.length === 0 || !budget.has(all.some(isOfHost) ? "some" : "plenty")) return;
     if (shown.size === 0 && !this.lookAround(call)) return;
+    if (!this.isAlone && open.some(mayCopyFlag)) {
+      this.letGo();
+      return;
+    }
     for (const [operation, wanted] of fresh) {
       if (this.isAlone && operation.task.kind === "launch" && wanted.some(isOfHost)) host.revokeQueuing();
       for (const range of wanted) if (this.protect(range)) shown.add(operation);

@@ -32,6 +32,18 @@ const useOf = ({ block, offset, bytes, rows, pitch, write }: Touch): Use => ({
 const hits = (access: Access, { block, bytes }: { block: number; bytes: ByteSet }): boolean =>
   access.block === block && firstOverlap(access.bytes, bytes) !== undefined;
 
+const FLAG_BYTES = 8;
+
+/** A small copy or fill into host memory can tell a host that polls it that the work before it is done. */
+export function mayCopyFlag({ task, stream }: Operation): boolean {
+  const { memory } = stream.process.machine;
+  return (task.willTouch?.() ?? []).some(
+    ({ write, bytes, block }) => write && bytes <= FLAG_BYTES && memory.block(block)?.home === undefined,
+  );
+}
+
+const meets = (access: Access, { uses }: Watch): boolean => uses.some((use) => hits(access, use));
+
 export class Window {
   readonly open = new Map<Operation, Watch>();
   /** Those that the host has seen done, and that may have a verdict to come. */
@@ -80,6 +92,7 @@ export class Window {
       }
       this.loads.set(key, access);
     }
+    this.noteCopiedFlag(access);
     this.accesses.push(access);
     for (const { operation, accesses } of this.open.values()) {
       accesses.push(access);
@@ -147,6 +160,19 @@ export class Window {
     this.loads.clear();
   }
 
+  /** A loop that finds its flag set reads it only once, and goes on to the data of earlier work. */
+  private noteCopiedFlag(access: Access): void {
+    const watches = [...this.open.values()];
+    const data = watches.findLast((watch) => meets(access, watch));
+    if (!data?.operation.done) return;
+    for (const flag of watches) {
+      const { operation, accesses } = flag;
+      if (operation.id <= data.operation.id || !operation.done || !mayCopyFlag(operation)) continue;
+      const load = accesses.findLast((it) => !it.write && !it.isStale && meets(it, flag));
+      if (load) load.usesCopiedFlag = access.usesCopiedFlag = true;
+    }
+  }
+
   private compareValue(access: Access): void {
     const word = access.address - (access.address % 4);
     const isOwn = (other: Access): boolean => other.write && Math.abs(other.address - word) < 4;
@@ -189,6 +215,7 @@ export class Window {
 
   /** Whether the host may have learnt by this access, or before it, that the operation had got far enough. */
   private mayFollowFlag({ id }: Operation, access: Access): boolean {
+    if (access.usesCopiedFlag) return true;
     const before = this.accesses.slice(0, this.accesses.indexOf(access) + 1);
     const loads = before.filter(({ write, isStale, isFinal }) => !write && !(isStale && isFinal));
     return this.possibleFlags.some(

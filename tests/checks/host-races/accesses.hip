@@ -273,3 +273,38 @@ SCENARIO(ordered_by_memory) {
   EXPECT(host[1]++ == 7);
   finish();
 }
+
+SCENARIO(copied_flag_in_thread) {
+  static int *host = pinned(), *flag = pinned(4), *device = filled();
+  static std::atomic<bool> seen;
+  beside_thread(
+      [] {
+        send(host, device, kBytes);
+        send(flag, device, 4);
+        while (!seen) usleep(200);
+      },
+      [] { seen = *(volatile int*)flag && host[2000] == 7; });
+  finish();
+}
+
+SCENARIO(copied_flag_is_up) {
+  int *host = pinned(), *flag = pinned(4), *device = filled();
+  send(host, device, kBytes);
+  send(flag, device, 4);
+  for (usleep(200000); !*(volatile int*)flag;);
+  EXPECT(host[2000] == 7);
+  finish();
+}
+
+SCENARIO(own_protection) {
+  static int* host = (int*)aligned_alloc(kPage, kBytes);
+  static volatile int faults;
+  CHECK(hipHostRegister(host, kBytes, 0));
+  signal(SIGSEGV, [](int) { faults += mprotect(host, kBytes, PROT_READ | PROT_WRITE) == 0; });
+  int* device = filled();
+  mprotect(host, kBytes, PROT_READ);
+  send(device, host, kBytes);
+  finish();
+  *(volatile int*)host = 1;
+  EXPECT(faults == 1);
+}

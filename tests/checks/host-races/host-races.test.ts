@@ -29,13 +29,23 @@ test.each([
   expect(findings[0].sites[0].frames.map((frame) => frame.line)).toContain(line);
 });
 
-test.each(["other_halves", "other_half_in_thread", "own_signals", "ordered_by_calls", "ordered_by_memory"])(
-  "%s runs unharmed and unaccused",
-  async (name) => {
-    const { status, findings, stderr } = await scenario(name);
-    expect({ status, findings }, stderr).toEqual({ status: 0, findings: [] });
-  },
-);
+test.each([
+  "other_halves",
+  "other_half_in_thread",
+  "own_signals",
+  "ordered_by_calls",
+  "ordered_by_memory",
+  "copied_flag_in_thread",
+  "own_protection",
+])("%s runs unharmed and unaccused", async (name) => {
+  const { status, findings, stderr } = await scenario(name);
+  expect({ status, findings }, stderr).toEqual({ status: 0, findings: [] });
+});
+
+test("data that is read after a flag that a copy has set is no error", async () => {
+  const { status, stderr } = await scenario("copied_flag_is_up");
+  expect(status, stderr).toBe(0);
+});
 
 test("without the check nothing is watched", async () => {
   expect(await scenario("refills_source", ["--check", "memory,streams"])).toMatchObject({ status: 0, findings: [] });
