@@ -1,7 +1,8 @@
 // Follows a load's value through the code after it, as if no conditional branch were taken.
 import { EXEC } from "../isa/registers.ts";
-import { lineAt, type MachineCode } from "./listing.ts";
-import { registersOfStep } from "./registers.ts";
+import type { MemoryStep } from "../isa/step.ts";
+import { type Line, lineAt, listFrom, type MachineCode } from "./listing.ts";
+import { registersOf, registersOfStep } from "./registers.ts";
 
 const MAX_INSTRUCTIONS = 64;
 const SELECT = /^(v_cndmask|v_dual_cndmask|s_cselect)_/;
@@ -61,4 +62,35 @@ export function usesOfLoad(source: MachineCode, start: number): LoadUses {
     compared,
     onlySelected: selected && !escaped && !compared && [...carriers.values()].every(Boolean),
   };
+}
+
+/** How far the two below look along all paths, since they must stay cheap in a huge kernel. */
+const MAX_LINES = 512;
+
+function mayReadScalar(source: MachineCode, start: number, register: number): boolean {
+  let [count, mayRead] = [0, false];
+  listFrom(source, start, (line) => {
+    if (line.offset === start) return false;
+    const { reads, writes } = registersOf(line);
+    const isOpaque = line.has("jump") || line.instruction.mnemonic.startsWith("s_movrel");
+    mayRead ||= isOpaque || reads.includes(register) || ++count > MAX_LINES;
+    return mayRead || writes.includes(register);
+  });
+  return mayRead;
+}
+
+/** Compilers widen a scalar load to a power of two. Gives the bytes at its end that nothing reads. */
+export function paddingOfLoad(source: MachineCode, start: number, { bytes, result = 0 }: MemoryStep): number {
+  let used = bytes / 4;
+  while (used - 1 > bytes / 8 && !mayReadScalar(source, start, result + used - 1)) used--;
+  return bytes - 4 * used;
+}
+
+/** Whether a load is compared and leads to an instruction with no barrier between, as in `if (x > best) atomicMax(&best, x)`. */
+export function isTestedBefore(source: MachineCode, start: number, later: number): boolean {
+  let count = 0;
+  const stops = (line: Line): boolean => line.has("barrier") || ++count > MAX_LINES;
+  return (
+    usesOfLoad(source, start).compared && listFrom(source, start, stops).lines.some(({ offset }) => offset === later)
+  );
 }

@@ -280,6 +280,16 @@ FAULTY(volatile_elements, 1) {
   if (threadIdx.x < 64) out[threadIdx.x] = sum[threadIdx.x + 64];  // volatile_elements
 }
 
+KERNEL(relaxed_peek, 1, 255) {
+  __shared__ int largest;
+  if (threadIdx.x == 0) largest = 0;
+  __syncthreads();
+  int seen = __hip_atomic_load(&largest, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP);
+  if (seen < (int)threadIdx.x) atomicMax(&largest, threadIdx.x);
+  __syncthreads();
+  if (threadIdx.x == 0) out[0] = largest;
+}
+
 KERNEL(volatile_peek, 1, 248) {
   __shared__ int largest[8];
   if (threadIdx.x < 8) largest[threadIdx.x] = 0;

@@ -46,6 +46,7 @@ const CORRECT = {
     "early_exit",
     "compare_and_swap_loops",
     "speculated_load",
+    "relaxed_peek",
     "volatile_peek",
     "lanes_agree",
     "replicated_update",

@@ -7,7 +7,7 @@ import { Tally } from "../../exec/access/tallies.ts";
 import { variantOf } from "../../exec/code-cache.ts";
 import type { Workbench } from "../../exec/instrument.ts";
 import { taken } from "../../exec/lanes/lane-data.ts";
-import { usesOfLoad } from "../../flow/load-uses.ts";
+import { isTestedBefore, usesOfLoad } from "../../flow/load-uses.ts";
 import { isAtomic, type MemoryStep } from "../../isa/step.ts";
 import { CALL_BYTES, GROUP, ROW, WAVE } from "../../jit/layout.ts";
 import { Clock } from "../order/clock.ts";
@@ -22,6 +22,9 @@ const WAVE_BITS = 5;
 const WAVE_MASK = 2 ** WAVE_BITS - 1;
 
 const exchanges = ({ operation }: MemoryStep): boolean => operation === "swap" || operation === "cmpswap";
+
+/** A thread may skip one of these when an old value shows that it would change nothing. */
+const SKIPPABLE = /^([suf]m(in|ax)|and|or|f?cmpswap)$/;
 
 const NOTHING = View.after(Clock.ZERO);
 
@@ -80,7 +83,7 @@ export class Judge {
   finish(): void {
     if (!this.state.holdsCause) return;
     for (const { tally, sites } of this.state.own(newHeld).values()) {
-      if (!sites.some((site) => this.isHarmless(site))) this.bench.emit(tally.event);
+      if (!sites.some((site, at) => this.isHarmless(site, sites[1 - at]))) this.bench.emit(tally.event);
     }
   }
 
@@ -321,11 +324,15 @@ export class Judge {
     held.tally.count(wave, this.lane);
   }
 
-  /** Compilers move a load of a variable out of its `if`, so that waves read it which the source does not let. */
-  private isHarmless({ step, offset }: Site): boolean {
+  /**
+   * Compilers move a load of a variable out of its `if`, so that waves read it which the source does not let. And a relaxed
+   * atomic load, which may decide whether an atomic is needed, is a plain instruction in LDS.
+   */
+  private isHarmless({ step, offset }: Site, other: Site): boolean {
     const { launch, waveSize } = this.state;
     if (step.operation !== "load") return false;
     const code = variantOf(this.bench.arena, launch.image, waveSize, false);
+    if (SKIPPABLE.test(other.step.operation) && isTestedBefore(code, offset, other.offset)) return true;
     return this.pollers.hasPolled(launch, offset) || usesOfLoad(code, offset).onlySelected;
   }
 }

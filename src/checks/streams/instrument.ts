@@ -2,11 +2,13 @@
 import type { LaunchState } from "../../exec/access/launch-state.ts";
 import { getLong, setLong } from "../../exec/access/layout.ts";
 import type { Site } from "../../exec/access/site.ts";
+import { variantOf } from "../../exec/code-cache.ts";
 import type { Instrument, Workbench } from "../../exec/instrument.ts";
 import type { LaneAccess } from "../../exec/lanes/lane-access.ts";
 import type { Launch, Region } from "../../exec/launch.ts";
 import type { RoutineBuilder, RoutineHooks } from "../../exec/routines/shape.ts";
 import type { Listing } from "../../flow/listing.ts";
+import { paddingOfLoad } from "../../flow/load-uses.ts";
 import type { Target } from "../../isa/instruction.ts";
 import { type FenceStep, isAtomic, Scope } from "../../isa/step.ts";
 import { targetNamed } from "../../isa/targets.ts";
@@ -36,6 +38,8 @@ export class FootprintInstrument implements Instrument {
   /** By site: what it does, and its recorder while its window is open. */
   private readonly ways: ReturnType<Roles["of"]>[] = [];
   private readonly recorders: (Recorder | undefined)[] = [];
+  /** By site, once it has been recorded: the bytes at the end of its access that the source does not ask for. */
+  private readonly paddings: (number | undefined)[] = [];
   private readonly fences: FenceStep[] = [];
 
   constructor(private readonly bench: Workbench) {
@@ -68,6 +72,7 @@ export class FootprintInstrument implements Instrument {
     const { launch, roles } = this;
     this.ways[site.id] = roles.of(launch, site, targetNamed(launch.image.target) as Target);
     this.recorders[site.id] = undefined;
+    this.paddings[site.id] = undefined;
     if (!roles.mayPoll(launch, site)) return [];
     return fn.module.call(this.beforePoll, { params: [I32, I32] }, i32.const(site.id), i32.wrap(wave));
   }
@@ -103,7 +108,7 @@ export class FootprintInstrument implements Instrument {
     const recorder = this.recorders[id];
     if (!recorder) return;
     const [low, high] = [getLong(this.words, entry + RUN.low), getLong(this.words, entry + RUN.high)];
-    if (high > low) recorder.add(low, high, offset);
+    if (high > low) recorder.add(low, high - (this.paddings[id] ?? 0), offset);
     this.recorders[id] = undefined;
   }
 
@@ -113,16 +118,26 @@ export class FootprintInstrument implements Instrument {
     if (region) this.recorderFor(site, region, region.offset + address - region.low);
   }
 
-  touch({ region, site, dword, skew }: LaneAccess, _start: number, bytes: number): void {
+  touch({ region, site, dword, skew }: LaneAccess, start: number, bytes: number): void {
     const low = dword + skew;
-    if (region) this.recorderFor(site, region, low)?.add(low, low + bytes, site.offset);
+    const recorder = region && this.recorderFor(site, region, low);
+    const padding = this.paddings[site.id];
+    const asked = padding ? Math.min(bytes, site.step.bytes - padding - start) : bytes;
+    if (asked > 0) recorder?.add(low, low + asked, site.offset);
   }
 
   private recorderFor(site: Site, region: Region, offset: number): Recorder | undefined {
     const { way, role } = this.ways[site.id];
     if (region.internal || (way.kind === "read" && !this.state.recordsReads)) return undefined;
     if (way.kind === "flag") way.polled ||= this.polls.isPoll(site);
+    this.paddings[site.id] ??= this.paddingOf(site);
     return this.phases.recorderFor(region, offset, way, role);
+  }
+
+  private paddingOf({ step, offset }: Site): number {
+    if (step.space !== "scalar" || step.operation !== "load" || step.bytes < 16) return 0;
+    const { launch, waveSize } = this.state;
+    return paddingOfLoad(variantOf(this.bench.arena, launch.image, waveSize, false), offset, step);
   }
 
   private readonly beforePoll = (site: number, wave: number): void =>

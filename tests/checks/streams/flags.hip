@@ -138,3 +138,16 @@ SCENARIO(replayed_graph) {
   publish<<<1, 1, 0, bug ? new_stream() : stream>>>(data, flag);
   for (int replay = 0; replay < 3; replay++) CHECK(hipGraphLaunch(instance, stream));
 }
+
+// One scalar load fetches all four fields.
+__global__ void use_three(const int4* __restrict__ fields, int* __restrict__ out) {
+  out[threadIdx.x] = fields->x * threadIdx.x + fields->y * fields->z;
+}
+
+__global__ void store(int* word) { *word = 1; }
+
+SCENARIO(field_beside_a_widened_load) {
+  int *fields = device_zeros(4), *out = device_zeros(kCount);
+  use_three<<<1, kCount, 0, new_stream()>>>((int4*)fields, out);
+  store<<<1, 1, 0, new_stream()>>>(fields + (bug ? 2 : 3));
+}

@@ -11,6 +11,7 @@ test.each([
   ["many_stores_before_a_host_flag", "stream-race", /stream 1 of GPU 0 writes this after the last one/],
   ["read_before_the_acquire", "stream-race", /take reads this before it reads its first flag/],
   ["relaxed_stores", "stream-race", /never waits for/],
+  ["field_beside_a_widened_load", "stream-race", /never waits for/],
   ["far_apart", "stream-race", /waited only for work that was queued before/],
   ["one_call_ahead", "deadlock", /waits for exactly 1, .* can overwrite that with 2 .* at least/],
   ["coarse_flags_between_gpus", "not-coherent", /polls coarse-grained memory .* hipDeviceMallocFinegrained/],
