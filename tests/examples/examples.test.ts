@@ -2,7 +2,8 @@ import { describe, expect, test } from "vitest";
 import catalogue from "../../examples/examples.json" with { type: "json" };
 import { ALL_CHECKS, expectBug, expectClean, linesOf, script, siteOf } from "./example.ts";
 
-const STRICTEST = [...ALL_CHECKS, "--schedules", "8"];
+// examples.long.ts tries eight.
+const STRICTEST = [...ALL_CHECKS, "--schedules", "2"];
 const containing = (...parts: string[]) => parts.map((part) => expect.stringContaining(part));
 
 describe("npm run example", () => {
@@ -38,7 +39,7 @@ describe("symmetric-memory", () => {
     );
   });
 
-  test("is clean under 8 schedules, on a release that imports descriptors by address", () => {
+  test("is clean under 2 schedules, on a release that imports descriptors by address", () => {
     expect(expectClean("symmetric-memory", "--gpus", "2", "--rocm", "6.4", ...STRICTEST)).toContain("two-shot");
   });
 
@@ -104,7 +105,7 @@ describe("expert-dispatch", () => {
     );
   });
 
-  test("falls back to pinned memory on ROCm 7.0.0, and is clean under 8 schedules", () => {
+  test("falls back to pinned memory on ROCm 7.0.0, and is clean under 2 schedules", () => {
     expect(expectClean("expert-dispatch", "--gpus", "3", "--rocm", "7.0.0", ...STRICTEST)).toContain("pinned windows");
   });
 
@@ -152,7 +153,13 @@ describe("event-generator", () => {
     expect(finding.message).toContain("past the end of an 8-byte pool allocation");
     expect(linesOf(finding.sites[0]).slice(-2)).toEqual(containing("limits[observable]", "limit_for(min[i], k)"));
     expect(linesOf(siteOf(finding, "allocation"))).toContainEqual(expect.stringContaining("min_pt(kMinPt"));
-    expect(finding.notes).toEqual(containing("0x7f3a5c21d040, the number in min.stride[1]"));
+    expect(finding.notes).toEqual(
+      containing(
+        "0x7f3a5c21d040, the number in min.stride[1]",
+        "min.stride[1] = 0x7f3a5c21d040",
+        "conditions before it",
+      ),
+    );
   });
 
   test("no-code-object names both targets and the cure", () => {
