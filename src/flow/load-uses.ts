@@ -1,7 +1,7 @@
 // Follows a load's value through the code after it, as if no conditional branch were taken.
 import { EXEC } from "../isa/registers.ts";
 import type { MemoryStep } from "../isa/step.ts";
-import { type Line, lineAt, listFrom, type MachineCode } from "./listing.ts";
+import { lineAt, listFrom, type MachineCode } from "./listing.ts";
 import { registersOf, registersOfStep } from "./registers.ts";
 
 const MAX_INSTRUCTIONS = 64;
@@ -86,11 +86,9 @@ export function paddingOfLoad(source: MachineCode, start: number, { bytes, resul
   return bytes - 4 * used;
 }
 
-/** Whether a load is compared and leads to an instruction with no barrier between, as in `if (x > best) atomicMax(&best, x)`. */
-export function isTestedBefore(source: MachineCode, start: number, later: number): boolean {
+/** Whether one instruction may lead to another with no barrier between, perhaps through a call. */
+export function mayLeadTo(source: MachineCode, start: number, later: number): boolean {
   let count = 0;
-  const stops = (line: Line): boolean => line.has("barrier") || ++count > MAX_LINES;
-  return (
-    usesOfLoad(source, start).compared && listFrom(source, start, stops).lines.some(({ offset }) => offset === later)
-  );
+  const { lines, leaves } = listFrom(source, start, (line) => line.has("barrier") || ++count > MAX_LINES);
+  return leaves || lines.some(({ offset }) => offset === later);
 }

@@ -290,6 +290,21 @@ KERNEL(relaxed_peek, 1, 255) {
   if (threadIdx.x == 0) out[0] = largest;
 }
 
+// Unoptimised, so that the first load's value goes through the stack.
+__device__ __attribute__((noinline, optnone)) void increment_by_swaps(unsigned long long* word) {
+  unsigned long long old = __hip_atomic_load(word, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_WORKGROUP), seen;
+  while ((seen = atomicCAS(word, old, old + 1)) != old) old = seen;
+}
+
+KERNEL(wide_swap_loop, 1, kThreads) {
+  __shared__ unsigned long long sum;
+  if (threadIdx.x == 0) sum = 0;
+  __syncthreads();
+  increment_by_swaps(&sum);
+  __syncthreads();
+  if (threadIdx.x == 0) out[0] = sum;
+}
+
 KERNEL(volatile_peek, 1, 248) {
   __shared__ int largest[8];
   if (threadIdx.x < 8) largest[threadIdx.x] = 0;

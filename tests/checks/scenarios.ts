@@ -47,6 +47,7 @@ const CORRECT = {
     "compare_and_swap_loops",
     "speculated_load",
     "relaxed_peek",
+    "wide_swap_loop",
     "volatile_peek",
     "lanes_agree",
     "replicated_update",

@@ -7,7 +7,7 @@ import { Tally } from "../../exec/access/tallies.ts";
 import { variantOf } from "../../exec/code-cache.ts";
 import type { Workbench } from "../../exec/instrument.ts";
 import { taken } from "../../exec/lanes/lane-data.ts";
-import { isTestedBefore, usesOfLoad } from "../../flow/load-uses.ts";
+import { mayLeadTo, usesOfLoad } from "../../flow/load-uses.ts";
 import { isAtomic, type MemoryStep } from "../../isa/step.ts";
 import { CALL_BYTES, GROUP, ROW, WAVE } from "../../jit/layout.ts";
 import { Clock } from "../order/clock.ts";
@@ -24,7 +24,7 @@ const WAVE_MASK = 2 ** WAVE_BITS - 1;
 const exchanges = ({ operation }: MemoryStep): boolean => operation === "swap" || operation === "cmpswap";
 
 /** A thread may skip one of these when an old value shows that it would change nothing. */
-const SKIPPABLE = /^([suf]m(in|ax)|and|or|f?cmpswap)$/;
+const SKIPPABLE = /^([suf]m(in|ax)|and|or)$/;
 
 const NOTHING = View.after(Clock.ZERO);
 
@@ -326,13 +326,16 @@ export class Judge {
 
   /**
    * Compilers move a load of a variable out of its `if`, so that waves read it which the source does not let. And a relaxed
-   * atomic load, which may decide whether an atomic is needed, is a plain instruction in LDS.
+   * atomic load, which starts a compare-and-swap loop or decides whether an atomic is needed, is a plain instruction in LDS.
    */
   private isHarmless({ step, offset }: Site, other: Site): boolean {
     const { launch, waveSize } = this.state;
     if (step.operation !== "load") return false;
     const code = variantOf(this.bench.arena, launch.image, waveSize, false);
-    if (SKIPPABLE.test(other.step.operation) && isTestedBefore(code, offset, other.offset)) return true;
-    return this.pollers.hasPolled(launch, offset) || usesOfLoad(code, offset).onlySelected;
+    const { compared, onlySelected } = usesOfLoad(code, offset);
+    const { operation } = other.step;
+    const mayPrepare = operation.endsWith("cmpswap") || (compared && SKIPPABLE.test(operation));
+    if (mayPrepare && mayLeadTo(code, offset, other.offset)) return true;
+    return this.pollers.hasPolled(launch, offset) || onlySelected;
   }
 }
