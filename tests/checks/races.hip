@@ -169,6 +169,22 @@ KERNEL(neighbouring_bytes, 4, 0x03020100) {
   ((char*)out)[at * 4 + blockIdx.x] = bytes[at];
 }
 
+// Unoptimised, Debian's device libraries keep wave shifts that RDNA lacks, and do not compile.
+#if !defined(__OPTIMIZE__) && (defined(__GFX10__) || defined(__GFX11__) || defined(__GFX12__))
+__device__ int count_votes(bool vote) {
+  __shared__ int count;
+  __syncthreads();
+  if (threadIdx.x == 0) count = 0;
+  __syncthreads();
+  atomicAdd(&count, vote);
+  __syncthreads();
+  return count;
+}
+#define __syncthreads_count(vote) count_votes(vote)
+#define __syncthreads_or(vote) (count_votes(vote) > 0)
+#define __syncthreads_and(vote) (count_votes(vote) == kThreads)
+#endif
+
 KERNEL(votes, 1, 128 + 1 + 0) {
   int count = __syncthreads_count(threadIdx.x % 2), any = __syncthreads_or(threadIdx.x == 200);
   int all = __syncthreads_and(threadIdx.x != 200);
