@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { widened } from "../support/breadth.ts";
 import { compile, root } from "../support/compile.ts";
 import { HOT, run } from "../support/run.ts";
 
@@ -10,7 +11,7 @@ const unwrittenLine =
     .split("\n")
     .findIndex((line) => line.endsWith("// unwritten")) + 1;
 
-describe.each(["gfx942", "gfx1030"])("on %s", (arch) => {
+describe.each(widened(["gfx942"], ["gfx1030"]))("on %s", (arch) => {
   const patterns = async (mode: string, checks: string) =>
     run([await compile(source, { arch, flags: ["-O2", "-gline-tables-only"] }), mode], {
       options: ["--check", checks],

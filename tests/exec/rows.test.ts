@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { widened } from "../support/breadth.ts";
 import { compile, root } from "../support/compile.ts";
 import { HOT, run, type Settings } from "../support/run.ts";
 
@@ -17,12 +18,18 @@ const GROUPS = 160;
 const clean = (stdout = "") => ({ status: 0, findings: [], stdout });
 
 // Fewer checks leave less to test and to mark, which opens shorter paths.
-describe.each([
-  { arch: "gfx942", checks: "memory,init,streams" },
-  { arch: "gfx942", checks: "memory" },
-  { arch: "gfx1030", checks: "memory,init,streams" },
-  { arch: "gfx1201", checks: "memory,init" },
-])("on $arch with --check $checks", (settings) => {
+describe.each(
+  widened(
+    [
+      { arch: "gfx942", checks: "memory,init,streams" },
+      { arch: "gfx942", checks: "memory" },
+    ],
+    [
+      { arch: "gfx1030", checks: "memory,init,streams" },
+      { arch: "gfx1201", checks: "memory,init" },
+    ],
+  ),
+)("on $arch with --check $checks", (settings) => {
   test("results are the host's", async () => {
     expect(await rows("right", settings)).toMatchObject(clean("thread 77\n"));
   });

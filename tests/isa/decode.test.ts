@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { decode } from "../../src/isa/decode.ts";
 import { assemble, parseOperation } from "../../src/isa/opcodes/llvm.ts";
 import { representativeTargets, targetNamed } from "../../src/isa/targets.ts";
+import { widened } from "../support/breadth.ts";
 import { compile, root } from "../support/compile.ts";
 import { decodeWords, disagreement } from "./agreement.ts";
 import { compareWithObjdump, LIBRARIES } from "./listing.ts";
@@ -26,12 +27,17 @@ describe("agrees with llvm-objdump", () => {
   const waves = representativeTargets().flatMap(({ name, generation }) =>
     (generation >= 10 ? [32, 64] : [64]).map((waveSize) => [name, waveSize]),
   );
-  test.for(waves)("on random forms of each opcode of %s in wave%d", ([name, waveSize]) => {
-    const target = targetNamed(name);
-    const listed = validInstructions(target, waveSize, waveSize, 4);
-    expect(listed.flatMap((line) => disagreement(target, waveSize, line) ?? []).slice(0, 10)).toEqual([]);
-    expect(new Set(listed.map(({ text }) => parseOperation(text).mnemonic)).size).toBeGreaterThan(700);
-  });
+  const isQuick = ([name, waveSize]) => name === "gfx942" || (name === "gfx1201" && waveSize === 32);
+  const slower = waves.filter((wave) => !isQuick(wave));
+  test.for(widened(waves.filter(isQuick), slower))(
+    "on random forms of each opcode of %s in wave%d",
+    ([name, waveSize]) => {
+      const target = targetNamed(name);
+      const listed = validInstructions(target, waveSize, waveSize, 4);
+      expect(listed.flatMap((line) => disagreement(target, waveSize, line) ?? []).slice(0, 10)).toEqual([]);
+      expect(new Set(listed.map(({ text }) => parseOperation(text).mnemonic)).size).toBeGreaterThan(700);
+    },
+  );
 
   test.for([
     [

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
+import { widened } from "../support/breadth.ts";
 import { compile } from "../support/compile.ts";
 import { bin } from "../support/run.ts";
 import { expectClean, scenariosOf, source } from "./scenarios.ts";
@@ -10,26 +11,26 @@ const optimised = scenariosOf("waiting.hip");
 const unoptimised = scenariosOf("waiting.hip", "-O0");
 const SHORT_GRACE = ["--deadlock-grace", "0.2"];
 
-describe.each([
-  ["-O2", optimised, "10000000"],
-  ["-O0", unoptimised, "500000"],
-])("at %s", (_, scenario, tries) => {
-  test.each([
-    ["counting", /await_counting on GPU 0 waits for 0x\w+ to be 1; it is 0$/],
-    ["backoff", /await_with_backoff on GPU 0 waits for 0x\w+ to pass [01]; it is 0$/],
-    ["whole_block", /await_as_a_block on GPU 0 (polls|waits for) 0x/],
-    ["mutex", /lock on GPU 0 waits for 0x\w+ to be 1; it is 0$/],
-  ])("%s is certain", async (name, message) => {
-    const { status, errors, stderr } = await scenario(`${name} bug`);
-    expect([status, errors.length], stderr).toEqual([66, 1]);
-    expect(errors[0].message).toMatch(/^nothing can go on/);
-    expect(errors[0].message).toMatch(message);
-  });
+describe.each(widened([["-O2", optimised, "10000000"]], [["-O0", unoptimised, "500000"]]))(
+  "at %s",
+  (_, scenario, tries) => {
+    test.each([
+      ["counting", /await_counting on GPU 0 waits for 0x\w+ to be 1; it is 0$/],
+      ["backoff", /await_with_backoff on GPU 0 waits for 0x\w+ to pass [01]; it is 0$/],
+      ["whole_block", /await_as_a_block on GPU 0 (polls|waits for) 0x/],
+      ["mutex", /lock on GPU 0 waits for 0x\w+ to be 1; it is 0$/],
+    ])("%s is certain", async (name, message) => {
+      const { status, errors, stderr } = await scenario(`${name} bug`);
+      expect([status, errors.length], stderr).toEqual([66, 1]);
+      expect(errors[0].message).toMatch(/^nothing can go on/);
+      expect(errors[0].message).toMatch(message);
+    });
 
-  test.each(["bounded_poll", "long_search"])("%s is no deadlock", async (name) =>
-    expectClean(await scenario(name, SHORT_GRACE, { env: { TRIES: tries } })),
-  );
-});
+    test.each(["bounded_poll", "long_search"])("%s is no deadlock", async (name) =>
+      expectClean(await scenario(name, SHORT_GRACE, { env: { TRIES: tries } })),
+    );
+  },
+);
 
 test.each(["counting", "whole_block", "value_wait", "full_device", "timed_poll", "ping_pong", "sleeping_host"])(
   "%s ends when it is right",

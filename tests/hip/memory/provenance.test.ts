@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { widened } from "../../support/breadth.ts";
 import { compile } from "../../support/compile.ts";
 import { run } from "../../support/run.ts";
 
@@ -16,7 +17,7 @@ function expectTableBlamed(error, note: string) {
   expect(error.notes[0]).toBe(note);
 }
 
-describe.each(["gfx942", "gfx1100"])("on %s", (arch) => {
+describe.each(widened(["gfx942"], ["gfx1100"]))("on %s", (arch) => {
   test.each([
     ["gather", "0x123456789abc"],
     // Nearer to the allocation before the table than to the table.
