@@ -85,7 +85,9 @@ export class Recorder {
         ? setOfRuns(runs)
         : undefined;
     if (bits) this.arena.freeLocal(bits.byteOffset, bits.byteLength);
-    return bytes && { ...way, block: this.region.block, bytes, sources };
+    // Spread, these would give each footprint a shape of its own in V8, and slow all that reads one.
+    const { kind, reach, atomic, polled } = way;
+    return bytes && { kind, reach, atomic, polled, block: this.region.block, bytes, sources };
   }
 
   private setOf(bits: Int32Array): ByteSet | undefined {
