@@ -1,6 +1,6 @@
 // One cause, one finding: decides which of the failures in the logs only followed from another, and ends each with advice.
 import type { Finding, Site } from "../report/finding.ts";
-import { type Evidence, moreEvidence, runCommand, sentences } from "./advice.ts";
+import { type Evidence, runCommand, sentences } from "./advice.ts";
 import { abortSites, complaintFinding, isAsynchronous, noticedSites, ONLY_NOTICED } from "./complaint-report.ts";
 import type { LogLine } from "./events.ts";
 import type { Complaint } from "./grammar/complaints.ts";
@@ -40,8 +40,10 @@ function absorb(cause: Finding, effects: Finding[]): void {
 }
 
 /** The faults, with all that points at the platform made one finding, or part of the fault that led to it. */
-function withPlatform({ stated, mentioned }: Failures, { signs }: PrintedOutput): Finding[] {
-  const failures = signs.all.filter(({ signature }) => !signature.isHint);
+function withPlatform({ stated, mentioned }: Failures, { signs, complaints }: PrintedOutput): Finding[] {
+  const failures = signs.all.filter(
+    ({ signature: { onlyWith } }) => !onlyWith || complaints.all.some(({ status }) => onlyWith.test(status)),
+  );
   const own = stated.filter((finding) => !isPlatforms(finding));
   const [definite, ambiguous] = [false, true].map((follows) =>
     failures.filter(({ signature }) => Boolean(signature.canFollowFault) === follows).map(signFinding),
@@ -59,16 +61,23 @@ function withPlatform({ stated, mentioned }: Failures, { signs }: PrintedOutput)
 }
 
 /** Returns the findings of complaints that no other finding explains. */
-function placeComplaints(complaints: Complaint[], faults: Finding[], missingCode: Finding | undefined): Finding[] {
+function placeComplaints(
+  complaints: Complaint[],
+  faults: Finding[],
+  missingCode: Finding | undefined,
+  evidence: Evidence,
+): Finding[] {
   const found: Finding[] = [];
   const fault = faults.find(isError);
   for (const complaint of complaints) {
+    // RCCL gives the reason two lines after the status.
+    const end = { ...complaint.at, line: complaint.at.line + (complaint.lastError ? 2 : 0) };
     const earlier = [...faults, ...(missingCode && isError(missingCode) ? [missingCode] : []), ...found].find(
-      (finding) => mayPrecede(placeOf(finding), complaint.at),
+      (finding) => mayPrecede(placeOf(finding), end),
     );
     const cause = meansMissingCode(complaint.status) ? missingCode : isAsynchronous(complaint) ? fault : earlier;
     if (!cause) {
-      found.push(complaintFinding(complaint));
+      found.push(complaintFinding(complaint, evidence));
       continue;
     }
     const isSameLine = placeOf(cause).line === complaint.at.line && placeOf(cause).file === complaint.at.file;
@@ -95,12 +104,22 @@ function settingNote({ setting, device }: Evidence): string[] {
   ];
 }
 
+function suspectNotes({ kind, message }: Finding, { suspects }: PrintedOutput): string[] {
+  return suspects.all
+    .filter(({ signature }) => signature.beside?.test(`${kind}: ${message}`))
+    .map(({ signature: { what, help, source } }) => `${sentences(`a suspect: ${what}.`, help)} See ${source}`);
+}
+
+function loneSuspect({ suspects }: PrintedOutput): Finding[] {
+  const sign = suspects.all.find(({ signature }) => signature.alone);
+  return sign?.signature.alone ? [{ ...signFinding(sign), severity: sign.signature.alone }] : [];
+}
+
 /** The findings of all failures that a trace's calls alone do not show. */
 export function diagnose(failures: Failures, printed: PrintedOutput, evidence: Evidence): Finding[] {
   const { missingCode } = failures;
   const faults = withPlatform(failures, printed);
-  const complaints = placeComplaints(printed.complaints.all, faults, missingCode);
-  for (const finding of complaints) finding.help ??= moreEvidence(evidence, false);
+  const complaints = placeComplaints(printed.complaints.all, faults, missingCode, evidence);
   const findings = [...faults, ...(missingCode ? [missingCode] : []), ...complaints];
   const hang = hangOf([...printed.watchdog.ranks.values()], printed.setting.count);
   // A rank that has crashed leaves the others waiting.
@@ -114,8 +133,9 @@ export function diagnose(failures: Failures, printed: PrintedOutput, evidence: E
     lead.sites.push(...abortSites(aborted));
     lead.notes?.push(ONLY_NOTICED);
   }
-  const hints = printed.signs.all.filter(({ signature }) => signature.isHint).map(({ signature }) => signature);
-  lead?.notes?.push(...settingNote(evidence), ...hints.map(({ what, help }) => `${what}: ${help}`));
+  if (lead) lead.notes?.splice(1, 0, ...suspectNotes(lead, printed));
+  else findings.push(...loneSuspect(printed));
+  findings.find(isError)?.notes?.push(...settingNote(evidence));
   return findings;
 }
 

@@ -52,6 +52,8 @@ export class Explanation {
   private readonly files: string[] = [];
   private readonly notes: string[] = [];
   private release?: string;
+  /** Why each file that held nothing known was of no use. */
+  private readonly useless = new Map<string, string>();
   private understood = 0;
 
   async read(file: string, bytes: AsyncIterable<Buffer>): Promise<void> {
@@ -62,9 +64,10 @@ export class Explanation {
       reader.read(text, line);
     });
     reader.finish();
+    this.printed.watchdog.flush();
     this.replay.finishFile();
     this.files.push(file);
-    if (this.understood === before) this.notes.push(`${file} ${describeUseless(shape)}`);
+    if (this.understood === before) this.useless.set(file, describeUseless(shape));
     else if (shape.damage)
       this.notes.push(`${file} is damaged after line ${shape.lines} (${shape.damage}); the rest was not read`);
   }
@@ -85,9 +88,13 @@ export class Explanation {
     const findings = found.sort((a, b) => this.positionOf(a) - this.positionOf(b));
     if (this.release && findings.length > 0) findings.push(...this.advisories(this.release));
     const traces = replay.processes.filter(({ calls, launches }) => calls > 0 || launches.length > 0).map(summarise);
+    const cited = new Set(findings.flatMap(({ sites }) => sites.map(({ frames }) => frames[0]?.file)));
+    notes.unshift(...[...this.useless].flatMap(([file, why]) => (cited.has(file) ? [] : `${file} ${why}`)));
     if (!findings.some(({ severity }) => severity === "error")) {
       notes.push(...traces.slice(-MOST_TRACES_DESCRIBED).flatMap(describeTrace));
       if (notes.length === 0 && findings.length === 0) notes.push("the log shows no GPU fault and no traced call");
+      const { crash } = this.printed;
+      if (crash) notes.push(`${crash.at.file}:${crash.at.line} has a failure that names no GPU error: ${crash.text}`);
     }
     if (this.faults.dropped > 0)
       notes.push(`${plural(this.faults.dropped, "more fault line")} came after the limit of ${MOST_FAULTS} faults`);
@@ -134,8 +141,8 @@ export class Explanation {
     this.understood++;
   }
 
-  private addComplaint({ status, at, pid, rank }: Complaint): void {
-    const speaker = { pid, tag: rank, tagIsRank: rank !== undefined };
+  private addComplaint({ status, at, pid, rank, tag }: Complaint): void {
+    const speaker = { pid, tag: rank ?? tag, tagIsRank: rank !== undefined };
     if (status === "hipErrorIllegalAddress")
       this.faults.add("mention", { reason: "an illegal memory access" }, at, speaker);
     if (meansMissingCode(status))

@@ -55,7 +55,8 @@ function disagreement(group: Waiting[]): Cause | undefined {
       : `called it with another ${usual.operation === unusual.operation ? "size" : "operation"}`;
   const sides = [odd, most].map((side) => `${nameRanks(side)} in ${describe(side[0].waitsIn)}`).join(", but ");
   // Ranks of different groups may differ, and older releases do not name the group.
-  const certainty = most[0].group === undefined || usual.sequence !== unusual.sequence ? "possible" : "probable";
+  const certainty =
+    group.some((state) => state.group === undefined) || usual.sequence !== unusual.sequence ? "possible" : "probable";
   const who =
     odd.length < most.length
       ? `${nameRanks(odd)} ${how.replace(/^is/, odd.length > 1 ? "are" : "is")}`
@@ -110,7 +111,9 @@ function undecided(groups: Waiting[][], count: number | undefined): Cause {
 export function hangOf(all: RankState[], count: number | undefined): Finding | undefined {
   const waiting = all.filter((state): state is Waiting => state.waitsIn !== undefined);
   if (waiting.length === 0) return undefined;
-  const groups = partition(waiting, ({ group }) => group);
+  // A rank may be killed before it names its group.
+  const [sole, ...others] = new Set(waiting.flatMap(({ group }) => group ?? []));
+  const groups = partition(waiting, ({ group }) => group ?? (others.length === 0 ? sole : undefined));
   const parts = partition(waiting, (state) => String([state.group, describe(state.waitsIn)]));
   const [cause = silent(all, count) ?? undecided(groups, count)] = groups.flatMap(
     (group) => neverQueued(group, all) ?? disagreement(group) ?? [],

@@ -10,6 +10,8 @@ import { sourceNote, type Verdict } from "./verdict.ts";
 const NULL_REACH = 2 ** 24;
 const UPPER_HALF = 2 ** 47;
 const SPACES = { private: "private (stack) memory", lds: "LDS (shared memory)" };
+const USUAL_CAUSES =
+  "such a fault is usually a kernel's, from a bad index, a 32-bit offset that overflowed, or a freed or host pointer. If even a trivial program faults, suspect the driver and the firmware.";
 
 const QUEUE_CAUSES: Record<string, [what: string, help?: string]> = {
   ILLEGAL_INSTRUCTION: [
@@ -21,8 +23,8 @@ const QUEUE_CAUSES: Record<string, [what: string, help?: string]> = {
     "launch smaller blocks, or add __launch_bounds__.",
   ],
   INVALID_ISA: [
-    "the kernel asks for more registers than the GPU can give, which is not a mismatch of architectures",
-    "launch smaller blocks, or add __launch_bounds__.",
+    "the kernel asks for more registers than the GPU can give",
+    "launch smaller blocks, or add __launch_bounds__. Code for a larger GPU of the family, run through HSA_OVERRIDE_GFX_VERSION, does this too.",
   ],
   INVALID_ALLOCATION: [
     "the launch asks for more LDS than the GPU has",
@@ -138,7 +140,8 @@ export function interpretAccess(facts: FaultFacts): Verdict {
       );
     }
     const hint = nulls.length > 0 ? `; ${nulls[0].name} is ${nulls[0].value}, null or an offset from it` : "";
-    return invalid(hint ? "possible" : "unknown", `at an address that the log does not show${hint}`);
+    const what = `at an address that the log does not show${hint}`;
+    return hint ? invalid("possible", what) : { ...invalid("unknown", what), notes: [USUAL_CAUSES] };
   }
   const aperture = apertureOf(BigInt(facts.address));
   if (aperture) {
@@ -152,11 +155,11 @@ export function interpretAccess(facts: FaultFacts): Verdict {
   }
   const address = Number(facts.address);
   const nullHelp =
-    "look for an allocation that failed or never ran, and for an optional argument that the kernel uses anyway.";
+    "look for an allocation that failed or never ran, and for an optional argument that the kernel uses anyway. If every program does this, unset HSA_OVERRIDE_GFX_VERSION.";
   if (address < PAGE) return invalid("probable", "the null page: a null pointer plus less than 4096 bytes", nullHelp);
   if (address < NULL_REACH)
     return invalid("possible", `as from a null pointer plus about ${byteCount(address)}`, nullHelp);
-  return invalid("unknown", "which the log cannot place in or near any allocation");
+  return { ...invalid("unknown", "which the log cannot place in or near any allocation"), notes: [USUAL_CAUSES] };
 }
 
 /** Patterns in an unplaced address. None is proof. */
@@ -173,7 +176,9 @@ export function addressHints(text: string): string[] {
       "the address fits in 32 bits, as a truncated pointer, a null pointer plus a large index, or the heap of a non-PIE program would.",
     ];
   if (address >= 0x5500_0000_0000 && address < 0x5700_0000_0000)
-    return ["addresses like this one are usually the host program's image or heap."];
+    return [
+      "addresses like this one are usually the host program's image or heap, which a kernel reaches only with HSA_XNACK=1.",
+    ];
   return address % 2 ** 21 === 0
     ? ["the page starts a 2 MiB block, which is where an overrun of the block below first faults."]
     : [];
@@ -195,6 +200,10 @@ export function factNotes(facts: FaultFacts): string[] {
   if (reason?.startsWith("Page not present")) notes.push(`"${reason}" means that the page is not mapped for this GPU.`);
   if (reason?.includes("read-only"))
     notes.push('"read-only page" shows a write, and is printed for unmapped pages too.');
+  if (facts.error?.endsWith("EXCEPTION") && !facts.assertion)
+    notes.push(
+      "in PyTorch an assert may trap without a message, mostly for an index out of range (a token, a class label, a gather) or a NaN among probabilities; the same input on the CPU names it.",
+    );
   if (facts.freeMegabytes !== undefined) notes.push(`the GPU had ${facts.freeMegabytes} MB free.`);
   if (client) notes.push(`the access came from ${client}: ${describeClient(client)}.`);
   if (status) {

@@ -20,7 +20,7 @@ const STAND_INS: [RegExp, string][] = [
   [/^gfx110[1-3]$/, "11.0.0"],
 ];
 
-function remedy(targets: string[], { setting, device }: Evidence): string | undefined {
+function remedy(targets: string[], binaries: string[], { setting, device }: Evidence): string | undefined {
   const flags = targets.map((target) => `--offload-arch=${target}`).join(" ");
   const standIn = STAND_INS.find(([pattern]) => pattern.test(targets[0] ?? ""))?.[1];
   const others = [...setting.targets].filter(([number, target]) => number !== undefined && target !== targets[0]);
@@ -34,6 +34,7 @@ function remedy(targets: string[], { setting, device }: Evidence): string | unde
     setting.isPrebuilt &&
       standIn &&
       `this GPU can often run its family's code, with HSA_OVERRIDE_GFX_VERSION=${standIn}.`,
+    binaries.includes("hipBLASLt") && "with TORCH_BLAS_PREFER_HIPBLASLT=0, PyTorch does without it.",
     !isOddOneOut && "hide a GPU that you do not use, such as an integrated one, with ROCR_VISIBLE_DEVICES.",
     "hipsan compat lists the GPUs that a binary has code for.",
   );
@@ -88,7 +89,7 @@ export class MissingCode {
     const notes = [this.stated ? certaintyNote("certain") : `${certaintyNote("probable")} ${usually}`];
     if (!fatal)
       notes.push(
-        "the log shows no launch that failed for it, and it matters only if a kernel of that binary is launched.",
+        "the log shows no launch that failed for it, and it matters only if that binary is to run on that GPU.",
       );
     if (bundled.length > 0) notes.push(`the bundle has code for ${bundled.join(", ")}.`);
     if (binaries.length > 1) notes.push(`the binaries: ${binaries.join(", ")}.`);
@@ -106,6 +107,7 @@ export class MissingCode {
       notes,
       help: remedy(
         wanted.map((target) => target.split(":")[0]),
+        binaries,
         evidence,
       ),
     };

@@ -1,32 +1,38 @@
-// Gathers the lines that point at the hardware, the firmware or the driver.
+// Gathers the lines that point at the hardware, the firmware, the driver or the machine's set-up.
 import type { Finding } from "../report/finding.ts";
 import type { LogLine } from "./events.ts";
 import { pciIn } from "./grammar/dmesg.ts";
-import { LINE_SIGNATURES, type LineSignature } from "./signatures.ts";
+import type { LineSignature } from "./signatures.ts";
 import { logSite } from "./traced-process.ts";
 import { certaintyNote, sourceNote } from "./verdict.ts";
 
-const ANY_SIGNATURE = new RegExp(LINE_SIGNATURES.map(({ pattern }) => pattern.source).join("|"));
-
-export interface Sign {
-  signature: LineSignature;
+export interface Sign<S = LineSignature> {
+  signature: S;
   at: LogLine;
   pci?: string;
 }
 
-export class PlatformSigns {
-  private readonly first = new Map<LineSignature, Sign>();
+/** The first line with each of some signatures. */
+export class Signs<S extends LineSignature> {
+  private readonly first = new Map<S, Sign<S>>();
+  private readonly any: RegExp;
 
-  /** Returns whether the line tells of a failure. */
-  read(text: string, at: LogLine): boolean {
-    const signature = ANY_SIGNATURE.test(text) && LINE_SIGNATURES.find(({ pattern }) => pattern.test(text));
-    if (signature && !this.first.has(signature)) this.first.set(signature, { signature, at, pci: pciIn(text) });
-    return signature ? !signature.isHint : false;
+  constructor(private readonly signatures: S[]) {
+    this.any = new RegExp(signatures.map(({ pattern }) => pattern.source).join("|"));
   }
 
-  /** The likeliest cause first. */
-  get all(): Sign[] {
-    return LINE_SIGNATURES.flatMap((signature) => this.first.get(signature) ?? []);
+  /** Returns whether the line has one. */
+  read(text: string, at: LogLine): boolean {
+    if (!this.any.test(text)) return false;
+    for (const signature of this.signatures)
+      if (!this.first.has(signature) && signature.pattern.test(text))
+        this.first.set(signature, { signature, at, pci: pciIn(text) });
+    return true;
+  }
+
+  /** In the order of the signatures. */
+  get all(): Sign<S>[] {
+    return this.signatures.flatMap((signature) => this.first.get(signature) ?? []);
   }
 }
 

@@ -1,21 +1,29 @@
 // What the program, its frameworks and the kernel print beside the runtime's own messages.
+import { detached } from "../base/text.ts";
 import type { LogLine } from "./events.ts";
 import { type Complaint, Complaints } from "./grammar/complaints.ts";
 import { PythonStacks } from "./grammar/python.ts";
 import { Setting } from "./grammar/setting.ts";
 import { Watchdog } from "./grammar/watchdog.ts";
-import { PlatformSigns } from "./platform.ts";
+import { Signs } from "./platform.ts";
+import { LINE_SIGNATURES } from "./signatures.ts";
+import { SUSPECTS } from "./suspects.ts";
 
 /** Servers print their whole configuration on one line, with what matters near its start. */
 const LONGEST_READ = 8192;
 const DRIVER_LINE = /\bamdgpu(?: [0-9a-f]{4}:|: )/;
+const CRASH =
+  /\b[A-Z]\w{1,40}Error: \S|GGML_ASSERT|Segmentation fault|terminate called|error while loading shared libraries/;
 
 export class PrintedOutput {
   readonly setting = new Setting();
   readonly stacks = new PythonStacks();
   readonly complaints = new Complaints(this.stacks);
   readonly watchdog = new Watchdog();
-  readonly signs = new PlatformSigns();
+  readonly signs = new Signs(LINE_SIGNATURES);
+  readonly suspects = new Signs(SUSPECTS);
+  /** The first line that tells of a failure of any kind, for a log with none that hipsan knows. */
+  crash?: { at: LogLine; text: string };
   hasDmesg = false;
 
   constructor(private readonly onComplaint: (complaint: Complaint) => void) {}
@@ -26,6 +34,9 @@ export class PrintedOutput {
     this.hasDmesg ||= DRIVER_LINE.test(text);
     this.setting.read(text);
     this.stacks.read(text, at);
+    this.suspects.read(text, at);
+    const crash = this.crash ? null : CRASH.exec(text);
+    if (crash) this.crash = { at, text: detached(text.slice(crash.index, crash.index + 200).trimEnd()) };
     const complaint = this.complaints.read(text, at);
     if (complaint) this.onComplaint(complaint);
     return [complaint, this.watchdog.read(text, at), this.signs.read(text, at)].some(Boolean);

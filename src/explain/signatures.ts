@@ -13,11 +13,11 @@ export interface LineSignature extends Signature {
   pattern: RegExp;
   /** A kernel that faults or never ends brings this about too. */
   canFollowFault?: true;
-  /** Machines run well with this in their logs, so it is only mentioned beside a failure. */
-  isHint?: true;
+  /** It counts only in a log with an error of such a status. */
+  onlyWith?: RegExp;
 }
 
-const rocmIssue = (number: number): string => `https://github.com/ROCm/legacy-rocm-build/issues/${number}`;
+export const rocmIssue = (number: number): string => `https://github.com/ROCm/legacy-rocm-build/issues/${number}`;
 
 const HARDWARE_HELP =
   "check the GPU with `amd-smi metric --ecc` and `amd-smi bad-pages`, and give this log to whoever runs the machine.";
@@ -76,6 +76,51 @@ export const LINE_SIGNATURES: LineSignature[] = [
     source: rocmIssue(6582),
   },
   {
+    pattern: /Error while creating shared memory segment|failed to extend \/dev\/shm\//,
+    what: "RCCL could not make its shared memory, as when /dev/shm is full or a container has the default 64 MB",
+    certainty: "probable",
+    help: "give the container --ipc=host or a larger --shm-size, and remove stale nccl-* files from /dev/shm.",
+    source: "https://github.com/NVIDIA/nccl/issues/342",
+  },
+  {
+    pattern: /GPU_SUPPORT_ENABLED is requested, but GTL library is not linked/,
+    what: "MPICH_GPU_SUPPORT_ENABLED is set, but the program lacks Cray MPICH's library for GPUs",
+    certainty: "certain",
+    help: "link or preload libmpi_gtl_hsa, or unset the variable for a program that gives MPI no device memory.",
+    source: "https://github.com/gyselax/gyselalibxx/issues/479",
+  },
+  {
+    pattern: /process_vm_(?:read|write)v.{0,80}Bad address/,
+    what: "MPI copied a buffer as host memory and could not, as when it is given device memory with its GPU support off",
+    certainty: "possible",
+    help: "use an MPI and a UCX that are built for ROCm; on Cray systems set MPICH_GPU_SUPPORT_ENABLED=1. A wrong count or pointer in the call does this too.",
+    source: "https://github.com/openucx/ucx/issues/6058",
+  },
+  {
+    pattern: /sqlite_db\.cpp:\d+: /,
+    onlyWith: /^miopenStatus/,
+    what: "MIOpen could not use its database of kernels, as on a network or read-only file system",
+    certainty: "probable",
+    help: "point MIOPEN_USER_DB_PATH and MIOPEN_CUSTOM_CACHE_DIR at a local folder, another for each rank.",
+    source: "https://github.com/pytorch/pytorch/issues/60477",
+  },
+  {
+    pattern: /MIOpen.{0,300}(?:HIPRTC_ERROR_COMPILATION|Code object build failed)/,
+    onlyWith: /^miopenStatus/,
+    what: "MIOpen could not compile one of its own kernels, which it does at run time",
+    certainty: "probable",
+    help: "the compiler's messages follow that line. For a missing standard header, install the C++ library's headers; otherwise use a release that supports this GPU, or do without MIOpen (torch.backends.cudnn.enabled = False).",
+    source: rocmIssue(2355),
+  },
+  {
+    pattern: /watchdog thread terminated with exception/,
+    onlyWith: /CapturedEvent|StreamCapture/,
+    what: "PyTorch's watchdog queried an event while another thread captured a graph, which HIP up to ROCm 7.2.0 wrongly refuses",
+    certainty: "probable",
+    help: "use ROCm 7.2.1 or later, or run without graphs.",
+    source: "https://github.com/sgl-project/sglang/issues/24011",
+  },
+  {
     pattern: /MES(?:\(\d\))? failed to respon(?:d to|se) msg|MES might be in unrecoverable state/,
     what: "the GPU's scheduler firmware (MES) stopped answering the driver",
     certainty: "probable",
@@ -107,14 +152,6 @@ export const LINE_SIGNATURES: LineSignature[] = [
     help: "read the driver's lines just before the reset: they say why.",
     source: rocmIssue(1724),
     canFollowFault: true,
-  },
-  {
-    pattern: /Missing "iommu=pt" from kernel command line/,
-    what: "RCCL warns that the kernel runs without iommu=pt, which can hang transfers between GPUs",
-    certainty: "possible",
-    help: "add iommu=pt to the kernel's command line.",
-    source: "https://github.com/ROCm/rccl/issues/2188",
-    isHint: true,
   },
 ];
 

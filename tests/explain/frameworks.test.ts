@@ -44,6 +44,29 @@ describe("the platform", () => {
       ],
       /no atomics.*then hipErrorIllegalState/s,
     ],
+    [
+      "a capture that the watchdog spoiled",
+      [
+        "Process group watchdog thread terminated with exception: HIP error: operation not permitted when stream is capturing",
+      ],
+      /7\.2\.1/,
+    ],
+    [
+      "MIOpen's database",
+      ["MIOpen Error: /m/sqlite_db.cpp:9: disk I/O error", "RuntimeError: miopenStatusInternalError"],
+      /MIOPEN_USER_DB_PATH/,
+    ],
+    [
+      "a small /dev/shm",
+      [
+        "ncclSystemError: System call failed.",
+        "Last error:",
+        "Error while creating shared memory segment /dev/shm/nccl-a",
+      ],
+      /--shm-size/,
+    ],
+    ["a GPU that is not found", ["init: failed to initialize ROCm: no ROCm-capable device is detected"], /rocminfo/],
+    ["the host's lack of memory", ["[5.0] Out of memory: Killed process 7 (python)"], /the host, not the GPU/],
   ])("is blamed for %s", async (_, lines, words) => {
     const text = await only(lines);
     expect(text).toMatch(/^error\[platform\]/);
@@ -62,13 +85,37 @@ describe("the platform", () => {
       driver("MEM ECC is active."),
       driver("0 uncorrectable hardware errors detected in umc block"),
       driver("ring comp_1.0.0 uses VM inv eng 1 on hub 0"),
-      'NCCL WARN Missing "iommu=pt" from kernel command line',
+      "MIOpen(HIP): Warning [Find] /m/sqlite_db.cpp:9: database is locked",
+      "Warning: Attempting to use hipBLASLt on an unsupported architecture! Overriding blas backend to hipblas",
+      "HSA_OVERRIDE_GFX_VERSION=11.0.0",
       "  if (error == hipErrorOutOfMemory) return retry();",
       "The HIP build failed with an invalid option.",
       "RuntimeError: invalid argument",
     ]);
     expect(findings).toEqual([]);
   });
+});
+
+describe("a circumstance", () => {
+  const OVERRIDE = "export HSA_OVERRIDE_GFX_VERSION=10.3.0";
+
+  test("is a suspect beside a failure that it can cause, and only there", async () => {
+    expect(await only([OVERRIDE, faultAt(0x7f1234567000)])).toMatch(/^error\[invalid-address\].*a suspect: HSA_OVER/s);
+    expect(await only([OVERRIDE, "HIP error: out of memory"])).not.toContain("suspect");
+    expect(await only(["Out of memory: Killed process 7 (make)", ILLEGAL])).not.toContain("Linux killed");
+  });
+
+  test("that makes jobs hang in silence is a warning by itself", async () => {
+    const { findings, notes } = await explainText('NCCL WARN Missing "iommu=pt" from kernel command line');
+    expect(findings).toMatchObject([{ kind: "platform", severity: "warning" }]);
+    expect(notes).toEqual([]);
+  });
+});
+
+test("a failure that is not the GPU's is pointed out", async () => {
+  const { findings, notes } = await explainText("step 1", "ValueError: no such model");
+  expect(findings).toEqual([]);
+  expect(notes?.at(-1)).toBe("job.log:2 has a failure that names no GPU error: ValueError: no such model");
 });
 
 describe("what frameworks print", () => {
@@ -142,6 +189,30 @@ describe("what frameworks print", () => {
     ],
     ["Triton", "RuntimeError: Triton Error [HIP]:  Code: 701, Messsage: too many", /more registers.*in Triton/s],
     [
+      "Triton's shared memory",
+      "triton.runtime.errors.OutOfResources: out of resource: shared memory, Required: 70000, Hardware limit: 65536.",
+      /needs 70000 bytes, of at most 65536.*num_stages/s,
+    ],
+    [
+      "RCCL",
+      "ncclSystemError: System call failed.\nLast error:\nsocketStartConnect: No route to host",
+      /last error: socketStartConnect: No route.*NCCL_DEBUG=INFO/s,
+    ],
+    ["RCCL's ranks", "NCCL WARN Duplicate GPU detected : rank 1 and rank 0 both on CUDA device c1000", /the same GPU/],
+    ["ollama", 'msg="amdgpu is not supported" gpu=0 gpu_type=gfx1032', /ollama has no code for gfx1032.*=10.3.0/s],
+    [
+      "ComfyUI on Windows, in GitHub Actions",
+      [
+        "AMD arch: gfx1201",
+        "Requested to load Flux",
+        'File "C:\\ComfyUI\\site-packages\\torch\\a.py", line 1, in f',
+        ILLEGAL,
+      ]
+        .map((line) => `2026-01-02T03:04:05.0000000Z ${line}\r`)
+        .join("\n"),
+      /f +\(torch\).*ComfyUI over PyTorch, on gfx1201.*loading or running Flux/s,
+    ],
+    [
       "hipBLAS",
       "RuntimeError: CUDA error: HIPBLAS_STATUS_INTERNAL_ERROR when calling `hipblasSgemm(handle, a, b)`",
       /hipblasSgemm failed \(HIPBLAS_STATUS_INTERNAL_ERROR\)/,
@@ -204,6 +275,8 @@ describe("a collective that times out", () => {
     [waits(3, { size: 8 }), "rank 3 called it with another size"],
     [waits(3, { operation: "BROADCAST" }), "rank 3 called it with another operation"],
     [waits(3, { sequence: 7 }), "rank 3 is behind the others"],
+    [waits(3, { size: 8 }).slice(0, 1), "rank 3 called it with another size"],
+    [waits(3, { size: 8 }).flatMap((line) => line.match(/.{1,130}/g) ?? []), "rank 3 called it with another size"],
     [[idle], "rank 3 never arrived: the last collective queued there was number 8"],
     [[], "rank 3 reported no timeout"],
     [waits(3), "all 4 ranks made matching calls"],

@@ -4,7 +4,7 @@ import type { Frame } from "../../report/finding.ts";
 import type { LogLine } from "../events.ts";
 import type { PythonStacks } from "./python.ts";
 import { hipStatusIn, OWN_WORDS } from "./statuses.ts";
-import { numberOf, type Printer, printerOf } from "./text.ts";
+import { numberOf, type Printer, printerOf, speakerOf } from "./text.ts";
 
 /** The first report of one status. A field is absent unless the log shows it. */
 export interface Complaint extends Printer {
@@ -13,10 +13,14 @@ export interface Complaint extends Printer {
   at: LogLine;
   /** The line, from the error on. */
   text: string;
+  /** A launcher's number before the line. */
+  tag?: number;
   call?: string;
   operation?: string;
   library?: string;
   device?: number;
+  /** What RCCL gives as its last error. */
+  lastError?: string;
   /** Where the framework's native code checked the status. */
   checkedIn?: Frame;
   /** Python's, innermost first. */
@@ -31,7 +35,7 @@ const NOT_A_REPORT =
 const LIBRARY_STATUS =
   /\b(?:(?:HIP|CU)[A-Z]{3,8}_STATUS_(?!SUCCESS)[A-Z_]+|roc[a-z]+_status_(?!success)[a-z_]+|miopenStatus(?!Success)[A-Z]\w+|nccl(?:Unhandled\w+|System|Internal|Remote)Error)\b/;
 const LIBRARIES: [RegExp, string][] = [
-  [/Triton Error/, "Triton"],
+  [/Triton Error|\btriton\.runtime/, "Triton"],
   [/\[AITER\]/, "AITER"],
   [/hipblasLt|hipBLASLt/, "hipBLASLt"],
   [/(?:roc|hip|cu)blas/i, "rocBLAS"],
@@ -61,6 +65,8 @@ export class Complaints {
     this.previous = text;
     const error = NOT_A_REPORT.test(text) ? null : (ERROR.exec(text) ?? OWN_WORDS.exec(text));
     const status = error && (hipStatusIn(text) ?? LIBRARY_STATUS.exec(text)?.[0]);
+    if (this.open && /Last error:\s*$/.test(previous))
+      this.open.complaint.lastError = detached(text.slice(0, 300)).replace(/^\[rank\d+\]: /, "");
     if (!error || !status) return void this.readDetails(text);
     this.open = undefined;
     if (this.all.length === MOST_COMPLAINTS || this.all.some((known) => known.status === status)) return undefined;
@@ -71,6 +77,7 @@ export class Complaints {
       status: detached(status),
       at,
       text: line.slice(error.index),
+      tag: speakerOf(line.slice(0, error.index)).tag,
       call: CALL.exec(line)?.[1],
       operation: (OPERATION.exec(line) ?? OPERATION.exec(detached(previous)))?.findLast(Boolean),
       library: LIBRARIES.find(([pattern]) => pattern.test(line))?.[1],

@@ -117,10 +117,6 @@ const RULES: Rule[] = [
     read: (text) => fault("mention", { error: queueErrorOf(text).error }),
   },
   {
-    start: /(?:HIP|ROCm|hip)\w{0,30} ?(?:[Ee]rror|failure|warning).{0,60}illegal memory access|hipErrorIllegalAddress/,
-    read: () => fault("mention", { reason: "an illegal memory access" }),
-  },
-  {
     start: /Device-side assertion `/,
     read: (text) => fault("mention", { assertion: field(text, /`(.{1,500})' failed/) }),
   },
@@ -160,6 +156,19 @@ const RULES: Rule[] = [
   {
     start: /has no device code compatible with HIP arch/,
     read: () => ({ type: "code-missing", fatal: true, binary: "a kernel of ggml" }),
+  },
+  {
+    start: /Error: Attempting to use hipBLASLt on an? unsupported architecture/,
+    read: () => ({ type: "code-missing", fatal: true, binary: "hipBLASLt" }),
+  },
+  {
+    start: /msg="amdgpu (?:\[\d+\] gfx\w+ )?is not supported/,
+    read: (text) => ({ type: "code-missing", fatal: false, binary: "ollama", target: targetOf(text) }),
+  },
+  {
+    // Up to ROCm 5, the first launch crashes here.
+    start: / in hip::FatBinaryInfo::AddDevProgram/,
+    read: () => ({ type: "code-missing", fatal: true, implied: true }),
   },
   {
     start: /Kokkos::View ERROR: /,

@@ -4,11 +4,12 @@ import { detached } from "../../base/text.ts";
 /** Outermost first. */
 const FRAMEWORKS = {
   ollama: /\bollama|llama runner process/i,
-  SGLang: /\/sglang\/|#running-req:/,
-  vLLM: /\/vllm\/|\bvLLM\b|\((?:EngineCore|VllmWorker|APIServer)\w* pid=/,
+  ComfyUI: /\bComfyUI\b|Set vram state to: /,
+  SGLang: /\/sglang\/|#running-req:|Scheduler hit an exception/,
+  vLLM: /\/vllm\/|\bvLLM\b|\((?:EngineCore|APIServer)\w* pid=|\bVllmWorker/,
   "llama.cpp": /\bggml[_-](?:cuda|backend)|\bload_tensors: |\bllama_(?:context|model)\w*: /,
-  PyTorch: /\/torch\/|\btorch\.\w+Error|\bc10d?::|ProcessGroupNCCL|TORCH_USE_HIP_DSA/,
-  JAX: /\/jax\/|\bjaxlib\b|(?:Xla|Jax)RuntimeError/,
+  PyTorch: /[/\\]torch[/\\]|pytorch version: |\btorch\.\w+Error|\bc10d?::|ProcessGroupNCCL|TORCH_USE_HIP_DSA/,
+  JAX: /\/jax\/|\bjaxlib\b|(?:Xla|Jax)RuntimeError|\bxla::/,
   Kokkos: /\bKokkos(?:::|_HIP)/,
 };
 export type Framework = keyof typeof FRAMEWORKS;
@@ -21,13 +22,15 @@ const PHASES: [RegExp, string?][] = [
   [/, in (?:profile_run|determine_available_memory)\b/, "measuring its memory with a trial run"],
   [/Loading safetensors checkpoint|Load weight begin|Starting to load model|\bload_tensors: /, "loading the model"],
   [/warming up the model/, "warming up"],
+  [/Requested to load (\w{1,60})/, "loading or running"],
+  [/\[ RUN {6}\] (\S{1,200})/, "running the test"],
   [/\bPrefill batch\b/, "running a prefill batch"],
   [/\bDecode batch\b/, "running a decode batch"],
 ];
 
 /** Only where a line speaks of the GPU in use: lists of the targets that something was built for are common. */
 const TARGET =
-  /(?:Device (\d{1,2}): .{0,80}?|compute=|gpu_type=|gcnArchName\W{1,4}|GPU arch ?: ?|^\W*Name: +|\/hsa\/+|AMD GPU arch: )(gfx[0-9a-f]{3,4})\b|_ISA([0-9a-f]{3,4})_/;
+  /(?:Device (\d{1,2}): .{0,80}?|compute=|gpu_type=|gcnArchName\W{1,4}|GPU arch ?: ?|^\W*Name: +|\/hsa\/+|AMD (?:GPU )?arch: )(gfx[0-9a-f]{3,4})\b|_ISA([0-9a-f]{3,4})_/;
 const PRODUCT = /(?:Instinct[ _]|AMD )(MI\d{2,3}[AX]?)\b/;
 const PRODUCT_TARGETS: [RegExp, string][] = [
   [/^MI[56]0$/, "gfx906"],
@@ -41,7 +44,7 @@ const COUNT =
 const RELEASE = /(?:\/rocm-|\+rocm|ROCm [Vv]ersion ?: ?|\/rocm\/core-)(\d{1,2}\.\d{1,2}(?:\.\d)?)(?!\d)/;
 /** Programs that people install and do not build. */
 const PREBUILT =
-  /(?:site|dist)-packages\/|\bollama\b|lmstudio|koboldcpp|rocblas(?:lt)? error|bundle \/opt\/rocm|\btorch\b|TORCH_USE_HIP_DSA/i;
+  /(?:site|dist)-packages[/\\]|\bComfyUI\b|\bjaxlib\b|\bxla::|stream_executor|\bollama\b|lmstudio|koboldcpp|rocblas(?:lt)? error|use hipBLASLt|msg="amdgpu|bundle \/opt\/rocm|\btorch\b|TORCH_USE_HIP_DSA/i;
 const ANY = new RegExp(
   [...Object.values(FRAMEWORKS), ...PHASES.map(([pattern]) => pattern), TARGET, PRODUCT, COUNT, RELEASE, PREBUILT]
     .map(({ source }) => source)

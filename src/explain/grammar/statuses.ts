@@ -17,8 +17,16 @@ const PARAPHRASES: [RegExp, string][] = [
     "hipErrorOutOfMemory",
   ],
   [/No HIP GPUs are available/, "hipErrorNoDevice"],
+  [/out of resource: shared memory, Required/, "OutOfResources"],
+  [/Duplicate GPU detected/, "ncclInvalidUsage"],
 ];
-export const OWN_WORDS = new RegExp(PARAPHRASES.map(([pattern]) => pattern.source).join("|"));
+/** Unlike "invalid argument" or "out of memory", these can only be a GPU's, whoever prints them. */
+const TELLING = STATUSES.map(({ description }) => description).filter(
+  (description) =>
+    /^[\w -]+$/.test(description) &&
+    /ROCm|illegal memory|kernel image|device function|launch|captur|configuration/.test(description),
+);
+export const OWN_WORDS = new RegExp([...PARAPHRASES.map(([pattern]) => pattern.source), ...TELLING].join("|"));
 
 export const descriptionOf = (name: string): string | undefined =>
   STATUSES.find((status) => status.name === name)?.description;

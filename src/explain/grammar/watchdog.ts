@@ -25,6 +25,8 @@ export interface RankState {
 
 const TIMEOUT =
   /collective operation timeout: WorkNCCL\((?:SeqNum=(\d{1,15}), )?OpType=(\w{1,40}),(?: NumelIn=(\d{1,20}), NumelOut=(\d{1,20}),)?(?:.{0,200}?Timeout\(ms\)=(\d{1,15}))?/;
+/** A terminal wraps these long lines anywhere. */
+const CUT_SHORT = /Watchdog caught collective operation timeout(?!.*\d\))/;
 const PROGRESS = /[Ll]ast enqueued (?:NCCL )?work: (-?\d{1,15})/;
 const GROUP = /\[PG (?:ID \d+ PG GUID )?(\w{1,64})\b/;
 /** Within its group, where the launcher's prefix has the global one. */
@@ -34,8 +36,24 @@ const MOST_RANKS = 100_000;
 export class Watchdog {
   readonly ranks = new Map<number, RankState>();
 
+  private wrapped?: { text: string; at: LogLine };
+
   /** Returns whether the line tells of a timeout. */
   read(text: string, at: LogLine): boolean {
+    const { wrapped } = this;
+    this.wrapped = undefined;
+    if (wrapped) this.readWhole(wrapped.text + text, wrapped.at);
+    if (!CUT_SHORT.test(text)) return this.readWhole(text, at);
+    this.wrapped = { text: detached(text), at };
+    return true;
+  }
+
+  /** Call it at the end of each log. */
+  flush(): void {
+    if (this.wrapped) this.read("", this.wrapped.at);
+  }
+
+  private readWhole(text: string, at: LogLine): boolean {
     const timeout = TIMEOUT.exec(text);
     const progress = PROGRESS.exec(text);
     if (!timeout && !progress) return false;
