@@ -42,8 +42,9 @@ export const SHADOW_BIAS = GIB;
 const FUEL_LIMIT = CHECK_TABLES_START - 64;
 const HEAP_START = 5 * GIB;
 const VAST_BYTES = 2 ** 44;
-/** With less, the shadow of the data would start in the heap. */
-const LEAST_VAST_BYTES = 16 * MEMORY_BYTES;
+/** The shadow of earlier data would lie in the heap. */
+const LEAST_DATA_START = 4 * (MEMORY_BYTES - SHADOW_BIAS);
+const LEAST_VAST_BYTES = LEAST_DATA_START + MEMORY_BYTES;
 /** The addresses that a thread may yet reserve for its code, stack and heaps. V8 aborts if it cannot have them. */
 const THREAD_BYTES = GIB;
 
@@ -57,6 +58,8 @@ export interface Mapping {
   /** Of the mapping that all threads use for the shared part if they can, and its size. */
   commonAddress: number;
   bytes: number;
+  /** Why it is not as large as can be. */
+  limitedBy?: "addresses" | "files" | "bounds checks";
 }
 
 export class Arena {
@@ -93,7 +96,7 @@ export class Arena {
     const bias = mapping.commonAddress - this.address;
     this.sharedBias = bias !== 0 && reaches(this.memory, SHARED_START + bias) ? bias : 0;
     this.data = this.isVast
-      ? new RangeAllocator(SHADOW_BIAS + mapping.bytes / 4, mapping.bytes, PAGE_BYTES)
+      ? new RangeAllocator(Math.max(LEAST_DATA_START, SHADOW_BIAS + mapping.bytes / 4), mapping.bytes, PAGE_BYTES)
       : this.heap;
   }
 
@@ -104,6 +107,10 @@ export class Arena {
 
   get isVast(): boolean {
     return this.mappings[0].bytes > MEMORY_BYTES;
+  }
+
+  get limitedBy(): Mapping["limitedBy"] {
+    return this.mappings[0].limitedBy;
   }
 
   /** How much data there can be in all, and the most that `allocateData` can give now. */
@@ -270,13 +277,16 @@ function mapMainArena(): Mapping {
   sizeMemoryFile(fd, MEMORY_BYTES);
   const address = mapSharedPart(memory, fd);
   const small = { memory, fd, address, commonAddress: address, bytes: MEMORY_BYTES };
-  const bytes = GIB * Math.floor(Math.min(VAST_BYTES, addressesLeft() / 2, largestMemoryFile()) / GIB);
+  // Workers need addresses too.
+  const addresses = Math.min(addressesLeft() - 2 * MEMORY_BYTES, (3 / 4) * addressesLeft());
+  const bytes = GIB * Math.floor(Math.min(VAST_BYTES, addresses, largestMemoryFile()) / GIB);
+  const limitedBy = largestMemoryFile() < addresses ? "files" : "addresses";
   const commonAddress = bytes >= LEAST_VAST_BYTES ? mapFile(fd, bytes) : undefined;
-  if (commonAddress === undefined) return small;
+  if (commonAddress === undefined) return { ...small, limitedBy };
   if (!reaches(memory, SHARED_START + commonAddress - address)) {
     unmap(commonAddress, bytes);
-    return small;
+    return { ...small, limitedBy: "bounds checks" };
   }
   sizeMemoryFile(fd, bytes);
-  return { ...small, commonAddress, bytes };
+  return { ...small, commonAddress, bytes, limitedBy: bytes < VAST_BYTES ? limitedBy : undefined };
 }

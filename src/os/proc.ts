@@ -48,3 +48,8 @@ export function mappingsOf(pid: number): Mapping[] {
 }
 
 export const mappedFiles = (pid: number): Mapping[] => mappingsOf(pid).filter(({ path }) => path.startsWith("/"));
+
+export const mappingCount = (pid: number): number => readProc(`${pid}/maps`).split("\n").length - 1;
+
+/** How many Linux allows a process. */
+export const mostMappings = (): number => Number(readProc("sys/vm/max_map_count")) || 65_530;

@@ -74,6 +74,23 @@ __global__ void strided_over(int* out, int count) {
   out[t] = bins[255 - t] + tail[63 - t];
 }
 
+// Only one of many blocks overruns, among many arrays of which one is unused.
+__global__ void among_many(int* out) {
+#define EACH(use) use(a) use(b) use(c) use(d) use(e) use(f) use(g) use(h) use(i) use(j) use(k) use(l) use(m)
+#define DECLARE(name) __shared__ int name[64];
+#define FILL(name) name[t] = t;
+#define ADD(name) +name[63 - t]
+  __shared__ int first[128], unused[1000];
+  EACH(DECLARE)
+  int t = threadIdx.x;
+  EACH(FILL)
+  first[t] = t;
+  __syncthreads();
+  first[t + 64 + (blockIdx.x + 1) / 4 % 2] = t;  // among_many
+  __syncthreads();
+  if (blockIdx.x == 0) out[t] = first[127 - t] EACH(ADD);
+}
+
 template <int size>
 __device__ int count_in(int bin) {
   __shared__ int counts[size];
@@ -102,6 +119,11 @@ __global__ void either(int* first, int* second, int* end, int split) {
 __global__ void by_table(int* const* table, int* out) { out[threadIdx.x] = table[threadIdx.x % 2][threadIdx.x]; }
 
 __global__ void by_distance(int* first, int* second, int use) { first[(second - first) * use + threadIdx.x] = 1; }
+
+__global__ void at_length(const int* in, int* out) {
+  asm volatile(".rept 9000\ns_nop 0\n.endr");
+  out[threadIdx.x % 64] = in[threadIdx.x];  // at_length
+}
 
 __global__ void scale(const int* in, int* out, int count) {
   if (int(threadIdx.x) < count) out[threadIdx.x % 64] = 2 * in[threadIdx.x];  // into_another_argument
@@ -172,6 +194,7 @@ int main(int, char** argv) {
     by_lane<<<1, 128>>>(out, 40);
     in_halves<<<1, 128>>>(out, 64);
     strided_over<<<1, 64>>>(out, 256);
+    among_many<<<3, 64>>>(out);
     int* block = marked(4);
     int* host_table[] = {block, block + 64};
     CHECK(hipMemcpy(out, host_table, sizeof host_table, hipMemcpyHostToDevice));
@@ -185,10 +208,15 @@ int main(int, char** argv) {
     replay(upload(out + 2, &alive, stream), stream);
   }
   if (name == "strided_over") strided_over<<<1, 64>>>(out, 260);
+  if (name == "among_many") among_many<<<8, 64>>>(out);
   if (name == "into_the_extern_array") into_the_extern_array<<<1, 64, 256>>>(out);
   if (name == "into_another_argument") {
     int* block = marked(2);
     scale<<<1, 128>>>(block, block + 64, 65);
+  }
+  if (name == "at_length") {
+    int* block = marked(2);
+    at_length<<<1, 65>>>(block, out);
   }
   if (name == "never_launched") sum_of_some<<<1, 20>>>(out, 20, false);
   if (name == "replayed_from_deeper") replay(upload_a_local(out, stream), stream);

@@ -14,6 +14,8 @@ const FAULTY: [string, string, RegExp][] = [
     "out-of-bounds",
     /wrote shared memory across the border between bins \(1024 bytes\) and tail.*count = 260/,
   ],
+  ["among_many", "out-of-bounds", /wrote shared memory across the border between first \(512 bytes\) and a /],
+  ["at_length", "out-of-bounds", /belong to another buffer/],
   ["into_the_extern_array", "out-of-bounds", /atomically updated .* between counts \(192 bytes\) and the extern array/],
   ["into_another_argument", "out-of-bounds", /read memory .* 256-byte .*belong to another buffer.*from in = 0x/],
   [

@@ -55,6 +55,21 @@ SCENARIO(padding_and_bit_fields) {
   for (Mixed item : download(items)) EXPECT(item.low == 3 && item.high == 3 && item.weight == 0.5);
 }
 
+__global__ void set_low_bit(unsigned* words) { words[blockIdx.x * 256 + threadIdx.x] |= 1; }
+
+__global__ void test_next_bit(const unsigned* words, unsigned* out) {
+  if (words[threadIdx.x] & 2) *out = 1;
+}
+
+// The table of exact bits has one entry for dwords that lie 16 MiB apart.
+SCENARIO(exact_bits_lost) {
+  unsigned* words = device_memory<unsigned>(1 << 23);
+  set_low_bit<<<1, 256>>>(words);
+  set_low_bit<<<1, 256>>>(words + (1 << 22));
+  test_next_bit<<<1, 1>>>(words, words + 1000);
+  CHECK(hipDeviceSynchronize());
+}
+
 using Pixel = unsigned char __attribute__((ext_vector_type(4)));
 using Halves = _Float16 __attribute__((ext_vector_type(2)));
 

@@ -114,6 +114,10 @@ export function describeScenarios(program: keyof typeof CORRECT, arch: string, l
         expect([lineOf(errors[0].sites[0], program, mark)]).toEqual(linesMarked(program, mark));
         expect(errors[0].sites.map(({ role }) => role)).toContain("origin");
       });
+
+      test("bits that it can no longer follow do not pass in silence", async () => {
+        expect((await scenario("exact_bits_lost")).stderr).toContain("the init check stopped following");
+      });
     } else {
       test.each(RACING)("%s races", async (...[name, story, kind = "data-race"]) => {
         const { errors, stderr } = await scenario(name);

@@ -5,6 +5,7 @@
 // This file remembers which loads brought unwritten bits into registers, and turns their uses into findings.
 
 import { byteCount } from "../../base/text.ts";
+import { SHARED_WORD } from "../../exec/access/tables.ts";
 import { type Call, callSite } from "../../machine/call.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
@@ -42,6 +43,10 @@ const HELP: Record<UnwrittenLoad["space"], string> = {
 };
 const POOL_HELP =
   "pool memory holds what its last user left. Fill it (hipMemsetAsync), or keep threads to the part that was written.";
+
+const LOST_BITS =
+  "the init check stopped following some bytes that are only partly written, such as bit fields, and took them as written. " +
+  "It keeps exact bits for about four million dwords, so try less data";
 
 const asUse = (site: Site): Site => (site.role === "launch" ? site : { ...site, role: "use", label: "used" });
 
@@ -147,6 +152,7 @@ function listen(machine: Machine): void {
   followHostSide(machine, (call, address, computed) => check.reachedHost(call, address, computed));
   machine.events
     .on("processEnded", () => machine.findings.release())
+    .on("finished", () => machine.arena.i32[SHARED_WORD.lostBits / 4] && machine.options.onNote?.(LOST_BITS))
     .on("kernelEvent", (event, launch) => {
       if (event.type === "unwritten-load") check.loaded(event, launch);
       if (event.type === "unwritten-use") check.used(event, launch);

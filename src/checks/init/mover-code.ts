@@ -11,9 +11,13 @@ import { brIf, type Code, I32, I64, type Label, select, when } from "../../wasm/
 import type { Local } from "../../wasm/module.ts";
 import { i8x16, i32, i32x4, i64, v128 } from "../../wasm/ops.ts";
 import { MOVER } from "./layout.ts";
-import { DETAIL, HAS_DETAIL, IS_COMPUTED, KEY_MIXER, LOCAL_DETAIL_ENTRIES, WRITTEN } from "./shadow-words.ts";
+import { DETAIL, HAS_DETAIL, IS_COMPUTED, IS_MIXED, KEY_MIXER, LOCAL_DETAIL_ENTRIES, WRITTEN } from "./shadow-words.ts";
 
 const has = (value: Code, bits: number): Code => i32.and(value, i32.const(bits));
+
+/** The bits of the bytes in which a shadow byte knows of no written one. */
+const bitsOfUnwrittenBytes = (state: Code): Code =>
+  i32.xor(i32.mul(has(i32.mul(has(state, WRITTEN), i32.const(0x204081)), 0x1010101), i32.const(0xff)), i32.const(-1));
 
 export class MoverCode {
   private readonly inLds: boolean;
@@ -91,17 +95,17 @@ export class MoverCode {
   private read(word: number, doubt: Label): Code {
     const { state, entry } = this;
     const [bits, origin] = [this.bits[word], this.origins[word]];
-    const writtenBytes = has(i32.mul(has(state.get, WRITTEN), i32.const(0x204081)), 0x1010101);
     return [
       state.set(i32.load8U(this.shadowPointer, word)),
-      bits.set(i32.xor(i32.mul(writtenBytes, i32.const(0xff)), i32.const(-1))),
+      bits.set(bitsOfUnwrittenBytes(state.get)),
       origin.set(select(has(state.get, IS_COMPUTED), i32.const(COMPUTED), i32.const(0))),
       when(has(state.get, HAS_DETAIL), [
         this.findDetail(word),
-        when(i32.eq(i32.load(entry.get, DETAIL.key), this.key.get), [
-          bits.set(i32.load(entry.get, DETAIL.bits)),
-          origin.set(i32.load(entry.get, DETAIL.origin)),
-        ]),
+        when(
+          i32.eq(i32.load(entry.get, DETAIL.key), this.key.get),
+          [bits.set(i32.load(entry.get, DETAIL.bits)), origin.set(i32.load(entry.get, DETAIL.origin))],
+          when(has(state.get, IS_MIXED), i32.store(SHARED_WORD.lostBits, 0, i32.const(1))),
+        ),
       ]),
       when(
         bits.get,
@@ -126,6 +130,7 @@ export class MoverCode {
         i32.store(entry.get, DETAIL.bits, bits),
         i32.store(entry.get, DETAIL.origin, origin),
         state.set(i32.or(state.get, i32.const(HAS_DETAIL))),
+        when(i32.ne(bits, bitsOfUnwrittenBytes(state.get)), state.set(i32.or(state.get, i32.const(IS_MIXED)))),
         when(has(origin, COMPUTED), [
           state.set(i32.or(state.get, i32.const(IS_COMPUTED))),
           this.inLds ? [] : i32.store(SHARED_WORD.anyComputed, 0, i32.const(1)),

@@ -1,6 +1,7 @@
 // Which bits of memory have been written. Each dword has a shadow byte, whose low four bits say which of its bytes
 // hold any written bit. Where that is not the whole story, a table has the exact bits and their origin. The table is
-// direct-mapped: a dword that loses its entry falls back on the shadow byte, which errs towards "written".
+// direct-mapped: a dword that loses its entry falls back on the shadow byte, which errs towards "written". If
+// that could hide a use, the run says so.
 
 import { locked, SHARED_WORD } from "../../exec/access/tables.ts";
 import type { Arena } from "../../exec/arena.ts";
@@ -9,6 +10,8 @@ import { COMPUTED } from "../../jit/layout.ts";
 export const WRITTEN = 0x0f;
 export const HAS_DETAIL = 0x10;
 export const IS_COMPUTED = 0x20;
+/** One of its bytes has both written and unwritten bits. */
+export const IS_MIXED = 0x40;
 /** An entry's i32 fields. The key is the low half of its dword's index, plus the high half times `KEY_MIXER`. */
 export const DETAIL = { key: 0, bits: 4, origin: 8, bytes: 12 } as const;
 export const KEY_MIXER = 0x3c6e_f35f;
@@ -59,6 +62,7 @@ export class ShadowWords {
         return this.words[entry + DETAIL.bits / 4];
       }
       if (state & IS_COMPUTED) this.origin = COMPUTED;
+      if (state & IS_MIXED) this.words[SHARED_WORD.lostBits / 4] = 1;
     }
     return ~bitsOfBytes(state & WRITTEN);
   }
@@ -91,12 +95,13 @@ export class ShadowWords {
   private describe(index: number, unwritten: number, origin: number): number {
     if (unwritten === 0) return WRITTEN;
     const summary = summarize(unwritten);
-    if (origin === 0 && unwritten === ~bitsOfBytes(summary)) return summary;
+    const isMixed = unwritten !== ~bitsOfBytes(summary);
+    if (origin === 0 && !isMixed) return summary;
     const entry = this.entryOf(index);
     this.words[entry] = keyOf(index);
     this.words[entry + DETAIL.bits / 4] = unwritten;
     this.words[entry + DETAIL.origin / 4] = origin;
-    return summary | HAS_DETAIL | (origin & COMPUTED ? IS_COMPUTED : 0);
+    return summary | HAS_DETAIL | (origin & COMPUTED ? IS_COMPUTED : 0) | (isMixed ? IS_MIXED : 0);
   }
 
   private entryOf(index: number): number {

@@ -7,8 +7,6 @@ import type { Region } from "../../exec/launch.ts";
 import { kernelCodeOf } from "../kernel-code.ts";
 import { findBases, findInputs } from "./pointer-flow.ts";
 
-/** Reading a larger kernel would take longer than most launches of it. */
-const MAX_INSTRUCTIONS = 8000;
 const KERNARG_BYTES_AT = 8;
 
 /** By instruction, offsets among the arguments. Inputs are found only where needed. */
@@ -59,9 +57,7 @@ export class Neighbours implements Instrument {
     const key = `${image.codeId} ${descriptor} ${[...pointers.keys()]}`;
     let flow = this.flows.get(key);
     if (!flow) {
-      const code = this.code();
-      const isSmall = code.listing.lines.length <= MAX_INSTRUCTIONS;
-      flow = { bases: isSmall ? findBases(code, [...pointers.keys()]) : new Map(), inputs: new Map() };
+      flow = { bases: findBases(this.code(), [...pointers.keys()]), inputs: new Map() };
       this.flows.set(key, flow);
     }
     return { pointers, ...flow };

@@ -1,18 +1,15 @@
 // Watches which __shared__ variable each LDS instruction uses.
 
 import type { LaunchState } from "../../exec/access/launch-state.ts";
-import { reserveFields } from "../../exec/access/layout.ts";
 import { accessKindOf, type Site, spreadAddress } from "../../exec/access/site.ts";
-import { groupCount } from "../../exec/grid.ts";
 import type { Instrument, Workbench } from "../../exec/instrument.ts";
 import { activeLanes } from "../../exec/lanes/lane-data.ts";
 import type { AccessKind, DevicePlace, Launch } from "../../exec/launch.ts";
 import type { Listing } from "../../flow/listing.ts";
 import type { HookSite } from "../../jit/hooks.ts";
-import { GROUP, vgprOffset } from "../../jit/layout.ts";
+import { vgprOffset } from "../../jit/layout.ts";
 import { type Code, I32, when } from "../../wasm/code.ts";
-import type { FunctionBuilder } from "../../wasm/module.ts";
-import { f64, i32, i64 } from "../../wasm/ops.ts";
+import { i32 } from "../../wasm/ops.ts";
 import { kernelCodeOf } from "../kernel-code.ts";
 import { findIndexings, type Indexings } from "./index-flow.ts";
 import type { SharedVariable } from "./layout.ts";
@@ -39,10 +36,6 @@ declare module "../../exec/launch.ts" {
     sharedVariables?: SharedVariable[];
   }
 }
-
-/** Addresses that go up evenly with the thread id are alike in most groups, so hot code tests them in only some. */
-const WATCHED_EVERY = 64;
-const THREAD = reserveFields("thread", { isWatched: 4, lastGroup: 4 });
 
 /** Padding counts with the variable before it, since compilers widen loads into it. */
 export const variableAt = (variables: SharedVariable[], address: number): number =>
@@ -71,29 +64,12 @@ export class SharedArraysInstrument implements Instrument {
   enter(state: LaunchState): void {
     this.hasVariables = state.launch.sharedVariables !== undefined;
     this.state = state;
-    if (this.hasVariables) this.words[THREAD.lastGroup / 4] = groupCount(state.launch) - 1;
-  }
-
-  groupStart(fn: FunctionBuilder, group: Code): Code {
-    const number = fn.local(I32);
-    return [
-      number.set(i32.wrap(i64.truncF64S(f64.load(group, GROUP.number)))),
-      i32.store(
-        THREAD.isWatched,
-        0,
-        i32.or(
-          i32.eqz(i32.and(number.get, i32.const(WATCHED_EVERY - 1))),
-          i32.eq(number.get, i32.load(THREAD.lastGroup)),
-        ),
-      ),
-    ];
   }
 
   beforeAccess(site: Site, at: HookSite): Code {
     if (site.step.space !== "lds" || !site.step.vectorAddress || !this.hasVariables) return [];
     const look = at.fn.module.call(this.look, { params: [I32, I32] }, i32.const(site.id), i32.wrap(at.wave));
-    const test = when(this.tests.emit(site, at), look);
-    return at.rows ? when(i32.load(THREAD.isWatched), test) : test;
+    return when(this.tests.emit(site, at), look);
   }
 
   private readonly look = (id: number, wave: number): void => {

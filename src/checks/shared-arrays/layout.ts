@@ -17,9 +17,6 @@ interface Candidate {
   alignment: number;
 }
 
-/** Unused variables are described too, so every choice among them is tried. */
-const MAX_CANDIDATES = 12;
-
 /** LLVM writes a static variable's type before its line, and an automatic one's after. */
 const isStatic = (entry: Entry): boolean =>
   entry.tag === TAG.variable && entry.indexOf(AT.type) >= 0 && entry.indexOf(AT.type) < entry.indexOf(AT.declLine);
@@ -68,21 +65,46 @@ function layOut(candidates: Candidate[]): SharedVariable[] {
   return placed;
 }
 
-function chooseLayout(candidates: Candidate[], ldsBytes: number): SharedVariable[] | undefined {
-  const fitting = new Map<string, SharedVariable[]>();
-  for (let choice = 1; choice < 2 ** candidates.length; choice++) {
-    const chosen = candidates.filter((_, index) => (choice >> index) & 1);
-    const slack = ldsBytes - chosen.reduce((sum, { bytes }) => sum + bytes, 0);
-    if (slack < 0 || slack > chosen.reduce((sum, { alignment }) => sum + alignment, 16)) continue;
-    const layout = layOut(chosen);
-    const { offset, bytes } = layout[layout.length - 1];
-    // An extern array rounds the size up to its own alignment.
-    const fits = [1, 2, 4, 8, 16].some((alignment) => alignUp(offset + bytes, alignment) === ldsBytes);
-    if (fits && chosen.length === candidates.length) return layout;
-    const starts = layout.map((variable) => variable.offset).join();
-    if (fits && !fitting.has(starts)) fitting.set(starts, layout);
+/** Nothing unless these variables take just the kernel's LDS. */
+function fittingLayout(chosen: Candidate[], ldsBytes: number): SharedVariable[] | undefined {
+  const layout = layOut(chosen);
+  const { offset = 0, bytes = 0 } = layout.at(-1) ?? {};
+  // An extern array rounds the size up to its own alignment.
+  return [1, 2, 4, 8, 16].some((alignment) => alignUp(offset + bytes, alignment) === ldsBytes) ? layout : undefined;
+}
+
+/** The choices among the candidates that fill the LDS but for padding. Of those that are alike, the first are taken. */
+function* choices(candidates: Candidate[], ldsBytes: number): Generator<Candidate[]> {
+  const sorted = candidates.toSorted((a, b) => b.alignment - a.alignment || b.bytes - a.bytes);
+  const isAlike = (a: Candidate, b: Candidate): boolean => a.bytes === b.bytes && a.alignment === b.alignment;
+  const deadEnds = new Set<string>();
+  function* from(first: number, chosen: Candidate[], left: number, padding: number): Generator<Candidate[], boolean> {
+    const key = `${first} ${left} ${padding}`;
+    if (left < 0 || deadEnds.has(key)) return false;
+    let found = left <= padding;
+    if (found) yield chosen;
+    for (let at = first; at < sorted.length; at++) {
+      const { bytes } = sorted[at];
+      if (at > first && isAlike(sorted[at], sorted[at - 1])) continue;
+      const gap = alignUp(bytes, sorted[at + 1]?.alignment ?? 1) - bytes;
+      if (yield* from(at + 1, [...chosen, sorted[at]], left - bytes, padding + gap)) found = true;
+    }
+    if (!found) deadEnds.add(key);
+    return found;
   }
-  return fitting.size === 1 ? [...fitting.values()][0] : undefined;
+  yield* from(0, [], ldsBytes, 16);
+}
+
+/** Unused variables are described too, so unless all fit, every choice among them is tried. */
+function chooseLayout(candidates: Candidate[], ldsBytes: number): SharedVariable[] | undefined {
+  let only = fittingLayout(candidates, ldsBytes);
+  const startsOf = (layout: SharedVariable[]): string => layout.map(({ offset }) => offset).join();
+  for (const chosen of only ? [] : choices(candidates, ldsBytes)) {
+    const layout = fittingLayout(chosen, ldsBytes);
+    if (layout && only && startsOf(layout) !== startsOf(only)) return undefined;
+    only ??= layout;
+  }
+  return only;
 }
 
 /** In order of address. Nothing where the binary does not show them. */
@@ -92,7 +114,7 @@ export function sharedVariablesOf(object: CodeObject, { name, ldsBytes }: Kernel
     const inlined = [...kernel.descendants()].filter(({ tag }) => tag === TAG.inlined);
     const functions = new Map([kernel, ...inlined].map(({ origin }) => [origin.offset, origin]));
     const own = [...functions.values()].flatMap((entry) => [...entry.descendants()].filter(isStatic));
-    const lists = [[...own, ...globalsOf(object, kernel.root)], own].map((list) => list.flatMap(candidateOf));
-    return chooseLayout(lists.find(({ length }) => length <= MAX_CANDIDATES) ?? [], ldsBytes);
+    const all = [...own, ...globalsOf(object, kernel.root)];
+    return chooseLayout(all.flatMap(candidateOf), ldsBytes) ?? fittingLayout(own.flatMap(candidateOf), ldsBytes);
   });
 }

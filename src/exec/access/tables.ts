@@ -3,12 +3,14 @@ import { CHECK_TABLES_START } from "../arena.ts";
 
 const MIB = 2 ** 20;
 
-/** i32 words, each on a cache line of its own. */
+/** i32 words. Those that change often have a cache line of their own. */
 export const SHARED_WORD = {
   /** Counts up whenever written heap bytes may have become unwritten. */
   unwrittenEpoch: CHECK_TABLES_START,
   /** Nonzero once the heap has held a value that was computed from unwritten bits. */
   anyComputed: CHECK_TABLES_START + 64,
+  /** Nonzero once a dword has been read whose unwritten bits are no longer known exactly. */
+  lostBits: CHECK_TABLES_START + 68,
   partialWordLock: CHECK_TABLES_START + 128,
   nextOrigin: CHECK_TABLES_START + 192,
   atomicLock: CHECK_TABLES_START + 256,

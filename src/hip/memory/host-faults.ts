@@ -18,7 +18,6 @@ export const hostFaultCalls: CallTable = {
       call.machine.events.emit("hostAccessed", call, access);
       return MENDED;
     }
-    if (process.space.showToHost(address)) return MENDED;
     const diagnosis = diagnoseNow(process, address, 1);
     if (diagnosis.type !== "inside") {
       const misuse = explainAddress(process, `the host ${write ? "wrote" : "read"}`, diagnosis, BigInt(address), 1);

@@ -32,6 +32,11 @@ export class Loans {
     const parent = space.map.at(low);
     const source = { low, high: low + bytes };
     if (!parent || !isBacked(parent) || parent.kind === "registered" || source.high > parent.high) return low;
+    const limit = space.hostView?.limit;
+    if (limit) {
+      this.process.machine.options.onNote?.(`some arrays are checked only as parts of their pool, because of ${limit}`);
+      return low;
+    }
     const { kind, context, grants } = parent;
     const part = { ...parent, ...source, offset: parent.offset + low - parent.low };
     const view = space.alias(asPool(call), part, { kind: kind === "pool" ? "device" : kind, context, grants });

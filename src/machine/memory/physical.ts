@@ -19,6 +19,12 @@ interface Hardware {
 /** Of a heap that holds the data too. */
 const KEPT_FOR_CODE = 2 ** 28;
 
+const REMEDIES = {
+  addresses: "raise `ulimit -v`; addresses take no memory until they are used",
+  files: "raise `ulimit -f`, or make it soft; the memory is a sparse file, which takes no disk",
+  "bounds checks": "start Node with --no-wasm-bounds-checks, or use the command `hipsan run`",
+};
+
 /** Whose memory an allocation uses up. */
 export type Account = Device | "pinned" | "managed";
 
@@ -62,7 +68,8 @@ export class PhysicalMemory {
   create(bytes: number, home: Device | undefined, tracksInit: boolean): Block {
     const { arena } = this.hardware;
     const size = alignUp(bytes, PAGE_BYTES);
-    const offset = arena.allocate(size) ?? this.refuseOverLimit(bytes, "11 GiB for code and kernel arguments");
+    const offset =
+      arena.allocate(size) ?? this.refuseOverLimit(bytes, "hipsan's limit of 11 GiB for code and kernel arguments");
     return this.register(offset, size, home, tracksInit, () => arena.free(offset, size));
   }
 
@@ -95,17 +102,15 @@ export class PhysicalMemory {
   refuseOverLimit(bytes: number, limit: string): never {
     if (!this.notedLimits.has(limit)) {
       this.notedLimits.add(limit);
-      this.hardware.options.onNote?.(
-        `a request for ${byteCount(bytes)} got hipErrorOutOfMemory because of hipsan's limit of ${limit}`,
-      );
+      this.hardware.options.onNote?.(`a request for ${byteCount(bytes)} got hipErrorOutOfMemory because of ${limit}`);
     }
-    throw new Refusal("OutOfMemory", `${byteCount(bytes)} does not fit in hipsan's limit of ${limit}`);
+    throw new Refusal("OutOfMemory", `${byteCount(bytes)} does not fit in ${limit}`);
   }
 
   private get dataLimit(): string {
-    const { dataBytes, isVast } = this.hardware.arena;
-    const limit = `${Math.floor(dataBytes / 2 ** 30)} GiB for the device, pinned and managed memory of a whole run`;
-    return isVast ? limit : `${limit}, which holds under \`ulimit -v\`, \`ulimit -f\` and the JavaScript API`;
+    const { dataBytes, limitedBy } = this.hardware.arena;
+    const limit = `hipsan's limit of ${Math.floor(dataBytes / 2 ** 30)} GiB for the device, pinned and managed memory of a run`;
+    return limitedBy ? `${limit}. To lift it, ${REMEDIES[limitedBy]}` : limit;
   }
 
   /** Pinned memory must fit in the host, and managed memory in the host and the devices together. */

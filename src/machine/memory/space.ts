@@ -107,7 +107,7 @@ export class AddressSpace {
       slabWindow: this.zones.slabs,
       variant: id,
       makeBlock: machine.memory.standIn,
-      loseTrack: (block) => this.takeAsWritten(block),
+      note: (text) => machine.options.onNote?.(text),
     });
     if (this.process.environment.HSA_XNACK === "1") host.serveUpdates();
   }
@@ -153,6 +153,9 @@ export class AddressSpace {
 
   /** Makes part of a block usable at an address, and holds the block until `release`. */
   expose(call: Call, block: Block, view: View): BackedAllocation {
+    const isSecondView = view.kind === "mapping" || view.kind === "ipc" || (view.kind === "device" && block.origin);
+    const limit = isSecondView && this.hostView?.limit;
+    if (limit) this.process.machine.memory.refuseOverLimit(view.bytes, limit);
     const allocation = this.add(call, block, view);
     this.process.machine.memory.hold(block);
     block.views.push(allocation);
@@ -326,12 +329,6 @@ export class AddressSpace {
     return allocation.kind === "registered" && this.hostView
       ? this.hostView.own.extentAt(allocation, address)
       : allocation;
-  }
-
-  /** Maps what the program has just faulted on, if it is live. */
-  showToHost(address: number): boolean {
-    const allocation = this.map.at(address) ?? this.current(address);
-    return allocation !== undefined && isBacked(allocation) && this.hostView?.showOnFault(allocation) === true;
   }
 
   /** Stops following which of a block's bytes have been written. */

@@ -20,6 +20,8 @@ const FIRST_HOLE_BYTES = 2 ** 18;
 const filledBlocks = new WeakSet<object>();
 /** Clearing this much of a block, or all of one a quarter as large, would take more RAM for the shadow than it is worth. */
 const UNTRACKED_BYTES = 2 ** 32;
+const PARTLY_CLEARED =
+  "the init check stopped following an allocation of which one call cleared 4 GiB or more, and took the rest as written";
 
 /** A run of bytes in one place: the arena, an array of the caller's, or else the program. */
 export interface Run {
@@ -240,8 +242,11 @@ export function fillTask(call: Call, to: Box, pattern: Uint8Array, wholeShape: S
     checkGranted(call, target, true);
     operation.touches = touchesOf(target, shape, true);
     for (const { block } of shape.width >= UNTRACKED_BYTES / 4 && isZero(pattern) ? target.allocations : []) {
-      if (shape.width >= Math.min(block.size - PAGE_BYTES, UNTRACKED_BYTES))
-        call.thread.process.space.takeAsWritten(block);
+      const { space, machine } = call.thread.process;
+      const isWhole = shape.width >= block.size - PAGE_BYTES;
+      if (!block.tracksInit || !(isWhole || shape.width >= UNTRACKED_BYTES)) continue;
+      space.takeAsWritten(block);
+      if (machine.options.checks.has("init") && !isWhole) machine.options.onNote?.(PARTLY_CLEARED);
     }
     const mover = new Mover(call);
     for (let slice = 0; slice < shape.depth; slice++) {

@@ -42,7 +42,7 @@ export class VirtualMemory {
       hint % Math.max(alignment, GRANULARITY) === 0 &&
       space.map.reservations.live.overlapping(hint, hint + bytes).length === 0;
     const low = hintFits ? hint : reservations.next(bytes, alignment);
-    const limit = `${+(sizeOf(window) / 2 ** 40).toFixed(2)} TiB of reservations in a process`;
+    const limit = `hipsan's limit of ${+(sizeOf(window) / 2 ** 40).toFixed(2)} TiB of reservations in a process`;
     if (low === undefined) return space.process.machine.memory.refuseOverLimit(bytes, limit);
     // A range that is reserved anew has no past.
     const { former } = space.map.memory;

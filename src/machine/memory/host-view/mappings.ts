@@ -3,78 +3,78 @@
 import { RangeIndex } from "../range-index.ts";
 import type { Pages, Pagetable } from "./program.ts";
 
-/** Of Linux's 65,530 the rest is for slabs, their holes and the program itself. */
-const MOST = 32_000;
-/** How many of them are kept for memory that is mapped only when the host touches it. */
-const FOR_FAULTS = 4000;
+/** Up to this many, Linux is not asked. */
+const SURELY_FIT = 12_000;
+/** Left for slabs, their holes and the program itself. */
+const SPARED = 6000;
 
 const continues = (first: Pages | undefined, second: Pages | undefined): boolean =>
   !!first && !!second && first.high === second.low && second.offset - first.offset === second.low - first.low;
 
-export class Mappings<P extends Pages> {
+export class Mappings {
   count = 0;
-  private readonly shown = new RangeIndex<P>();
-  /** Oldest first. */
-  private readonly faulted = new Set<P>();
+  private readonly shown = new RangeIndex<Pages>();
+  /** Pages of ended allocations that are still mapped, because a hole would take one mapping more. */
+  private readonly lingering = new Set<Pages>();
+  private nextLook = SURELY_FIT;
+  private isFull = false;
 
-  /** `onEviction` is told of pages that are unmapped only to make room. */
+  /** `room` says how many more mappings Linux would give the program. */
   constructor(
     private readonly pagetable: Pagetable,
-    private readonly onEviction: (pages: P) => void,
+    private readonly room: () => number,
   ) {}
 
-  at(address: number): P | undefined {
-    return this.shown.containing(address);
+  /** Whether there may be one more. */
+  get hasRoom(): boolean {
+    if (this.count < this.nextLook) return true;
+    if (this.isFull) return false;
+    const left = this.room() - SPARED;
+    this.isFull = left < SPARED / 8;
+    this.nextLook = this.count + (this.isFull ? 0 : left / 2);
+    return !this.isFull;
   }
 
-  /** False if there is no room. */
-  offer(pages: P): boolean {
-    const fits = this.count - this.faulted.size < MOST - FOR_FAULTS || this.joints(pages) > 0;
-    if (fits) this.show(pages);
-    return fits;
+  at(address: number): Pages | undefined {
+    const pages = this.shown.containing(address);
+    return pages && !this.lingering.has(pages) ? pages : undefined;
   }
 
-  /** False if the pages were there all along, and the fault is of the program's own making. */
-  showOnFault(pages: P): boolean {
-    const known = this.at(pages.low);
-    if (known && !this.faulted.has(known)) return false;
-    if (known) {
-      // Another thread faulted at the same moment.
-      this.pagetable.map(known.low, known.high - known.low, known.offset);
-      return true;
-    }
-    const [oldest] = this.faulted;
-    if (this.faulted.size >= FOR_FAULTS) this.evict(oldest);
-    this.faulted.add(pages);
-    this.show(pages);
-    return true;
-  }
-
-  hide(pages: P): void {
-    // A hole would split a mapping in two, so with no room left, what follows it goes too.
-    const rest: P[] = [];
-    if (this.count >= MOST && this.joints(pages) === 2) {
-      for (let last = pages; continues(last, this.at(last.high)); rest.push(last)) last = this.at(last.high) as P;
-    }
-    for (const later of rest.reverse()) this.evict(later);
-    this.count -= 1 - this.joints(pages);
-    this.shown.remove(pages);
-    this.faulted.delete(pages);
-    this.pagetable.unmap(pages.low, pages.high - pages.low);
-  }
-
-  private show(pages: P): void {
+  show(pages: Pages): void {
+    if (this.lingering.size > 0) for (const old of this.shown.overlapping(pages.low, pages.high)) this.remove(old);
     this.count += 1 - this.joints(pages);
     this.shown.insert(pages);
     this.pagetable.map(pages.low, pages.high - pages.low, pages.offset);
   }
 
-  private evict(pages: P): void {
-    this.onEviction(pages);
-    this.hide(pages);
+  /** False if the pages have to stay. */
+  hide(pages: Pages): boolean {
+    if (this.joints(pages) === 2 && !this.hasRoom) {
+      this.lingering.add(pages);
+      return false;
+    }
+    const going = [pages];
+    for (const next of going) {
+      this.remove(next);
+      for (const side of this.neighbours(next)) if (side && this.lingering.has(side)) going.push(side);
+    }
+    if (this.count < this.nextLook - SPARED) this.isFull = false;
+    return true;
   }
 
-  private joints(pages: P): number {
-    return Number(continues(this.at(pages.low - 1), pages)) + Number(continues(pages, this.at(pages.high)));
+  private remove(pages: Pages): void {
+    this.count -= 1 - this.joints(pages);
+    this.shown.remove(pages);
+    this.lingering.delete(pages);
+    this.pagetable.unmap(pages.low, pages.high - pages.low);
+  }
+
+  private neighbours({ low, high }: Pages): (Pages | undefined)[] {
+    return [this.shown.containing(low - 1), this.shown.containing(high)];
+  }
+
+  private joints(pages: Pages): number {
+    const [before, after] = this.neighbours(pages);
+    return Number(continues(before, pages)) + Number(continues(pages, after));
   }
 }

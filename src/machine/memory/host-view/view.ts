@@ -3,7 +3,8 @@
 // because a system call, or a thread with signals blocked, cannot take a fault.
 import { type Arena, PAGE_BYTES } from "../../../exec/arena.ts";
 import { alignDown, alignUp } from "../../../exec/range-allocator.ts";
-import type { BackedAllocation, Block } from "../allocation.ts";
+import { mappingCount, mostMappings } from "../../../os/proc.ts";
+import type { BackedAllocation } from "../allocation.ts";
 import type { Range } from "../range-index.ts";
 import { Mappings } from "./mappings.ts";
 import { type BlockMaker, OwnMemory } from "./own-memory.ts";
@@ -13,15 +14,14 @@ import { type Cell, Slabs } from "./slabs.ts";
 /** Up to this many mappings, each allocation has one of its own, with nothing around it. */
 const SOLITARY_MAPPINGS = 12_000;
 
-interface Shown extends Pages {
-  readonly block: Block;
-}
+const mappingLimit = (): string =>
+  `Linux's limit of ${mostMappings().toLocaleString("en")} mappings in a process (sysctl vm.max_map_count)`;
 
 /** Variables share pages, so a module's are shown all together. */
-function pagesOf({ kind, low, high, offset, block }: BackedAllocation): Shown {
-  if (kind === "variable") return { low: low - offset, high: low - offset + block.size, offset: block.offset, block };
+function pagesOf({ kind, low, high, offset, block }: BackedAllocation): Pages {
+  if (kind === "variable") return { low: low - offset, high: low - offset + block.size, offset: block.offset };
   const inPage = low % PAGE_BYTES;
-  return { low: low - inPage, high: alignUp(high, PAGE_BYTES), offset: block.offset + offset - inPage, block };
+  return { low: low - inPage, high: alignUp(high, PAGE_BYTES), offset: block.offset + offset - inPage };
 }
 
 /** What the view needs of its address space. */
@@ -32,27 +32,28 @@ export interface Surroundings {
   /** As for `Placement`. */
   readonly variant: number;
   readonly makeBlock: BlockMaker;
-  /** Told of a block whose mapping goes, and the record of the host's stores with it. */
-  loseTrack(block: Block): void;
+  note(text: string): void;
 }
 
 export class HostView {
   readonly own: OwnMemory;
   /** The live managed memory, which kernels can reach by name. */
   readonly managed = new Set<BackedAllocation>();
-  private readonly mappings: Mappings<Shown>;
+  private readonly mappings: Mappings;
   private readonly slabs: Slabs;
+  private readonly note: Surroundings["note"];
   private isClosed = false;
 
   constructor(
     readonly host: HostSide,
-    { pid, arena, slabWindow, variant, makeBlock, loseTrack }: Surroundings,
+    { pid, arena, slabWindow, variant, makeBlock, note }: Surroundings,
   ) {
     const pagetable = {
       map: (address: number, bytes: number, offset: number) => this.isClosed || host.map(address, bytes, offset),
       unmap: (address: number, bytes: number) => this.isClosed || host.unmap(address, bytes),
     };
-    this.mappings = new Mappings(pagetable, ({ block }) => loseTrack(block));
+    this.mappings = new Mappings(pagetable, () => mostMappings() - mappingCount(pid));
+    this.note = note;
     this.slabs = new Slabs(arena, pagetable, slabWindow, variant);
     this.own = new OwnMemory(pid, host, arena, makeBlock);
     host.catchHostFaults();
@@ -63,20 +64,18 @@ export class HostView {
     return this.mappings.count < SOLITARY_MAPPINGS ? undefined : this.slabs.cut(bytes);
   }
 
+  /** What keeps memory that no slab can hold from being mapped, if anything. */
+  get limit(): string | undefined {
+    return this.mappings.hasRoom ? undefined : mappingLimit();
+  }
+
   offer(allocation: BackedAllocation): void {
     const { kind, low } = allocation;
     if (kind === "runtime" || kind === "registered") return;
     allocation.shownToHost = true;
     if (kind === "managed") this.managed.add(allocation);
     if (this.slabs.holds(low)) this.slabs.show(low);
-    // The program may have put a handler of its own in front meanwhile, as MPI_Init does.
-    else if (!this.mappings.at(low) && !this.mappings.offer(pagesOf(allocation))) this.host.catchHostFaults();
-  }
-
-  /** For memory that there was no room to map. Says whether the access can be tried again. */
-  showOnFault(allocation: BackedAllocation): boolean {
-    const { low, shownToHost } = allocation;
-    return shownToHost && !this.slabs.holds(low) && this.mappings.showOnFault(pagesOf(allocation));
+    else if (!this.mappings.at(low)) this.mappings.show(pagesOf(allocation));
   }
 
   hide(allocation: BackedAllocation): void {
@@ -84,8 +83,10 @@ export class HostView {
     allocation.shownToHost = false;
     this.managed.delete(allocation);
     const shown = this.mappings.at(allocation.low);
-    if (shown) this.mappings.hide(shown);
-    else if (this.slabs.holds(allocation.low)) this.slabs.hide(pagesOf(allocation));
+    if (!shown && this.slabs.holds(allocation.low)) this.slabs.hide(pagesOf(allocation));
+    if (shown && !this.mappings.hide(shown)) {
+      this.note(`the host's own use of some unmapped memory goes unseen, because of ${mappingLimit()}`);
+    }
   }
 
   /** The program's pages around a range of a view, or those within it, as far as they can be protected. */
