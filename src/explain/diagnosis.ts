@@ -121,7 +121,7 @@ export function diagnose(failures: Failures, printed: PrintedOutput, evidence: E
   const faults = withPlatform(failures, printed);
   const complaints = placeComplaints(printed.complaints.all, faults, missingCode, evidence);
   const findings = [...faults, ...(missingCode ? [missingCode] : []), ...complaints];
-  const hang = hangOf([...printed.watchdog.ranks.values()], printed.setting.count);
+  const hang = hangOf(printed.watchdog, printed.setting.count);
   // A rank that has crashed leaves the others waiting.
   const crash = hang && findings.find((finding) => isError(finding) && mayPrecede(placeOf(finding), placeOf(hang)));
   if (hang && crash) absorb(crash, [hang]);

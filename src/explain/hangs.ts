@@ -1,7 +1,7 @@
 // Compares what the ranks of a job were waiting in when a collective timed out.
 import { grouped, plural } from "../base/text.ts";
 import type { Finding } from "../report/finding.ts";
-import type { Collective, RankState } from "./grammar/watchdog.ts";
+import type { Collective, RankState, Watchdog } from "./grammar/watchdog.ts";
 import { logSite } from "./traced-process.ts";
 import { type Certainty, certaintyNote } from "./verdict.ts";
 
@@ -107,10 +107,23 @@ function undecided(groups: Waiting[][], count: number | undefined): Cause {
   return { what, certainty: "unknown", help };
 }
 
+function stuckWatchdog({ at, rank }: NonNullable<Watchdog["stuck"]>): Finding {
+  return {
+    kind: "deadlock",
+    severity: "error",
+    message: "PyTorch's watchdog is itself stuck, behind a call of HIP or RCCL that has not returned",
+    count: 1,
+    sites: [logSite(at, "wait", undefined, rank === undefined ? undefined : `rank ${rank}`)],
+    notes: [certaintyNote("unknown")],
+    help: "py-spy dump --native on each rank shows the call. It often waits for a collective, or the making of a communicator, that another rank has not joined.",
+  };
+}
+
 /** `count` is the size of the job, if the log states it. */
-export function hangOf(all: RankState[], count: number | undefined): Finding | undefined {
+export function hangOf({ ranks, stuck }: Watchdog, count: number | undefined): Finding | undefined {
+  const all = [...ranks.values()];
   const waiting = all.filter((state): state is Waiting => state.waitsIn !== undefined);
-  if (waiting.length === 0) return undefined;
+  if (waiting.length === 0) return stuck && stuckWatchdog(stuck);
   // A rank may be killed before it names its group.
   const [sole, ...others] = new Set(waiting.flatMap(({ group }) => group ?? []));
   const groups = partition(waiting, ({ group }) => group ?? (others.length === 0 ? sole : undefined));

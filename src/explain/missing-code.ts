@@ -18,6 +18,7 @@ export const meansMissingCode = (status: string): boolean => NO_CODE.test(status
 const STAND_INS: [RegExp, string][] = [
   [/^gfx103[1-6]$/, "10.3.0"],
   [/^gfx110[1-3]$/, "11.0.0"],
+  [/^gfx115[23]$/, "11.5.0"],
 ];
 
 function remedy(targets: string[], binaries: string[], { setting, device }: Evidence): string | undefined {
@@ -31,9 +32,7 @@ function remedy(targets: string[], binaries: string[], { setting, device }: Evid
     setting.isPrebuilt
       ? `install a release or package that has code for ${targets.join(", ") || "the gfx name that rocminfo prints"}.`
       : `build it with ${flags || "--offload-arch for the gfx name that rocminfo prints"}.`,
-    setting.isPrebuilt &&
-      standIn &&
-      `this GPU can often run its family's code, with HSA_OVERRIDE_GFX_VERSION=${standIn}.`,
+    standIn && `this GPU can often run its family's code, with HSA_OVERRIDE_GFX_VERSION=${standIn}.`,
     binaries.includes("hipBLASLt") && "with TORCH_BLAS_PREFER_HIPBLASLT=0, PyTorch does without it.",
     !isOddOneOut && "hide a GPU that you do not use, such as an integrated one, with ROCR_VISIBLE_DEVICES.",
     "hipsan compat lists the GPUs that a binary has code for.",

@@ -72,6 +72,14 @@ export const SUSPECTS: Suspect[] = [
     beside: FAULT_OR_HANG,
   },
   {
+    pattern: /(?:Device \d+: .{0,80}|arch: |compute=|Name: +)gfx120[01]/,
+    what: "on RDNA 4 the driver's saving of waves has made correct programs fault at random",
+    certainty: "possible",
+    help: "if the failure comes and goes, try the kernel option amdgpu.cwsr_enable=0.",
+    source: "https://github.com/ROCm/TheRock/issues/2846",
+    beside: FAULT_OR_HANG,
+  },
+  {
     pattern: /Device [1-9]: AMD Radeon(?:\(TM\))? (?:Graphics|\d{3}M)\b/,
     what: "one of the GPUs in use seems to be an integrated one, with little memory and often no code of its own",
     certainty: "possible",

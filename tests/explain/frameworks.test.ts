@@ -198,6 +198,7 @@ describe("what frameworks print", () => {
       "ncclSystemError: System call failed.\nLast error:\nsocketStartConnect: No route to host",
       /last error: socketStartConnect: No route.*NCCL_DEBUG=INFO/s,
     ],
+    ["PyTorch's warning", "a.py:3: UserWarning: HIP warning: an illegal memory access was encountered", /memory fault/],
     ["RCCL's ranks", "NCCL WARN Duplicate GPU detected : rank 1 and rank 0 both on CUDA device c1000", /the same GPU/],
     ["ollama", 'msg="amdgpu is not supported" gpu=0 gpu_type=gfx1032', /ollama has no code for gfx1032.*=10.3.0/s],
     [
@@ -286,6 +287,11 @@ describe("a collective that times out", () => {
     expect(text).toMatch(/^error\[deadlock\]: a collective, ALLREDUCE number 9 of 4096 elements, timed out after 60 s/);
     expect(text).toContain(words);
     expect(text).toContain("hipsan run --gpus 4 -- COMMAND");
+  });
+
+  test("may show only as a watchdog that is stuck", async () => {
+    const line = "[rank2]:[E102 ProcessGroupNCCL.cpp:4] ProcessGroupNCCL's watchdog got stuck for 480 seconds";
+    expect(await only([line])).toMatch(/^error\[deadlock\].*rank 2.*py-spy/s);
   });
 
   test("after one rank's fault is only its effect", async () => {

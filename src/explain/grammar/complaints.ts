@@ -31,7 +31,7 @@ export interface Complaint extends Printer {
 const ERROR =
   /\b(?:HIP|ROCm|ROCM|CUDA|Cuda|GPU|hip|cuda|rocBLAS|MIOpen)[\w[\]()]{0,40}[\w: ]{0,24}?(?:[Ee]rror|ERROR|[Ff]ail|out of memory)|[Ee]rror ?[([] ?(?:hip|HIP)|(?:[Ee]rror|[Ff]ail).{0,200}(?:hipError|HIP_ERROR)|miopenStatus|(?:HIP|CU)[A-Z]{3,8}_STATUS_|nccl\w+Error/;
 const NOT_A_REPORT =
-  /[=!]= ?hip|\b(?:case|return) hip|: Returned hip|Search for `|cudaError[A-Z]|CUDA_ERROR_|\bwarning: |^\s*(?:#|\/\/)/;
+  /[=!]= ?hip|\b(?:case|return) hip|: Returned hip|Search for `|cudaError[A-Z]|CUDA_ERROR_|(?<!HIP )\bwarning: |^\s*(?:#|\/\/)/;
 const LIBRARY_STATUS =
   /\b(?:(?:HIP|CU)[A-Z]{3,8}_STATUS_(?!SUCCESS)[A-Z_]+|roc[a-z]+_status_(?!success)[a-z_]+|miopenStatus(?!Success)[A-Z]\w+|nccl(?:Unhandled\w+|System|Internal|Remote)Error)\b/;
 const LIBRARIES: [RegExp, string][] = [

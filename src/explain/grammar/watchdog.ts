@@ -36,6 +36,8 @@ const MOST_RANKS = 100_000;
 export class Watchdog {
   readonly ranks = new Map<number, RankState>();
 
+  /** The first report that the watchdog itself has stopped. */
+  stuck?: { at: LogLine; rank?: number };
   private wrapped?: { text: string; at: LogLine };
 
   /** Returns whether the line tells of a timeout. */
@@ -54,6 +56,10 @@ export class Watchdog {
   }
 
   private readWhole(text: string, at: LogLine): boolean {
+    if (!this.stuck && text.includes("watchdog got stuck for")) {
+      this.stuck = { at, rank: printerOf(text).rank };
+      return true;
+    }
     const timeout = TIMEOUT.exec(text);
     const progress = PROGRESS.exec(text);
     if (!timeout && !progress) return false;
