@@ -222,6 +222,7 @@ export const i8x16 = {
   ...run(SIMD, 14, "swizzle", "splat"),
   ...run(SIMD, 35, ...INTEGER_TESTS),
   ...run(SIMD, 98, "popcount", "allTrue", "bitmask", "narrowS", "narrowU"),
+  ...run(SIMD, 119, "minU"),
 };
 
 export const i16x8 = {

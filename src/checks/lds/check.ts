@@ -2,8 +2,8 @@
 // atomic, and no flag orders them (../order/model.ts); or two lanes of one store give the same bytes different values.
 //
 // Generated code only logs each step's addresses and keeps a hash of the log (log.ts). Most blocks, and most rounds of a
-// loop, touch LDS just as an earlier one did, so a barrier mostly finds that this hash has been judged. Otherwise
-// judge.ts goes through the log.
+// loop, touch LDS just as an earlier one did, so a barrier mostly finds that this hash has been judged. Otherwise screen.ts
+// clears the log if no two waves share a written byte, and judge.ts goes through what is left.
 import type { Machine } from "../../machine/machine.ts";
 import type { Check } from "../check.ts";
 import { type DataRace, dataRaceSighting } from "../order/data-race.ts";

@@ -2,6 +2,7 @@
 import type { LaunchState } from "../../exec/access/launch-state.ts";
 import { setLong } from "../../exec/access/layout.ts";
 import { type Site, wordsOf } from "../../exec/access/site.ts";
+import { groupCount } from "../../exec/grid.ts";
 import type { Instrument, Storage, Workbench } from "../../exec/instrument.ts";
 import type { Launch } from "../../exec/launch.ts";
 import { isNonzero, long, plus } from "../../exec/routines/shape.ts";
@@ -16,12 +17,19 @@ import { i32, i32x4, i64, v128 } from "../../wasm/ops.ts";
 import { instructionKey, Pollers } from "../order/pollers.ts";
 import { Judge } from "./judge.ts";
 import { APPEND, appendRoutine, type EntryShape, HASH_BYTES, hashOf, KIND, LOG, LONGEST_ENTRY, THREAD } from "./log.ts";
+import { Screen } from "./screen.ts";
 
 /** Of hashes that were judged to be free of races. One that is pushed out is only judged again. */
 const KNOWN_HASHES = 2 ** 14;
 
-/** A longer log is judged in parts, and so every time. */
-const logBytes = ({ ldsBytes }: Launch): number => (ldsBytes > 0 ? 2 ** 15 + 16 * ldsBytes : 0);
+/** For the logs of all groups that can be resident together. Only what is written of it takes memory. */
+const SPARE_LOG_BYTES = 2 ** 28;
+
+/** A longer log is judged in parts, and so every time and with no screening. */
+function logBytes(launch: Launch): number {
+  const residents = 2 ** Math.ceil(Math.log2(Math.min(groupCount(launch), launch.residentGroups)));
+  return launch.ldsBytes > 0 ? 2 ** 15 + 16 * launch.ldsBytes + Math.min(SPARE_LOG_BYTES / residents, 2 ** 21) : 0;
+}
 
 const mayBeLds = ({ space }: MemoryStep): boolean => space === "lds" || space === "flat";
 const kindOf = ({ operation }: MemoryStep): number =>
@@ -36,6 +44,7 @@ const isHarmless = (kinds: number): boolean => kinds === KIND.load || kinds === 
 export class LdsInstrument implements Instrument {
   private readonly pollers: Pollers;
   private readonly judge: Judge;
+  private readonly screen: Screen;
   private readonly known: number;
   private readonly routines = new Map<string, Callee>();
   /** The instructions that meet nothing that they could race with, and the sites of the others. */
@@ -43,10 +52,12 @@ export class LdsInstrument implements Instrument {
   private readonly shapes: EntryShape[] = [];
   /** The one whose code is being compiled or run. */
   private launch!: Launch;
+  private state!: LaunchState;
 
   constructor(private readonly bench: Workbench) {
     this.pollers = new Pollers(bench);
     this.judge = new Judge(bench, this.shapes, this.pollers);
+    this.screen = new Screen(bench, this.shapes);
     this.known = bench.arena.requireLocal(KNOWN_HASHES * HASH_BYTES);
   }
 
@@ -67,7 +78,7 @@ export class LdsInstrument implements Instrument {
 
   enter(state: LaunchState, storageAt: Storage): void {
     const words = this.bench.arena.i32;
-    this.launch = state.launch;
+    [this.state, this.launch] = [state, state.launch];
     setLong(words, THREAD.logAt, storageAt.lds + HASH_BYTES);
     setLong(words, THREAD.logBytes, logBytes(state.launch));
     words[THREAD.seed / 4] = state.launch.ldsBytes;
@@ -125,6 +136,7 @@ export class LdsInstrument implements Instrument {
         address,
         dataWords: step.operation === "store" ? wordsOf(step) : 0,
         mayRepeat: step.operation === "store" && !rows?.stride,
+        needsCompany: step.operation === "load" && !step.coherent,
       } as const;
       this.shapes[id] = shape;
       // Only now can the wave be run ahead to see whether it polls.
@@ -134,7 +146,8 @@ export class LdsInstrument implements Instrument {
     }
     if (step.space !== "lds" && step.space !== "private" && readsGlobalFlag(step)) {
       const isBusy = i32.load(i64.load(wave, WAVE.group), LOG.kinds);
-      code.push(when(isBusy, drop(append({ kind: 0, waveSize, address: "none", dataWords: 0, mayRepeat: false }))));
+      const shape = { kind: 0, waveSize, address: "none", dataWords: 0, mayRepeat: false, needsCompany: true } as const;
+      code.push(when(isBusy, drop(append(shape))));
     }
     return code.length === 0 ? [] : when(this.hasLog(), code);
   }
@@ -168,5 +181,10 @@ export class LdsInstrument implements Instrument {
   private readonly catchUp = (wave: number): void =>
     this.judge.readPart(this.bench.arena.i32[(wave + WAVE.group) / 4], true);
 
-  private readonly close = (group: number): number => Number(this.judge.readRest(group));
+  /** Once a race is held, the judge must see any later use of its word as a flag. */
+  private readonly close = (group: number): number => {
+    const needsJudge = this.bench.arena.i32[(group + LOG.isPart) / 4] || this.state.holdsCause;
+    const isCleared = !needsJudge && this.screen.clears(group, this.launch.ldsBytes);
+    return Number(isCleared || this.judge.readRest(group));
+  };
 }

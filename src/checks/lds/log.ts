@@ -2,7 +2,7 @@
 import { reserveFields } from "../../exec/access/layout.ts";
 import { long, plus, times } from "../../exec/routines/shape.ts";
 import { LDS_APERTURE } from "../../isa/registers.ts";
-import { CALL_STACK_DEPTH, ROW, VGPR_BYTES, WAVE } from "../../jit/layout.ts";
+import { CALL_STACK_DEPTH, GROUP, ROW, VGPR_BYTES, WAVE } from "../../jit/layout.ts";
 import { execAt, laneMask } from "../../jit/leaves.ts";
 import { block, br, brIf, type Code, I32, I64, type Label, loop, ret, V128, when } from "../../wasm/code.ts";
 import type { Callee, FunctionBuilder, Local, Signature } from "../../wasm/module.ts";
@@ -33,6 +33,8 @@ export interface EntryShape {
   dataWords: number;
   /** It is a store whose neighbouring lanes may have one address. */
   mayRepeat: boolean;
+  /** It matters only in a group of several waves. */
+  needsCompany: boolean;
 }
 
 export const addressBytes = ({ address, waveSize }: EntryShape): number =>
@@ -115,6 +117,8 @@ export function appendRoutine(fn: FunctionBuilder, shape: EntryShape, drain: Cal
   const caller = i32.load(i64.add(wave.get, i64.shl(innermost, long(2))), WAVE.callStack);
   const header = [site.get, i32.wrap(wave.get), i32.wrap(lanes.get), i32.wrap(i64.shrU(lanes.get, long(32)))];
   return [
+    group.set(i64.load(wave.get, WAVE.group)),
+    shape.needsCompany ? when(i32.eq(i32.load(group.get, GROUP.waveCount), i32.const(1)), ret(i32.const(0))) : [],
     addresses.set(i64.add(wave.get, addresses.get)),
     lanes.set(execAt(wave.get, waveSize)),
     address === "flat"
@@ -128,7 +132,6 @@ export function appendRoutine(fn: FunctionBuilder, shape: EntryShape, drain: Cal
     when(i64.eqz(lanes.get), ret(i32.const(0))),
     data.set(i64.add(wave.get, data.get)),
     shape.mayRepeat ? dropRepeats(fn, shape, lanes, addresses.get, data.get) : [],
-    group.set(i64.load(wave.get, WAVE.group)),
     when(
       i64.gtU(i64.sub(i64.load(group.get, LOG.end), i64.load(group.get, LOG.start)), i64.load(THREAD.logBytes)),
       fn.module.call(drain, { params: [I32] }, i32.wrap(group.get)),

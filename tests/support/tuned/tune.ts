@@ -2,6 +2,7 @@
 import { appendFileSync } from "node:fs";
 import { isMainThread } from "node:worker_threads";
 import { CHECKS } from "../../../src/checks/install.ts";
+import { Screen } from "../../../src/checks/lds/screen.ts";
 import { reserveFields } from "../../../src/exec/access/layout.ts";
 import { Cursor } from "../../../src/exec/routines/cursor.ts";
 import { Transfers } from "../../../src/exec/routines/transfers.ts";
@@ -15,6 +16,7 @@ if (hot) Object.assign(THRESHOLDS, { hotRuns: 0, wavesJudged: 64 });
 if (compilations !== undefined) THRESHOLDS.compilations = compilations;
 
 if (lanesOnly) {
+  Screen.prototype.clears = () => false;
   instrumentWith("lanesOnly", () => ({ study: () => true, needsLanes: () => true, freeLds: () => i64.const(0) }));
 }
 
