@@ -87,7 +87,7 @@ export class Executor {
       const { code, target } = variantOf(this.arena, image, 64, false);
       const read = readKernelDescriptor(code, descriptor, target);
       const start = placeAt(read.entry, read.mode);
-      const isPlain = this.studies.ofKernel(launch, read.waveSize, read.entry);
+      const isPlain = this.studies.ofKernel(launch, read.waveSize, read.entry, read.mode);
       const kernelCode = isPlain ? undefined : this.code.kernelCode(image, read.waveSize, start);
       const rows = kernelCode && new RowKernel(this.rowVariants, this.arena, read, kernelCode);
       const firstEntry = this.code.entry(image, read.waveSize, false, start);
@@ -155,7 +155,7 @@ export class Executor {
     const words = this.arena.i32;
     const tracking = words[(wave + WAVE.tracking) / 4];
     const mode = words[(wave + sgprOffset(MODE)) / 4] & STATIC_MODE_MASK;
-    this.studies.reach(this.launch, this.kernel.waveSize, position);
+    this.studies.reach(this.launch, this.kernel.waveSize, position, mode);
     const entry = this.code.entry(this.launch.image, this.kernel.waveSize, tracking !== 0, placeAt(position, mode));
     this.entries.remember(this.kernel.program.id, tracking, mode, position, entry);
     words[(wave + WAVE.entry) / 4] = entry;

@@ -1,6 +1,7 @@
 // One thread's share of a launch. Groups run one after another in one slot; more become resident only when those that
 // are do not end, since they may be waiting for them.
-import { FIXED, GROUP, KEPT_REGISTERS, rowsOffset, vgprOffset, WAVE } from "../jit/layout.ts";
+import { EXEC } from "../isa/registers.ts";
+import { FIXED, GROUP, KEPT_REGISTERS, rowsOffset, sgprOffset, vgprOffset, WAVE } from "../jit/layout.ts";
 import { TURN } from "../jit/turn.ts";
 import type { CompiledKernel, Executor } from "./executor.ts";
 import { coordinatesIn, shapeOf } from "./grid.ts";
@@ -22,14 +23,14 @@ const WAVE_TURN = 4096;
 const SPINNING_TURN = 256;
 /** Unoptimised code keeps its counters in private memory, near the start. */
 const CHECKED_PRIVATE_BYTES = 256;
-/** A sample of a wave's state has one lane in this many. */
-const SAMPLED_LANES = 32;
+/** Ever larger samples of a wave's state: its scalar registers, then with one lane in 32 of the rest, then all. */
+const SAMPLED_LANES = [0, 32, 1];
 
 interface Resident {
   slot: Slot;
   turns: number;
-  /** Of a sample of its waves' state after its last turn, and of all of it. 0 where that was not summed. */
-  checksums: [sample: number, all: number];
+  /** After its last turn, of each sample up to the first that had changed. */
+  checksums: number[];
   spinning: boolean;
   /** In its last turn. A group that has been seen to spin gets short turns whenever it polls, as it is likely to again. */
   polled: boolean;
@@ -165,7 +166,7 @@ export class LaunchShare {
     queue.next += started;
     rows?.started(started * this.slotShape.waves);
     if (ended) executor.slots.giveBack(slot);
-    else residents.push({ slot, turns: 0, checksums: [0, 0], spinning: false, polled: false, hasSpun: false });
+    else residents.push({ slot, turns: 0, checksums: [], spinning: false, polled: false, hasSpun: false });
     return true;
   }
 
@@ -204,7 +205,7 @@ export class LaunchShare {
     resident.spinning = polled && this.isUnchanged(resident);
     resident.polled = polled;
     resident.hasSpun ||= resident.spinning;
-    if (!polled) resident.checksums = [0, 0];
+    if (!polled) resident.checksums = [];
     if (++resident.turns % (polled ? PATIENCE_WHILE_POLLING : PATIENCE) === 0 || resident.spinning) this.invitations++;
     return resident.spinning;
   }
@@ -221,16 +222,17 @@ export class LaunchShare {
     }
   }
 
-  /** Since its last turn. Vector registers are many, so all are summed only while a sample stands still. */
+  /** Since its last turn. Vector registers are many, so a sample is summed only while the smaller ones stand still. */
   private isUnchanged(resident: Resident): boolean {
-    const [sampleBefore, allBefore] = resident.checksums;
-    const sample = this.checksum(resident.slot, SAMPLED_LANES);
-    const all = sample === sampleBefore ? this.checksum(resident.slot, 1) : 0;
-    resident.checksums = [sample, all];
-    return sample === sampleBefore && all === allBefore;
+    const before = resident.checksums;
+    resident.checksums = [];
+    return SAMPLED_LANES.every((step, at) => {
+      resident.checksums[at] = this.checksum(resident.slot, step);
+      return resident.checksums[at] === before[at];
+    });
   }
 
-  /** Of the scalar registers, and of one lane in `step` of the vector registers and of private memory. */
+  /** Of the scalar registers, and unless it is 0, of one lane in `step` of the vector registers and of private memory. */
   private checksum(slot: Slot, step: number): number {
     const words = this.executor.arena.i32;
     const privateBytes = Math.min(this.launch.privateBytes, CHECKED_PRIVATE_BYTES) * this.kernel.waveSize;
@@ -241,7 +243,8 @@ export class LaunchShare {
     for (let index = 0; index < words[(slot.address + GROUP.waveCount) / 4]; index++) {
       const wave = waveAt(slot, index);
       const own = words[(wave + WAVE.private) / 4];
-      add(wave + WAVE.sgprs, wave + rowsOffset(KEPT_REGISTERS), 1);
+      add(wave + WAVE.sgprs, wave + (step === 0 ? sgprOffset(EXEC) : rowsOffset(KEPT_REGISTERS)), 1);
+      if (step === 0) continue;
       add(wave + vgprOffset(0), wave + vgprOffset(this.kernel.usedVectorRegisters), step);
       add(own, own + privateBytes, step);
     }

@@ -18,21 +18,21 @@ export class Studies {
   }
 
   /** True if an instrument rules rows out. */
-  ofKernel(launch: Launch, waveSize: 32 | 64, entry: number): boolean {
-    return this.show(launch, waveSize, entry, true);
+  ofKernel(launch: Launch, waveSize: 32 | 64, entry: number, mode: number): boolean {
+    return this.show(launch, waveSize, entry, mode, true);
   }
 
   /** For a position that a wave is about to go on from. */
-  reach(launch: Launch, waveSize: 32 | 64, position: number): void {
+  reach(launch: Launch, waveSize: 32 | 64, position: number, mode: number): void {
     const dword = position >>> 2;
     const bits = this.shown.get(launch.image.codeId);
-    if (bits && !((bits[dword >>> 3] >> (dword & 7)) & 1)) this.show(launch, waveSize, 4 * dword, false);
+    if (bits && !((bits[dword >>> 3] >> (dword & 7)) & 1)) this.show(launch, waveSize, 4 * dword, mode, false);
   }
 
-  private show(launch: Launch, waveSize: 32 | 64, entry: number, isKernel: boolean): boolean {
+  private show(launch: Launch, waveSize: 32 | 64, entry: number, mode: number, isKernel: boolean): boolean {
     const { image } = launch;
     if (this.students.length === 0) return false;
-    const listing = listFrom(variantOf(this.arena, image, waveSize, false), entry);
+    const listing = listFrom({ ...variantOf(this.arena, image, waveSize, false), mode }, entry);
     const bits = this.shown.get(image.codeId) ?? new Uint8Array(Math.ceil(image.size / 32));
     this.shown.set(image.codeId, bits);
     for (const { offset } of listing.lines) bits[offset >>> 5] |= 1 << ((offset >>> 2) & 7);

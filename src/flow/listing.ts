@@ -9,6 +9,8 @@ export interface MachineCode {
   code: DataView;
   target: Target;
   waveSize: 32 | 64;
+  /** No pass depends on it, but with the kernel's own, the JIT can use what was lifted here. */
+  mode?: number;
 }
 
 const NO_STEPS: readonly Step[] = [];
@@ -17,6 +19,7 @@ export class Line {
   readonly successors: Line[] = [];
   readonly predecessors: Line[] = [];
   private lifted: Step[] | undefined;
+  private memorySteps: MemoryStep[] | undefined;
 
   constructor(
     readonly source: MachineCode,
@@ -25,8 +28,8 @@ export class Line {
   ) {}
 
   get steps(): Step[] {
-    const { target, waveSize } = this.source;
-    this.lifted ??= lift(this.instruction, { target, waveSize, mode: 0, offset: this.offset });
+    const { target, waveSize, mode = 0 } = this.source;
+    this.lifted ??= lift(this.instruction, { target, waveSize, mode, offset: this.offset });
     return this.lifted;
   }
 
@@ -36,7 +39,8 @@ export class Line {
   }
 
   get accesses(): MemoryStep[] {
-    return this.effects.filter((step) => step.kind === "memory");
+    this.memorySteps ??= this.effects.filter((step) => step.kind === "memory");
+    return this.memorySteps;
   }
 
   has(kind: Exclude<Step["kind"], "compute" | "whole-wave">): boolean {

@@ -36,7 +36,15 @@ export function addressRegistersOf({ scalarBase, scalarOffset, descriptor, vecto
   ];
 }
 
+const ofSteps = new WeakMap<Step, Registers>();
+
 export function registersOfStep(step: Step, waveSize: number): Registers {
+  const registers = ofSteps.get(step) ?? findRegisters(step, waveSize);
+  ofSteps.set(step, registers);
+  return registers;
+}
+
+function findRegisters(step: Step, waveSize: number): Registers {
   if (step.kind === "memory") {
     const run = (first?: number): number[] =>
       registerRun(first, Math.ceil(step.bytes / 4)).map((index) => (step.space === "scalar" ? index : vector(index)));

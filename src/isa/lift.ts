@@ -12,8 +12,10 @@ import { SPECIAL_OPERANDS } from "./semantics/operands.ts";
 import { findLifter } from "./semantics/table.ts";
 import type { LiftContext, Step } from "./step.ts";
 
-const MAX_KEPT = 2 ** 14;
-/** Vector arithmetic means the same wherever it lies. */
+const MAX_KEPT = 2 ** 15;
+/** The steps of these hold the instruction's own offset, as do those of branches and calls. */
+const KNOWS_ITS_PLACE = /^(s_getpc|s_buffer_|image_)/;
+/** Any other means the same wherever it lies, and is lifted for several passes. */
 const lifted = new Map<Instruction, { context: LiftContext; steps: Step[] }>();
 
 /** Never fails: what has no definition becomes an "unsupported" step that names it. */
@@ -23,7 +25,8 @@ export function lift(instruction: Instruction, context: LiftContext): Step[] {
   const own = liftOne(instruction, context);
   const steps = instruction.partner ? issueTogether([...own, ...liftOne(instruction.partner, context)]) : own;
   if (lifted.size === MAX_KEPT) lifted.clear();
-  if (instruction.mnemonic[0] === "v") lifted.set(instruction, { context, steps });
+  const leads = steps.some(({ kind }) => kind === "branch" || kind === "jump");
+  if (!leads && !KNOWS_ITS_PLACE.test(instruction.mnemonic)) lifted.set(instruction, { context, steps });
   return steps;
 }
 

@@ -199,6 +199,30 @@ function explore(variant: Variant, start: Place, isKnown: (place: Place) => bool
   return { links, leaders };
 }
 
+/** Equal instructions share their steps, but sites are told apart by them. One shape also makes their fields quick to read. */
+const ownCopy = (step: MemoryStep): { [Field in keyof Required<MemoryStep>]: MemoryStep[Field] } => ({
+  kind: step.kind,
+  space: step.space,
+  operation: step.operation,
+  bytes: step.bytes,
+  bytesIn: step.bytesIn,
+  indivisible: step.indivisible,
+  scalarBase: step.scalarBase,
+  scalarOffset: step.scalarOffset,
+  vectorAddress: step.vectorAddress,
+  offset: step.offset,
+  descriptor: step.descriptor,
+  data: step.data,
+  compare: step.compare,
+  result: step.result,
+  signExtend: step.signExtend,
+  half: step.half,
+  coherent: step.coherent,
+  scope: step.scope,
+  streaming: step.streaming,
+  endsLoad: step.endsLoad,
+});
+
 function buildBlock(
   variant: Variant,
   start: Place,
@@ -215,7 +239,8 @@ function buildBlock(
     block.exitOffset = offset;
     if (step?.kind === "compute" || (step?.kind === "branch" && step.condition))
       block.steps.push({ step, offset, place, instruction, earlier } as ArithmeticStep);
-    if (step?.kind === "memory" || step?.kind === "whole-wave" || step?.kind === "fence" || step?.kind === "shuffle") {
+    if (step?.kind === "memory") block.steps.push({ step: ownCopy(step), offset, after: next as Place });
+    else if (step?.kind === "whole-wave" || step?.kind === "fence" || step?.kind === "shuffle") {
       block.steps.push({ step, offset, after: next as Place });
     } else if (step && step.kind !== "compute" && step.kind !== "wait") {
       block.exit = step;
