@@ -59,6 +59,7 @@ export class Stacks {
       }
       stack = {
         id: ++stacksMade,
+        hasPython: python.length > 0,
         frames: () => [...this.symbolizer.symbolize([addresses])[0], ...this.python.framesOf(python)],
       };
       this.byAddresses.set(key, stack);

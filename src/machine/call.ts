@@ -13,6 +13,7 @@ export interface HostStack {
   readonly id: number;
   /** Innermost first, for a stack of native code. */
   readonly returns?: readonly ReturnAddress[];
+  readonly hasPython?: boolean;
   /** Innermost first. Slow: for findings only. */
   frames(): Frame[];
 }

@@ -1,5 +1,6 @@
 import type { Finding, FindingKind, Severity } from "../report/finding.ts";
 import { placeSites } from "../report/frames.ts";
+import { helpForPython } from "../report/python-help.ts";
 import { remarksOn, withReplays } from "./call.ts";
 import type { Process } from "./process.ts";
 
@@ -52,6 +53,7 @@ export class Findings {
     }
     const finding: Finding = { kind, severity, ...sighting.describe(), count };
     finding.sites = withReplays(finding.sites);
+    finding.help &&= helpForPython(finding);
     const remarks = remarksOn(finding.sites);
     if (remarks.length > 0) finding.notes = [...(finding.notes ?? []), ...remarks];
     if (process) finding.process = { pid: process.pid, command: process.command };
@@ -83,7 +85,7 @@ export class Findings {
   /** The same two lines racing, with the other one first. */
   private mirrorOf(finding: Finding): Finding | undefined {
     if (finding.kind !== "data-race") return undefined;
-    const placeOf = (it: Finding, site: number) => sourcePlace({ ...it, sites: [it.sites[site]] });
+    const placeOf = (it: Finding, site: number) => sourcePlace({ ...it, sites: it.sites.toSpliced(1 - site, 1) });
     const mirror = this.bySourcePlace.get(placeOf(finding, 1));
     return mirror && placeOf(mirror, 1) === placeOf(finding, 0) ? mirror : undefined;
   }

@@ -67,9 +67,10 @@ export class RunningLaunch {
     return this.task.kernel.explicitArguments;
   }
 
-  /** For `Sighting.place`. */
+  /** For `Sighting.place`. Whether a line of Python is part of the place shows only once it has been symbolised. */
   placeKey(place: DevicePlace): string {
-    return `${this.launch.image.codeId} ${place.stack.join()}`;
+    const { id, hasPython } = this.operation.call.stack;
+    return `${this.launch.image.codeId} ${place.stack.join()} ${hasPython && id}`;
   }
 
   /** Symbolises. The site's detail names the block and the thread, and then `detail`. */

@@ -15,7 +15,7 @@ function isPlumbing(frame: Frame): boolean {
 
 const isInstalled = (path = ""): boolean => SYSTEM_FILE.test(path) || PYTHON_LIBRARY.test(path);
 
-const isPython = ({ language }: Frame): boolean => language === "python";
+export const isPython = ({ language }: Frame): boolean => language === "python";
 
 /** Native code that has no source is the user's only if the user's Python calls it. */
 function ownAmongPython(frames: Frame[]): Frame[][] {
@@ -56,10 +56,16 @@ export function abridge(frames: Frame[]): (Frame | number)[] {
   return shown;
 }
 
-/** The sites that make a finding's place. A missing wait belongs to a launch, not to the kernel that it runs. */
+/**
+ * The sites that make a finding's place. A missing wait belongs to a launch, not to the kernel that it runs. So does
+ * whatever goes wrong in a framework's kernel, which serves every line of Python that adds or indexes.
+ */
 export function placeSites({ kind, sites }: Pick<Finding, "kind" | "sites">): Site[] {
-  const launch = kind === "stream-race" ? sites.slice(1).find(({ role }) => role === "launch") : undefined;
-  return launch ? [sites[0], launch] : sites.slice(0, 1);
+  const launch = sites.slice(1).find(({ role }) => role === "launch");
+  if (launch && kind === "stream-race") return [sites[0], launch];
+  const [own, caller = {}] = [mainFrame(sites[0]), mainFrame(launch)];
+  const hasOwnLine = own?.line !== undefined && !isInstalled(own.file);
+  return launch && isPython(caller) && !hasOwnLine ? [sites[0], { ...launch, frames: [caller] }] : sites.slice(0, 1);
 }
 
 /** The frame that a site is reported at. */

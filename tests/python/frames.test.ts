@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { run } from "../support/run.ts";
@@ -11,6 +11,27 @@ const PYTHON = "/usr/bin/python3";
 test("stacks have Python's lines, with the GIL or without, and reports show the source", async () => {
   const { stderr } = await expectFrames(PYTHON);
   expect(stderr).toMatch(/--> tests\/python\/frames.py:20 {2}in free_twice.*\n +20 \| +hip.hipFree\(pointer\)/);
+});
+
+test("SARIF and HTML have Python's lines", async () => {
+  const [sarif, html] = [join(folder, "report.sarif"), join(folder, "report.html")];
+  const { findings } = await run([PYTHON, script], { options: ["--sarif", sarif, "--html", html] });
+  const [{ results }] = JSON.parse(readFileSync(sarif, "utf8")).runs;
+  const place = { artifactLocation: { uri: "tests/python/frames.py" }, region: { startLine: 20 } };
+  expect(results).toHaveLength(findings.length);
+  expect(results[0].locations).toMatchObject([{ physicalLocation: place }]);
+  expect(JSON.stringify(results)).toContain("größe_计算");
+  const page = readFileSync(html, "utf8");
+  expect(page).toMatch(/frames.py:20 in free_twice<\/code>.*?<mark><i>20<\/i> +hip.hipFree\(pointer\)/s);
+  expect(page).toMatch(/(&lt;|&#60;)cell(&gt;|&#62;):2/);
+  expect(page).not.toMatch(/<(cell|module)>/);
+});
+
+test("help speaks of HIP's calls to a program that makes them itself", async () => {
+  const code = `from ctypes import *
+hip, pointer = CDLL("libamdhip64.so.7"), c_void_p()
+hip.hipMalloc(byref(pointer), 4), hip.hipFree(pointer), hip.hipMemset(pointer, 0, 4)`;
+  expect((await run([PYTHON, "-c", code])).errors).toMatchObject([{ help: expect.stringContaining("call hipFree") }]);
 });
 
 test("suppressions match Python's files and functions", async () => {

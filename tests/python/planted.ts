@@ -6,7 +6,7 @@ import { mainFrame } from "../../src/report/frames.ts";
 
 export const program = (name: string) => join(import.meta.dirname, "programs", `${name}.py`);
 
-/** Each line that ends in a kind has a finding of that kind, as the first line of the file that its story names. */
+/** Each line that ends in a kind has a finding of that kind, as the first line of the file that its story names, and help without C. */
 export function expectPlantedBugs(script: string, errors: Finding[]) {
   const planted = readFileSync(script, "utf8")
     .split("\n")
@@ -14,4 +14,5 @@ export function expectPlantedBugs(script: string, errors: Finding[]) {
   const named = errors.map(({ kind, sites }) => [kind, sites.map(mainFrame).find((it) => it?.file === script)?.line]);
   expect(planted.length).toBeGreaterThan(2);
   expect(named).toEqual(planted);
+  expect(errors.filter(({ help }) => !help || /hip[A-Z]|__|in bytes/.test(help))).toEqual([]);
 }

@@ -1,6 +1,7 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { mainFrame } from "../../src/report/frames.ts";
 import { compile } from "../support/compile.ts";
 import { run } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -27,7 +28,7 @@ test.each([
 ])("under %s, the test that causes a finding fails and shows it", async (_, python, args) => {
   const { stdout, status } = await pytest(python(), args);
   const outcomes = [...stdout.matchAll(/^(PASSED|FAILED|ERROR|XFAIL|XPASS) \S+::test_([a-z]+)/gm)];
-  expect(outcomes, stdout).toHaveLength(readFileSync(suite, "utf8").split("def test_").length - 1 + 2);
+  expect(outcomes, stdout).toHaveLength(Number(/(\d+) items/.exec(stdout)?.[1]));
   expect(outcomes.filter(([, outcome, named]) => outcome.toLowerCase() !== named).map(([line]) => line)).toEqual([]);
   const reportOf = (name: string) => stdout.split(/^_+ /m).find((section) => section.startsWith(`test_${name}`));
   for (const name of ["at_the_same_place[2]", "with_work_in_flight", "by_itself_too"]) {
@@ -39,6 +40,23 @@ test.each([
   expect(reportOf("failed_for_lack_of_a_finding")).toContain("hipsan found no out-of-bounds");
   expect(stdout).toContain('"out-of-bound" is not one of out-of-bounds');
   expect(status).toBe(66);
+});
+
+test("a kernel without lines has a finding for each line of Python that launches it wrongly", async () => {
+  const flags = ["-O1", "-shared", "-fPIC"];
+  const library = join(folder, "site-packages/kernels.so");
+  cpSync(await compile(join(import.meta.dirname, "suite/kernels.hip"), { flags }), library);
+  const code = `import ctypes
+scenario = ctypes.CDLL("${library}").scenario
+for _ in range(3): scenario(b"overrun")
+scenario(b"overrun")
+scenario(b"uninitialized")`;
+  const { errors } = await run(["/usr/bin/python3", "-c", code]);
+  expect(errors.map(({ sites, count, help }) => [mainFrame(sites[1])?.line, count, help])).toEqual([
+    [3, 3, expect.stringContaining("the array's size")],
+    [4, 1, expect.stringContaining("the array's size")],
+    [5, 1, expect.stringContaining("Make it with `zeros`")],
+  ]);
 });
 
 test("an expected finding leaves the run clean, and a suppressed one fails no test", async () => {

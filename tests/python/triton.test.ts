@@ -18,6 +18,7 @@ test("the example's load without a mask is named at its line, with the Python th
   expect(stderr).toMatch(
     /\| +row = tl.where\(inside, tl.load.*\n +launched.* softmax.py:29 .*\n +allocated.* softmax.py:27 /,
   );
+  expect(stderr).toContain("help: give the load or store a mask");
   expect(await run([python, example, "--fixed"])).toMatchObject({ status: 0, findings: [] });
 });
 

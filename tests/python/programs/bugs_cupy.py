@@ -21,6 +21,7 @@ shift, fill, increase = map(module.get_function, ["shift", "fill", "increase"])
 cp.empty(8 * COUNT, cp.float32)
 first, second = cp.zeros(COUNT, cp.float32), cp.zeros(COUNT, cp.float32)
 shift((1,), (COUNT,), (first, second, np.int32(COUNT - 1 - FIXED)))  # out-of-bounds
+shift((1,), (COUNT,), (first, second, np.int32(COUNT - 1 - FIXED)))  # out-of-bounds
 
 address = np.uint64(first.data.ptr)
 if not FIXED:

@@ -12,6 +12,14 @@ __global__ void await_flag(int* flag) {
   while (__hip_atomic_load(flag, __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_SYSTEM) == 0) {}
 }
 
+__global__ void follow(int* values) { values[values[0] & 1] = 1; }
+
+__global__ void pass_along(int* values) {
+  __shared__ int staged[128];
+  staged[threadIdx.x] = threadIdx.x;
+  values[threadIdx.x] = staged[127 - threadIdx.x];
+}
+
 static int* flag;
 
 extern "C" void scenario(const char* text) {
@@ -24,6 +32,18 @@ extern "C" void scenario(const char* text) {
     await_flag<<<1, 1>>>(flag);
     return;
   }
+  if (name == "uninitialized" || name == "data-race") {
+    CHECK(hipMalloc(&values, 128 * sizeof(int)));
+    if (name == "data-race") pass_along<<<1, 128>>>(values);
+    else follow<<<1, 1>>>(values);
+    return;
+  }
   CHECK(hipMalloc(&values, sizeof(int)));
-  store<<<1, 1>>>(values, name == "clean" ? 0 : 1, name == "late-overrun" ? 300000 : 0);
+  if (name == "use-after-free") CHECK(hipFree(values));
+  if (name == "stream-race") {
+    hipStream_t other;
+    CHECK(hipStreamCreateWithFlags(&other, hipStreamNonBlocking));
+    store<<<1, 1, 0, other>>>(values, 0, 0);
+  }
+  store<<<1, 1>>>(values, name.find("overrun") != name.npos, name == "late-overrun" ? 300000 : 0);
 }

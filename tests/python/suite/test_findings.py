@@ -29,6 +29,11 @@ def test_failed_at_the_same_place(turn):
     scenario("overrun")
 
 
+@pytest.mark.parametrize("kind", 2 * ["uninitialized", "data-race", "use-after-free", "stream-race"])
+def test_failed_for_each_kind_twice(kind):
+    scenario(kind)
+
+
 def test_passed_after_a_failure():
     scenario("clean")
 
