@@ -34,7 +34,7 @@ export class GroupQueue {
     this.counts = groupCounts(launch);
     this.total = this.counts[0] * this.counts[1] * this.counts[2];
     const even = Math.min(LARGEST_CHUNK, Math.ceil(this.total / (threads * CHUNKS_PER_THREAD)));
-    this.chunk = Math.max(1, even, Math.ceil(this.total / MAX_CHUNKS));
+    this.chunk = Math.max(threads === 1 ? this.total : 1, even, Math.ceil(this.total / MAX_CHUNKS));
   }
 
   /** Whether this thread has a group to start, after claiming more if need be. */

@@ -21,6 +21,9 @@ const PATIENCE_WHILE_POLLING = 8;
 /** In wave instructions. A group that spins needs only to look again. */
 const WAVE_TURN = 4096;
 const SPINNING_TURN = 256;
+/** Between turns the caches are cold, so a long turn grows by its length each time that its kernel has run this much. */
+const SETTLED = 1_000_000;
+const LONGEST_STRETCH = 6;
 /** Unoptimised code keeps its counters in private memory, near the start. */
 const CHECKED_PRIVATE_BYTES = 256;
 /** Ever larger samples of a wave's state: its scalar registers, then with one lane in 32 of the rest, then all. */
@@ -77,9 +80,10 @@ export class LaunchShare {
    */
   advance(wantedFuel: number, usualFuel: number): "running" | "spinning" | "done" {
     const { executor, queue, residents } = this;
-    const fuel = Math.min(wantedFuel, executor.arena.fuelLimit);
+    const stretch = wantedFuel > usualFuel ? Math.min(LONGEST_STRETCH, 1 + Math.floor(this.kernel.spent / SETTLED)) : 1;
+    const fuel = Math.min(stretch * wantedFuel, executor.arena.fuelLimit);
     const words = executor.arena.i32;
-    this.enter(wantedFuel / usualFuel);
+    this.enter((stretch * wantedFuel) / usualFuel);
     if (!queue.recordsReads) executor.access.stopRecordingReads();
     this.holds?.releaseDue();
     if (this.holds) executor.starter.advanceClock(fuel);
