@@ -40,6 +40,12 @@ interface Resident {
   hasSpun: boolean;
 }
 
+function summed(start: number, words: Int32Array, from: number, to: number, by: number): number {
+  let sum = start;
+  for (let at = from >> 2; at < to >> 2; at += by) sum = (Math.imul(sum, 31) + words[at]) | 0;
+  return sum;
+}
+
 export class LaunchShare {
   /** Wave instructions run so far. */
   spent = 0;
@@ -241,16 +247,19 @@ export class LaunchShare {
     const words = this.executor.arena.i32;
     const privateBytes = Math.min(this.launch.privateBytes, CHECKED_PRIVATE_BYTES) * this.kernel.waveSize;
     let sum = 1;
-    const add = (from: number, to: number, by: number): void => {
-      for (let at = from >> 2; at < to >> 2; at += by) sum = (Math.imul(sum, 31) + words[at]) | 0;
-    };
     for (let index = 0; index < words[(slot.address + GROUP.waveCount) / 4]; index++) {
       const wave = waveAt(slot, index);
       const own = words[(wave + WAVE.private) / 4];
-      add(wave + WAVE.sgprs, wave + (step === 0 ? sgprOffset(EXEC) : rowsOffset(KEPT_REGISTERS)), 1);
+      sum = summed(
+        sum,
+        words,
+        wave + WAVE.sgprs,
+        wave + (step === 0 ? sgprOffset(EXEC) : rowsOffset(KEPT_REGISTERS)),
+        1,
+      );
       if (step === 0) continue;
-      add(wave + vgprOffset(0), wave + vgprOffset(this.kernel.usedVectorRegisters), step);
-      add(own, own + privateBytes, step);
+      sum = summed(sum, words, wave + vgprOffset(0), wave + vgprOffset(this.kernel.usedVectorRegisters), step);
+      sum = summed(sum, words, own, own + privateBytes, step);
     }
     return sum;
   }
