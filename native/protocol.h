@@ -8,6 +8,7 @@ enum {
   MAX_THREADS = 4096,
   MAX_ORDERS = 4096,
   MAX_UPDATES = 64,
+  MAX_WATCHED_RANGES = 256,
   MAX_FRAMES = 32,
   PYTHON_BYTES = 1 << 14,
   STACK_SLOTS = 4096,
@@ -58,11 +59,30 @@ struct layout {
   } arguments[];
 };
 
-enum { ORDER_MAP, ORDER_UNMAP, ORDER_CATCH_FAULTS, ORDER_SERVE_UPDATES, ORDER_WATCH, ORDER_UNWATCH };
+// `LinkedProgram` in src/host/linked-program.ts shows what each puts in the fields.
+enum {
+  ORDER_MAP,
+  ORDER_UNMAP,
+  ORDER_CATCH_FAULTS,
+  ORDER_SERVE_UPDATES,
+  ORDER_START_WATCH,
+  ORDER_WATCH,
+  ORDER_MARK_TARGETS,
+  ORDER_UNWATCH,
+  ORDER_MERGE,
+};
 
 struct order {
-  uint32_t kind, protection;
+  uint32_t kind, detail;
   uint64_t address, bytes, offset;
+};
+
+// An access to a watched page: see `HostAccess` in src/machine/memory/host-view/program.ts.
+struct access {
+  uint64_t address, bytes;
+  _Bool write;
+  uint32_t value;
+  enum { SEQUEL_STEP, SEQUEL_OPEN, SEQUEL_END, SEQUEL_POLL, SEQUEL_UNDECIDED } sequel;
 };
 
 // Atomics for the process to carry out: see `Update` in src/exec/remote-updates.ts. `first` gets the old value.
@@ -88,7 +108,7 @@ struct record {
 // The counters only grow, and wrap. Each cache line has one writer, but for `host_asleep`.
 struct channel {
   _Alignas(64) _Atomic uint32_t ring_written;
-  _Atomic uint32_t orders_applied, records, reconnecting, watched, watches_given_up;
+  _Atomic uint32_t orders_applied, records, reconnecting, is_watching, watch_lapses, cannot_watch;
   _Alignas(64) _Atomic uint32_t ring_read;
   _Alignas(64) _Atomic uint32_t host_asleep;
   _Atomic uint32_t queue_epoch, orders_written;

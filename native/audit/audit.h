@@ -59,6 +59,8 @@ struct wrapper {
 };
 void *symbol_in(const struct link_map *library, const char *name);
 void *libc_function(const char *name);
+// Null until the client library has been loaded.
+void *client_symbol(const char *name);
 
 // Defines the wrapper of a libc function. The body sees the arguments as `a` to `f`, and the function as `real_NAME`.
 #define WRAP(name)                                                \
@@ -66,6 +68,6 @@ void *libc_function(const char *name);
   static long wrapped_##name(long a, long b, long c, long d, long e, long f)
 #define WRAPPER(name) {#name, wrapped_##name, &real_##name}
 
-// children.c and sysfs.c; each list ends with an empty entry.
-extern const struct wrapper child_wrappers[];
+// advice.c, children.c and sysfs.c; each list ends with an empty entry.
+extern const struct wrapper advice_wrappers[], child_wrappers[];
 const struct wrapper *sysfs_wrappers(void);

@@ -24,6 +24,8 @@ void *symbol_in(const struct link_map *library, const char *name) {
 
 void *libc_function(const char *name) { return symbol_in(libc, name); }
 
+void *client_symbol(const char *name) { return client ? symbol_in(client, name) : 0; }
+
 // These wrappers are in the client library, because they unwind the stack.
 static uintptr_t bind_to_libnuma(const char *name, uintptr_t real) {
   char wanted[128];
@@ -58,5 +60,6 @@ EXPORT uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *from
   if (*to != (uintptr_t)libc) return symbol->st_value;
   uintptr_t wrapper = bind_among(sysfs_wrappers(), name, symbol->st_value);
   if (!wrapper) wrapper = bind_among(child_wrappers, name, symbol->st_value);
+  if (!wrapper) wrapper = bind_among(advice_wrappers, name, symbol->st_value);
   return wrapper ? wrapper : symbol->st_value;
 }

@@ -154,7 +154,7 @@ static bool queue_launch(uint32_t call, const uint64_t *words, const struct orig
   return queued;
 }
 
-static uint64_t carry(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct origin *origin) {
+uint64_t carry(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct origin *origin) {
   struct launch launch;
   bool is_launch = read_launch(call & 0xffff, words, &launch);
   if (is_launch ? queue_launch(call, words, origin, &launch) : queue_error_check(call, words, origin)) return 0;
@@ -194,6 +194,7 @@ void tell_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct
 }
 
 uint64_t enter(uint32_t call, const uint64_t registers[6], const uint64_t *stack_pointer) {
+  if (is_rehearsal) return rehearse_call(export_names[call & 0xffff]);
   int saved_errno = errno, cancel_state;
   uint64_t words[ARGUMENT_WORDS];
   memcpy(words, registers, 6 * sizeof *words);

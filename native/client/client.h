@@ -3,11 +3,18 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/mman.h>
 
 #include "../protocol.h"
 
 #define EXPORT __attribute__((visibility("default")))
 #define ADDRESS(pointer) ((uint64_t)(uintptr_t)(pointer))
+
+#define SIGNAL_BIT(number) (1ull << ((number)-1))
+
+enum { PAGE = 4096, READ_WRITE = PROT_READ | PROT_WRITE, TRAP_FLAG = 0x100 };
+
+static inline uint64_t least(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
 // Where a call came from: its return address, and the caller's stack pointer.
 struct origin {
@@ -36,6 +43,8 @@ void forget_descriptors(void);
 void lock_ring(void);
 void unlock_ring(void);
 uint64_t call_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct origin *origin);
+// The same from a signal handler of the watch, which it leaves as it is.
+uint64_t carry(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct origin *origin);
 // Expects no answer. Without an origin the call has no stack.
 void tell_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct origin *origin);
 void start_own_thread(void *(*run)(void *), void *argument);
@@ -81,20 +90,62 @@ bool catch_faults(void);
 void apply_orders(void);
 void forget_mappings(void);
 
+// maps.c; false if not all could be listed.
+#define MOVED_FILE_NAME "hipsan-registered"
+struct mapping {
+  uint64_t low, high;
+  int protection;
+  bool is_shared, was_moved;
+};
+bool for_mappings(struct window within, void (*visit)(const struct mapping *));
+
 // registered.c
 int64_t share_pages(uint64_t low, uint64_t bytes);
 int64_t unshare_pages(uint64_t low, uint64_t bytes);
 bool is_writable(uint64_t address);
+void wait_for_move(void);
 // After a write has faulted: whether that was only because its page was being moved.
 bool waited_for_move(uint64_t address);
 
+// exempt.S
+extern const char exempt_start[], exempt_repeat[], exempt_signal_return[], exempt_end[];
+long exempt_call(long number, long a, long b, long c, long d, long e);
+
 // signals.c
+enum { HAS_RESTORER = 0x04000000 };
+struct kernel_action {
+  void (*handler)(int, siginfo_t *, void *);
+  uint64_t flags;
+  const void *restorer;
+  uint64_t mask;
+};
+void swap_action(int number, const struct kernel_action *next, struct kernel_action *old);
 bool catch_signal(int number, void (*handler)(int, siginfo_t *, void *));
 void pass_on(int number, siginfo_t *info, void *context);
+// Whether a handler of the program's runs with any of these signals blocked.
+bool handlers_block(uint64_t signals);
+// Between these, a handler of the program's first has all pages made accessible. No other thread may run meanwhile.
+void hold_handlers(void);
+void release_handlers(void);
+
+// rehearsal.c; the first is for the handler of a load's fault.
+enum rehearsal { GOES_ON, POLLS, UNDECIDED } rehearse(ucontext_t *context, uint64_t address, uint64_t before);
+extern bool is_rehearsal;
+uint64_t rehearse_call(const char *name);
+
+// scans.c; the second needs the first.
+void find_scanners(void);
+bool may_scan(uint64_t instruction);
 
 // watch.c
-void watch(uint64_t low, uint64_t bytes, int protection, uint64_t steps);
+void start_watch(bool is_alone);
+// A slot's range can only grow.
+void watch(uint32_t slot, uint64_t low, uint64_t bytes, int protection);
+void mark_targets(uint32_t slot, uint64_t low, uint64_t bytes);
 void unwatch(void);
+// The same, and hipsan learns that it has not seen all.
+void give_watch_up(void);
+bool set_guard(bool on);
 // After a fault: whether it was the watch's doing, and the thread may go on.
 bool passed_watch(const siginfo_t *info, ucontext_t *context, bool write);
 // They bracket a call to hipsan. The second takes what the first returns.
@@ -104,6 +155,8 @@ void forget_watch(void);
 
 // updates.c
 void start_serving_updates(void);
+// Stores the bytes in which the arena at `offset` differs from the arena `distance` further on.
+void merge(uint64_t address, uint64_t bytes, uint64_t offset, uint64_t distance);
 
 // numa.c
 int64_t preferred_numa_node(void);

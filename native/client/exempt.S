@@ -10,7 +10,7 @@
 .text
 function exempt_start
 
-// Takes a call's number and five arguments.
+// Takes a call's number and five arguments. A sixth is 0.
 function exempt_call
   mov %rdi, %rax
   mov %rsi, %rdi
@@ -18,6 +18,7 @@ function exempt_call
   mov %rcx, %rdx
   mov %r8, %r10
   mov %r9, %r8
+  xor %r9d, %r9d
   syscall
   ret
 

@@ -18,7 +18,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
   bool mended = passed_watch(info, context, writes);
   if (!mended && info->si_code > 0 && address >= device_window.low && address < device_window.high && is_connected()) {
     uint64_t words[ARGUMENT_WORDS] = {address, writes};
-    mended = call_host(CALL_HOST_FAULT, words, &(struct origin){registers[REG_RIP], 0}) == 0;
+    call_host(CALL_HOST_FAULT, words, &(struct origin){registers[REG_RIP], 0});
   } else if (!mended && info->si_code == SEGV_ACCERR && writes) {
     mended = waited_for_move(address);
   }
@@ -33,15 +33,24 @@ static bool apply(const struct order *order) {
   switch (order->kind) {
     case ORDER_MAP:
       // A core dump would read every page, and so give each RAM.
-      return mmap(address, order->bytes, order->protection, MAP_SHARED | MAP_FIXED, arena_descriptor(), order->offset) == address &&
+      return mmap(address, order->bytes, READ_WRITE, MAP_SHARED | MAP_FIXED, arena_descriptor(), order->offset) == address &&
              madvise(address, order->bytes, MADV_DONTDUMP) == 0;
     case ORDER_UNMAP:
       return munmap(address, order->bytes) == 0;
     case ORDER_SERVE_UPDATES:
       start_serving_updates();
       return true;
+    case ORDER_START_WATCH:
+      start_watch(order->detail);
+      return true;
     case ORDER_WATCH:
-      watch(order->address, order->bytes, order->protection, order->offset);
+      watch(order->offset, order->address, order->bytes, order->detail);
+      return true;
+    case ORDER_MARK_TARGETS:
+      mark_targets(order->offset, order->address, order->bytes);
+      return true;
+    case ORDER_MERGE:
+      merge(order->address, order->bytes, order->offset, order->detail);
       return true;
     case ORDER_UNWATCH:
       unwatch();
@@ -55,7 +64,8 @@ void apply_orders(void) {
   if (channel->orders_applied == channel->orders_written) return;
   pthread_mutex_lock(&lock);
   for (; channel->orders_applied != channel->orders_written; channel->orders_applied++) {
-    if (!apply(&channel->orders[channel->orders_applied % MAX_ORDERS])) fail("cannot map device memory");
+    if (apply(&channel->orders[channel->orders_applied % MAX_ORDERS])) continue;
+    fail("cannot map device memory, for which `ulimit -v` and vm.max_map_count must leave room");
   }
   pthread_mutex_unlock(&lock);
 }

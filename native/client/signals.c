@@ -1,6 +1,8 @@
 // Puts a handler in front of the program's, and passes on the signals that are not hipsan's doing.
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 #include "client.h"
@@ -8,6 +10,56 @@
 enum { PASSED_ON = -1 };
 
 static struct sigaction program_actions[NSIG];
+static void (*held_handlers[NSIG])(int, siginfo_t *, void *);
+static uint64_t held;
+
+void swap_action(int number, const struct kernel_action *next, struct kernel_action *old) {
+  exempt_call(SYS_rt_sigaction, number, ADDRESS(next), ADDRESS(old), 8, 0);
+}
+
+// Those of the signals that hipsan catches are behind its own.
+static bool find_handler(int number, struct kernel_action *action) {
+  if (number == SIGSEGV || number == SIGSYS || number == SIGTRAP) return false;
+  swap_action(number, NULL, action);
+  return ADDRESS(action->handler) > ADDRESS(SIG_IGN);
+}
+
+bool handlers_block(uint64_t signals) {
+  struct kernel_action action;
+  for (int number = 1; number < NSIG; number++) {
+    if (find_handler(number, &action) && action.mask & signals) return true;
+  }
+  return false;
+}
+
+static void before_handler(int number, siginfo_t *info, void *context) {
+  int saved_errno = errno;
+  give_watch_up();
+  wait_for_move();
+  errno = saved_errno;
+  held_handlers[number](number, info, context);
+}
+
+void hold_handlers(void) {
+  struct kernel_action action;
+  for (int number = 1; number < NSIG; number++) {
+    if (!find_handler(number, &action) || action.handler == before_handler) continue;
+    held |= SIGNAL_BIT(number);
+    held_handlers[number] = action.handler;
+    action.handler = before_handler;
+    swap_action(number, &action, NULL);
+  }
+}
+
+void release_handlers(void) {
+  struct kernel_action action;
+  for (int number = 1; number < NSIG; number++) {
+    if (!(held & SIGNAL_BIT(number)) || !find_handler(number, &action) || action.handler != before_handler) continue;
+    action.handler = held_handlers[number];
+    swap_action(number, &action, NULL);
+  }
+  held = 0;
+}
 
 bool catch_signal(int number, void (*handler)(int, siginfo_t *, void *)) {
   struct sigaction before;

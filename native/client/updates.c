@@ -1,4 +1,4 @@
-// Carries out kernels' atomics on memory that only this process maps. No other process could, against its threads.
+// Carries out kernels' atomics and stores on memory that only this process maps. No other process could, against its threads.
 // The thread also applies orders that cannot wait for the program's next call.
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -38,10 +38,27 @@ static uint64_t updated(const struct update *update, uint64_t old) {
     update->first = old;                                                      \
   } while (0)
 
+static bool make_writable(uint64_t address) { return is_writable(address) || (give_watch_up(), is_writable(address)); }
+
+void merge(uint64_t address, uint64_t bytes, uint64_t offset, uint64_t distance) {
+  _Alignas(8) uint8_t now[PAGE], before[PAGE];
+  for (uint64_t end = address + bytes, step; address < end; address += step, offset += step) {
+    step = least(PAGE - address % PAGE, end - address);
+    if (syscall(SYS_pread64, arena_descriptor(), now, step, offset) != (long)step) return;
+    if (syscall(SYS_pread64, arena_descriptor(), before, step, offset + distance) != (long)step) return;
+    uint64_t at = 0;
+    while (at < step && now[at] == before[at]) at++;
+    if (at == step || !make_writable(address)) continue;
+    for (; at < step; at++) {
+      if (now[at] != before[at]) ((volatile uint8_t *)address)[at] = now[at];
+    }
+  }
+}
+
 static void carry_out(struct updates *updates) {
   uint64_t good_page = 0;
   for (struct update *update = updates->list; update < updates->list + updates->count; update++) {
-    if (update->address >> PAGE_BITS != good_page && !is_writable(update->address)) continue;
+    if (update->address >> PAGE_BITS != good_page && !make_writable(update->address)) continue;
     good_page = update->address >> PAGE_BITS;
     if (update->bytes == 4) CARRY_OUT(uint32_t, update);
     else CARRY_OUT(uint64_t, update);

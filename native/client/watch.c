@@ -1,61 +1,69 @@
 // Shows hipsan the program's own loads and stores to memory that queued work uses: see src/checks/host-races/check.ts.
 //
-// Watched pages are protected. An access faults, is told, and is let through by a single step. A system call on such a
-// page would fail instead, so a thread that leaves a HIP call is *guarded*: Linux turns its system calls into SIGSYS,
-// and any that might notice the watch ends it first. Whatever is unusual ends it too.
+// Watched pages are protected. An access faults, is told, and is let through by a single step. Where that would take too
+// long its page is left open instead, and hipsan is told so. A system call on a watched page would fail, so a thread that
+// leaves a HIP call is *guarded*: Linux turns its system calls into SIGSYS, and any that might notice the watch ends it
+// first. Whatever is unusual ends it too.
 #include <dlfcn.h>
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <ucontext.h>
 
 #include "client.h"
 
-enum { PAGE = 4096, READ_WRITE = PROT_READ | PROT_WRITE, MAX_RANGES = 64, MAX_OPEN_PAGES = 4, TRAP_FLAG = 0x100 };
-enum { SET_SYSCALL_USER_DISPATCH = 59, SYS_USER_DISPATCHED = 2, SYSCALL_BYTES = 2 };
-#define BIT(signal) (1ull << ((signal)-1))
-#define OUR_SIGNALS (BIT(SIGSEGV) | BIT(SIGSYS) | BIT(SIGTRAP))
+enum { MAX_STEPPED_PAGES = 4, SET_SYSCALL_USER_DISPATCH = 59, SYS_USER_DISPATCHED = 2, SYSCALL_BYTES = 2 };
+// A step takes two signals and four system calls. A page that is left open can take two of Linux's mappings.
+enum { MOST_STEPS = 10000, STEPS_FOR_EACH_WATCH = 64, MOST_OPENINGS = 2048 };
+#define OUR_SIGNALS (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGTRAP))
 
-// exempt.S
-extern const char exempt_start[], exempt_repeat[], exempt_signal_return[], exempt_end[];
-long exempt_call(long number, long a, long b, long c, long d, long e);
-
-struct kernel_action {
-  void *handler;
-  uint64_t flags;
-  const void *restorer;
-  uint64_t mask;
-};
-
-// `channel->watched` says how many there are.
 static struct range {
   uint64_t low, high;
   int protection;
-} ranges[MAX_RANGES];
-static int64_t steps_left;
+  // Copies write among these bytes.
+  struct window targets;
+} ranges[MAX_WATCHED_RANGES];
+static uint32_t range_count;
+// That of the lock's holder.
+static uint64_t saved_mask;
+static int steps_left = MOST_STEPS, openings_left;
 static atomic_flag busy;
-static _Atomic bool has_watched;
+static _Atomic bool has_watched, holds_handlers;
 static __thread struct {
-  bool in_call, is_guarded, has_lock;
-  uint32_t open_count;
-  uint64_t open_pages[MAX_OPEN_PAGES], last_place;
+  bool in_call, is_guarded;
+  uint32_t stepped_count;
+  uint64_t stepped_pages[MAX_STEPPED_PAGES], last_place;
 } self;
 
+// Only with signals blocked, and its holder makes only exempt system calls.
 static void lock(void) {
-  self.has_lock = true;
-  while (atomic_flag_test_and_set(&busy)) sched_yield();
+  while (atomic_flag_test_and_set(&busy)) exempt_call(SYS_sched_yield, 0, 0, 0, 0, 0);
 }
 
-static void unlock(void) {
-  atomic_flag_clear(&busy);
-  self.has_lock = false;
+static void unlock(void) { atomic_flag_clear(&busy); }
+
+static void block_and_lock(void) {
+  uint64_t all = -1, before;
+  exempt_call(SYS_rt_sigprocmask, SIG_BLOCK, ADDRESS(&all), ADDRESS(&before), 8, 0);
+  lock();
+  saved_mask = before;
 }
 
-static bool is_watching(void) { return channel && channel->watched; }
+static void unlock_and_unblock(void) {
+  uint64_t mask = saved_mask;
+  unlock();
+  exempt_call(SYS_rt_sigprocmask, SIG_SETMASK, ADDRESS(&mask), 0, 8, 0);
+}
 
-static bool set_guard(bool on) {
+static bool is_watching(void) { return channel && channel->is_watching; }
+
+static bool set_protection(uint64_t low, uint64_t high, int protection) {
+  return exempt_call(SYS_mprotect, low, high - low, protection, 0, 0) == 0;
+}
+
+bool set_guard(bool on) {
   long low = on ? (long)exempt_start : 0, bytes = on ? exempt_end - exempt_start : 0;
   return exempt_call(SYS_prctl, SET_SYSCALL_USER_DISPATCH, on, low, bytes, 0) == 0;
 }
@@ -63,34 +71,48 @@ static bool set_guard(bool on) {
 // Needs the lock. Where ranges overlap, the stricter one holds.
 static void protect(uint64_t low, uint64_t high) {
   for (int protection = PROT_READ; protection >= PROT_NONE; protection--) {
-    for (const struct range *range = ranges; range < ranges + channel->watched; range++) {
-      uint64_t start = range->low > low ? range->low : low, end = range->high < high ? range->high : high;
-      if (range->protection == protection && start < end) mprotect((void *)start, end - start, protection);
+    for (const struct range *range = ranges; range < ranges + range_count; range++) {
+      uint64_t start = range->low > low ? range->low : low, end = least(range->high, high);
+      if (range->protection == protection && start < end) set_protection(start, end, protection);
     }
   }
 }
 
 // Needs the lock.
-static bool is_watched(uint64_t low, uint64_t bytes, bool write) {
-  for (const struct range *range = ranges; channel && range < ranges + channel->watched; range++) {
+static const struct range *find_watched(uint64_t low, uint64_t bytes, bool write) {
+  for (const struct range *range = ranges; range < ranges + range_count; range++) {
     bool overlaps = low < range->high && (low >= range->low || bytes > range->low - low);
-    if (overlaps && (write || range->protection == PROT_NONE)) return true;
+    if (overlaps && (write || range->protection == PROT_NONE)) return range;
+  }
+  return NULL;
+}
+
+// Needs the lock.
+static bool is_target(uint64_t address) {
+  for (const struct range *range = ranges; range < ranges + range_count; range++) {
+    if (address >= range->targets.low && address < range->targets.high) return true;
   }
   return false;
 }
 
-void unwatch(void) {
-  lock();
-  for (const struct range *range = ranges; channel && range < ranges + channel->watched; range++) {
-    mprotect((void *)range->low, range->high - range->low, READ_WRITE);
+static void lift(void) {
+  for (const struct range *range = ranges; range < ranges + range_count; range++) {
+    set_protection(range->low, range->high, READ_WRITE);
   }
-  if (channel) channel->watched = 0;
-  unlock();
+  if (holds_handlers) release_handlers();
+  range_count = holds_handlers = 0;
 }
 
-// hipsan must know that it has not seen all.
-static void give_up(void) {
-  if (is_watching()) channel->watches_given_up++;
+void unwatch(void) {
+  if (!is_watching()) return;
+  block_and_lock();
+  lift();
+  channel->is_watching = false;
+  unlock_and_unblock();
+}
+
+void give_watch_up(void) {
+  if (is_watching()) channel->watch_lapses++;
   unwatch();
 }
 
@@ -100,37 +122,60 @@ static void resume(void) {
 }
 
 // The stack is only unwound when the place is a new one. A leaf such as memcpy has its caller on top of the stack.
-static void tell(const greg_t *registers, uint64_t address, uint64_t bytes, bool write, uint32_t value) {
-  uint64_t top = registers[REG_RSP];
-  uint64_t place = registers[REG_RIP] ^ top << 17 ^ *(const uint64_t *)top << 29 ^ python_fingerprint();
-  uint64_t words[ARGUMENT_WORDS] = {address, write, bytes, value, registers[REG_RIP], place == self.last_place,
-                                    channel->watches_given_up};
-  tell_host(CALL_HOST_FAULT, words, place == self.last_place ? NULL : &(struct origin){registers[REG_RIP], 0});
+// With `before` it waits for hipsan, which says whether it has put there the word as it was, for a rehearsal.
+static bool tell(const greg_t *registers, struct access access, uint64_t *before) {
+  uint64_t top = registers[REG_RSP], frame = top << 17 ^ *(const uint64_t *)top << 29;
+  uint64_t place = registers[REG_RIP] ^ frame ^ python_fingerprint();
+  uint32_t scan = !access.write && may_scan(registers[REG_RIP]) ? (frame ^ frame >> 32) | 1 : 0;
+  uint64_t words[ARGUMENT_WORDS] = {
+      access.address, access.write, access.bytes, access.value, registers[REG_RIP], place == self.last_place,
+      channel->watch_lapses, scan, access.sequel, ADDRESS(before),
+  };
+  const struct origin *origin = place == self.last_place ? NULL : &(struct origin){registers[REG_RIP], 0};
   self.last_place = place;
+  if (before) return carry(CALL_HOST_FAULT, words, origin);
+  tell_host(CALL_HOST_FAULT, words, origin);
+  return false;
 }
 
-// How many bytes a `rep movs` or `rep stos` has yet to move, which stepping would take one by one; otherwise 0.
-static uint64_t string_bytes(const greg_t *registers) {
+// How far a `rep movs` or `rep stos` has yet to go from the address, which stepping would take byte by byte; otherwise 0.
+static uint64_t string_bytes(const greg_t *registers, uint64_t address, bool write) {
   const uint8_t *code = (const uint8_t *)registers[REG_RIP];
   if (*code++ != 0xf3) return 0;
   bool is_wide = *code == 0x48;
   uint8_t opcode = code[is_wide];
   if ((opcode | 1) != 0xa5 && (opcode | 1) != 0xab) return 0;
-  return registers[REG_RCX] * (!(opcode & 1) ? 1 : is_wide ? 8 : 4);
+  uint64_t end = registers[write ? REG_RDI : REG_RSI] + registers[REG_RCX] * (!(opcode & 1) ? 1 : is_wide ? 8 : 4);
+  return end > address ? end - address : 1;
 }
 
-static void let_through(ucontext_t *context, uint64_t address, bool write) {
+// Takes over the lock.
+static void let_through(ucontext_t *context, const struct range *range, uint64_t address, bool write) {
   greg_t *registers = context->uc_mcontext.gregs;
-  uint64_t page = address & -PAGE, string = string_bytes(registers);
-  bool can_step = self.open_count < MAX_OPEN_PAGES && !sigismember(&context->uc_sigmask, SIGTRAP) && !string;
-  uint32_t value = 0;
-  if (mprotect((void *)page, PAGE, READ_WRITE) == 0) value = *(volatile uint32_t *)(address & -4);
-  else can_step = false;
-  can_step &= steps_left-- > 0;
+  uint64_t page = address & -PAGE, string = string_bytes(registers, address, write), before;
+  struct access access = {address, string ? least(string, range->high - address) : 1, write, 0, SEQUEL_STEP};
+  bool can_step = self.stepped_count < MAX_STEPPED_PAGES && !sigismember(&context->uc_sigmask, SIGTRAP);
+  if (string || !can_step || steps_left == 0) access.sequel = openings_left-- > 0 ? SEQUEL_OPEN : SEQUEL_END;
+  else steps_left--;
+  if (access.sequel == SEQUEL_OPEN) channel->watch_lapses++;
+  // A store to a page that is left open for loads is still seen.
+  int protection = write || access.sequel == SEQUEL_STEP ? READ_WRITE : PROT_READ;
+  if (set_protection(page, (address + access.bytes + PAGE - 1) & -PAGE, protection)) {
+    access.value = *(volatile uint32_t *)(address & -4);
+  } else {
+    access.sequel = SEQUEL_END;
+  }
+  bool may_poll = !write && !string && is_target(address);
   unlock();
-  if (!self.in_call) tell(registers, address, string ? string : 1, write, value);
-  if (!can_step || self.in_call) return give_up();
-  self.open_pages[self.open_count++] = page;
+  if (self.in_call) return give_watch_up();
+  enum rehearsal verdict = tell(registers, access, may_poll ? &before : NULL) ? rehearse(context, address, before) : GOES_ON;
+  if (verdict != GOES_ON) {
+    access.sequel = verdict == POLLS ? SEQUEL_POLL : SEQUEL_UNDECIDED;
+    tell(registers, access, NULL);
+  }
+  if (access.sequel == SEQUEL_OPEN) return;
+  if (access.sequel != SEQUEL_STEP) return give_watch_up();
+  self.stepped_pages[self.stepped_count++] = page;
   registers[REG_EFL] |= TRAP_FLAG;
 }
 
@@ -139,18 +184,17 @@ bool passed_watch(const siginfo_t *info, ucontext_t *context, bool write) {
   set_guard(false);
   uint64_t address = ADDRESS(info->si_addr);
   bool is_protected = info->si_code == SEGV_ACCERR;
-  // A handler of the program's has interrupted this file.
-  if (self.has_lock) return is_protected && mprotect((void *)(address & -PAGE), PAGE, READ_WRITE) == 0;
   lock();
-  if (is_protected && is_watched(address, 1, write)) {
-    let_through(context, address, write);
+  const struct range *range = is_protected ? find_watched(address, 1, write) : NULL;
+  if (range) {
+    let_through(context, range, address, write);
   } else {
     bool was_lifted = is_protected && is_writable(address);
     unlock();
     if (!was_lifted) {
-      if (self.open_count) context->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
-      self.open_count = 0;
-      give_up();
+      if (self.stepped_count) context->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
+      self.stepped_count = 0;
+      give_watch_up();
       return false;
     }
   }
@@ -162,51 +206,74 @@ static void on_step(int number, siginfo_t *info, void *context) {
   set_guard(false);
   int saved_errno = errno;
   if (info->si_code != TRAP_TRACE) {
-    give_up();
+    give_watch_up();
     errno = saved_errno;
     return pass_on(number, info, context);
   }
   ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
   lock();
-  while (self.open_count) {
-    uint64_t page = self.open_pages[--self.open_count];
-    if (channel) protect(page, page + PAGE);
+  while (self.stepped_count) {
+    uint64_t page = self.stepped_pages[--self.stepped_count];
+    protect(page, page + PAGE);
   }
   unlock();
   errno = saved_errno;
   resume();
 }
 
-// Whether the call can be made with the watch in place. One that reads or fills a watched buffer is told as an access.
+static bool is_clear(uint64_t low, uint64_t bytes, bool write) {
+  lock();
+  bool is_watched = find_watched(low, bytes, write);
+  unlock();
+  return !is_watched;
+}
+
+// A call that reads or fills a watched buffer is told as an access. It may fill fewer bytes than it asks for.
+static bool is_clear_buffer(const greg_t *registers, uint64_t low, uint64_t bytes, bool fills) {
+  if (!bytes || is_clear(low, bytes, fills)) return true;
+  tell(registers, (struct access){low, fills ? 1 : bytes, fills, 0, SEQUEL_STEP}, NULL);
+  return false;
+}
+
+// Whether the call can be made with the watch in place.
 static bool leaves_watch_alone(const greg_t *registers) {
   const uint64_t arguments[] = {registers[REG_RDI], registers[REG_RSI], registers[REG_RDX], registers[REG_R10]};
   long number = registers[REG_RAX];
-  bool fills = number == SYS_read || number == SYS_pread64, is_clear = true;
+  // Streams of C++ write two pieces at a time.
+  struct iovec pieces[2], copy = {pieces, arguments[2] * sizeof *pieces}, original = {(void *)arguments[1], copy.iov_len};
   switch (number) {
     case SYS_read:
     case SYS_pread64:
     case SYS_write:
     case SYS_pwrite64:
-      lock();
-      is_clear = !is_watched(arguments[1], arguments[2], fills);
-      unlock();
-      // A read may bring fewer bytes than it asks for.
-      if (!is_clear && arguments[2]) tell(registers, arguments[1], fills ? 1 : arguments[2], fills, 0);
-      return is_clear;
+      return is_clear_buffer(registers, arguments[1], arguments[2], number == SYS_read || number == SYS_pread64);
+    case SYS_writev:
+      return arguments[2] == 2 &&
+             exempt_call(SYS_process_vm_readv, exempt_call(SYS_gettid, 0, 0, 0, 0, 0), ADDRESS(&copy), 1, ADDRESS(&original), 1) == sizeof pieces &&
+             is_clear_buffer(registers, ADDRESS(pieces[0].iov_base), pieces[0].iov_len, false) &&
+             is_clear_buffer(registers, ADDRESS(pieces[1].iov_base), pieces[1].iov_len, false);
     case SYS_mmap:
       return !(arguments[3] & MAP_FIXED);
+    case SYS_munmap:
+      return is_clear(arguments[0], arguments[1], true);
     case SYS_clock_gettime:
     case SYS_clock_nanosleep:
+    case SYS_close:
     case SYS_fstat:
     case SYS_getpid:
+    case SYS_getrusage:
     case SYS_gettid:
+    case SYS_lseek:
     case SYS_nanosleep:
     case SYS_newfstatat:
+    case SYS_openat:
     case SYS_sched_yield:
-      lock();
-      for (int at = 0; at < 4; at++) is_clear &= !is_watched(arguments[at], PAGE, true);
-      unlock();
-      return is_clear;
+      for (int at = 0; at < 4; at++) {
+        if (!is_clear(arguments[at], PAGE, true)) return false;
+      }
+      return true;
+    case SYS_brk:
+      return arguments[0] >= (uint64_t)exempt_call(SYS_brk, 0, 0, 0, 0, 0);
     default:
       return false;
   }
@@ -222,7 +289,7 @@ static void on_system_call(int number, siginfo_t *info, void *context) {
     errno = saved_errno;
     return resume();
   }
-  give_up();
+  give_watch_up();
   self.is_guarded = false;
   errno = saved_errno;
   if (info->si_code == SYS_USER_DISPATCHED) registers[REG_RIP] -= SYSCALL_BYTES;
@@ -232,36 +299,52 @@ static void on_system_call(int number, siginfo_t *info, void *context) {
 // Linux kills a thread that has one of our signals blocked when it is raised, and sanitizers wrap handlers in code that
 // makes system calls.
 static bool take_signals(void) {
-  static enum { UNKNOWN, ABSENT, PRESENT } sanitizer;
-  if (!sanitizer) sanitizer = dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path") ? PRESENT : ABSENT;
-  if (sanitizer == PRESENT || !set_guard(false)) return false;
-  struct kernel_action action;
-  for (int number = 1; number < NSIG; number++) {
-    if (BIT(number) & OUR_SIGNALS || exempt_call(SYS_rt_sigaction, number, 0, ADDRESS(&action), 8, 0) != 0) continue;
-    if (action.handler != SIG_DFL && action.handler != SIG_IGN && action.mask & OUR_SIGNALS) return false;
-  }
+  if (!has_watched && (dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path") || !set_guard(false))) channel->cannot_watch = true;
+  if (channel->cannot_watch || handlers_block(OUR_SIGNALS)) return false;
   if (!catch_faults() || !catch_signal(SIGTRAP, on_step) || !catch_signal(SIGSYS, on_system_call)) return false;
   for (const int *number = (const int[]){SIGSEGV, SIGSYS, SIGTRAP, 0}; *number; number++) {
-    exempt_call(SYS_rt_sigaction, *number, 0, ADDRESS(&action), 8, 0);
+    struct kernel_action action;
+    swap_action(*number, NULL, &action);
+    if (action.restorer == exempt_signal_return) continue;
     action.restorer = exempt_signal_return;
-    exempt_call(SYS_rt_sigaction, *number, ADDRESS(&action), 0, 8, 0);
+    swap_action(*number, &action, NULL);
   }
   return true;
 }
 
-void watch(uint64_t low, uint64_t bytes, int protection, uint64_t steps) {
-  if (channel->watched == MAX_RANGES || (!channel->watched && !take_signals())) return;
-  lock();
-  // The program may have protected pages of its own, which the end of a watch would undo.
-  bool is_own = low < device_window.low || low >= device_window.high;
-  if (!is_own || is_watched(low, 1, true) || is_writable(low)) {
-    has_watched = true;
-    steps_left = steps;
-    ranges[channel->watched++] = (struct range){low, low + bytes, protection};
+void start_watch(bool is_alone) {
+  if (is_watching() || !take_signals()) return;
+  find_scanners();
+  block_and_lock();
+  channel->is_watching = has_watched = true;
+  steps_left = least(steps_left + STEPS_FOR_EACH_WATCH, MOST_STEPS);
+  openings_left = MOST_OPENINGS;
+  if ((holds_handlers = is_alone)) hold_handlers();
+  unlock_and_unblock();
+}
+
+// The program may have protected pages of its own, which the end of a watch would undo. Needs the lock.
+static bool may_protect(uint64_t low, uint64_t high) {
+  if (low >= device_window.low && low < device_window.high) return true;
+  for (uint64_t page = low; page < high;) {
+    const struct range *range = find_watched(page, 1, true);
+    if (!range && !is_writable(page)) return false;
+    page = range ? range->high : page + PAGE;
+  }
+  return true;
+}
+
+void watch(uint32_t slot, uint64_t low, uint64_t bytes, int protection) {
+  block_and_lock();
+  while (is_watching() && range_count <= slot) ranges[range_count++] = (struct range){0};
+  if (is_watching() && may_protect(low, low + bytes)) {
+    ranges[slot] = (struct range){low, low + bytes, protection, ranges[slot].targets};
     protect(low, low + bytes);
   }
-  unlock();
+  unlock_and_unblock();
 }
+
+void mark_targets(uint32_t slot, uint64_t low, uint64_t bytes) { ranges[slot].targets = (struct window){low, low + bytes}; }
 
 bool enter_call(void) {
   bool was_in_call = self.in_call;
@@ -278,7 +361,10 @@ void leave_call(bool was_in_call) {
   uint64_t blocked;
   exempt_call(SYS_rt_sigprocmask, SIG_BLOCK, 0, ADDRESS(&blocked), 8, 0);
   self.is_guarded = !(blocked & OUR_SIGNALS) && set_guard(true);
-  if (!self.is_guarded) give_up();
+  if (!self.is_guarded) give_watch_up();
 }
 
-void forget_watch(void) { atomic_flag_clear(&busy); }
+void forget_watch(void) {
+  atomic_flag_clear(&busy);
+  lift();
+}

@@ -22,7 +22,7 @@ import {
   RING_BYTES,
 } from "./protocol.ts";
 
-export type OrderFields = [kind: number, protection: number, address: number, bytes: number, offset: number];
+export type OrderFields = [kind: number, detail: number, address: number, bytes: number, offset: number];
 
 export class Channel {
   /** The whole channel, as 32-bit fields. */
@@ -107,10 +107,10 @@ export class Channel {
   flushOrders(): boolean {
     if (this.backlog.length === 0) return true;
     const waiting = (this.ordersWritten - Atomics.load(this.halves, Counter.ordersApplied)) >>> 0;
-    for (const [kind, protection, ...words] of this.backlog.splice(0, Math.max(0, MAX_ORDERS - waiting))) {
+    for (const [kind, detail, ...words] of this.backlog.splice(0, Math.max(0, MAX_ORDERS - waiting))) {
       const at = (ORDERS + (this.ordersWritten % MAX_ORDERS) * ORDER_BYTES) / 4;
       this.halves[at] = kind;
-      this.halves[at + 1] = protection;
+      this.halves[at + 1] = detail;
       for (const [index, word] of words.entries()) this.setWord(at + 2 + 2 * index, word);
       this.ordersWritten = (this.ordersWritten + 1) >>> 0;
     }

@@ -198,17 +198,19 @@ export class Link {
     if (flags & Flag.newStack) this.stacks.fill(stackSlot, halves.slice(payload / 4, payloadEnd / 4));
     caller.thread ??= process.addThread(halves[at + Field.tid]);
     const call = new LinkedCall(entry, caller.thread, this.stacks.inSlot(stackSlot), this.release, program, caller);
+    const isFault = entry.name === "hipsanHostFault";
     if (flags & Flag.queued) {
       call.packed = bytes.subarray(payload, payloadEnd);
       // The program has been told of success. Its last error tells the truth, and so will its next launch.
       if (this.dispatch(call, entry, halves, at + Field.words) !== 0) program.revokeQueuing();
-      if (entry.name !== "hipsanHostFault") process.machine.events.emit("returning", call, true);
+      if (!isFault) process.machine.events.emit("returning", call, true);
       return;
     }
     if (entry.name === "hipsanExit") this.saidGoodbye = true;
     const result = this.dispatch(call, entry, halves, at + Field.words);
     const { epoch } = this.channel;
-    if (typeof result === "number" && !program.printing && this.readyToReturn(call)) {
+    // A fault may come from inside stdio, for which printing would wait.
+    if (typeof result === "number" && (isFault || (!program.printing && this.readyToReturn(call)))) {
       caller.return(result, call.queueableLayout, epoch);
     } else {
       // It rejects only when the process has ended, and then nobody waits for the answer.

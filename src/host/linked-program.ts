@@ -4,7 +4,7 @@ import type { Update } from "../exec/remote-updates.ts";
 import type { ArgumentLayout } from "../hip/call.ts";
 import type { Program } from "../hip/program.ts";
 import { readArray } from "../hip/struct.ts";
-import type { HostSide } from "../machine/memory/host-view/program.ts";
+import type { Change, HostSide, WatchedRange } from "../machine/memory/host-view/program.ts";
 import { Refusal } from "../machine/refusal.ts";
 import type { Caller } from "./caller.ts";
 import type { Channel } from "./channel.ts";
@@ -15,7 +15,7 @@ import { ProcessRegistry } from "./registry.ts";
 import type { Stacks } from "./stacks.ts";
 import { Updates } from "./updates.ts";
 
-const Protection = { none: 0, read: 1, readWrite: 3 };
+const Protection = { none: 0, read: 1 };
 const STREAMS = { stdout: 1, stderr: 2 };
 /** Strings must always find room; a kernel whose layout does not is only launched more slowly. */
 const LAYOUT_BYTES = CONSTANT_BYTES / 2;
@@ -55,15 +55,11 @@ export class LinkedProgram implements Program, HostSide {
   ) {
     this.registry = new ProcessRegistry(memory, addresses.records, () => channel.halves[Counter.records]);
     this.services = readArray(memory, addresses.services, "ptr", SERVICES.length);
-    memory.unprotect = () => {
-      const { isWatching } = this;
-      if (isWatching) this.unwatchAtOnce();
-      return isWatching;
-    };
+    memory.watch = this;
   }
 
   map(address: number, bytes: number, arenaOffset: number): void {
-    this.channel.order([Order.map, Protection.readWrite, address, bytes, arenaOffset]);
+    this.channel.order([Order.map, 0, address, bytes, arenaOffset]);
   }
 
   unmap(address: number, bytes: number): void {
@@ -97,9 +93,21 @@ export class LinkedProgram implements Program, HostSide {
     return this.updates?.tid && !this.gone ? this.updates.carryOut(updates) : undefined;
   }
 
-  watch(address: number, bytes: number, onlyWrites: boolean, steps: number): void {
+  merge(changes: readonly Change[]): void {
+    for (const { low, high, offset, distance } of changes) {
+      this.channel.order([Order.merge, distance, low, high - low, offset]);
+    }
+    this.applyOrders();
+  }
+
+  startWatch(isAlone: boolean): void {
     this.serveUpdates();
-    this.channel.order([Order.watch, onlyWrites ? Protection.read : Protection.none, address, bytes, steps]);
+    this.channel.order([Order.startWatch, Number(isAlone), 0, 0, 0]);
+  }
+
+  watch(slot: number, { low, high, onlyWrites, targets }: WatchedRange): void {
+    this.channel.order([Order.watch, onlyWrites ? Protection.read : Protection.none, low, high - low, slot]);
+    if (targets) this.channel.order([Order.markTargets, 0, targets.low, targets.high - targets.low, slot]);
   }
 
   unwatch(): void {
@@ -108,16 +116,19 @@ export class LinkedProgram implements Program, HostSide {
 
   unwatchAtOnce(): void {
     this.unwatch();
-    this.channel.flushOrders();
-    this.update([]);
+    this.applyOrders();
   }
 
   get isWatching(): boolean {
-    return this.channel.halves[Counter.watched] > 0;
+    return this.channel.halves[Counter.isWatching] > 0;
   }
 
-  get watchesGivenUp(): number {
-    return this.channel.halves[Counter.watchesGivenUp];
+  get watchLapses(): number {
+    return this.channel.halves[Counter.watchLapses];
+  }
+
+  get canWatch(): boolean {
+    return this.channel.halves[Counter.cannotWatch] === 0;
   }
 
   servesUpdates(tid: number): boolean {
@@ -188,6 +199,13 @@ export class LinkedProgram implements Program, HostSide {
     this.memory.ended = true;
     for (const { reject } of this.jobs.splice(0)) reject(this.gone);
     return this.gone;
+  }
+
+  private applyOrders(): void {
+    for (let isAll = false; !isAll; ) {
+      isAll = this.channel.flushOrders();
+      if (this.gone || !this.updates?.tid || !this.updates.wake()) return;
+    }
   }
 
   private constant(key: string, make: () => Uint8Array, limit: number): number | undefined {

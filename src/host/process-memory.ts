@@ -1,8 +1,9 @@
+import { closeSync, openSync, readSync, writeSync } from "node:fs";
 import { constants } from "node:os";
 import { UserError } from "../base/user-error.ts";
 import { PAGE_BYTES } from "../exec/arena.ts";
 import { BadAddress, type ProgramMemory } from "../hip/program.ts";
-import { type Bytes, pointerTo } from "../os/libc.ts";
+import { type Bytes, pointerTo, viewBytes } from "../os/libc.ts";
 import { threadsOf } from "../os/proc.ts";
 import { system } from "../os/system.ts";
 
@@ -17,8 +18,8 @@ export class ProcessMemory implements ProgramMemory {
   ended = false;
   /** Told when something is wanted of a process that has ended. */
   onMissed: (() => void) | undefined;
-  /** Asked after a failure. True if it has made pages accessible again. */
-  unprotect: (() => boolean) | undefined;
+  /** It may be why pages cannot be reached. */
+  watch: { readonly isWatching: boolean; unwatchAtOnce(): void } | undefined;
   /** Any live thread will do, and the first may have left by pthread_exit. */
   private thread: number;
 
@@ -64,7 +65,9 @@ export class ProcessMemory implements ProgramMemory {
   private copy(address: number, bytes: Bytes, writes: boolean): number {
     if (bytes.length === 0 || !(address >= 0 && address < HIGHEST_ADDRESS)) return 0;
     let copied = this.ended ? GONE : this.copyThroughAnyThread(address, bytes, writes);
-    if (copied < bytes.length && !this.ended && this.unprotect?.()) {
+    if (copied < bytes.length && !this.ended && this.watch?.isWatching) {
+      if (this.copyPastProtection(address, bytes, writes)) return bytes.length;
+      this.watch.unwatchAtOnce();
       copied = this.copyThroughAnyThread(address, bytes, writes);
     }
     if (copied === GONE) this.onMissed?.();
@@ -75,6 +78,23 @@ export class ProcessMemory implements ProgramMemory {
       );
     }
     return Math.max(copied, 0);
+  }
+
+  /** As a debugger does. It cannot write to shared pages. */
+  private copyPastProtection(address: number, bytes: Bytes, writes: boolean): boolean {
+    const view = "pointer" in bytes ? viewBytes(bytes.pointer, bytes.length) : bytes;
+    let fd: number | undefined;
+    try {
+      fd = openSync(`/proc/${this.thread}/mem`, "r+");
+      return (
+        (writes ? writeSync(fd, view, 0, view.length, address) : readSync(fd, view, 0, view.length, address)) ===
+        view.length
+      );
+    } catch {
+      return false;
+    } finally {
+      if (fd !== undefined) closeSync(fd);
+    }
   }
 
   private copyThroughAnyThread(address: number, bytes: Bytes, writes: boolean): number {

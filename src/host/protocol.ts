@@ -33,8 +33,9 @@ export const Counter = {
   ordersApplied: 1,
   records: 2,
   reconnecting: 3,
-  watched: 4,
-  watchesGivenUp: 5,
+  isWatching: 4,
+  watchLapses: 5,
+  cannotWatch: 6,
   ringRead: 16,
   hostAsleep: 32,
   queueEpoch: 33,
@@ -48,7 +49,17 @@ export const MESSAGE_BYTES = 4 * Field.words + 8 * ARGUMENT_WORDS;
 export const Control = { padding: 0xff00, start: 0xff01, answer: 0xff02, serve: 0xff03, threadEnd: 0xff04 } as const;
 export const Flag = { queued: 1, newStack: 2 } as const;
 export const Reply = { awaitedAsleep: 1, return: 2, callBack: 3 } as const;
-export const Order = { map: 0, unmap: 1, catchFaults: 2, serveUpdates: 3, watch: 4, unwatch: 5 } as const;
+export const Order = {
+  map: 0,
+  unmap: 1,
+  catchFaults: 2,
+  serveUpdates: 3,
+  startWatch: 4,
+  watch: 5,
+  markTargets: 6,
+  unwatch: 7,
+  merge: 8,
+} as const;
 export const UpdatesState = { done: 0, serverAsleep: 1, posted: 2, awaitedAsleep: 3 } as const;
 export const UPDATE_KINDS = ["add", "float add", "bits", "if equal"] as const;
 

@@ -31,8 +31,7 @@ export class Updates {
 
   /** Returns what the last one found, or nothing if the program has ended. */
   carryOut(updates: readonly Update[]): bigint | undefined {
-    const { words, view } = this;
-    const state = this.pointer + UPDATES;
+    const { view } = this;
     for (const [index, { address, how, bytes, first, second }] of updates.entries()) {
       const at = index * UPDATE_BYTES;
       view.setUint32(at, UPDATE_KINDS.indexOf(how), true);
@@ -41,15 +40,22 @@ export class Updates {
         view.setBigUint64(at + 8 + 8 * field, value, true);
       }
     }
-    words[Word.count] = updates.length;
+    return this.wake(updates.length) ? view.getBigUint64((updates.length - 1) * UPDATE_BYTES + 16, true) : undefined;
+  }
+
+  /** Has the thread apply its orders and so many updates. False if the program has ended. */
+  wake(updates = 0): boolean {
+    const { words } = this;
+    const state = this.pointer + UPDATES;
+    words[Word.count] = updates;
     const { posted, serverAsleep, awaitedAsleep } = UpdatesState;
     if (Atomics.exchange(words, Word.state, posted) === serverAsleep) system().wakeThread(state);
     for (let turn = 0; Atomics.load(words, Word.state) >= posted; turn++) {
       if (turn < SPINS) continue;
-      if (turn > SPINS + 1 && linkInProc(`${this.pid}/task/${this.tid}/exe`) === "") return undefined;
+      if (turn > SPINS + 1 && linkInProc(`${this.pid}/task/${this.tid}/exe`) === "") return false;
       Atomics.compareExchange(words, Word.state, posted, awaitedAsleep);
       waitOnWord(state, awaitedAsleep, PATIENCE_MS);
     }
-    return updates.length === 0 ? undefined : view.getBigUint64((updates.length - 1) * UPDATE_BYTES + 16, true);
+    return true;
   }
 }

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -276,6 +277,42 @@ SCENARIO(registering_loses_no_store) {
   writer.join();
   for (int page = 0; page < 64; ++page) mine -= words[page * 1024];
   EXPECT(mine == 0);
+}
+
+SCENARIO(registering_fails_no_system_call) {
+  static int* words = (int*)pages(256 * kPage);
+  static std::atomic<int> calls;
+  auto rounds = [] {
+    for (calls = 0; calls < 100;) {
+      registered(words, 256 * kPage);
+      CHECK(hipHostUnregister(words));
+    }
+  };
+  signal(SIGALRM, [](int) { pass_through_kernel(words + 5000, ++calls); });
+  ualarm(500, 500);
+  rounds();
+  signal(SIGALRM, SIG_IGN);
+  registered(words, 256 * kPage);
+  std::atomic<bool> stop{false};
+  std::thread reader([&] {
+    for (; !stop; usleep(300)) pass_through_kernel(words + 5000, ++calls);
+  });
+  CHECK(hipHostUnregister(words));
+  words = (int*)pages(256 * kPage);
+  rounds();
+  stop = true;
+  reader.join();
+}
+
+SCENARIO(discards_registered_pages) {
+  int *values = (int*)std::memset(pages(3 * kPage), 1, 3 * kPage), *device = registered(values, 3 * kPage);
+  EXPECT(madvise(values, kPage, MADV_DONTNEED) == 0 && madvise(values + 2048, kPage, MADV_FREE) == 0);
+  add_one<<<1, 1>>>(device);
+  CHECK(hipDeviceSynchronize());
+  EXPECT(values[0] == 1 && values[1] == 0 && values[1024] == 0x01010101);
+  mprotect(values, 3 * kPage, PROT_READ);
+  CHECK(hipHostUnregister(values));
+  EXPECT(values[0] == 1 && syscall(SYS_madvise, values, kPage, MADV_DONTNEED) == 0 && values[0] == 0);
 }
 
 SCENARIO(registered_memory_mapped_anew) {

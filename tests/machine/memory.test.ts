@@ -67,6 +67,9 @@ describe("registered memory", () => {
   test("a large fill with zeros reaches it", () => expectClean("clears_registered_memory"));
   test("another thread may write to it while it is registered and unregistered", () =>
     expectClean("registering_loses_no_store"));
+  test("nor does a system call on it fail, in another thread or a signal handler", () =>
+    expectClean("registering_fails_no_system_call"));
+  test("MADV_DONTNEED clears it", () => expectClean("discards_registered_pages"));
   test("kernels follow the program's new mapping at the same address", () =>
     expectClean("registered_memory_mapped_anew"));
   test("a store to a page that was unmapped is a use after free", async () => {

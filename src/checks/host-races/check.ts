@@ -7,10 +7,10 @@
 // Host and GPU can also order themselves through memory. The host's atomic accesses are the same instructions as its
 // plain ones, so any sign of such a *handshake* excuses the accesses since the operation that gave the sign was queued:
 // a system-wide fence, an atomic or volatile access to memory that the host sees, a callback, a stream's wait for or
-// write of a value, and a host that reads one address again from the same instruction.
+// write of a value, and a host that reads one address again from the same instruction, or would have (`polls.ts`).
 //
 // `watcher.ts` decides which pages to protect so that accesses are seen, and `window.ts` judges them. What kernels
-// touch comes from the `streams` check's footprints.
+// touch comes from the `streams` check's footprints. Where watching would cost too much it stops, and the run says so.
 import type { Machine } from "../../machine/machine.ts";
 import type { Process } from "../../machine/process.ts";
 import type { Check } from "../check.ts";

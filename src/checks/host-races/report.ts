@@ -3,6 +3,7 @@ import { callSite } from "../../machine/call.ts";
 import type { Sighting } from "../../machine/findings.ts";
 import { LaunchTask } from "../../machine/launch-task.ts";
 import { allocationSites, isHostMemory } from "../../machine/memory/allocation.ts";
+import { MOST_WATCHED_RANGES } from "../../machine/memory/host-view/program.ts";
 import { nameByte } from "../../machine/memory/span.ts";
 import type { Operation } from "../../machine/operation.ts";
 import type { Site } from "../../report/finding.ts";
@@ -60,3 +61,18 @@ export function hostRaceSighting(access: Access, operation: Operation, use: Use,
     },
   };
 }
+
+const STOPS = {
+  accesses: "the host made too many accesses to pages that queued work uses",
+  ranges: `queued work used more than ${MOST_WATCHED_RANGES} separate buffers`,
+  operations: "too much work was queued that the host had not waited for",
+  size: "many short kernels were given very large host or managed buffers",
+  rehearsal: "it could not fork, to tell a polling loop from a race",
+};
+
+export type Stop = keyof typeof STOPS;
+
+export const stopNote = (why: Stop): string =>
+  `the host check stopped looking at times, because ${STOPS[why]}. A race of the host with queued work may have gone unseen`;
+
+export const CANNOT_WATCH = "the host check is off in a process that has a sanitizer, or runs on Linux before 5.11";

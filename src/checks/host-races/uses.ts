@@ -1,6 +1,6 @@
 import type { ByteSet } from "../../base/byte-set.ts";
 import type { Call } from "../../machine/call.ts";
-import type { Allocation } from "../../machine/memory/allocation.ts";
+import type { BackedAllocation } from "../../machine/memory/allocation.ts";
 import type { HostAccess } from "../../machine/memory/host-view/program.ts";
 import type { Source } from "../streams/events.ts";
 
@@ -15,11 +15,15 @@ export interface Use {
 /** A load or store by the host. */
 export interface Access extends Omit<HostAccess, "bytes"> {
   readonly call: Call;
-  readonly allocation: Allocation;
+  readonly allocation: BackedAllocation;
   readonly block: number;
   readonly bytes: ByteSet;
   /** The id of the last operation that had been queued. */
   readonly newestOperation: number;
+  /** It stands for whatever the host may have done on pages that were left open. */
+  readonly isUnseen?: boolean;
+  /** The load before it of the same call of a string routine. */
+  scannedBefore?: Access;
   isExcused?: boolean;
   /** It read what may be a flag that a copy set, or relied on one. */
   usesCopiedFlag?: boolean;

@@ -7,45 +7,51 @@
 //   something could tell the host that the copy is done.
 
 import { rangeSet } from "../../base/byte-set.ts";
+import { PAGE_BYTES } from "../../exec/arena.ts";
+import { alignDown, alignUp } from "../../exec/range-allocator.ts";
 import { Scope } from "../../isa/step.ts";
 import type { Call } from "../../machine/call.ts";
-import { LaunchTask } from "../../machine/launch-task.ts";
-import { type BackedAllocation, isBacked, isHostMemory, keepCall } from "../../machine/memory/allocation.ts";
+import { isBacked, isHostMemory, keepCall } from "../../machine/memory/allocation.ts";
 import { grainAt } from "../../machine/memory/grain.ts";
 import type { HostAccess } from "../../machine/memory/host-view/program.ts";
 import type { HostView } from "../../machine/memory/host-view/view.ts";
-import type { Range } from "../../machine/memory/range-index.ts";
+import { hostAddress } from "../../machine/memory/registered.ts";
 import type { Operation, TaskKind } from "../../machine/operation.ts";
 import type { HostThread, Process } from "../../machine/process.ts";
-import { readProc, threadsOf } from "../../os/proc.ts";
+import { readProc } from "../../os/proc.ts";
 import type { Phase } from "../streams/events.ts";
-import { Budget } from "./budget.ts";
+import { Budget, COST } from "./budget.ts";
+import { Polls } from "./polls.ts";
+import { Ranges } from "./ranges.ts";
+import { CANNOT_WATCH, type Stop, stopNote } from "./report.ts";
+import { type Wanted, wantsOf } from "./wants.ts";
 import { mayCopyFlag, Window } from "./window.ts";
 
-const MOST_OPEN = 32;
-const MOST_RANGES = 64;
 /** After this many operations with no wait by the host, those that are open are let go. */
 const LONGEST_WINDOW = 20_000;
+const DEBUGGER_LOOK_MS = 200;
 const WATCHED: readonly TaskKind[] = ["launch", "copy", "fill"];
 const HANDSHAKES: readonly TaskKind[] = ["callback", "wait", "signal"];
-/** futex(FUTEX_WAIT or FUTEX_WAIT_BITSET, private, with no timeout): only a system call of this process ends it. */
-const ASLEEP_FOR_GOOD = /^202 \w+ 0x1?8[09] \w+ 0x0 /;
 
-interface Wanted extends Range {
-  readonly view: BackedAllocation;
-  readonly onlyWrites: boolean;
-  /** All of it is touched. */
-  readonly isExact: boolean;
-}
+const isOfHost = ({ view }: Wanted): boolean => isHostMemory(view);
 
 export class Watcher {
   readonly window: Window;
   private readonly budget = new Budget();
-  /** The operations whose pages have been protected, and the blocks of those. */
-  private readonly shown = new Set<Operation>();
+  private readonly polls: Polls;
+  private readonly wants = new WeakMap<Operation, Wanted[]>();
+  /** Open operations whose pages are yet to be protected. */
+  private fresh: Operation[] = [];
+  /** What is protected, its blocks, and the state that it was planned for. */
+  private ranges = new Ranges();
   private readonly blocks = new Set<number>();
-  private ranges = 0;
-  private isAlone = false;
+  private planned = { closings: 0, lapses: 0 };
+  private isAlone = true;
+  private readonly debugger = { isAttached: false, lookedAt: -Infinity };
+  private touchesDevice = false;
+  /** The stacks that have queued work, and the last call that was the first from its own. */
+  private readonly places = new Set<number>();
+  private firstCall: Call | undefined;
   /** Unfinished operations that are handshakes, and launches that have reached memory that the host sees. */
   private readonly handshakes = new Set<Operation>();
   private readonly tellers = new Set<Operation>();
@@ -56,6 +62,7 @@ export class Watcher {
     private readonly view: HostView,
   ) {
     this.window = new Window(process);
+    this.polls = new Polls(process.machine.arena);
   }
 
   submitted(operation: Operation): void {
@@ -64,61 +71,69 @@ export class Watcher {
     if (HANDSHAKES.includes(kind)) {
       this.handshakes.add(operation);
       this.letGo();
-    } else if (window.open.size > 0 && operation.id % LONGEST_WINDOW === 0) this.letGo();
-    else if (this.shown.size > 0 && !this.isAlone && mayCopyFlag(operation)) this.letGo();
+    } else if (operation.id - window.oldestOpen > LONGEST_WINDOW) {
+      const matters = [...window.open.keys()].some((it) => this.wants.get(it)?.some(isOfHost));
+      this.letGo(matters ? "operations" : undefined);
+    } else if (!this.ranges.isEmpty && !this.isAlone && mayCopyFlag(operation)) this.letGo();
     window.noteWait(operation, operation.after);
-    const isWatched = WATCHED.includes(kind) && operation.stream.process === this.process;
-    if (isWatched && this.handshakes.size === 0 && window.open.size < MOST_OPEN && this.budget.has("some")) {
-      window.add(operation);
-    }
+    if (WATCHED.includes(kind) && operation.stream.process === this.process && this.handshakes.size === 0)
+      this.open(operation);
   }
 
   /** Orders take effect before the call returns, unless the program has not waited for it. */
   returning(call: Call, isQueued: boolean): void {
-    const { window, shown, budget } = this;
+    const { window, planned } = this;
     const { host } = this.view;
-    if (!window.isEmpty) window.settleLoads(host.watchesGivenUp);
-    if (window.open.size === 0 && shown.size === 0) return;
-    const open = [...window.open.keys()];
+    if (!window.isEmpty) window.settleLoads(host.watchLapses);
+    if (this.fresh.length === 0 && this.ranges.isEmpty) return;
     if (isQueued) {
-      if (open.at(-1)?.call === call && this.wants(open.at(-1) as Operation).some(isOfHost)) host.revokeQueuing();
-      if (!host.isWatching) window.closeAll();
+      const last = this.fresh.at(-1);
+      if (this.isAlone && last?.call === call && this.wants.get(last)?.some(isOfHost)) host.revokeQueuing();
+      if (!host.isWatching) this.letGo();
       return;
     }
-    if (!host.isWatching || [...shown].some((operation) => !window.open.has(operation))) this.unwatch(host.unwatch);
-    const fresh = open.filter((operation) => !shown.has(operation)).map((it) => [it, this.wants(it)] as const);
-    const all = fresh.flatMap(([, wanted]) => wanted);
-    // Hosts seldom touch device memory, so that must not use up what host memory needs.
-    if (all.length === 0 || !budget.has(all.some(isOfHost) ? "some" : "plenty")) return;
-    if (shown.size === 0 && !this.lookAround(call)) return;
-    if (!this.isAlone && open.some(mayCopyFlag)) {
-      this.letGo();
-      return;
-    }
-    for (const [operation, wanted] of fresh) {
-      if (this.isAlone && operation.task.kind === "launch" && wanted.some(isOfHost)) host.revokeQueuing();
-      for (const range of wanted) if (this.protect(range)) shown.add(operation);
-    }
+    const hasChanged = planned.closings !== window.closings || planned.lapses !== host.watchLapses || !host.isWatching;
+    const isAnew = hasChanged && !this.ranges.isEmpty;
+    if (isAnew) this.unwatch(host.unwatch);
+    const operations = this.fresh.splice(0).filter((it) => window.open.has(it));
+    this.planned = { closings: window.closings, lapses: host.watchLapses };
+    if (operations.length === 0) return;
+    if (this.ranges.isEmpty && !this.lookAround(call))
+      this.fresh = operations.filter(({ task }) => task.kind !== "launch");
+    else if (!this.isAlone && operations.some(mayCopyFlag)) this.letGo();
+    else if (isAnew && !this.budget.spend(COST.operation * operations.length)) this.letGo("operations");
+    else this.protect(operations);
   }
 
-  accessed(call: Call, access: HostAccess): void {
+  accessed(call: Call, told: HostAccess): void {
+    const { window, polls } = this;
     const { space, machine } = this.process;
-    const { address, isSamePlace } = access;
+    const { address, isSamePlace, sequel } = told;
     const { thread, stack } = call;
     if (!isSamePlace) this.lastCalls.set(thread, keepCall({ name: "an access by the host", thread, stack }));
-    this.budget.spend(1);
-    const allocation = space.map.at(address);
+    // A page of registered memory may start before the range.
+    const [low, high] = [alignDown(address, PAGE_BYTES), alignUp(address + told.bytes, PAGE_BYTES)];
+    const allocation = space.map.at(address) ?? space.map.memory.live.overlapping(low, high)[0];
     const place = this.lastCalls.get(thread);
     if (!place || !allocation || !isBacked(allocation)) return;
-    const isPolling = !this.window.addAccess({
-      ...access,
+    this.touchesDevice ||= !isHostMemory(allocation);
+    const between = (from: number, to: number) => rangeSet(allocation.offset + from - allocation.low, to - from);
+    const access = {
+      ...told,
       call: place,
       allocation,
       block: allocation.block.id,
-      bytes: rangeSet(allocation.offset + address - allocation.low, Math.min(access.bytes, allocation.high - address)),
+      bytes: between(address, address + told.bytes),
       newestOperation: machine.scheduler.lastSubmitted,
-    });
-    if (isPolling) this.unwatch(this.view.host.unwatchAtOnce);
+    };
+    if (sequel === "poll") polls.confirm(access);
+    if (sequel === "undecided") this.note(stopNote("rehearsal"));
+    if (sequel === "poll" || sequel === "undecided" || polls.examine(access, window.open.keys())) {
+      window.excuse(access.newestOperation);
+      this.letGo();
+    } else if (!window.addAccess(access)) this.letGo();
+    else if (sequel === "end" || !this.budget.spend(COST.pair * window.open.size)) this.letGo("accesses");
+    else if (sequel === "open") window.addAccess({ ...access, bytes: between(low, high), isUnseen: true });
   }
 
   mayTellHost(launch: Operation): void {
@@ -163,75 +178,88 @@ export class Watcher {
 
   observed(operations: readonly Operation[], call: Call): void {
     if (this.window.isEmpty) return;
-    if (call.thread.process === this.process) this.window.settleLoads(this.view.host.watchesGivenUp);
+    if (call.thread.process === this.process) this.window.settleLoads(this.view.host.watchLapses);
     this.window.observed(operations);
     if (call.thread.process !== this.process && !this.isAlone) this.unwatch(this.view.host.unwatchAtOnce);
   }
 
-  private letGo(): void {
+  /** Hosts seldom touch device memory, so that is watched only for the first call from each place until one has. */
+  private open(operation: Operation): void {
+    const { places, view } = this;
+    const { call } = operation;
+    if (places.size < places.add(call.stack.id).size) this.firstCall = call;
+    const watchesDevice = this.touchesDevice || this.firstCall === call;
+    if (!watchesDevice && !view.hasHadHostMemory) return;
+    const wanted = wantsOf(operation, view).filter((it) => watchesDevice || isOfHost(it));
+    if (wanted.length === 0 || !view.host.canWatch) {
+      if (wanted.some(isOfHost)) this.note(CANNOT_WATCH);
+      return;
+    }
+    this.wants.set(operation, wanted);
+    this.polls.remember(operation, wanted);
+    this.window.add(operation);
+    this.fresh.push(operation);
+  }
+
+  private letGo(why?: Stop): void {
+    if (why) this.note(stopNote(why));
+    this.fresh = [];
     this.window.closeAll();
     this.unwatch(this.view.host.unwatchAtOnce);
   }
 
+  private note(text: string): void {
+    this.process.machine.options.onNote?.(text);
+  }
+
   private unwatch(how: () => void): void {
-    if (this.shown.size === 0) return;
-    this.shown.clear();
-    this.ranges = 0;
+    if (this.ranges.isEmpty) return;
+    this.ranges = new Ranges();
+    this.fresh = [...this.window.open.keys()];
     how.call(this.view.host);
   }
 
   /** Decides how much may be protected. False if nothing may: a debugger would stop at each signal. */
   private lookAround({ thread }: Call): boolean {
-    const { pid, machine, rank, isIdleHelper } = this.process;
-    const others = threadsOf(pid).filter((tid) => tid !== thread.tid && !isIdleHelper(tid));
-    this.budget.spend(16 + others.length);
+    const { pid, machine, rank } = this.process;
+    const now = performance.now();
+    if (now - this.debugger.lookedAt > DEBUGGER_LOOK_MS) {
+      this.debugger.isAttached = /^TracerPid:\s*[1-9]/m.test(readProc(`${pid}/status`));
+      this.debugger.lookedAt = now;
+    }
     this.blocks.clear();
     // Other ranks may read its memory with process_vm_readv.
-    this.isAlone =
-      machine.processes.size === 1 &&
-      rank === undefined &&
-      others.every((tid) => ASLEEP_FOR_GOOD.test(readProc(`${pid}/task/${tid}/syscall`)));
-    return (this.isAlone || this.tellers.size === 0) && /^TracerPid:\s*0$/m.test(readProc(`${pid}/status`));
+    this.isAlone = machine.processes.size === 1 && rank === undefined && this.view.isAlone(thread.tid);
+    return (this.isAlone || this.tellers.size === 0) && !this.debugger.isAttached;
   }
 
-  /** A kernel's memory is not known before it runs: it is taken to be what its arguments point into, and managed memory. */
-  private wants({ task }: Operation): Wanted[] {
-    const { space, machine } = this.process;
-    if (task instanceof LaunchTask) {
-      const words = Buffer.from(task.argumentBytes.buffer, task.argumentBytes.byteOffset, task.argumentBytes.length);
-      const views = new Set<BackedAllocation>();
-      for (let at = 0; at + 8 <= words.length; at += 8) {
-        const view = words[at + 7] === 0 && space.map.at(words.readUIntLE(at, 6));
-        if (view && isBacked(view)) views.add(view);
+  /** If there is no room for all, host memory and the newest operations come first. */
+  private protect(operations: readonly Operation[]): void {
+    const { ranges, isAlone, view: hostView } = this;
+    const { host } = hostView;
+    const wasEmpty = ranges.isEmpty;
+    const all = operations
+      .toReversed()
+      .flatMap((it) => this.wants.get(it) ?? [])
+      .filter((it) => isAlone || it.isExact);
+    let launchBytes = 0;
+    for (const wanted of [...all.filter(isOfHost), ...all.filter((it) => !isOfHost(it))]) {
+      const { view, low, high, onlyWrites } = wanted;
+      const targets = wanted.isTarget ? { low: hostAddress(view, low), high: hostAddress(view, high) } : undefined;
+      for (const pages of hostView.pagesToWatch(view, wanted, isAlone ? "around" : "within")) {
+        const added = ranges.add(view, { ...pages, onlyWrites, targets });
+        if (added === undefined) this.note(stopNote("ranges"));
+        else this.blocks.add(view.block.id);
+        if (!wanted.isExact && isOfHost(wanted)) launchBytes += added ?? 0;
       }
-      if (this.view.managed.size <= MOST_OPEN) for (const view of this.view.managed) views.add(view);
-      return [...views].map((view) => ({ low: view.low, high: view.high, view, onlyWrites: false, isExact: false }));
     }
-    return (task.willTouch?.().slice(0, MOST_RANGES) ?? []).flatMap(
-      ({ block, offset, bytes, rows = 1, pitch = 0, write }) => {
-        const views = machine.memory.block(block)?.views.filter(isBacked) ?? [];
-        const view = views.find(
-          (it) => it.context.process === this.process && it.offset <= offset && offset < it.offset + it.high - it.low,
-        );
-        if (!view) return [];
-        const low = view.low + offset - view.offset;
-        return { low, high: low + (rows - 1) * pitch + bytes, view, onlyWrites: !write, isExact: rows === 1 };
-      },
-    );
-  }
-
-  private protect(wanted: Wanted): boolean {
-    const { view, onlyWrites, isExact } = wanted;
-    if (this.ranges >= MOST_RANGES || !(this.isAlone || isExact)) return false;
-    const pages = this.view.pagesToWatch(view, wanted, this.isAlone ? "around" : "within");
-    for (const { low, high } of pages) {
-      this.view.host.watch(low, high - low, onlyWrites, this.budget.steps);
-      this.budget.spend(1 + (isHostMemory(view) ? Math.min((high - low) / 2 ** 20, 256) : 0));
-      this.blocks.add(view.block.id);
+    if (ranges.isEmpty) return;
+    if (!this.budget.spend(COST.mebibyte * Math.min(launchBytes / 2 ** 20, 2 ** 14))) {
+      this.letGo("size");
+      return;
     }
-    this.ranges += pages.length;
-    return pages.length > 0;
+    if (all.some((it) => !it.isExact && isOfHost(it))) host.revokeQueuing();
+    if (wasEmpty) host.startWatch(isAlone);
+    ranges.send(host);
   }
 }
-
-const isOfHost = ({ view }: Wanted): boolean => isHostMemory(view);

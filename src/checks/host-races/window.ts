@@ -1,17 +1,20 @@
 // The operations that are open to one process, the host's accesses meanwhile, and the verdicts on those.
 import { type ByteSet, firstOverlap, rangeSet } from "../../base/byte-set.ts";
+import { PAGE_BYTES } from "../../exec/arena.ts";
 import type { Operation, Touch } from "../../machine/operation.ts";
 import type { Process } from "../../machine/process.ts";
 import type { Stream } from "../../machine/stream.ts";
 import { readWord } from "../../machine/value-tasks.ts";
 import type { Footprint } from "../streams/events.ts";
-import { hostRaceSighting } from "./report.ts";
+import { hostRaceSighting, stopNote } from "./report.ts";
 import type { Access, Use } from "./uses.ts";
 
 interface Watch {
   readonly operation: Operation;
   readonly uses: Use[];
   readonly accesses: Access[];
+  /** It is a copy whose target lies on a page that was left open. */
+  mayHaveBeenPolled?: boolean;
 }
 
 /** A store that looks like any other on a target where volatile ones do, or an atomic of less than the system's scope. */
@@ -32,6 +35,30 @@ const useOf = ({ block, offset, bytes, rows, pitch, write }: Touch): Use => ({
 const hits = (access: Access, { block, bytes }: { block: number; bytes: ByteSet }): boolean =>
   access.block === block && firstOverlap(access.bytes, bytes) !== undefined;
 
+/** libc's string routines read up to four vectors at a time. */
+const SCAN_BYTES = 256;
+
+const continuesScan = (earlier: Access, { scan, address }: Access): boolean =>
+  earlier.scan === scan && Math.abs(earlier.address - address) <= SCAN_BYTES;
+
+/** Whether a string routine may have met these bytes only because they lie beside its string. */
+function mayOverread(access: Access, use: Use): boolean {
+  for (let earlier = access.scannedBefore; earlier && continuesScan(earlier, access); earlier = earlier.scannedBefore) {
+    if (!hits(earlier, use)) return true;
+  }
+  // Near the end of a page it starts at the aligned vector that holds the string's start.
+  const inPage = access.address % PAGE_BYTES;
+  const lastOfPage = rangeSet(access.bytes.low + PAGE_BYTES - 1 - inPage, 1);
+  const hasRoom =
+    access.address + PAGE_BYTES - inPage <= access.allocation.high && !firstOverlap(lastOfPage, use.bytes);
+  return inPage % 16 === 0 && inPage >= PAGE_BYTES - SCAN_BYTES / 2 && hasRoom;
+}
+
+function conflicts(access: Access, use: Use): boolean {
+  if (!(use.write || access.write) || !hits(access, use)) return false;
+  return access.scan === 0 || access.isUnseen || !mayOverread(access, use);
+}
+
 const FLAG_BYTES = 8;
 
 /** A small copy or fill into host memory can tell a host that polls it that the work before it is done. */
@@ -46,10 +73,17 @@ const meets = (access: Access, { uses }: Watch): boolean => uses.some((use) => h
 
 export class Window {
   readonly open = new Map<Operation, Watch>();
+  /** Counts the operations that have been closed. */
+  closings = 0;
   /** Those that the host has seen done, and that may have a verdict to come. */
   private closed: Watch[] = [];
   private accesses: Access[] = [];
+  private readonly unsettled: Access[] = [];
+  /** The dwords that the host has stored to, by address. */
+  private readonly stored = new Set<number>();
   private possibleFlags: PossibleFlag[] = [];
+  /** Neither of these holds anything from before this operation. */
+  private prunedTo = 0;
   /** For each stream, in order, the operations since the oldest open one that wait for others, or for memory. */
   private readonly waits = new Map<Stream, { id: number; after: readonly Operation[] | "anything" }[]>();
   /** The instructions and addresses of the host's loads. */
@@ -59,6 +93,11 @@ export class Window {
 
   get isEmpty(): boolean {
     return this.open.size === 0 && this.closed.length === 0;
+  }
+
+  /** An id, or Infinity. */
+  get oldestOpen(): number {
+    return this.open.size === 0 ? Infinity : (this.open.keys().next().value as Operation).id;
   }
 
   add(operation: Operation): void {
@@ -83,7 +122,10 @@ export class Window {
 
   /** Returns false if the host is polling. */
   addAccess(access: Access): boolean {
-    if (!access.write) {
+    if (access.write) this.stored.add(access.address - (access.address % 4));
+    else if (!access.isUnseen) {
+      if (access.scan)
+        access.scannedBefore = this.accesses.slice(-SCAN_BYTES / 16).findLast((it) => continuesScan(it, access));
       const key = `${access.instruction} ${access.address}`;
       const earlier = this.loads.get(key);
       if (earlier) {
@@ -92,13 +134,17 @@ export class Window {
       }
       this.loads.set(key, access);
     }
-    this.noteCopiedFlag(access);
+    if (access.isUnseen) this.noteUnseenPolls(access);
+    else this.noteCopiedFlag(access);
     this.accesses.push(access);
+    this.unsettled.push(access);
+    let followsWork = false;
     for (const { operation, accesses } of this.open.values()) {
       accesses.push(access);
       operation.followsHostStore ||= access.write;
-      if (operation.done) this.compareValue(access);
+      followsWork ||= operation.done;
     }
+    if (followsWork) this.compareValue(access);
     return true;
   }
 
@@ -107,12 +153,13 @@ export class Window {
   }
 
   /** The host has gone on to a call, so the loads before it were no first turns of a polling loop. */
-  settleLoads(watchesGivenUp: number): void {
-    for (const access of this.accesses) access.isFinal ??= access.watchesGivenUp === watchesGivenUp;
+  settleLoads(watchLapses: number): void {
+    for (const access of this.unsettled.splice(0)) access.isFinal = access.watchLapses === watchLapses;
   }
 
   finished(operation: Operation): void {
-    for (const access of this.watchOf(operation)?.accesses ?? []) this.compareValue(access);
+    const watch = this.watchOf(operation);
+    for (const access of watch?.accesses ?? []) if (meets(access, watch as Watch)) this.compareValue(access);
     // `Operation.done` is set after the event.
     this.judge(operation);
   }
@@ -153,11 +200,20 @@ export class Window {
     for (const [operation, watch] of this.open) {
       if (!isKnown(operation)) continue;
       this.open.delete(operation);
+      this.closings++;
       if (watch.accesses.length > 0) this.closed.push(watch);
     }
     if (this.open.size > 0) return;
     this.waits.clear();
     this.loads.clear();
+    if (this.closed.length === 0) this.stored.clear();
+  }
+
+  private noteUnseenPolls(unseen: Access): void {
+    for (const watch of this.open.values()) {
+      if (watch.operation.task.kind === "launch") continue;
+      watch.mayHaveBeenPolled ||= watch.uses.some((use) => use.write && hits(unseen, use));
+    }
   }
 
   /** A loop that finds its flag set reads it only once, and goes on to the data of earlier work. */
@@ -167,6 +223,7 @@ export class Window {
     if (!data?.operation.done) return;
     for (const flag of watches) {
       const { operation, accesses } = flag;
+      access.usesCopiedFlag ||= flag.mayHaveBeenPolled && operation.id >= data.operation.id;
       if (operation.id <= data.operation.id || !operation.done || !mayCopyFlag(operation)) continue;
       const load = accesses.findLast((it) => !it.write && !it.isStale && meets(it, flag));
       if (load) load.usesCopiedFlag = access.usesCopiedFlag = true;
@@ -175,9 +232,8 @@ export class Window {
 
   private compareValue(access: Access): void {
     const word = access.address - (access.address % 4);
-    const isOwn = (other: Access): boolean => other.write && Math.abs(other.address - word) < 4;
-    if (access.write || access.isStale) return;
-    access.isStale = readWord(this.process, word, 4) !== BigInt(access.value) && !this.accesses.some(isOwn);
+    if (access.write || access.isStale || access.isUnseen || this.stored.has(word)) return;
+    access.isStale = readWord(this.process, word, 4) !== BigInt(access.value);
   }
 
   /** Work that was queued before an access may yet show a handshake, so its verdict waits for that to end. */
@@ -195,29 +251,33 @@ export class Window {
       });
     }
     if (this.accesses.length + this.possibleFlags.length === 0) return;
-    const watches = [...this.open.values(), ...this.closed];
-    const first = watches.reduce((least, { operation }) => Math.min(least, operation.id), Infinity);
+    const first = this.closed.reduce((least, { operation }) => Math.min(least, operation.id), this.oldestOpen);
+    if (first === this.prunedTo && first !== Infinity) return;
+    this.prunedTo = first;
     this.accesses = this.accesses.filter(({ newestOperation }) => newestOperation >= first);
     this.possibleFlags = this.possibleFlags.filter(({ launch }) => launch >= first);
   }
 
   /** The first race stands for the rest, which mostly come from the same loop. */
   private report({ operation, uses, accesses }: Watch): void {
+    const { findings, options } = this.process.machine;
+    let mayHaveMissed = false;
     for (const access of accesses) {
-      const use = !access.isExcused && uses.find((use) => (use.write || access.write) && hits(access, use));
+      const use = !access.isExcused && uses.find((use) => conflicts(access, use));
       if (!use) continue;
-      this.process.machine.findings.add(
-        hostRaceSighting(access, operation, use, this.mayFollowFlag(operation, access)),
-      );
+      mayHaveMissed = true;
+      if (access.isUnseen) continue;
+      findings.add(hostRaceSighting(access, operation, use, this.mayFollowFlag(operation, access)));
       return;
     }
+    if (mayHaveMissed) options.onNote?.(stopNote("accesses"));
   }
 
   /** Whether the host may have learnt by this access, or before it, that the operation had got far enough. */
   private mayFollowFlag({ id }: Operation, access: Access): boolean {
     if (access.usesCopiedFlag) return true;
     const before = this.accesses.slice(0, this.accesses.indexOf(access) + 1);
-    const loads = before.filter(({ write, isStale, isFinal }) => !write && !(isStale && isFinal));
+    const loads = before.filter((it) => it.isUnseen || (!it.write && !(it.isStale && it.isFinal)));
     return this.possibleFlags.some(
       (flag) =>
         flag.launch >= id &&

@@ -2,21 +2,32 @@
 
 import { isDeviceAlias } from "../../machine/memory/allocation.ts";
 import { diagnoseNow, explainAddress } from "../../machine/memory/bad-address.ts";
+import { SEQUELS } from "../../machine/memory/host-view/program.ts";
 import { reportMisuse } from "../../machine/memory/misuse.ts";
 import { nameSpan } from "../../machine/memory/span.ts";
 import { type CallTable, defineValue } from "../call.ts";
 
-const MENDED = 0;
+const GO_ON = 0;
 const FATAL = 1;
+const REHEARSE = 2;
 
 export const hostFaultCalls: CallTable = {
-  hipsanHostFault: defineValue("ptr bool size uint ptr bool uint", (call, address, write, ...watched) => {
+  hipsanHostFault: defineValue("ptr bool size uint ptr bool uint uint uint ptr", (call, address, write, ...watched) => {
     const { process, thread, stack } = call;
-    const [bytes, value, instruction, isSamePlace, watchesGivenUp] = watched;
+    const [bytes, value, instruction, isSamePlace, watchLapses, scan, sequel, wordBefore] = watched;
     if (bytes > 0) {
-      const access = { address, write, bytes, value, instruction, isSamePlace, watchesGivenUp };
-      call.machine.events.emit("hostAccessed", call, access);
-      return MENDED;
+      let answer = GO_ON;
+      const rehearse = (word: Uint8Array): void => {
+        call.program.memory.write(wordBefore, word);
+        answer = REHEARSE;
+      };
+      const access = { address, write, bytes, value, instruction, isSamePlace, watchLapses, scan };
+      call.machine.events.emit("hostAccessed", call, {
+        ...access,
+        sequel: SEQUELS[sequel],
+        rehearse: wordBefore ? rehearse : undefined,
+      });
+      return answer;
     }
     const diagnosis = diagnoseNow(process, address, 1);
     if (diagnosis.type !== "inside") {

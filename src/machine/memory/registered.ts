@@ -70,7 +70,7 @@ export async function registerHostMemory(call: Call, low: number, bytes: number,
   const overlapped = (): Allocation[] => space.map.memory.live.overlapping(range.low, range.high);
   host.serveUpdates();
   // Kernels may be writing to what is registered already, so that does not move.
-  const pieces = await own.share(() => uncovered(range, overlapped()));
+  const pieces = await own.share(() => uncovered(range, overlapped()), call.thread.tid);
   const old = overlapped();
   const earlier = old.flatMap((span) => registrations.get(span) ?? []);
   const again = earlier.find((it) => it.low === low && it.high === range.high);
@@ -90,7 +90,7 @@ export async function unregisterHostMemory(call: Call, pointer: number): Promise
   if (span && own && staying.length > 0 && staying.length < all.length) replaceSpans(call, own, [span], staying, []);
   else
     await freeAfterDevice(call, span && all.length > staying.length ? span : findFreeable(call, address, "registered"));
-  await own?.shared.settled;
+  await own?.shared.moveBack(call.thread.tid);
 }
 
 /** The program's address of a byte, which differs from the given one only in the device's view of registered memory. */

@@ -100,12 +100,13 @@ export class AddressSpace {
   }
 
   attachHost(host: HostSide): void {
-    const { machine, id, pid } = this.process;
+    const { machine, id, pid, isIdleHelper } = this.process;
     this.hostView = new HostView(host, {
       pid,
       arena: machine.arena,
       slabWindow: this.zones.slabs,
       variant: id,
+      isIdleHelper,
       makeBlock: machine.memory.standIn,
       note: (text) => machine.options.onNote?.(text),
     });

@@ -1,4 +1,5 @@
 // The host's own loads and stores against queued work. Faulty scenarios mark their line with their name.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -140,6 +141,100 @@ SCENARIO(reads_managed_variable) {
   finish();
 }
 
+SCENARIO(decides_by_result) {
+  int *host = pinned(), *device = filled();
+  for (int round = 0; round < 9; ++round) {
+    send(host, device, 4);
+    usleep(50000);
+    if (*(volatile int*)host == 7) break;  // decides_by_result
+  }
+  finish();
+}
+
+SCENARIO(measures_target) {
+  int *host = pinned(), *device = filled();
+  send(host + 16, device, 64);
+  std::printf("%zu\n", std::strlen((char*)(host + 16)));  // measures_target
+  finish();
+}
+
+SCENARIO(reads_after_much_work) {
+  int *host = pinned(), *other = pinned(), *device = filled();
+  for (int round = 0; round < 700; ++round) {
+    send(other, device, 64);
+    for (int at = 16; at < 32; ++at) ((volatile int*)other)[at] = round;
+    finish();
+  }
+  for (int round = 0; round < 100; ++round) send(other + round, device, 16), twice<<<1, 1>>>(device, other);
+  send(host, device, kBytes);
+  std::printf("%d\n", host[2000]);  // reads_after_much_work
+  finish();
+}
+
+// More stores than are stepped through, beside the kernel's bytes.
+static int* work_beside_kernel(int first) {
+  int *host = pinned(64 * kPage), *device = filled();
+  twice<<<1, 64>>>(device, host);
+  for (int at = 64 * 1024 - 1; at >= first; --at) ((volatile int*)host)[at] = at;
+  return host;
+}
+
+SCENARIO(reads_after_many_accesses) {
+  int* host = work_beside_kernel(1024);
+  std::printf("%d\n", host[3]);  // reads_after_many_accesses
+  finish();
+}
+
+SCENARIO(many_accesses) { work_beside_kernel(1024), finish(); }
+
+SCENARIO(many_accesses_on_its_page) { work_beside_kernel(64), finish(); }
+
+SCENARIO(refills_registered_beside_thread) {
+  int *host = (int*)aligned_alloc(kPage, kBytes), *device = filled();
+  beside_thread([=] {
+    CHECK(hipHostRegister(host, kBytes, 0));
+    send(device, host, kBytes);
+    usleep(50000);
+    host[2000] = 1;  // refills_registered_beside_thread
+    finish();
+  });
+}
+
+SCENARIO(polls_own_target) {
+  int *host = pinned(), *device = filled();
+  for (int ints : {1, 3, kInts}) {
+    for (int round = 0; round < 2; ++round) {
+      host[ints - 1] = 0xdead;
+      send(host, device, 4 * ints);
+      for (usleep(30000); __atomic_load_n(host + ints - 1, __ATOMIC_ACQUIRE) == 0xdead;) std::this_thread::yield();
+      EXPECT(host[0] == 7);
+      finish();
+    }
+  }
+  *host = 0;
+  send(host, device, 4);
+  for (usleep(30000); *(volatile int*)host != 7; usleep(100)) (void)hipStreamQuery(0), ++host[1000];
+  finish();
+  EXPECT(host[1000] < 100 && wait(nullptr) < 0);
+}
+
+SCENARIO(strings_beside_target) {
+  char *text = (char*)pinned(), *device = (char*)filled();
+  size_t (*volatile measure)(const char*) = std::strlen;
+  char* (*volatile find)(const char*, int) = (char* (*)(const char*, int))dlsym(RTLD_DEFAULT, "strrchr");
+  for (size_t length = 1; length < 600; length += 23) {
+    std::memset(text, 'a', length);
+    text[length] = 0;
+    send((int*)(text + length + 1), (int*)device, 256);
+    EXPECT(measure(text) == length && find(text, 'a') == text + length - 1);
+    finish();
+  }
+  std::strcpy(text + kPage - 8, "after");
+  send((int*)text, (int*)device, kPage - 8);
+  EXPECT(measure(text + kPage - 8) == 5);
+  finish();
+}
+
 static int ends[2];
 static int* spare;
 
@@ -194,6 +289,21 @@ SCENARIO(other_half_in_thread) {
         }
       },
       [] { use_in_system_calls(spare); });
+}
+
+SCENARIO(system_calls_in_handler) {
+  static volatile int ticks;
+  EXPECT(pipe(ends) == 0);
+  int *host = pinned(), *device = filled();
+  spare = host + 16;
+  auto handler = [](int) { use_in_system_calls(spare), ++ticks; };
+  signal(SIGALRM, handler);
+  itimerval often{{0, 300}, {0, 300}};
+  setitimer(ITIMER_REAL, &often, nullptr);
+  while (ticks < 300) send(host, device, 64), finish();
+  send(host, device, 64);
+  EXPECT(signal(SIGALRM, SIG_IGN) == +handler);
+  finish();
 }
 
 static void tick(int) { getppid(); }

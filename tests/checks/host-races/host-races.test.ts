@@ -19,6 +19,11 @@ test.each([
   ["refills_kernel_input", /wrote offset 36 .* waiting for twice /],
   ["reads_after_sleep", /read offset 0 .*, which writes it$/],
   ["waits_for_other_stream", /read offset 20 .* on stream 1 /],
+  ["decides_by_result", /read offset 0 /],
+  ["measures_target", /read offset 64 /],
+  ["reads_after_much_work", /read offset 8000 /],
+  ["reads_after_many_accesses", /read offset 12 /],
+  ["refills_registered_beside_thread", /wrote offset 8000 /],
   ["reads_managed_variable", /read offset 0 of the 4-byte managed allocation answer/],
 ])("%s is one race, at the host's line", async (name, message) => {
   const { findings, stderr } = await scenario(name);
@@ -37,6 +42,9 @@ test.each([
   "ordered_by_memory",
   "copied_flag_in_thread",
   "own_protection",
+  "polls_own_target",
+  "strings_beside_target",
+  "system_calls_in_handler",
 ])("%s runs unharmed and unaccused", async (name) => {
   const { status, findings, stderr } = await scenario(name);
   expect({ status, findings }, stderr).toEqual({ status: 0, findings: [] });
@@ -45,6 +53,12 @@ test.each([
 test("data that is read after a flag that a copy has set is no error", async () => {
   const { status, stderr } = await scenario("copied_flag_is_up");
   expect(status, stderr).toBe(0);
+});
+
+test("it says that it has stopped looking where that could hide a race, and only there", async () => {
+  expect(await scenario("many_accesses")).toMatchObject({ status: 0, stderr: "" });
+  const { status, stderr } = await scenario("many_accesses_on_its_page");
+  expect([status, stderr]).toEqual([0, expect.stringContaining("the host check stopped looking")]);
 });
 
 test("without the check nothing is watched", async () => {

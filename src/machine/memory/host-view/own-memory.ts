@@ -19,7 +19,7 @@ export type BlockMaker = (offset: number, size: number, giveBack: () => void) =>
 export class OwnMemory {
   readonly shared: SharedPages;
   /** For each block of registered memory, the program's address of its first page, and its pieces in order. */
-  private readonly registered = new WeakMap<Block, { address: number; pieces: Piece[] }>();
+  private readonly registered = new WeakMap<Block, { address: number; pieces: Piece[]; isPrivate?: boolean }>();
   private pageable: Block | undefined;
 
   constructor(
@@ -27,8 +27,9 @@ export class OwnMemory {
     host: HostSide,
     private readonly arena: Arena,
     private readonly makeBlock: BlockMaker,
+    isAlone: (tid: number) => boolean,
   ) {
-    this.shared = new SharedPages(pid, host);
+    this.shared = new SharedPages(pid, host, isAlone);
   }
 
   /** A process that is exiting loses its memory a moment before the machine hears of it. */
@@ -37,8 +38,8 @@ export class OwnMemory {
   }
 
   /** Only a vast arena has one mapping for all threads, into which the pages can be put. */
-  async share(ranges: () => Range[]): Promise<Piece[]> {
-    return this.arena.isVast ? this.shared.share(ranges) : [];
+  async share(ranges: () => Range[], tid: number): Promise<Piece[]> {
+    return this.arena.isVast ? this.shared.share(ranges, tid) : [];
   }
 
   /** A block that stands for the pages round a range, and holds those of the candidates that lie in it. */
@@ -64,6 +65,16 @@ export class OwnMemory {
 
   piecesOf(block: Block): Piece[] {
     return this.registered.get(block)?.pieces ?? [];
+  }
+
+  /** Whether none of it is shared, nor on the main thread's stack. */
+  isPrivate(block: Block): boolean {
+    const known = this.registered.get(block);
+    if (!known) return false;
+    known.isPrivate ??= mappingsOf(this.pid)
+      .filter(({ low, high }) => low < known.address + block.size && high > known.address)
+      .every(({ permissions, path }) => permissions[3] === "p" && path !== "[stack]");
+    return known.isPrivate;
   }
 
   /** What to add to an address in a view of registered memory to get the program's. */

@@ -8,6 +8,12 @@ export interface Pages extends Range {
   readonly offset: number;
 }
 
+/**
+ * What comes of an access: it is let through; its pages are left open to more of its kind; the watch ends for its cost.
+ * The last two follow a rehearsal of an access that has been told already, and end the watch too.
+ */
+export const SEQUELS = ["step", "open", "end", "poll", "undecided"] as const;
+
 /** A load or store by the program on a page that is watched. */
 export interface HostAccess {
   readonly address: number;
@@ -19,7 +25,26 @@ export interface HostAccess {
   readonly instruction: number;
   /** It comes from the same place as its thread's last one, and has no stack of its own. */
   readonly isSamePlace: boolean;
-  readonly watchesGivenUp: number;
+  readonly watchLapses: number;
+  /** Not 0 for a load by a routine that may read past its string, and then the same for all loads of one call. */
+  readonly scan: number;
+  readonly sequel: (typeof SEQUELS)[number];
+  /** For a load among `targets`: has the program find out whether it would poll, if its aligned word held these bytes. */
+  readonly rehearse: ((word: Uint8Array) => void) | undefined;
+}
+
+/** Whole pages of the program's. */
+export interface WatchedRange extends Range {
+  readonly onlyWrites: boolean;
+  /** Copies write among these bytes. */
+  readonly targets?: Range;
+}
+
+export const MOST_WATCHED_RANGES = 256;
+
+/** Bytes of the program's, where they lie in the arena, and how far after that lies what they held before. */
+export interface Change extends Pages {
+  readonly distance: number;
 }
 
 /** Both take effect, in order, before any call of the process next returns. */
@@ -37,7 +62,7 @@ export interface HostSide extends Pagetable {
   };
   /**
    * From now on, a host access that faults in the device window becomes the call `hipsanHostFault(ptr address, bool
-   * isWrite)`. If that succeeds the access is tried again; if not, the program gets its SIGSEGV.
+   * isWrite)`. Then the program gets its SIGSEGV.
    */
   catchHostFaults(): void;
 
@@ -46,18 +71,25 @@ export interface HostSide extends Pagetable {
   unsharePages(address: number, bytes: number): Promise<void>;
 
   /**
-   * Has the program tell of its accesses to these pages, until `unwatch`. It gives the watch up by itself after `steps`
-   * accesses, and before anything that the watch could disturb. Both take effect as `map` does.
+   * Has the program tell of its accesses to the ranges that follow, until `unwatch`. It gives the watch up by itself before
+   * anything that the watch could disturb. All three take effect as `map` does.
    */
-  watch(address: number, bytes: number, onlyWrites: boolean, steps: number): void;
+  startWatch(isAlone: boolean): void;
+  /** A slot's range can only grow. */
+  watch(slot: number, range: WatchedRange): void;
   unwatch(): void;
   unwatchAtOnce(): void;
   readonly isWatching: boolean;
-  readonly watchesGivenUp: number;
+  /** Counts up whenever the program gives the watch up, or leaves a page open. */
+  readonly watchLapses: number;
+  /** False once it has proved to have a sanitizer, or too old a Linux. */
+  readonly canWatch: boolean;
   /** Makes the next launch of every kernel wait for its answer. */
   revokeQueuing(): void;
 
-  /** Starts the thread that `update` needs, before any call of the process next returns. */
+  /** Stores the bytes that have changed, and no others, before it returns. */
+  merge(changes: readonly Change[]): void;
+  /** Starts the thread that `update` and `merge` need, before any call of the process next returns. */
   serveUpdates(): void;
   /** Carries out up to 64 atomics in the program. Returns what the last one found, or nothing if the program has ended. */
   update(updates: readonly Update[]): bigint | undefined;

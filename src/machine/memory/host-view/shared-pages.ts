@@ -5,7 +5,7 @@ import { closeSync, fstatSync, openSync, statSync } from "node:fs";
 import { PAGE_BYTES } from "../../../exec/arena.ts";
 import { alignDown, alignUp } from "../../../exec/range-allocator.ts";
 import { mapFile, unmap } from "../../../os/libc.ts";
-import { linkInProc, type Mapping, mappingsOf, namesInProc, readProc, threadsOf } from "../../../os/proc.ts";
+import { linkInProc, type Mapping, mappingsOf, namesInProc } from "../../../os/proc.ts";
 import type { Range } from "../range-index.ts";
 import type { HostSide } from "./program.ts";
 
@@ -14,7 +14,6 @@ const MOST_PIECES = 4000;
 const MOST_MAPPINGS = 55_000;
 /** A flag in the size of a chunk of glibc's malloc. */
 const IS_MAPPED = 2;
-const SIGSEGV_BIT = 1n << 10n;
 
 /** Pages of the program that are mapped in hipsan too. */
 export interface Piece extends Range {
@@ -23,6 +22,7 @@ export interface Piece extends Range {
   /** The entry in /proc that names its file for as long as the program's mapping stands, and that name. */
   readonly entry: string;
   readonly file: string;
+  readonly inode: number;
   holders: number;
 }
 
@@ -39,22 +39,27 @@ function tryOpen(path: string, inode?: number): number | undefined {
 
 export class SharedPages {
   /** Moves run one after the other. It never rejects: only the program's end makes one fail. */
-  settled: Promise<unknown> = Promise.resolve();
+  private settled: Promise<unknown> = Promise.resolve();
+  /** Moved pieces that nothing holds any more. */
+  private dropped: Piece[] = [];
 
+  /** `isAlone` says whether no thread but this one can run: another's system call would fail on pages that are moving. */
   constructor(
     private readonly pid: number,
     private readonly host: HostSide,
+    private readonly isAlone: (tid: number) => boolean,
   ) {}
 
-  /** As much of these ranges as can be shared. The pieces have no holder yet. */
-  share(ranges: () => Range[]): Promise<Piece[]> {
+  /** As much of these ranges as can be shared while the thread waits. The pieces have no holder yet. */
+  share(ranges: () => Range[], tid: number): Promise<Piece[]> {
     const shared: Piece[] = [];
     return this.inTurn(async () => {
       const mappings = mappingsOf(this.pid);
+      this.dropped = [];
       for (const range of mappings.length < MOST_MAPPINGS ? ranges() : []) {
         for (const mapping of mappings.filter(({ low, high }) => low < range.high && high > range.low)) {
           const common = { low: Math.max(range.low, mapping.low), high: Math.min(range.high, mapping.high) };
-          const piece = pieces < MOST_PIECES ? await this.sharePart(common, mapping) : undefined;
+          const piece = pieces < MOST_PIECES ? await this.sharePart(common, mapping, tid) : undefined;
           if (piece) shared.push(piece);
         }
       }
@@ -62,16 +67,26 @@ export class SharedPages {
   }
 
   /** False once the program has unmapped it, or mapped something else there. */
-  stands({ entry, file }: Piece): boolean {
-    return linkInProc(entry).startsWith(file);
+  stands({ low, high, entry, file, inode }: Piece): boolean {
+    if (linkInProc(entry).startsWith(file)) return true;
+    // Protecting a part splits the mapping.
+    const parts = mappingsOf(this.pid).filter((it) => it.inode === inode && it.low < high && it.high > low);
+    return parts.reduce((end, part) => (part.low <= end ? part.high : end), low) >= high;
   }
 
   drop(piece: Piece): void {
     if (--piece.holders > 0) return;
-    const bytes = piece.high - piece.low;
     pieces--;
-    unmap(piece.pointer, bytes);
-    if (piece.wasMoved) this.inTurn(async () => this.mayFreeze() && this.host.unsharePages(piece.low, bytes));
+    unmap(piece.pointer, piece.high - piece.low);
+    if (piece.wasMoved) this.dropped.push(piece);
+  }
+
+  /** Makes dropped pieces private again while the thread waits. Those that stay in their file behave as if they were. */
+  moveBack(tid: number): Promise<unknown> {
+    return this.inTurn(async () => {
+      for (const { low, high } of this.dropped.splice(0))
+        if (this.isAlone(tid)) await this.host.unsharePages(low, high - low);
+    });
   }
 
   private inTurn(work: () => Promise<unknown>): Promise<unknown> {
@@ -79,7 +94,7 @@ export class SharedPages {
     return this.settled;
   }
 
-  private async sharePart(part: Range, mapping: Mapping): Promise<Piece | undefined> {
+  private async sharePart(part: Range, mapping: Mapping, tid: number): Promise<Piece | undefined> {
     if (mapping.permissions === "rw-s") {
       const pages = { low: alignDown(part.low, PAGE_BYTES), high: alignUp(part.high, PAGE_BYTES) };
       return this.map(pages, this.openFileOf(mapping), mapping.offset + pages.low - mapping.low, mapping, false);
@@ -88,7 +103,7 @@ export class SharedPages {
     const pages = { low: alignUp(own.low, PAGE_BYTES), high: alignDown(own.high, PAGE_BYTES) };
     // Both sides of a fork would go on in the same frames.
     const isMovable = mapping.permissions === "rw-p" && mapping.path !== "[stack]";
-    if (!isMovable || pages.low >= pages.high || !this.mayFreeze()) return undefined;
+    if (!isMovable || pages.low >= pages.high || !this.isAlone(tid)) return undefined;
     let fd: number | undefined;
     await this.host.sharePages(pages.low, pages.high - pages.low, (path) => {
       fd = tryOpen(path);
@@ -122,13 +137,14 @@ export class SharedPages {
     const bytes = pages.high - pages.low;
     const entry = this.entryOf(mapping);
     const file = linkInProc(entry);
+    const { size, ino: inode } = fstatSync(fd);
     // A page beyond the file's end would raise SIGBUS here.
-    const isWhole = alignUp(fstatSync(fd).size, PAGE_BYTES) >= offset + bytes;
+    const isWhole = alignUp(size, PAGE_BYTES) >= offset + bytes;
     const pointer = isWhole ? mapFile(fd, bytes, offset) : undefined;
     closeSync(fd);
     if (pointer === undefined) return undefined;
     pieces++;
-    return { ...pages, pointer, wasMoved, entry, file: file || "nothing", holders: 0 };
+    return { ...pages, pointer, wasMoved, entry, file: file || "nothing", inode, holders: 0 };
   }
 
   private entryOf({ low, high }: Range): string {
@@ -143,14 +159,5 @@ export class SharedPages {
       if (fd !== undefined) return fd;
     }
     return undefined;
-  }
-
-  /** A thread that writes to pages while they move takes a fault, which kills it if it has the signal blocked. */
-  private mayFreeze(): boolean {
-    return threadsOf(this.pid).every((tid) => {
-      const status = readProc(`${this.pid}/task/${tid}/status`);
-      const blocked = BigInt(`0x${/^SigBlk:\s*(\w+)/m.exec(status)?.[1] ?? 0}`);
-      return !(blocked & SIGSEGV_BIT) || !/^State:\s*R/m.test(status);
-    });
   }
 }

@@ -3,8 +3,8 @@
 // because a system call, or a thread with signals blocked, cannot take a fault.
 import { type Arena, PAGE_BYTES } from "../../../exec/arena.ts";
 import { alignDown, alignUp } from "../../../exec/range-allocator.ts";
-import { mappingCount, mostMappings } from "../../../os/proc.ts";
-import type { BackedAllocation } from "../allocation.ts";
+import { mappingCount, mostMappings, readProc, threadsOf } from "../../../os/proc.ts";
+import { type BackedAllocation, isHostMemory } from "../allocation.ts";
 import type { Range } from "../range-index.ts";
 import { Mappings } from "./mappings.ts";
 import { type BlockMaker, OwnMemory } from "./own-memory.ts";
@@ -13,6 +13,9 @@ import { type Cell, Slabs } from "./slabs.ts";
 
 /** Up to this many mappings, each allocation has one of its own, with nothing around it. */
 const SOLITARY_MAPPINGS = 12_000;
+
+/** futex(FUTEX_WAIT or FUTEX_WAIT_BITSET, private, with no timeout): only a system call of this process ends it. */
+const ASLEEP_FOR_GOOD = /^202 \w+ 0x1?8[09] \w+ 0x0 /;
 
 const mappingLimit = (): string =>
   `Linux's limit of ${mostMappings().toLocaleString("en")} mappings in a process (sysctl vm.max_map_count)`;
@@ -33,29 +36,30 @@ export interface Surroundings {
   readonly variant: number;
   readonly makeBlock: BlockMaker;
   note(text: string): void;
+  isIdleHelper(tid: number): boolean;
 }
 
 export class HostView {
   readonly own: OwnMemory;
   /** The live managed memory, which kernels can reach by name. */
   readonly managed = new Set<BackedAllocation>();
+  hasHadHostMemory = false;
   private readonly mappings: Mappings;
   private readonly slabs: Slabs;
-  private readonly note: Surroundings["note"];
   private isClosed = false;
 
   constructor(
     readonly host: HostSide,
-    { pid, arena, slabWindow, variant, makeBlock, note }: Surroundings,
+    private readonly surroundings: Surroundings,
   ) {
+    const { pid, arena, slabWindow, variant, makeBlock } = surroundings;
     const pagetable = {
       map: (address: number, bytes: number, offset: number) => this.isClosed || host.map(address, bytes, offset),
       unmap: (address: number, bytes: number) => this.isClosed || host.unmap(address, bytes),
     };
     this.mappings = new Mappings(pagetable, () => mostMappings() - mappingCount(pid));
-    this.note = note;
     this.slabs = new Slabs(arena, pagetable, slabWindow, variant);
-    this.own = new OwnMemory(pid, host, arena, makeBlock);
+    this.own = new OwnMemory(pid, host, arena, makeBlock, this.isAlone);
     host.catchHostFaults();
   }
 
@@ -71,6 +75,7 @@ export class HostView {
 
   offer(allocation: BackedAllocation): void {
     const { kind, low } = allocation;
+    this.hasHadHostMemory ||= isHostMemory(allocation);
     if (kind === "runtime" || kind === "registered") return;
     allocation.shownToHost = true;
     if (kind === "managed") this.managed.add(allocation);
@@ -85,27 +90,40 @@ export class HostView {
     const shown = this.mappings.at(allocation.low);
     if (!shown && this.slabs.holds(allocation.low)) this.slabs.hide(pagesOf(allocation));
     if (shown && !this.mappings.hide(shown)) {
-      this.note(`the host's own use of some unmapped memory goes unseen, because of ${mappingLimit()}`);
+      this.surroundings.note(`the host's own use of some unmapped memory goes unseen, because of ${mappingLimit()}`);
     }
   }
 
+  /** Whether no thread but this one can run until this one makes a system call, or a signal comes. */
+  readonly isAlone = (tid: number): boolean => {
+    const { pid, isIdleHelper } = this.surroundings;
+    const isAsleep = (other: number): boolean => ASLEEP_FOR_GOOD.test(readProc(`${pid}/task/${other}/syscall`));
+    return threadsOf(pid).every((other) => other === tid || isIdleHelper(other) || isAsleep(other));
+  };
+
   /** The program's pages around a range of a view, or those within it, as far as they can be protected. */
   pagesToWatch(view: BackedAllocation, { low, high }: Range, extent: "around" | "within"): Range[] {
-    if (view.kind === "registered") {
-      const shift = this.own.shiftOf(view);
-      const [from, to] = [low + shift, high + shift];
-      const isWanted = (piece: Range): boolean =>
-        extent === "around"
-          ? piece.low < to && piece.high > from
-          : Math.max(piece.low, view.low + shift) >= from && Math.min(piece.high, view.high + shift) <= to;
-      // A piece is known by the bounds of its mapping, which protecting a part would change.
-      return this.own.piecesOf(view.block).filter((it) => it.wasMoved && isWanted(it) && this.own.shared.stands(it));
-    }
     const [roundLow, roundHigh] = extent === "around" ? [alignDown, alignUp] : [alignUp, alignDown];
+    const shift = view.kind === "registered" ? this.own.shiftOf(view) : 0;
     // Nothing else lies in the rest of an allocation's last page.
-    const end = high === view.high && view.kind !== "variable" ? alignUp(high, PAGE_BYTES) : high;
-    const pages = { low: roundLow(low, PAGE_BYTES), high: roundHigh(end, PAGE_BYTES) };
-    return view.shownToHost && pages.low < pages.high ? [pages] : [];
+    const ownsPage = high === view.high && view.kind !== "variable" && view.kind !== "registered";
+    const pages = {
+      low: roundLow(low + shift, PAGE_BYTES),
+      high: ownsPage ? alignUp(high, PAGE_BYTES) : roundHigh(high + shift, PAGE_BYTES),
+    };
+    if (view.kind !== "registered") return view.shownToHost && pages.low < pages.high ? [pages] : [];
+    const { own } = this;
+    const pieces = own.piecesOf(view.block);
+    const inner = { low: alignUp(view.low + shift, PAGE_BYTES), high: alignDown(view.high + shift, PAGE_BYTES) };
+    const watchable =
+      pieces.length > 0
+        ? pieces.filter((it) => it.wasMoved && own.shared.stands(it))
+        : own.isPrivate(view.block)
+          ? [inner]
+          : [];
+    return watchable
+      .map((it) => ({ low: Math.max(it.low, pages.low), high: Math.min(it.high, pages.high) }))
+      .filter((it) => it.low < it.high);
   }
 
   /** The program has ended. */
