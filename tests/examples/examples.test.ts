@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import catalogue from "../../examples/examples.json" with { type: "json" };
+import { widened } from "../support/breadth.ts";
 import { ALL_CHECKS, expectBug, expectClean, linesOf, script, siteOf } from "./example.ts";
 
 // examples.long.ts tries eight.
@@ -28,16 +29,19 @@ describe("npm run example", () => {
 });
 
 describe("symmetric-memory", () => {
-  test("is right on 5 ranks, in groups of unequal size", () => {
-    expect(expectClean("symmetric-memory", "--gpus", "5", ...ALL_CHECKS).split("\n")).toEqual(
-      expect.arrayContaining([
-        "world: one-shot all-reduce of 10000 floats is right on 5 ranks",
-        "world: two-shot all-reduce of 70001 floats is right on 5 ranks",
-        "even: one-shot all-reduce of 1000 floats is right on 3 ranks",
-        "odd: one-shot all-reduce of 1000 floats is right on 2 ranks",
-      ]),
-    );
-  });
+  test.each(widened(["default"], ["all"]))(
+    "is right on 5 ranks, in groups of unequal size, with --check %s",
+    (checks) => {
+      expect(expectClean("symmetric-memory", "--gpus", "5", "--check", checks, "--leak-check").split("\n")).toEqual(
+        expect.arrayContaining([
+          "world: one-shot all-reduce of 10000 floats is right on 5 ranks",
+          "world: two-shot all-reduce of 70001 floats is right on 5 ranks",
+          "even: one-shot all-reduce of 1000 floats is right on 3 ranks",
+          "odd: one-shot all-reduce of 1000 floats is right on 2 ranks",
+        ]),
+      );
+    },
+  );
 
   test("is clean under 2 schedules, on a release that imports descriptors by address", () => {
     expect(expectClean("symmetric-memory", "--gpus", "2", "--rocm", "6.4", ...STRICTEST)).toContain("two-shot");

@@ -59,7 +59,7 @@ test("a lock that is never released is no overrun", async () => {
   expect(errors[0].help).toContain("its holder never releases it");
 });
 
-test.each(["1", "2"])("a grid too large for its barrier, on %s threads", async (threads) => {
+test.each(widened(["1"], ["2"]))("a grid too large for its barrier, on %s threads", async (threads) => {
   const { errors, stderr } = await optimised("full_device bug", ["--threads", threads]);
   expect(errors[0]?.help, stderr).toContain("the GPU is full");
   expect(errors[0].sites.map(({ detail }) => detail).join()).toMatch(/to pass 230[34].*at a barrier/);

@@ -51,8 +51,10 @@ async function precompiledHeaders(source: string, arch: string, flags: string[])
     ["device", "host"],
   ]) {
     if (flags.includes(`--offload-${other}-only`)) continue;
+    // The host's side knows the GPU only by the size of its waves.
+    const target = side === "device" ? arch : arch.startsWith("gfx9") ? "gfx942" : "gfx1100";
     const args = [
-      ...[arch, ...LANGUAGE, ...flags.filter((flag) => !NEUTRAL.test(flag))],
+      ...[target, ...LANGUAGE, ...flags.filter((flag) => !NEUTRAL.test(flag))],
       ...["-include", "hip/hip_runtime.h", "-include", "vector", "/dev/null", `--offload-${side}-only`],
       ...[
         "--no-gpu-bundle-output",

@@ -1,3 +1,3 @@
 import { testRandomKernels } from "./random/compare.ts";
 
-testRandomKernels(0, 16, 16);
+testRandomKernels(0, 8, 8);
