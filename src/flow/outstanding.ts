@@ -77,33 +77,38 @@ function pendingAfter(pending: Pending, line: Line): Pending {
   const alsoLds = line.instruction.encoding === "flat" && target.generation > 9;
   const follows = ({ issue: earlier }: PendingLoad): boolean =>
     earlier.counter === counter ? counter !== "scalar" : alsoLds && earlier.counter === "lds";
-  const after = pending
-    .map((load) => (follows(load) ? { ...load, later: load.later + 1 } : load))
-    .filter((load) => load.later < capacityOf(load.issue.counter, target))
-    .filter((load) => fillsLds || load.issue.line.offset !== line.offset);
-  return fills || fillsLds ? [...after, { issue, later: 0, identity: fillsLds ? {} : issue }] : after;
+  const capacity = { own: capacityOf(counter, target), lds: capacityOf("lds", target) };
+  const after: PendingLoad[] = [];
+  for (const load of pending) {
+    if (!fillsLds && load.issue.line.offset === line.offset) continue;
+    if (!follows(load)) after.push(load);
+    else if (load.later + 1 < (load.issue.counter === counter ? capacity.own : capacity.lds))
+      after.push({ issue: load.issue, later: load.later + 1, identity: load.identity });
+  }
+  if (fills || fillsLds) after.push({ issue, later: 0, identity: fillsLds ? {} : issue });
+  return after;
 }
 
 const holds = (range: RegisterRange | undefined, register: number): boolean =>
   range !== undefined && register >= range.first && register < range.first + range.count;
 
-function names(line: Line, { first, count }: RegisterRange): boolean {
-  const { operands, partner } = line.instruction;
-  return [...operands, ...(partner?.operands ?? [])].some((operand) => {
-    const named = rangeOf(operand);
-    return named && named.first < first + count && first < named.first + named.count;
-  });
-}
-
 function earlyUses(pending: Pending, line: Line): EarlyUse[] {
   const uses: EarlyUse[] = [];
+  if (pending.length === 0) return uses;
+  const { operands, partner } = line.instruction;
+  const named = (partner ? [...operands, ...partner.operands] : operands).map(rangeOf);
   for (const load of pending) {
     const { fills } = load.issue;
-    if (!fills || !names(line, fills)) continue;
+    if (!fills || !namesAny(named, fills)) continue;
     const register = registersOf(line).reads.find((read) => holds(fills, read));
     if (register !== undefined) uses.push({ load, line, register });
   }
   return uses;
+}
+
+function namesAny(named: readonly (RegisterRange | undefined)[], { first, count }: RegisterRange): boolean {
+  for (const range of named) if (range && range.first < first + count && first < range.first + range.count) return true;
+  return false;
 }
 
 /** Gives nothing if what is known at a join stays as it is. */
@@ -124,30 +129,26 @@ const onAllPaths: Merge = (known, added) => {
   return known.some((load, at) => load !== loads[at]) ? loads : undefined;
 };
 
-/** Shows `visit` each line with what is pending before it. */
+/** Shows `visit` each line with what is pending before it: again whenever that changes, and last as it has settled. */
 function propagate(first: Line, atFirst: Pending, merge: Merge, visit: (line: Line, pending: Pending) => void): void {
   const atJoins = new Map([[first, atFirst]]);
   const work = new Set([first]);
-  const walk = (start: Line, look?: typeof visit): void => {
+  for (const start of work) {
+    work.delete(start);
     let [line, pending] = [start, atJoins.get(start) as Pending];
     for (; ; line = line.successors[0]) {
-      look?.(line, pending);
+      visit(line, pending);
       pending = pendingAfter(pending, line);
       const { successors } = line;
       if (successors.length !== 1 || successors[0].predecessors.length !== 1 || successors[0] === first) break;
     }
-    for (const next of look ? [] : line.successors) {
+    for (const next of line.successors) {
       const known = atJoins.get(next);
       const merged = known ? merge(known, pending) : pending;
       if (merged) work.add(next);
       if (merged) atJoins.set(next, merged);
     }
-  };
-  for (const start of work) {
-    work.delete(start);
-    walk(start);
   }
-  for (const start of atJoins.keys()) walk(start, visit);
 }
 
 /** Whether a register is used too early on some path, which may be one that no wave can take. */
