@@ -75,6 +75,7 @@ export class LoadedCode {
   /** The other modules whose functions its kernels call. */
   readonly guests: GuestCode<LoadedCode>;
   unloaded = false;
+  private isFilled = false;
   private readonly parts: BackedAllocation[];
   private readonly kernels = new Map<string, DeviceKernel>();
 
@@ -105,7 +106,7 @@ export class LoadedCode {
     );
     const arenaOffset = block.offset;
     this.image = { codeId: machine.codeIds.of(object), target: machine.model.target, address, arenaOffset, size };
-    object.loadInto(machine.arena.bytes(arenaOffset, size), address);
+    if (tracksInit || object.elf.dynamicRelocations.length > 0) this.fill();
     this.guests = new GuestCode(this.image, machine);
     for (const part of this.parts) owners.set(part, this);
   }
@@ -115,8 +116,17 @@ export class LoadedCode {
     if (kernel) return kernel;
     const metadata = this.object.kernel(name);
     kernel = metadata && new DeviceKernel(this, metadata);
-    if (kernel) this.kernels.set(name, kernel);
+    if (!kernel) return undefined;
+    this.kernels.set(name, kernel);
+    this.fill();
     return kernel;
+  }
+
+  /** Code with no data waits until a kernel is asked for: rocBLAS can load a gigabyte of it, and runs little. */
+  private fill(): void {
+    const { arenaOffset, size, address } = this.image;
+    if (!this.isFilled) this.object.loadInto(this.context.process.machine.arena.bytes(arenaOffset, size), address);
+    this.isFilled = true;
   }
 
   variable(name: string): { address: number; size: number } | undefined {
