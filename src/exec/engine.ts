@@ -7,7 +7,7 @@ import { GroupQueue } from "./group-queue.ts";
 import type { EngineOptions } from "./instrument.ts";
 import { type EngineHost, type Execution, FUEL, type Launch, type Progress, type Region } from "./launch.ts";
 import { LaunchShare } from "./launch-share.ts";
-import { SmallSet } from "./small-set.ts";
+import { SmallMap } from "./small-map.ts";
 import type { Depth, Survey } from "./survey/survey.ts";
 import { THRESHOLDS } from "./thresholds.ts";
 import { fitsRows } from "./wave-start.ts";
@@ -39,7 +39,7 @@ export class Engine {
   private pool: WorkerPool | undefined;
   private readonly shared = new Map<number, Running>();
   /** The launches of which this thread still has a part. */
-  private readonly shares = new SmallSet<LaunchShare>();
+  private readonly shares = new SmallMap<LaunchShare>();
   private current: Running | undefined;
   private stale = false;
   private invalidations = 0;
@@ -63,7 +63,7 @@ export class Engine {
       workersFinished: 0,
       shareableWork: 0,
     };
-    this.shares.add(running.share);
+    this.shares.add(launch.id, running.share);
     let invalidations = this.invalidations;
     return {
       advance: (fuel) => {
@@ -104,11 +104,11 @@ export class Engine {
   survey(depth: Depth): Survey[] | undefined {
     const own = (): Survey[] => {
       this.dropStaleRegions();
-      return [...this.shares].map((share) => share.survey(depth));
+      return this.shares.values().map((share) => share.survey(depth));
     };
     if (!this.pool || this.shared.size === 0) return own();
     // Workers can take long to pause, and nothing is stuck while this thread gets on. Each share must be asked.
-    const moved = depth === "look" ? [] : [...this.shares].filter((share) => share.hasMoved());
+    const moved = depth === "look" ? [] : this.shares.values().filter((share) => share.hasMoved());
     return moved.length > 0 ? undefined : this.pool.survey(depth, own);
   }
 
@@ -126,7 +126,7 @@ export class Engine {
       this.current = undefined;
       if (progress === "running") this.foresee(running);
       if (progress !== "done") return progress;
-      this.shares.delete(share);
+      this.shares.delete(share.launch.id);
       running.workersJoined = share.queue.close();
       this.waveInstructions += share.spent;
     }

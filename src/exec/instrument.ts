@@ -34,7 +34,8 @@ export interface Instrument {
   storage?(launch: Launch, waveSize: 32 | 64): Storage;
   /** Starts a turn that is as long as `usualTurns` usual ones. */
   enter?(state: LaunchState, storageAt: Storage, usualTurns: number): void;
-  leave?(state: LaunchState): void;
+  /** If it `isLast`, `finish` follows at once. */
+  leave?(state: LaunchState, isLast: boolean): void;
   /** This thread will run no more of the launch. What it emits now precedes the launch's end. */
   finish?(state: LaunchState): void;
 

@@ -106,8 +106,9 @@ export class LaunchShare {
     const spent = fuel - words[TURN.budget / 4];
     this.spent += spent;
     this.kernel.spent += spent;
-    executor.access.leave();
-    if (queue.stopped || (residents.length === 0 && !queue.hasGroup())) return this.finish();
+    const isLast = queue.stopped || (residents.length === 0 && !queue.hasGroup());
+    executor.access.leave(isLast);
+    if (isLast) return this.finish();
     if (this.holds?.any) this.mayBeWaiting = true;
     const stuck =
       !this.holds?.any && residents.length > 0 && this.invitations === 0 && residents.every(({ spinning }) => spinning);
@@ -125,7 +126,7 @@ export class LaunchShare {
     const slots = depth === "look" || (worthwhile && !admits) ? residents.map(({ slot }) => slot) : [];
     this.enter(0);
     const survey = { ...this.surveyor.survey(slots, depth), groupsWait };
-    executor.access.leave();
+    executor.access.leave(false);
     return slots.length < residents.length || admits ? { ...survey, verdict: "running" } : survey;
   }
 

@@ -79,3 +79,24 @@ export class Clock {
     return this.span === span ? this : new Clock(span, [this.lifted(span / WIDTH)]);
   }
 }
+
+/** Times that are noted one by one. Those of one actor in a row, as on a single stream, make no new clock. */
+export class LatestTimes {
+  private others = Clock.ZERO;
+  private actor = 0;
+  private time = 0;
+
+  note(actor: number, time: number): void {
+    if (actor !== this.actor) {
+      this.others = this.others.with(this.actor, this.time);
+      this.actor = actor;
+      this.time = 0;
+    }
+    if (time > this.time) this.time = time;
+  }
+
+  /** Leaves one actor out of the comparison. */
+  areKnownTo(clock: Clock, except = -1): boolean {
+    return (this.actor === except || clock.timeOf(this.actor) >= this.time) && clock.includes(this.others, except);
+  }
+}

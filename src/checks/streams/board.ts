@@ -2,15 +2,19 @@
 import { SHARED_WORD } from "../../exec/access/tables.ts";
 import type { Arena } from "../../exec/arena.ts";
 
-const FIELDS = { launches: 0, starts: 1, flushes: 2, followsFences: 3 };
+/** How many launches are under way, and have started; how often open phases have been asked for; whether fences are judged. */
+export const Field = { launches: 0, starts: 1, flushes: 2, followsFences: 3 } as const;
+type Field = (typeof Field)[keyof typeof Field];
 
 export class Board {
   private readonly clock: BigInt64Array;
+  private readonly clockWords: Int32Array;
   private readonly fields: Int32Array;
 
   constructor({ i32: { buffer } }: Arena) {
     this.clock = new BigInt64Array(buffer, SHARED_WORD.orderClock, 1);
-    this.fields = new Int32Array(buffer, SHARED_WORD.orderBoard, Object.keys(FIELDS).length);
+    this.clockWords = new Int32Array(buffer, SHARED_WORD.orderClock, 2);
+    this.fields = new Int32Array(buffer, SHARED_WORD.orderBoard, Object.keys(Field).length);
   }
 
   /** Each time that is taken must reach the main thread, which handles them all in order. */
@@ -22,12 +26,17 @@ export class Board {
     return Number(Atomics.load(this.clock, 0)) + 1;
   }
 
-  /** How many launches are under way, and have started; how often open phases have been asked for; whether fences are judged. */
-  read(field: keyof typeof FIELDS): number {
-    return this.fields[FIELDS[field]];
+  /** Whether no thread has taken this time yet. It is much cheaper to ask for only the low half. */
+  isNext(time: number): boolean {
+    return this.clockWords[0] === ((time - 1) | 0);
   }
 
-  add(field: keyof typeof FIELDS, amount: number): void {
-    Atomics.add(this.fields, FIELDS[field], amount);
+  read(field: Field): number {
+    return this.fields[field];
+  }
+
+  /** Only the main thread does. */
+  add(field: Field, amount: number): void {
+    this.fields[field] += amount;
   }
 }

@@ -6,42 +6,42 @@ import { Scope } from "../../isa/step.ts";
 import type { Call } from "../../machine/call.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
-import { grainAt } from "../../machine/memory/grain.ts";
 import type { Operation, Touch } from "../../machine/operation.ts";
 import type { HostThread } from "../../machine/process.ts";
-import type { Stream } from "../../machine/stream.ts";
 import type { Check } from "../check.ts";
-import { Clock } from "../order/clock.ts";
+import { Clock, LatestTimes } from "../order/clock.ts";
 import { View } from "../order/model.ts";
 import { nothingCanJoin } from "./alone.ts";
-import { Board } from "./board.ts";
+import { Board, Field } from "./board.ts";
 import { conflict, distanceOf, mayBothBeAtomic, orderOf, signals } from "./conflicts.ts";
 import type { FirstWrite, Phase } from "./events.ts";
 import { Handshakes, isCoarse } from "./handshakes.ts";
-import { covers, History, type ShelfName, shelfOf } from "./history.ts";
+import { covers, History } from "./history.ts";
 import { Inbox } from "./inbox.ts";
 import { FootprintInstrument } from "./instrument.ts";
 import { OpenWrites } from "./open-writes.ts";
 import { Overruns } from "./overruns.ts";
 import { raceSighting } from "./report.ts";
-import { HOST, readsFlag, Step, UnfinishedSteps, type Use, writes } from "./steps.ts";
+import { HOST, readsFlag, Shelf, Step, UnfinishedSteps, Use, writes } from "./steps.ts";
 
 const RECENT_STEPS = 64;
 
+const SOURCES: readonly Shelf[] = [Shelf.writes, Shelf.atomics];
 /** For a use on each shelf, those that may hold one that it races with. */
-const RIVALS: Record<ShelfName | "free", readonly ShelfName[]> = {
-  reads: ["writes", "atomics"],
-  flags: ["writes"],
-  writes: ["writes", "reads", "atomics"],
-  atomics: ["writes", "reads"],
-  free: ["writes", "reads", "atomics", "flags"],
+const RIVALS: Record<Shelf, readonly Shelf[]> = {
+  [Shelf.reads]: SOURCES,
+  [Shelf.flags]: [Shelf.writes],
+  [Shelf.writes]: [Shelf.writes, Shelf.reads, Shelf.atomics],
+  [Shelf.atomics]: [Shelf.writes, Shelf.reads],
 };
-const SOURCES: readonly ShelfName[] = ["writes", "atomics"];
+const RIVALS_OF_A_FREE = [...RIVALS[Shelf.writes], Shelf.flags];
 
-type Touched = Pick<Use, "kind" | "reach" | "atomic" | "polled" | "bytes" | "sources">;
+const NO_USES: readonly Use[] = [];
 
 const stepOf = (operation: Operation): Step => operation.step as Step;
 const isOnHost = ({ block }: Use): boolean => block?.home === undefined;
+/** With nothing before it to release, an atomic store can look like any other. */
+const maySignalHost = (use: Use): boolean => !!use.atomic && isOnHost(use) && use.bytes.high - use.bytes.low <= 8;
 
 class StreamsCheck {
   private readonly board: Board;
@@ -52,11 +52,10 @@ class StreamsCheck {
   private readonly overruns: Overruns;
   private readonly handshakes: Handshakes;
   private readonly judgesFences: boolean;
-  private readonly actors = new WeakMap<Stream, number>();
   private actorCount = HOST;
   /** All that a host thread may have learnt of, and all that has finished. */
   private hostClock = Clock.ZERO;
-  private finishedClock = Clock.ZERO;
+  private readonly finishTimes = new LatestTimes();
   /** For timelines. */
   private readonly recent: Step[] = [];
   private readonly eventUsers = new WeakSet<HostThread>();
@@ -68,27 +67,28 @@ class StreamsCheck {
     this.overruns = new Overruns(machine);
     this.handshakes = new Handshakes(machine);
     this.judgesFences = machine.options.checks.has("races");
-    this.board.add("followsFences", Number(this.judgesFences));
+    this.board.add(Field.followsFences, Number(this.judgesFences));
   }
 
   submitted(operation: Operation): void {
     const { id, stream, call, after } = operation;
-    if (!this.actors.has(stream)) this.actors.set(stream, ++this.actorCount);
-    const step = new Step(id, this.actors.get(stream) as number, stream, call, operation);
-    step.after = (stream.last ? [stream.last, ...after] : after).map(stepOf);
-    if (after.length > 0) step.waitIds = after.map((earlier) => earlier.id);
+    const previous = stream.last && stepOf(stream.last);
+    const step = new Step(id, previous?.actor ?? ++this.actorCount, stream, call, operation);
+    step.previous = previous;
+    if (after.length > 0) {
+      step.waits = after.map(stepOf);
+      step.waitIds = after.map((earlier) => earlier.id);
+    }
     if (operation.task.kind === "marker") this.eventUsers.add(call.thread);
     operation.step = step;
-    this.now(() => {
-      step.hostClock = this.hostClock;
-      this.unfinished.add(step);
-    });
+    if (this.board.isNext(this.inbox.nextTime)) this.queue(step);
+    else this.inbox.put(this.board.takeTime(), () => this.queue(step));
   }
 
   started({ task }: Operation): void {
     if (task.kind !== "launch") return;
-    this.board.add("launches", 1);
-    this.board.add("starts", 1);
+    this.board.add(Field.launches, 1);
+    this.board.add(Field.starts, 1);
   }
 
   /** Recording what a kernel reads is costly, and of no use once nothing unordered can come to write it. */
@@ -100,7 +100,7 @@ class StreamsCheck {
     this.judged = { operation, wait: blocked };
     const step = stepOf(operation);
     this.begin(step, this.board.nextTime);
-    const followsAll = step.startClock.includes(this.finishedClock);
+    const followsAll = this.finishTimes.areKnownTo(step.startClock, step.actor);
     if (followsAll && nothingCanJoin(operation)) operation.execution?.stopRecordingReads?.();
   }
 
@@ -114,48 +114,32 @@ class StreamsCheck {
   }
 
   phaseEnded(running: RunningLaunch, phase: Phase): void {
+    const { memory } = this.machine;
     const step = stepOf(running.operation);
-    const uses = phase.footprints.map((footprint) => this.useOf(step, phase.from, footprint.block, footprint));
+    const uses: Use[] = [];
+    for (const it of phase.footprints) uses.push(new Use(step, phase.from, it.block, memory.block(it.block), it));
     this.openWrites.arrived(phase, uses);
-    this.afterFlags(step, phase.time, uses, (time) => {
-      this.openWrites.remove(phase);
-      if (phase.fence) {
-        const cached = [Clock.ZERO.with(step.actor, time), step.nearby.with(step.actor, time)] as const;
-        step.view = step.view.fenced(phase.fence, cached);
-      }
-      this.record(uses);
-      for (const wait of phase.waits ?? []) this.overruns.waited(wait, running, { actor: step.actor, time });
-      // With nothing before it to release, an atomic store can look like any other.
-      if (uses.some((use) => use.atomic && isOnHost(use) && use.bytes.high - use.bytes.low <= 8))
-        this.tellHost(step, time);
-    });
+    if (this.isDue(phase.time, uses)) this.endPhase(running, phase, uses);
+    else this.afterSources(phase.time, uses, () => this.endPhase(running, phase, uses));
   }
 
   finished(operation: Operation): void {
+    const { task, touches } = operation;
     const step = stepOf(operation);
-    const { kind } = operation.task;
-    if (kind === "launch" && operation.state === "running") this.board.add("launches", -1);
+    if (task.kind === "launch" && operation.state === "running") this.board.add(Field.launches, -1);
     const time = this.board.takeTime();
-    const kindOf = ({ write }: Touch) => (kind === "free" ? kind : write ? "write" : kind === "wait" ? "flag" : "read");
-    const uses = this.usesOf(step, time, operation.touches ?? [], kindOf);
-    this.afterFlags(step, time, uses, () => {
-      step.view = View.after(step.view.ordered);
-      this.record(uses);
-      if (kind === "signal" && uses.some(isOnHost)) this.tellHost(step, time);
-      this.finishedClock = this.finishedClock.with(step.actor, time);
-      this.unfinished.finish(step);
-      this.handshakes.finished(step);
-      if (!this.unfinished.oldest) this.overruns.report();
-    });
+    const uses = touches ? this.usesOf(step, time, touches, task.kind === "free") : NO_USES;
+    if (this.isDue(time, uses)) this.endStep(step, time, uses);
+    else this.afterSources(time, uses, () => this.endStep(step, time, uses));
   }
 
   observed(operations: readonly Operation[]): void {
-    this.now((time) => {
+    this.inbox.put(this.board.takeTime(), (time) => {
       for (const step of operations.map(stepOf)) {
         this.begin(step, time);
-        this.hostClock = this.hostClock.join(step.view.ordered);
+        this.hostClock = this.hostClock.join(step.clock);
       }
-      if (this.unfinished.oldest || !this.hostClock.includes(this.finishedClock)) return;
+      if (this.unfinished.oldest || !this.finishTimes.areKnownTo(this.hostClock)) return;
       this.history.clear();
       this.overruns.clear();
     });
@@ -164,7 +148,7 @@ class StreamsCheck {
   touchedByHost(call: Call, what: string, touches: readonly Touch[]): void {
     const step = new Step(this.machine.scheduler.lastSubmitted + 0.5, HOST, undefined, call, what);
     const time = this.board.takeTime();
-    const uses = this.usesOf(step, time, touches, () => "free");
+    const uses = this.usesOf(step, time, touches, true);
     this.inbox.put(time, () => {
       step.hostClock = this.hostClock;
       this.begin(step, time);
@@ -172,8 +156,9 @@ class StreamsCheck {
     });
   }
 
-  private now(handler: (time: number) => void): void {
-    this.inbox.put(this.board.takeTime(), handler);
+  private queue(step: Step): void {
+    step.hostClock = this.hostClock;
+    this.unfinished.add(step);
   }
 
   private begin(step: Step, time: number): void {
@@ -182,48 +167,70 @@ class StreamsCheck {
     this.recent[this.begun++ % RECENT_STEPS] = step;
   }
 
+  private endPhase(running: RunningLaunch, phase: Phase, uses: readonly Use[]): void {
+    const { time, fence, waits } = phase;
+    const step = stepOf(running.operation);
+    this.advance(step, time, uses);
+    this.openWrites.remove(phase);
+    if (fence) {
+      const cached = [Clock.ZERO.with(step.actor, time), step.nearby.with(step.actor, time)] as const;
+      step.learnt = step.view.fenced(fence, cached);
+    }
+    this.record(uses);
+    if (waits) for (const wait of waits) this.overruns.waited(wait, running, { actor: step.actor, time });
+    if (uses.some(maySignalHost)) this.tellHost(step, time);
+  }
+
+  private endStep(step: Step, time: number, uses: readonly Use[]): void {
+    this.advance(step, time, uses);
+    if (uses.length > 0) {
+      this.record(uses);
+      if (step.taskKind === "signal" && uses.some(isOnHost)) this.tellHost(step, time);
+    }
+    this.finishTimes.note(step.actor, time);
+    this.unfinished.finish(step);
+    this.handshakes.finished(step);
+    if (!this.unfinished.oldest) this.overruns.report();
+  }
+
   /** A host that polls for a flag needs no other wait, and nothing tells whether it does. */
-  private tellHost({ view, actor }: Step, time: number): void {
-    this.hostClock = this.hostClock.join(view.ordered).with(actor, time);
+  private tellHost({ clock, actor }: Step, time: number): void {
+    this.hostClock = this.hostClock.join(clock).with(actor, time);
   }
 
-  private useOf(step: Step, time: number, blockId: number, touched: Touched): Use {
-    const { reach, atomic, polled, bytes, sources } = touched;
-    const block = this.machine.memory.block(blockId);
-    // A non-temporal load sees another's store only in memory that its cache does not keep.
-    const polls = touched.kind === "read" && polled && block && grainAt(block, bytes.low) !== "coarse";
-    const [kind, { actor, view }] = [polls ? "flag" : touched.kind, step];
-    return { kind, reach, atomic, polled, bytes, sources, step, actor, time, blockId, block, view };
-  }
-
-  private usesOf(step: Step, time: number, touches: readonly Touch[], kindOf: (touch: Touch) => Use["kind"]): Use[] {
+  private usesOf(step: Step, time: number, touches: readonly Touch[], frees: boolean): Use[] {
     const atomic = step.taskKind === "signal" ? "certainly" : undefined;
-    return touches.flatMap((touch) => {
-      if (touch.bytes === 0) return [];
-      const bytes = rangeSet(touch.offset, touch.bytes, touch.rows, touch.pitch);
-      return this.useOf(step, time, touch.block, { kind: kindOf(touch), reach: Scope.system, atomic, bytes });
+    return touches.flatMap(({ block, offset, bytes: count, rows, pitch, write }) => {
+      if (count === 0) return [];
+      const kind = frees ? "free" : write ? "write" : step.taskKind === "wait" ? "flag" : "read";
+      const touched = { kind, reach: Scope.system, atomic, bytes: rangeSet(offset, count, rows, pitch) } as const;
+      return new Use(step, time, block, this.machine.memory.block(block), touched);
     });
   }
 
-  /** Goes on once the step's view has been brought up to a time, which needs the phases that may have set its flags. */
-  private afterFlags(step: Step, time: number, uses: readonly Use[], then: (time: number) => void): void {
-    const flags = uses.filter(readsFlag);
-    const isReady = (): boolean => {
-      const waits = flags.some((flag) => this.openWrites.awaits(flag));
-      if (waits) this.board.add("flushes", 1);
-      return !waits;
-    };
-    const handle = (): void => {
-      this.begin(step, uses[0]?.time ?? time);
-      this.readFlags(step, time, flags, uses);
-      then(time);
-    };
-    this.inbox.put(time, handle, isReady);
+  private isDue(time: number, uses: readonly Use[]): boolean {
+    return !uses.some(readsFlag) && this.inbox.admits(time);
   }
 
-  private readFlags(step: Step, time: number, flags: readonly Use[], uses: readonly Use[]): void {
-    let view = step.view.with({ actor: step.actor, time });
-    for (const flag of flags) {
+  /** Goes on in its turn, once the phases that may have set its flags have been told of. */
+  private afterSources(time: number, uses: readonly Use[], then: () => void): void {
+    this.inbox.put(time, then, () => {
+      const waits = uses.some((use) => readsFlag(use) && this.openWrites.awaits(use));
+      if (waits) this.board.add(Field.flushes, 1);
+      return !waits;
+    });
+  }
+
+  /** Brings the step's view up to a time. */
+  private advance(step: Step, time: number, uses: readonly Use[]): void {
+    this.begin(step, uses.length > 0 ? uses[0].time : time);
+    step.time = time;
+    if (uses.some(readsFlag)) this.readFlags(step, uses);
+  }
+
+  private readFlags(step: Step, uses: readonly Use[]): void {
+    let { view } = step;
+    for (const flag of uses.filter(readsFlag)) {
       const read = (source: Use, sourceView: View): void => {
         if (!signals(source, flag, uses)) return;
         this.handshakes.read(flag, source);
@@ -241,18 +248,23 @@ class StreamsCheck {
       // The host may have set it after all that it has seen so far.
       if (isOnHost(flag) || (flag.polled && !isCoarse(flag))) view = view.meeting(View.after(this.hostClock));
     }
-    step.view = view;
+    step.learnt = view;
   }
 
   private record(uses: readonly Use[]): void {
-    for (const use of uses) use.view = use.step.view;
-    for (const use of uses) this.findRace(use);
+    for (const use of uses) use.end();
+    for (const use of uses)
+      if (use.kind === "free" || !this.history.precedes(use, RIVALS[use.shelf])) this.findRace(use);
     for (const use of uses) {
       this.history.add(use);
       if (!writes(use)) continue;
       this.handshakes.written(use);
       this.overruns.written(use, this.inbox.isEmpty);
     }
+    if (this.history.needsSweep) this.sweep();
+  }
+
+  private sweep(): void {
     const { oldest } = this.unfinished;
     const known = oldest?.hostClock ?? this.hostClock;
     this.history.sweep(({ kind, step, actor, time }) =>
@@ -264,7 +276,7 @@ class StreamsCheck {
     const isFree = use.kind === "free";
     const { recent, eventUsers } = this;
     let found = false;
-    this.history.visit(use, RIVALS[isFree ? "free" : shelfOf(use)], isFree, (other) => {
+    this.history.visit(use, isFree ? RIVALS_OF_A_FREE : RIVALS[use.shelf], isFree, (other) => {
       const order = other.step === use.step ? "ordered" : orderOf(other, use, this.judgesFences);
       const overlap = order !== "ordered" && conflict(other, use);
       if (order !== "ordered" && overlap && !found) {
@@ -275,8 +287,8 @@ class StreamsCheck {
       }
       // Freed bytes start afresh: whoever gets them next is ordered by the allocator.
       if (isFree) return false;
-      const isPassed = overlap || use.view.judge(other) === "ordered";
-      return !(shelfOf(use) === "writes" && other.kind !== "free" && isPassed && covers(use, other));
+      const isPassed = overlap || use.follows(other);
+      return !(use.shelf === Shelf.writes && other.kind !== "free" && isPassed && covers(use, other));
     });
   }
 }

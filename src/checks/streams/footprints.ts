@@ -3,6 +3,7 @@ import { type ByteSet, setBits, setOfBits, setOfRuns } from "../../base/byte-set
 import type { Arena } from "../../exec/arena.ts";
 import type { Region } from "../../exec/launch.ts";
 import { alignUp } from "../../exec/range-allocator.ts";
+import { SmallMap } from "../../exec/small-map.ts";
 import type { Footprint, Source, Way } from "./events.ts";
 
 /** A block is recorded in chunks of the arena, so that a bitmap stays small however large the block is. */
@@ -35,6 +36,8 @@ function addRun(runs: number[], low: number, high: number): number {
 
 /** One chunk's bytes that are touched in one way: a list of runs at first, and a bitmap once they are many. */
 export class Recorder {
+  /** For its phase: that its writing has been told of, and whether as a signal to the host. */
+  told: "writes" | "signals" | undefined;
   private bits: Int32Array | undefined;
   private runs: number[] = [];
   private spareRuns = MIN_RUNS;
@@ -152,7 +155,7 @@ const isSameWay = (a: Way, b: Way): boolean =>
   a.kind === b.kind && a.reach === b.reach && a.atomic === b.atomic && a.polled === b.polled;
 
 export class Recorders {
-  private readonly byBlock = new Map<number, Recorder[]>();
+  private readonly byBlock = new SmallMap<Recorder[]>();
 
   constructor(private readonly arena: Arena) {}
 
@@ -162,10 +165,13 @@ export class Recorders {
     let recorders = this.byBlock.get(region.block);
     if (!recorders) {
       recorders = [];
-      this.byBlock.set(region.block, recorders);
+      this.byBlock.add(region.block, recorders);
     }
-    for (const recorder of recorders) if (recorder.chunk === chunk && isSameWay(recorder.way, way)) return recorder;
-    const recorder = new Recorder(this.arena, region, chunk, { ...way });
+    // One block can lie in two places of the arena, as registered memory does.
+    for (const it of recorders) {
+      if (it.chunk === chunk && it.region.blockOffset === region.blockOffset && isSameWay(it.way, way)) return it;
+    }
+    const recorder = new Recorder(this.arena, region, chunk, way);
     recorders.push(recorder);
     return recorder;
   }

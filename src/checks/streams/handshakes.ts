@@ -34,6 +34,7 @@ export class Handshakes {
   }
 
   written({ blockId, bytes }: Use): void {
+    if (this.unanswered.size === 0) return;
     for (const polls of this.unanswered.values()) {
       for (const [place, poll] of polls)
         if (poll.blockId === blockId && firstOverlap(poll.bytes, bytes)) polls.delete(place);

@@ -2,14 +2,8 @@
 // stands for it, and no sooner. Finding those that a new use meets costs about as much as there are such.
 import { type ByteSet, firstOverlap } from "../../base/byte-set.ts";
 import { Intervals } from "../../base/intervals.ts";
-import { Clock } from "../order/clock.ts";
-import { isAtomic, type Use } from "./steps.ts";
-
-/** Uses on one shelf are kept apart from the others, since most never need to be compared with each other. */
-export type ShelfName = "reads" | "flags" | "writes" | "atomics";
-
-export const shelfOf = (use: Use): ShelfName =>
-  use.kind === "read" ? "reads" : use.kind === "flag" ? "flags" : isAtomic(use) ? "atomics" : "writes";
+import { LatestTimes } from "../order/clock.ts";
+import type { Shelf, Use } from "./steps.ts";
 
 /** So many of the latest uses are looked at one by one, and most are replaced before they need an index. */
 const UNINDEXED = 16;
@@ -24,7 +18,7 @@ export function covers({ bytes: big }: Use, { bytes: small }: Use): boolean {
 
 /** Whether the later use makes every race of the earlier one a race of its own. */
 const replaces = (later: Use, earlier: Use): boolean =>
-  later.kind === earlier.kind && later.view.judge(earlier) === "ordered" && covers(later, earlier);
+  later.kind === earlier.kind && covers(later, earlier) && later.follows(earlier);
 
 const rangesOf = (bytes: ByteSet): readonly number[] =>
   "runs" in bytes && bytes.runs.length <= 2 * MOST_RUNS ? bytes.runs : [bytes.low, bytes.high];
@@ -35,9 +29,9 @@ interface Filed {
   lastSearch: number;
 }
 
-class Shelf {
+class ShelvedUses {
   /** Of all that it has held. */
-  clock = Clock.ZERO;
+  readonly times = new LatestTimes();
   private latest: Use[] = [];
   private readonly older: Filed[] = [];
   /** Made when it is needed, which on one stream it never is. */
@@ -50,10 +44,17 @@ class Shelf {
     return [...this.older.flatMap(({ use }) => use ?? []), ...this.latest];
   }
 
-  add(use: Use): void {
-    if (this.latest.length > 0) this.latest = this.latest.filter((earlier) => !replaces(use, earlier));
-    if (this.latest.push(use) > UNINDEXED) this.older.push({ use: this.latest.shift(), lastSearch: 0 });
-    this.clock = this.clock.with(use.actor, use.time);
+  /** Returns how many more it holds then. */
+  add(use: Use): number {
+    const { latest } = this;
+    const before = latest.length;
+    let kept = 0;
+    for (const earlier of latest) if (!replaces(use, earlier)) latest[kept++] = earlier;
+    latest[kept++] = use;
+    while (latest.length > kept) latest.pop();
+    if (kept > UNINDEXED) this.older.push({ use: latest.shift(), lastSearch: 0 });
+    this.times.note(use.actor, use.time);
+    return kept - before;
   }
 
   visit(bytes: ByteSet, keep: (use: Use) => boolean): void {
@@ -81,33 +82,44 @@ class Shelf {
   }
 }
 
+const isBefore = (shelf: ShelvedUses | undefined, { step, actor }: Use): boolean =>
+  !shelf || shelf.times.areKnownTo(step.startClock, actor);
+
 export class History {
-  private blocks = new Map<number, Partial<Record<ShelfName, Shelf>>>();
+  private blocks = new Map<number, (ShelvedUses | undefined)[]>();
   private added = 0;
   private survivors = 0;
+
+  /** Until then a sweep is not worth its cost. */
+  get needsSweep(): boolean {
+    return this.added >= 2 * this.survivors + FEWEST_BEFORE_SWEEP;
+  }
 
   add(use: Use): void {
     let shelves = this.blocks.get(use.blockId);
     if (!shelves) {
-      shelves = {};
+      shelves = [undefined, undefined, undefined, undefined];
       this.blocks.set(use.blockId, shelves);
     }
-    const shelf = shelves[shelfOf(use)] ?? new Shelf();
-    shelves[shelfOf(use)] = shelf;
-    shelf.add(use);
-    this.added++;
+    const shelf = shelves[use.shelf] ?? new ShelvedUses();
+    shelves[use.shelf] = shelf;
+    this.added += shelf.add(use);
+  }
+
+  /** Whether streams and events have put all that is on these shelves before the use. */
+  precedes(use: Use, names: readonly Shelf[]): boolean {
+    const shelves = this.blocks.get(use.blockId);
+    if (shelves) for (const name of names) if (!isBefore(shelves[name], use)) return false;
+    return true;
   }
 
   /**
    * Shows `keep` the uses that share a byte with this one, and drops those for which it returns false. It may show more,
    * and unless `all`, may leave out those that streams and events have put before it.
    */
-  visit(use: Use, names: readonly ShelfName[], all: boolean, keep: (use: Use) => boolean): void {
+  visit(use: Use, names: readonly Shelf[], all: boolean, keep: (use: Use) => boolean): void {
     const shelves = this.blocks.get(use.blockId);
-    for (const name of shelves ? names : []) {
-      const shelf = shelves?.[name];
-      if (shelf && (all || !use.step.startClock.includes(shelf.clock, use.actor))) shelf.visit(use.bytes, keep);
-    }
+    for (const name of names) if (all || !isBefore(shelves?.[name], use)) shelves?.[name]?.visit(use.bytes, keep);
   }
 
   clear(): void {
@@ -115,10 +127,8 @@ export class History {
     this.added = this.survivors = 0;
   }
 
-  /** Does nothing until that is worth its cost. */
   sweep(isSettled: (use: Use) => boolean): void {
-    if (this.added < 2 * this.survivors + FEWEST_BEFORE_SWEEP) return;
-    const uses = [...this.blocks.values()].flatMap((shelves) => Object.values(shelves).flatMap((it) => it.uses));
+    const uses = [...this.blocks.values()].flatMap((shelves) => shelves.flatMap((it) => it?.uses ?? []));
     const newest = new Map<string, Use>();
     const survivors = uses.reverse().filter((use) => {
       if (isSettled(use)) return false;

@@ -10,8 +10,20 @@ export class Inbox {
   private readonly early = new Map<number, Entry>();
   private next = 1;
 
+  /** The first time that it has not handled. */
+  get nextTime(): number {
+    return this.next;
+  }
+
   get isEmpty(): boolean {
     return this.early.size === 0;
+  }
+
+  /** For the common case: true if it is this time's turn and nothing waits, and then the caller must handle it at once. */
+  admits(time: number): boolean {
+    const isDue = time === this.next && this.early.size === 0;
+    if (isDue) this.next++;
+    return isDue;
   }
 
   put(time: number, handle: Entry["handle"], isReady?: Entry["isReady"]): void {

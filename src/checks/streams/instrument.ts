@@ -15,7 +15,7 @@ import { targetNamed } from "../../isa/targets.ts";
 import type { HookSite } from "../../jit/hooks.ts";
 import { type Code, I32 } from "../../wasm/code.ts";
 import { i32 } from "../../wasm/ops.ts";
-import { Board } from "./board.ts";
+import { Board, Field } from "./board.ts";
 import { FootprintCode, RUN } from "./footprint-code.ts";
 import { CHUNK_BYTES, type Recorder } from "./footprints.ts";
 import { Phases } from "./phases.ts";
@@ -60,8 +60,8 @@ export class FootprintInstrument implements Instrument {
     this.phases.beginTurn();
   }
 
-  leave(): void {
-    this.phases.endTurn();
+  leave(_: LaunchState, isLast: boolean): void {
+    if (!isLast) this.phases.endTurn();
   }
 
   finish(): void {
@@ -78,7 +78,7 @@ export class FootprintInstrument implements Instrument {
   }
 
   fence(step: FenceStep, { fn }: HookSite): Code {
-    if (step.scope < Scope.device || !this.board.read("followsFences")) return [];
+    if (step.scope < Scope.device || !this.board.read(Field.followsFences)) return [];
     return fn.module.call(this.passFence, { params: [I32] }, i32.const(this.fences.push(step) - 1));
   }
 
@@ -127,9 +127,12 @@ export class FootprintInstrument implements Instrument {
   }
 
   private recorderFor(site: Site, region: Region, offset: number): Recorder | undefined {
-    const { way, role } = this.ways[site.id];
-    if (region.internal || (way.kind === "read" && !this.state.recordsReads)) return undefined;
-    if (way.kind === "flag") way.polled ||= this.polls.isPoll(site);
+    if (region.internal) return undefined;
+    const known = this.ways[site.id];
+    if (known.way.kind === "flag" && !known.way.polled && this.polls.isPoll(site))
+      known.way = { ...known.way, polled: true };
+    const { way, role } = known;
+    if (way.kind === "read" && !this.state.recordsReads) return undefined;
     this.paddings[site.id] ??= this.paddingOf(site);
     return this.phases.recorderFor(region, offset, way, role);
   }
@@ -145,6 +148,5 @@ export class FootprintInstrument implements Instrument {
 
   private readonly passFence = (fence: number): void => this.phases.fence(this.fences[fence]);
 
-  private readonly newPhases = (state: LaunchState): Phases =>
-    new Phases(this.bench, this.board, state, () => this.roles.synchronises(state.launch));
+  private readonly newPhases = (state: LaunchState): Phases => new Phases(this.bench, this.board, state, this.roles);
 }

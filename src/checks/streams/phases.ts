@@ -3,12 +3,13 @@
 // A phase holds either data or flags that are used in one way, and ends where the other begins. A launch that runs alone,
 // and that both sets and reads flags in a block of its GPU's ordinary memory, is only keeping its own blocks in order: those flags cut nothing, and so
 // order its data as a whole.
+import { isMainThread } from "node:worker_threads";
 import type { LaunchState } from "../../exec/access/launch-state.ts";
 import type { Workbench } from "../../exec/instrument.ts";
-import type { Region } from "../../exec/launch.ts";
+import type { Launch, Region } from "../../exec/launch.ts";
 import type { FenceStep } from "../../isa/step.ts";
-import type { Board } from "./board.ts";
-import type { ExactWait, Way } from "./events.ts";
+import { type Board, Field } from "./board.ts";
+import type { ExactWait, Phase, Way } from "./events.ts";
 import { type Recorder, Recorders } from "./footprints.ts";
 
 /** The bits say what is done with a flag. */
@@ -19,11 +20,11 @@ interface OpenPhase {
   from: number;
   role: Role;
   recorders: Recorders;
-  /** The blocks whose writing has been told of, and whether as a signal to the host. */
-  written: Map<number, boolean>;
-  id?: number;
-  fence?: FenceStep;
-  waits?: ExactWait[];
+  /** The blocks whose writing has been told of, and those that will be if the phase outlasts the turn. */
+  writing: Phase["writing"];
+  untold: number[];
+  fence: FenceStep | undefined;
+  waits: ExactWait[] | undefined;
 }
 
 export class Phases {
@@ -41,23 +42,29 @@ export class Phases {
     private readonly board: Board,
     private readonly state: LaunchState,
     /** Other kernels are one phase. */
-    private readonly synchronises: () => boolean,
+    private readonly kernels: { synchronises(launch: Launch): boolean },
   ) {
-    this.flushes = board.read("flushes");
+    this.flushes = board.read(Field.flushes);
   }
 
   /** May close all windows. */
   recorderFor(region: Region, offset: number, way: Way, role: Role): Recorder {
-    const phase = role === Role.data || !this.synchronises() ? this.openData() : this.openFlags(region, role);
-    if (way.kind !== "read" && way.kind !== "flag") {
-      this.announce(phase, region.block, region.hostVisible && ((role & Role.sets) !== 0 || way.kind === "atomic"));
-    }
-    return phase.recorders.of(region, offset, way);
+    const isData = role === Role.data || !this.kernels.synchronises(this.state.launch);
+    const phase = isData ? this.openData() : this.openFlags(region, role);
+    const recorder = phase.recorders.of(region, offset, way);
+    if (way.kind === "read" || way.kind === "flag" || recorder.told === "signals") return recorder;
+    const signalsHost = region.hostVisible && ((role & Role.sets) !== 0 || way.kind === "atomic");
+    if (recorder.told && !signalsHost) return recorder;
+    recorder.told = signalsHost ? "signals" : "writes";
+    // No other operation runs or starts during such a turn, and most launches end in it.
+    if (!signalsHost && isMainThread && this.board.read(Field.launches) === 1) phase.untold.push(region.block);
+    else this.announce(phase, region.block, signalsHost);
+    return recorder;
   }
 
   /** Whether the launch keeps the flags in this region to itself. */
   owns({ block, hostVisible, isShared }: Region): boolean {
-    const isAlone = this.board.read("launches") === 1;
+    const isAlone = this.board.read(Field.launches) === 1;
     return (
       !this.state.recordsReads || (isAlone && !hostVisible && !isShared && this.roles?.get(block) === Role.exchanges)
     );
@@ -83,7 +90,7 @@ export class Phases {
 
   /** A launch that has started meanwhile may have read a flag that cut nothing, which must not cover what is to come. */
   beginTurn(): void {
-    const starts = this.board.read("starts");
+    const starts = this.board.read(Field.starts);
     if (!this.cuts && starts !== this.starts) this.closeData();
     this.starts = starts;
   }
@@ -91,9 +98,11 @@ export class Phases {
   /** Flags are told of before any other launch has its turn. */
   endTurn(): void {
     this.closeFlags();
-    const flushes = this.board.read("flushes");
+    const flushes = this.board.read(Field.flushes);
     if (flushes !== this.flushes) this.closeData();
     this.flushes = flushes;
+    const { data } = this;
+    if (data) for (const block of data.untold.splice(0)) this.announce(data, block, false);
   }
 
   finish(): void {
@@ -119,16 +128,16 @@ export class Phases {
 
   private open(role: Role): OpenPhase {
     const recorders = new Recorders(this.bench.arena);
-    return { from: this.board.nextTime, role, recorders, written: new Map() };
+    const from = this.board.nextTime;
+    return { from, role, recorders, writing: undefined, untold: [], fence: undefined, waits: undefined };
   }
 
   private announce(phase: OpenPhase, block: number, signalsHost: boolean): void {
-    const { written, from } = phase;
-    if (written.has(block) && (written.get(block) || !signalsHost)) return;
-    written.set(block, signalsHost);
+    const { from } = phase;
     const [launch, time] = [this.state.launch.id, this.board.takeTime()];
-    phase.id ??= time;
-    this.bench.emit({ type: "first-write", launch, time, from, phase: phase.id, block, signalsHost });
+    phase.writing ??= { id: time, blocks: [] };
+    phase.writing.blocks.push(block);
+    this.bench.emit({ type: "first-write", launch, time, from, phase: phase.writing.id, block, signalsHost });
   }
 
   private closeData(): void {
@@ -146,9 +155,18 @@ export class Phases {
     this.send(phase);
   }
 
-  private send({ from, recorders, fence, waits, id, written }: OpenPhase): void {
-    const [launch, footprints, time] = [this.state.launch.id, recorders.take(), this.board.takeTime()];
-    const writing = id === undefined ? undefined : { id, blocks: [...written.keys()] };
-    this.bench.emit({ type: "footprints", launch, from, time, footprints, fence, waits, writing });
+  private send({ from, recorders, fence, waits, writing }: OpenPhase): void {
+    const footprints = recorders.take();
+    const time = this.board.takeTime();
+    this.bench.emit({
+      type: "footprints",
+      launch: this.state.launch.id,
+      from,
+      time,
+      footprints,
+      fence,
+      waits,
+      writing,
+    });
   }
 }

@@ -97,7 +97,11 @@ function timelineOf(first: Step, second: Step, recent: readonly Step[]): Timelin
   const near = new Set([...around(first), ...around(second)]);
   const shown = all.filter((step) => near.has(step));
   const waits = shown.flatMap((step, to) =>
-    step.waitIds.map((id) => ({ from: shown.findIndex((other) => other.id === id), to, kind: "wait" as const })),
+    (step.waitIds ?? []).map((id) => ({
+      from: shown.findIndex((other) => other.id === id),
+      to,
+      kind: "wait" as const,
+    })),
   );
   return {
     operations: shown.map((step) => ({

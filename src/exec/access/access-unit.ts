@@ -6,14 +6,14 @@ import type { HookSite, JitHooks, ShadowRules } from "../../jit/hooks.ts";
 import { WAVE } from "../../jit/layout.ts";
 import type { Code } from "../../wasm/code.ts";
 import { memory } from "../../wasm/ops.ts";
-import type { Instrument, InstrumentMaker, Storage, Workbench } from "../instrument.ts";
+import { having, type Instrument, type InstrumentMaker, type Storage, type Workbench } from "../instrument.ts";
 import { Primitives } from "../lanes/primitives.ts";
 import { SlowPath } from "../lanes/slow-path.ts";
 import type { Launch } from "../launch.ts";
 import { alignUp } from "../range-allocator.ts";
 import { Library } from "../routines/library.ts";
 import type { Helpers } from "../routines/shape.ts";
-import { SmallSet } from "../small-set.ts";
+import { SmallMap } from "../small-map.ts";
 import type { AccessServices } from "./contract.ts";
 import { LaunchState } from "./launch-state.ts";
 import { GENERATION, SHARED_BIAS, setLong } from "./layout.ts";
@@ -21,6 +21,14 @@ import { privateRowsBytes, Sites, spreadAddress } from "./site.ts";
 import { Windows } from "./windows.ts";
 
 const CACHE_LINE = 64;
+
+/** Each launch calls these, so that asking each instrument whether it has one would show. */
+const hooksOf = (instruments: readonly Instrument[]) => ({
+  storers: having(instruments, "storage"),
+  enterers: having(instruments, "enter"),
+  leavers: having(instruments, "leave"),
+  finishers: having(instruments, "finish"),
+});
 
 export class AccessUnit implements JitHooks {
   readonly instruments: Instrument[] = [];
@@ -30,9 +38,12 @@ export class AccessUnit implements JitHooks {
   private readonly windows: Windows;
   private readonly slowPath: SlowPath;
   private readonly library: Library;
-  private readonly states = new SmallSet<LaunchState>();
+  private readonly states = new SmallMap<LaunchState>();
   private state!: LaunchState;
-  private places: Storage[] = [];
+  private readonly hooks: ReturnType<typeof hooksOf>;
+  /** For each that enters, the index of its place in a layout. */
+  private readonly placeIndexes: number[];
+  private layout: { launch: Launch; places: Storage[] } | undefined;
 
   constructor(
     private readonly services: AccessServices,
@@ -54,6 +65,10 @@ export class AccessUnit implements JitHooks {
     };
     instruments.push(...makers.map((make) => make(bench)));
     this.windows.showTo(instruments);
+    this.hooks = hooksOf(instruments);
+    this.placeIndexes = this.hooks.enterers.map(
+      (it) => having(instruments.slice(0, instruments.indexOf(it)), "storage").length,
+    );
     this.shadowRules = instruments.find(({ shadowRules }) => shadowRules)?.shadowRules;
     this.slowPath = new SlowPath(bench, instruments);
   }
@@ -69,26 +84,26 @@ export class AccessUnit implements JitHooks {
 
   /** How much of the thread's memory to set aside at `WAVE.lds` for a group, and at `WAVE.private` for a wave. */
   storage(launch: Launch, waveSize: 32 | 64): Storage {
-    return this.layOut(launch, waveSize)[this.instruments.length];
+    return this.layOut(launch, waveSize)[this.hooks.storers.length];
   }
 
   /** Starts a turn, and `leave` ends it. Turns of different launches alternate. */
   enter(launch: Launch, waveSize: 32 | 64, usualTurns: number): void {
-    let state = this.states.find((it) => it.launch.id === launch.id);
+    let state = this.states.get(launch.id);
     if (!state) {
       state = new LaunchState(this.services, launch, waveSize);
-      this.states.add(state);
+      this.states.add(launch.id, state);
     }
-    if (state !== this.state) this.describe(state);
+    if (state !== this.state) this.words[GENERATION / 4] = targetNamed(launch.image.target)?.generation ?? 9;
     this.state = state;
     this.windows.serve(state);
-    for (const [index, instrument] of this.instruments.entries()) {
-      instrument.enter?.(state, this.places[index], usualTurns);
-    }
+    const places = this.layOut(launch, waveSize);
+    const { enterers } = this.hooks;
+    for (let at = 0; at < enterers.length; at++) enterers[at].enter(state, places[this.placeIndexes[at]], usualTurns);
   }
 
-  leave(): void {
-    for (const instrument of this.instruments) instrument.leave?.(this.state);
+  leave(isLast: boolean): void {
+    for (const instrument of this.hooks.leavers) instrument.leave(this.state, isLast);
     this.state.endTurn();
     this.slowPath.endTurn();
   }
@@ -106,34 +121,31 @@ export class AccessUnit implements JitHooks {
   /** This thread will run no more of the launch that it has just left. */
   finish(): void {
     const { state } = this;
-    this.states.delete(state);
+    this.states.delete(state.launch.id);
     this.windows.serve(undefined);
     for (const tally of state.overhangs.values()) if (tally) this.services.emit(tally.event);
-    for (const instrument of this.instruments) instrument.finish?.(state);
+    for (const instrument of this.hooks.finishers) instrument.finish(state);
     state.symptoms.flush();
   }
 
   /** Regions resolved so far may no longer hold. Called while no generated code is running. */
   invalidate(): void {
     this.windows.closeAll();
-    for (const state of this.states) state.forgetRegions();
+    for (const state of this.states.values()) state.forgetRegions();
   }
 
   /** Where each instrument's storage starts, and then where the last ends. */
   private layOut(launch: Launch, waveSize: 32 | 64): Storage[] {
-    const places = [{ lds: alignUp(launch.ldsBytes, CACHE_LINE), private: privateRowsBytes(launch, waveSize) }];
-    for (const instrument of this.instruments) {
-      const [at, bytes] = [places[places.length - 1], instrument.storage?.(launch, waveSize)];
-      const after = (part: keyof Storage): number => at[part] + alignUp(bytes?.[part] ?? 0, CACHE_LINE);
-      places.push(bytes ? { lds: after("lds"), private: after("private") } : at);
+    if (this.layout?.launch === launch) return this.layout.places;
+    let at = { lds: alignUp(launch.ldsBytes, CACHE_LINE), private: privateRowsBytes(launch, waveSize) };
+    const places = [at];
+    for (const instrument of this.hooks.storers) {
+      const bytes = instrument.storage(launch, waveSize);
+      at = { lds: at.lds + alignUp(bytes.lds, CACHE_LINE), private: at.private + alignUp(bytes.private, CACHE_LINE) };
+      places.push(at);
     }
+    this.layout = { launch, places };
     return places;
-  }
-
-  private describe({ launch, waveSize }: LaunchState): void {
-    const generation = targetNamed(launch.image.target)?.generation ?? 9;
-    this.places = this.layOut(launch, waveSize);
-    this.words[GENERATION / 4] = generation;
   }
 
   private helpers(): Helpers {

@@ -38,7 +38,8 @@ export class Windows {
       setLong(this.words, site.entry + SITE.size, 0);
       this.setFree(site, 0);
     }
-    this.open.length = 0;
+    // Setting the length would call into the runtime, and drop the array's room.
+    while (this.open.length > 0) this.open.pop();
   }
 
   /** Makes an access at `address` fit the site's window. False if only the slow path can serve it. */
