@@ -1,27 +1,21 @@
 // Asks llvm-symbolizer or addr2line for source lines.
 import { spawnSync } from "node:child_process";
 import { readdirSync } from "node:fs";
-import { delimiter, join, normalize } from "node:path";
+import { join, normalize } from "node:path";
+import { orElse } from "../base/or-else.ts";
 import { hex } from "../base/text.ts";
+import { inRocm, pathFolders } from "../os/executables.ts";
 import type { Frame } from "../report/finding.ts";
 
 const TIME_LIMIT_MS = 120_000;
 
-function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch {
-    return [];
-  }
-}
-
 /** The newest llvm-symbolizer, which reads the most forms of debug information, or else addr2line. */
 export function findLineTool(): string | undefined {
   if (process.env.HIPSAN_SYMBOLIZER !== undefined) return process.env.HIPSAN_SYMBOLIZER || undefined;
-  const rocm = join(process.env.ROCM_PATH ?? "/opt/rocm", "llvm", "bin");
+  const rocm = inRocm("llvm/bin");
   let best: { path?: string; rank: number } = { rank: 0 };
-  for (const folder of new Set([rocm, ...(process.env.PATH ?? "").split(delimiter)])) {
-    for (const name of namesIn(folder)) {
+  for (const folder of new Set([rocm, ...pathFolders()])) {
+    for (const name of orElse([], () => readdirSync(folder))) {
       const match = /^llvm-symbolizer(?:-(\d+))?$/.exec(name);
       const rank = match ? Number(match[1] ?? (folder === rocm ? 1000 : 2)) : Number(name === "addr2line");
       if (rank > best.rank) best = { path: join(folder, name), rank };

@@ -1,13 +1,9 @@
 // What `ulimit -v` allows this process.
-import { readFileSync } from "node:fs";
+import { readProc } from "../os/proc.ts";
 
 function numberIn(file: string, pattern: RegExp): number | undefined {
-  try {
-    const match = pattern.exec(readFileSync(`/proc/self/${file}`, "utf8"));
-    return match ? Number(match[1]) : undefined;
-  } catch {
-    return undefined;
-  }
+  const match = pattern.exec(readProc(`self/${file}`));
+  return match ? Number(match[1]) : undefined;
 }
 
 /** In bytes. Nothing if there is none, or it cannot be read. */

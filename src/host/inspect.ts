@@ -1,4 +1,5 @@
 // `hipsan inspect`: a kernel's way from its instructions to WebAssembly, without running it.
+import { statSync } from "node:fs";
 import { UserError } from "../base/user-error.ts";
 import type { CodeObject, Kernel } from "../code/code-object.ts";
 import { bundlesIn } from "../code/host-code.ts";
@@ -66,6 +67,7 @@ export function inspect(
   wanted: string | undefined,
   { gpu, wasm = false }: InspectOptions,
 ): Iterable<string> {
+  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) throw new UserError(`there is no file ${path}`);
   const kernels = codeObjectsOf(path, gpu).flatMap((object) => object.kernelNames.map((name) => ({ object, name })));
   if (wanted === undefined) return kernels.map(({ name }) => plainName(name));
   const found = kernels.find(({ name }) => name === wanted) ?? kernels.find(({ name }) => plainName(name) === wanted);

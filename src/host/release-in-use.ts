@@ -15,6 +15,7 @@ import {
 } from "../hip/releases.ts";
 import type { Environment } from "../machine/device.ts";
 import type { Process } from "../machine/process.ts";
+import { inRocm } from "../os/executables.ts";
 import { mappedFiles } from "../os/proc.ts";
 import { NATIVE_FOLDER } from "../os/system.ts";
 
@@ -91,7 +92,7 @@ function find(soname: number, { program, libraries, environment, resolve }: Load
     ...searchPath,
     ...(environment.LD_LIBRARY_PATH?.split(":") ?? []),
     ...loaded.filter((folder) => folder !== NATIVE_FOLDER && !SYSTEM_FOLDERS.includes(folder)),
-    join(environment.ROCM_PATH ?? "/opt/rocm", "lib"),
+    inRocm("lib", environment),
     ...SYSTEM_FOLDERS,
   ];
   for (const folder of new Set(folders)) {

@@ -6,6 +6,7 @@
 import * as fs from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { orElse } from "../base/or-else.ts";
 import { createHash } from "./hash.ts";
 
 const MAX_BYTES = 2 * 2 ** 30;
@@ -37,7 +38,7 @@ function readEntry(name: string): Uint8Array | undefined {
   const entry = fs.readFileSync(path);
   const contents = entry.subarray(DIGEST_BYTES);
   if (!digest([name, contents]).equals(entry.subarray(0, DIGEST_BYTES))) return undefined;
-  ignoringFailure(() => fs.utimesSync(path, new Date(), new Date()));
+  orElse(undefined, () => fs.utimesSync(path, new Date(), new Date()));
   return contents;
 }
 
@@ -66,20 +67,12 @@ function writeEntry(name: string, contents: Uint8Array): void {
   }
 }
 
-function ignoringFailure<T>(action: () => T): T | undefined {
-  try {
-    return action();
-  } catch {
-    return undefined;
-  }
-}
-
 /** What `make` gives, which must depend on nothing but `ingredients`. */
 export function cached(ingredients: readonly Ingredient[], make: () => Uint8Array): Uint8Array {
   const name = digest([buildName(), ...ingredients]).toString("hex");
-  const known = ignoringFailure(() => readEntry(name));
+  const known = orElse(undefined, () => readEntry(name));
   if (known) return known;
   const made = make();
-  ignoringFailure(() => writeEntry(name, made));
+  orElse(undefined, () => writeEntry(name, made));
   return made;
 }

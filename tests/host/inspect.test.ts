@@ -17,4 +17,5 @@ test("without a kernel it lists them, and what the file lacks is named", async (
   expect(await inspect()).toMatchObject({ status: 0, stdout: "apply_window\n" });
   expect((await inspect("absent")).stderr).toContain("has no kernel absent");
   expect((await inspect("--gpu", "w7900")).stderr).toContain("has no code for gfx1100");
+  expect((await hipsan(["inspect", "./absent"])).stderr).toBe("hipsan: there is no file ./absent\n");
 });

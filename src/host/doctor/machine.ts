@@ -1,10 +1,13 @@
 // What a run needs from the machine, and how to get what is lacking. The last word goes to a real run of the demo.
 
 import { spawnSync } from "node:child_process";
-import { accessSync, constants, existsSync, readFileSync } from "node:fs";
-import { delimiter, join } from "node:path";
+import { accessSync, constants, existsSync } from "node:fs";
+import { join } from "node:path";
+import { orElse } from "../../base/or-else.ts";
 import { findLineTool } from "../../code/line-tool.ts";
 import { addressLimit } from "../../exec/address-limit.ts";
+import { inRocm, pathFolders } from "../../os/executables.ts";
+import { readProc } from "../../os/proc.ts";
 import { NATIVE_FOLDER, system } from "../../os/system.ts";
 import { EXIT_FINDINGS } from "../../report/exit-status.ts";
 import { type Examination, missing, ok, optional } from "./examination.ts";
@@ -13,16 +16,9 @@ const NATIVE_FILES = ["hipsan-supervisor", "libhipsan-audit.so", "libhipsan-clie
 const DEMO = join(NATIVE_FOLDER, "..", "..", "examples", "demo", "demo");
 const TRIAL_SECONDS = 120;
 
-const setting = (path: string): string => (existsSync(path) ? readFileSync(path, "utf8").trim() : "");
+const setting = (name: string): string => readProc(`sys/${name}`).trim();
 
-function isExecutable(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return true;
-  } catch {
-    return false;
-  }
-}
+const isExecutable = (path: string): boolean => orElse(false, () => accessSync(path, constants.X_OK) === undefined);
 
 function platform(): Examination {
   const name = `Node ${process.versions.node} on ${process.platform} ${process.arch}`;
@@ -54,7 +50,7 @@ function nativeLibraries(): Examination {
 }
 
 function accessToPrograms(): Examination {
-  const scope = Number(setting("/proc/sys/kernel/yama/ptrace_scope"));
+  const scope = Number(setting("kernel/yama/ptrace_scope"));
   if (scope < 2 || (scope === 2 && process.getuid?.() === 0)) return ok("leave to read a program's memory");
   const remedy = "Run `sudo sysctl kernel.yama.ptrace_scope=1`. From 3, that takes a restart.";
   return missing(`leave to read a program's memory: kernel.yama.ptrace_scope is ${scope}`, remedy);
@@ -63,7 +59,7 @@ function accessToPrograms(): Examination {
 function addressSpace(): Examination {
   const limit = addressLimit();
   const why = "hipsan reserves many gigabytes that it never touches.";
-  if (setting("/proc/sys/vm/overcommit_memory") === "2") {
+  if (setting("vm/overcommit_memory") === "2") {
     return optional("overcommitted memory", `${why} If the trial fails, run \`sudo sysctl vm.overcommit_memory=0\`.`);
   }
   if (limit === undefined) return ok("no limit on address space");
@@ -81,7 +77,7 @@ function lineTool(): Examination {
 }
 
 function compiler(): Examination {
-  const folders = [...(process.env.PATH ?? "").split(delimiter), join(process.env.ROCM_PATH ?? "/opt/rocm", "bin")];
+  const folders = [...pathFolders(), inRocm("bin")];
   const names = ["hipcc", "amdclang++"];
   const found = names.flatMap((name) => folders.map((folder) => join(folder, name))).find(isExecutable);
   if (found) return ok(`a HIP compiler: ${found}`);

@@ -1,7 +1,7 @@
 // What would stop one program under `hipsan run`, told from its files without running it.
 import { spawnSync } from "node:child_process";
 import { existsSync, realpathSync, statSync } from "node:fs";
-import { basename, delimiter, join, resolve } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { plural } from "../../base/text.ts";
 import { Elf, isElf } from "../../code/elf.ts";
 import { FormatError, withFile } from "../../code/source.ts";
@@ -13,6 +13,7 @@ import type { Concern } from "../../compat/usage.ts";
 import { EXPORTS, HIP_ABIS, handlerName, isInHip, LOCAL_EXPORTS } from "../../hip/abi/exports.ts";
 import { CALLS } from "../../hip/table.ts";
 import { deviceTarget, GPU_MODELS, modelFor } from "../../machine/models.ts";
+import { pathFolders } from "../../os/executables.ts";
 import { NATIVE_FOLDER, nativeFile } from "../../os/system.ts";
 import { systemReason } from "../../os/text-file.ts";
 import type { Settings } from "../options.ts";
@@ -29,7 +30,7 @@ interface Part extends BinaryContents {
 
 /** As a shell finds it, or else in the working folder, where a library would be. */
 function locate(name: string): string {
-  const folders = name.includes("/") ? [] : (process.env.PATH ?? "").split(delimiter);
+  const folders = name.includes("/") ? [] : pathFolders();
   return folders.map((folder) => join(folder, name)).find(existsSync) ?? resolve(name);
 }
 
