@@ -12,7 +12,10 @@ const ROCSPARSE = "/usr/lib/x86_64-linux-gnu/librocsparse.so.0";
 const TREE_FILES = 10_000;
 const folder = mkdtempSync(join(tmpdir(), "hipsan-bench-"));
 
-/** Prints the cost of a command, after checking that its report is the expected one. */
+/**
+ * Prints the cost of a command, after checking that its report is the expected one.
+ * @type {(label: string, args: string[], isRight: (report: any) => boolean) => void}
+ */
 function measure(label, args, isRight) {
   const [times, json] = [join(folder, "times"), join(folder, "report.json")];
   const command = [process.execPath, hipsan, ...args, "--json", json];
@@ -26,12 +29,18 @@ function measure(label, args, isRight) {
   );
 }
 
-/** Each step allocates at a new address and launches; every eighth buffer is never freed. */
+/**
+ * Each step allocates at a new address and launches; every eighth buffer is never freed.
+ * @type {(path: string, megabytes: number) => string}
+ */
 function writeTrace(path, megabytes) {
+  /** @type {(text: string) => string} */
   const line = (text) =>
     `:3:hip_memory.cpp           :650 : 4815821610368 us: [pid:4242  tid:0x70536bbc5640] ${text}\n`;
+  /** @type {(name: string, args: string, result?: string) => string} */
   const call = (name, args, result = "") =>
     line(`\x1b[32m ${name} ( ${args} ) \x1b[0m`) + line(`${name}: Returned hipSuccess : ${result}`);
+  /** @type {(address: number) => string} */
   const hex = (address) => `0x${address.toString(16)}`;
   let address = 0x7000_0000_0000;
   writeFileSync(path, "");
@@ -54,8 +63,12 @@ function writeTrace(path, megabytes) {
   return hex(address);
 }
 
-/** Files of 400 lines, in which every hundredth has one unguarded name. */
+/**
+ * Files of 400 lines, in which every hundredth has one unguarded name.
+ * @type {(root: string) => void}
+ */
 function writeTree(root) {
+  /** @type {(n: number) => string} */
   const body = (n) => `// Copies part ${n}; hipMemAllocationTypeUncached is not needed here.
 void copy${n}(float* to, const float* from, size_t count) {
   CHECK(hipMemcpy(to, from, count * sizeof(float), hipMemcpyDefault), "copy ${n}");
@@ -77,6 +90,7 @@ try {
     measure(`explain, ${megabytes} MB`, ["explain", path], ({ faults }) => faults[0].allocation.address === last);
   }
   writeTree(join(folder, "tree"));
+  /** @type {(report: { findings: { severity: string }[] }) => number} */
   const errors = ({ findings }) => findings.filter(({ severity }) => severity === "error").length;
   measure(
     `compat, ${TREE_FILES} files`,

@@ -4,16 +4,21 @@ import { existsSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 
-const declarationsIn = (folder) => readdirSync(folder, { recursive: true }).filter((name) => name.endsWith(".d.ts"));
+/** @type {(folder: string) => string[]} */
+const declarationsIn = (folder) =>
+  readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((name) => name.endsWith(".d.ts"));
 
+/** @type {(root: string, folder: string) => boolean} */
 function isCurrent(root, folder) {
   const index = join(folder, "index.d.ts");
   if (!existsSync(index)) return false;
+  /** @type {(name: string) => number} */
   const changed = (name) =>
-    statSync(join(root, "src", name.replace(/d\.ts$/, "ts")), { throwIfNoEntry: false })?.mtimeMs;
+    statSync(join(root, "src", name.replace(/d\.ts$/, "ts")), { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
   return declarationsIn(folder).every((name) => changed(name) < statSync(index).mtimeMs);
 }
 
+/** @type {(root: string, folder: string) => Promise<void>} */
 export async function buildTypes(root, folder) {
   if (isCurrent(root, folder)) return;
   const tsc = join(root, "node_modules", ".bin", "tsc");

@@ -8,12 +8,15 @@ import { build } from "esbuild";
 import { buildNative } from "./build-native.mjs";
 import { buildTypes } from "./build-types.mjs";
 
+/** @typedef {[name: string, text: string]} Output */
+
 const root = fileURLToPath(new URL("..", import.meta.url));
 const dist = join(root, "dist");
 
 /** Every run needs these, and loading them from their own files takes longer than most kernels. */
 const INLINED = ["commander", "@msgpack/msgpack", "@exodus/bytes"];
 
+/** @type {(options: import("esbuild").BuildOptions) => Promise<Output[]>} */
 async function bundle(options) {
   const { outputFiles } = await build({
     absWorkingDir: root,
@@ -23,14 +26,17 @@ async function bundle(options) {
     format: "esm",
     target: "node20",
     loader: { ".css": "text", ".tsv": "text" },
-    write: false,
     logLevel: "warning",
     ...options,
+    write: false,
   });
   return outputFiles.map(({ path, text }) => [basename(path), text]);
 }
 
-/** One function of `require` and its own URL. Each command's modules start only when it imports them. */
+/**
+ * One function of `require` and its own URL. Each command's modules start only when it imports them.
+ * @type {(name: string, entry: string) => Promise<Output>}
+ */
 async function bundleScript(name, entry) {
   const { dependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
   const [[, text]] = await bundle({
@@ -50,7 +56,10 @@ async function bundleScript(name, entry) {
 const licences = () =>
   INLINED.map((name) => `${name}\n\n${readFileSync(join(root, "node_modules", name, "LICENSE"), "utf8")}`).join("\n");
 
-/** A bundle, and the file that starts it. */
+/**
+ * A bundle, and the file that starts it.
+ * @type {(name: string, entry: string, starter: string) => Promise<Output[]>}
+ */
 async function bundleProgram(name, entry, starter) {
   const script = await bundleScript(name, entry);
   const define = { BUNDLE: JSON.stringify(script[0]) };
@@ -78,7 +87,10 @@ async function buildBundles() {
   return [command, worker].map(([[name]]) => join(dist, name));
 }
 
-/** If the demo cannot run here, the command is only slower to start. */
+/**
+ * If the demo cannot run here, the command is only slower to start.
+ * @type {(bundles: string[]) => void}
+ */
 function saveBytecode(bundles) {
   if (bundles.every((path) => existsSync(`${path}.cache`))) return;
   const args = [join(root, "scripts/save-bytecode.mjs"), ...bundles, "run", join(root, "examples/demo/demo")];

@@ -7,11 +7,16 @@ import { join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 
+/** @typedef {{ summary?: string, options?: Record<string, string>, arguments?: string[] }} Bug */
+/** @typedef {{ summary: string, options: Record<string, string>, libraries?: string[], bugs: Record<string, Bug> }} Example */
+
 const root = fileURLToPath(new URL("..", import.meta.url));
+/** @type {Record<string, Example>} */
 const examples = JSON.parse(readFileSync(join(root, "examples", "examples.json"), "utf8"));
 const hipcc = join(root, "tools", "hipcc");
 const USAGE = "npm run example -- NAME [--bug KIND] [--arch TARGET] [option of hipsan run...]";
 
+/** @type {(message: string) => never} */
 function fail(message) {
   console.error(`example: ${message}`);
   process.exit(125);
@@ -25,21 +30,32 @@ function list() {
   }
 }
 
+/** @type {<T>(what: string, name: string, choices: Record<string, T>) => T} */
 function choose(what, name, choices) {
   if (!Object.hasOwn(choices, name)) fail(`${what} one of ${Object.keys(choices).join(", ")}`);
   return choices[name];
 }
 
-/** Takes --bug and --arch out of the arguments, and leaves the others for hipsan. */
+/**
+ * Takes --bug and --arch out of the arguments, and leaves the others for hipsan.
+ * @type {(args: string[]) => { bug?: string, arch?: string, rest: string[] }}
+ */
 function splitArguments(args) {
-  const options = { bug: { type: "string" }, arch: { type: "string" } };
+  const options = /** @type {const} */ ({ bug: { type: "string" }, arch: { type: "string" } });
   const { values, tokens } = parseArgs({ args, options, strict: false, tokens: true });
-  const own = tokens.filter(({ name }) => Object.hasOwn(options, name));
+  const own = tokens.filter((token) => token.kind === "option").filter(({ name }) => Object.hasOwn(options, name));
   const taken = own.flatMap(({ index, inlineValue }) => (inlineValue ? [index] : [index, index + 1]));
-  return { ...values, rest: args.filter((_, index) => !taken.includes(index)) };
+  return {
+    bug: values.bug?.toString(),
+    arch: values.arch?.toString(),
+    rest: args.filter((_, index) => !taken.includes(index)),
+  };
 }
 
-/** Compiles the example unless a build of the same sources is there, and returns its path. */
+/**
+ * Compiles the example unless a build of the same sources is there, and returns its path.
+ * @type {(name: string, arch: string) => string}
+ */
 function build(name, arch) {
   const folder = join(root, "examples", name);
   const libraries = (examples[name].libraries ?? []).map((library) => `-l${library}`);
@@ -60,6 +76,7 @@ function build(name, arch) {
   return program;
 }
 
+/** @type {(name: string, args: string[]) => void} */
 function run(name, args) {
   const example = choose(`${JSON.stringify(name)} is not`, name, examples);
   const { bug: kind, arch, rest } = splitArguments(args);
@@ -67,17 +84,18 @@ function run(name, args) {
   if (arch !== undefined && !/^gfx\w+$/.test(arch)) fail("--arch takes a target, such as gfx90a");
 
   const defaults = { ...example.options, ...(arch && { gpu: arch }), ...bug.options };
+  /** @type {(option: string) => boolean} */
   const isGiven = (option) => rest.some((arg) => arg.split("=")[0] === `--${option}`);
   const options = Object.entries(defaults).flatMap(([option, value]) =>
     isGiven(option) ? [] : [`--${option}`, value],
   );
   const program = relative(".", build(name, arch ?? "gfx942"));
-  const command = ["run", ...options, ...rest, "--", program, ...(bug.arguments ?? ["--bug", kind])];
+  const command = ["run", ...options, ...rest, "--", program, ...(bug.arguments ?? ["--bug", String(kind)])];
 
   console.error(`$ hipsan ${command.join(" ")}`);
   const hipsan = join(root, "dist", "hipsan.js");
   const { status, signal } = spawnSync(process.execPath, [hipsan, ...command], { stdio: "inherit" });
-  process.exitCode = status ?? 128 + constants.signals[signal];
+  process.exitCode = status ?? 128 + constants.signals[signal ?? "SIGKILL"];
 }
 
 const [name, ...args] = process.argv.slice(2);

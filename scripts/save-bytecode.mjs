@@ -8,9 +8,11 @@ import v8 from "node:v8";
 import { Script } from "node:vm";
 
 const [commandPath, workerPath] = process.argv.splice(2, 2);
+/** @type {(filename: string) => Script} */
 const compile = (filename) => new Script(readFileSync(filename, "utf8"), { filename });
 const command = compile(commandPath);
 
+/** @type {(script: Script, path: string) => void} */
 function save(script, path) {
   writeFileSync(`${path}.${process.pid}`, script.createCachedData());
   renameSync(`${path}.${process.pid}`, `${path}.cache`);
@@ -19,7 +21,9 @@ function save(script, path) {
 // V8 takes bytecode only under the flags that it was saved with. The command is loaded before it changes them, and its
 // workers after. A flag with a value cannot be undone, but only tunes, so it waits.
 const { setFlagsFromString } = v8;
+/** @type {string[]} */
 const flags = [];
+/** @type {(flag: string) => boolean} */
 const isSwitch = (flag) => !flag.includes("=");
 v8.setFlagsFromString = (flag) => {
   flags.push(flag);

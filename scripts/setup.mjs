@@ -7,10 +7,15 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 
+/** @import { SpawnSyncOptions, StdioOptions } from "node:child_process" */
+
 const root = fileURLToPath(new URL("..", import.meta.url));
+/** @type {(...path: string[]) => any} */
 const readJson = (...path) => JSON.parse(readFileSync(join(root, ...path), "utf8"));
+/** @type {(command: string, args: string[], options: SpawnSyncOptions) => boolean} */
 const succeeds = (command, args, options) => spawnSync(command, args, { cwd: root, ...options }).status === 0;
 
+/** @type {(message: string) => never} */
 function fail(message) {
   console.error(`setup: ${message}`);
   process.exit(1);
@@ -30,6 +35,7 @@ function checkGitInstall() {
 function installNpmPackages() {
   const { dependencies, devDependencies } = readJson("package.json");
   const locked = readJson("package-lock.json").packages;
+  /** @type {(name: string) => boolean} */
   const isCurrent = (name) =>
     existsSync(join(root, "node_modules", name, "package.json")) &&
     readJson("node_modules", name, "package.json").version === locked[`node_modules/${name}`]?.version;
@@ -39,20 +45,23 @@ function installNpmPackages() {
   if (!succeeds("npm", args, { stdio: ["ignore", 2, 2] })) fail(`npm ${args.join(" ")} failed`);
 }
 
+/** @type {(extra: string[]) => string[]} */
 function missingDebianPackages(extra) {
-  const listed = readFileSync(join(root, "scripts", "debian-packages.txt"), "utf8").match(/^[^#\s]+/gm);
+  const listed = readFileSync(join(root, "scripts", "debian-packages.txt"), "utf8").match(/^[^#\s]+/gm) ?? [];
   const wanted = [...listed, ...extra];
   const { stdout } = spawnSync("dpkg-query", ["--status", ...wanted], { encoding: "utf8" });
   const installed = [...(stdout ?? "").matchAll(/^Package: (\S+)\n(?:.+\n)*?Status: \S+ ok installed$/gm)];
   return wanted.filter((name) => !installed.some((match) => match[1] === name));
 }
 
+/** @type {(extra: string[]) => void} */
 function installDebianPackages(extra) {
   const missing = missingDebianPackages(extra);
   if (missing.length === 0) return;
   const install = ["apt-get", "install", "--yes", "--no-install-recommends", ...missing];
   const advice = `On Debian 12, run:\n  sudo apt-get update && sudo ${install.join(" ")}`;
-  const asRoot = process.getuid() === 0 ? [] : ["sudo", "--non-interactive"];
+  const asRoot = process.getuid?.() === 0 ? [] : ["sudo", "--non-interactive"];
+  /** @type {(command: string[], stdio: StdioOptions) => boolean} */
   const run = (command, stdio) => {
     const [name, ...args] = [...asRoot, "env", "DEBIAN_FRONTEND=noninteractive", ...command];
     return succeeds(name, args, { stdio });

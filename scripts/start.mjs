@@ -4,6 +4,7 @@ import { fileURLToPath } from "node:url";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 
+/** @type {(title: string, args: string[], expected: number) => void} */
 function show(title, args, expected) {
   const command = ["run", "--", "examples/demo/demo", ...args];
   console.log(`\n${title}\n$ hipsan ${command.join(" ")}`);
