@@ -5,7 +5,6 @@
 // This file remembers which loads brought unwritten bits into registers, and turns their uses into findings.
 
 import { byteCount } from "../../base/text.ts";
-import { SHARED_WORD } from "../../exec/access/tables.ts";
 import { type Call, callSite } from "../../machine/call.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
@@ -15,6 +14,7 @@ import type { Operation } from "../../machine/operation.ts";
 import type { Finding, Site } from "../../report/finding.ts";
 import type { Check } from "../check.ts";
 import { nameAddress } from "../places.ts";
+import { SHARED_WORD } from "../tables.ts";
 import { ORIGINS_FOR_EACH_LOAD, type UnwrittenLoad, type UnwrittenUse } from "./events.ts";
 import { followHostSide } from "./host-side.ts";
 import { InitInstrument } from "./instrument.ts";

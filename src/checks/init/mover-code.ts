@@ -2,7 +2,6 @@
 // what the slow path has been doing for the same site; shadow-words.ts has the format.
 
 import { wordsOf } from "../../exec/access/site.ts";
-import { HEAP_DETAIL_ENTRIES, HEAP_DETAILS, SHARED_WORD } from "../../exec/access/tables.ts";
 import { SHADOW_BIAS } from "../../exec/arena.ts";
 import { long, type Piece, plus, type RoutineBuilder, times } from "../../exec/routines/shape.ts";
 import { reachShared } from "../../exec/routines/window.ts";
@@ -10,6 +9,7 @@ import { COMPUTED, VGPR_BYTES, WAVE } from "../../jit/layout.ts";
 import { brIf, type Code, I32, I64, type Label, select, when } from "../../wasm/code.ts";
 import type { Local } from "../../wasm/module.ts";
 import { i8x16, i32, i32x4, i64, v128 } from "../../wasm/ops.ts";
+import { HEAP_DETAIL_ENTRIES, HEAP_DETAILS, SHARED_WORD } from "../tables.ts";
 import { MOVER } from "./layout.ts";
 import { DETAIL, HAS_DETAIL, IS_COMPUTED, IS_MIXED, KEY_MIXER, LOCAL_DETAIL_ENTRIES, WRITTEN } from "./shadow-words.ts";
 

@@ -1,11 +1,11 @@
 // Moves a site that keeps meeting unwritten bits from the slow path to a routine that moves them: see mover-code.ts.
 import { setLong } from "../../exec/access/layout.ts";
 import type { Site } from "../../exec/access/site.ts";
-import { SHARED_WORD } from "../../exec/access/tables.ts";
 import type { Workbench } from "../../exec/instrument.ts";
 import type { SiteRoutine } from "../../exec/routines/shape.ts";
 import { isAtomic } from "../../isa/step.ts";
 import { WAVE } from "../../jit/layout.ts";
+import { SHARED_WORD } from "../tables.ts";
 import { MOVER, WRITTEN_LDS } from "./layout.ts";
 
 /** Compiling a mover costs about as much as this many dwords do in the slow path. */

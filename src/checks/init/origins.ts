@@ -2,10 +2,10 @@
 import type { AccessServices } from "../../exec/access/contract.ts";
 import type { LaunchState } from "../../exec/access/launch-state.ts";
 import { addressRegisters, type Site } from "../../exec/access/site.ts";
-import { SHARED_WORD } from "../../exec/access/tables.ts";
 import type { LaneAccess } from "../../exec/lanes/lane-access.ts";
 import { HOST_WRITE_WINDOW } from "../../exec/launch.ts";
 import { COMPUTED, WAVE } from "../../jit/layout.ts";
+import { SHARED_WORD } from "../tables.ts";
 import { ORIGINS_FOR_EACH_LOAD, type UnwrittenLoad, type UnwrittenUse } from "./events.ts";
 
 /** How many executions of a load, in one launch and block, get an origin for each word. Later ones share one. */

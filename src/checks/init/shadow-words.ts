@@ -3,9 +3,10 @@
 // direct-mapped: a dword that loses its entry falls back on the shadow byte, which errs towards "written". If
 // that could hide a use, the run says so.
 
-import { locked, SHARED_WORD } from "../../exec/access/tables.ts";
+import { locked } from "../../exec/access/lock.ts";
 import type { Arena } from "../../exec/arena.ts";
 import { COMPUTED } from "../../jit/layout.ts";
+import { SHARED_WORD } from "../tables.ts";
 
 export const WRITTEN = 0x0f;
 export const HAS_DETAIL = 0x10;

@@ -1,9 +1,9 @@
 // Which bytes of the heap have been written, by ranges of arena offsets. Fresh heap memory is unwritten. Only blocks
 // whose regions have `tracksInit` need any of this.
 
-import { HEAP_DETAIL_ENTRIES, HEAP_DETAILS, SHARED_WORD } from "../../exec/access/tables.ts";
 import { type Arena, SHADOW_BIAS } from "../../exec/arena.ts";
 import { COMPUTED } from "../../jit/layout.ts";
+import { HEAP_DETAIL_ENTRIES, HEAP_DETAILS, SHARED_WORD } from "../tables.ts";
 import { HAS_DETAIL, IS_COMPUTED, ShadowWords, WRITTEN } from "./shadow-words.ts";
 
 /** From this many dwords on, unwritten shadow is handed back to the system instead of being filled. */

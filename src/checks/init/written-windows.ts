@@ -1,9 +1,9 @@
 // Learns how much of the start of each region is written, so that loads there need no look at the shadow.
 import { getLong, SITE, setLong } from "../../exec/access/layout.ts";
 import type { Site } from "../../exec/access/site.ts";
-import { SHARED_WORD } from "../../exec/access/tables.ts";
 import type { Workbench } from "../../exec/instrument.ts";
 import type { Region } from "../../exec/launch.ts";
+import { SHARED_WORD } from "../tables.ts";
 import { SITE_STATE } from "./layout.ts";
 import type { Shadow } from "./shadow.ts";
 

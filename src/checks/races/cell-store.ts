@@ -1,10 +1,11 @@
 // The cells of global memory, which all threads share. Each chunk of the arena has a plane of them for writes and one for
 // reads, made when first needed and backed by RAM only where it is touched. A cell of another launch counts as empty.
-import { locked, RACE_TABLES } from "../../exec/access/tables.ts";
+import { locked } from "../../exec/access/lock.ts";
 import type { Arena } from "../../exec/arena.ts";
 import { type Code, F64 } from "../../wasm/code.ts";
 import { type FunctionBuilder, ModuleBuilder } from "../../wasm/module.ts";
 import { i64, v128 } from "../../wasm/ops.ts";
+import { RACE_TABLES } from "../tables.ts";
 import { CELL, CHUNK_BYTES, PLANE_BYTES, WAVE_BITS } from "./layout.ts";
 
 /** Enough for 128 GiB of data in one launch; and what an arena can spare that is not vast. */

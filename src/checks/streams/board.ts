@@ -1,6 +1,7 @@
 // What the check's threads share: one count of time, and what the main thread asks of all.
-import { SHARED_WORD } from "../../exec/access/tables.ts";
+
 import type { Arena } from "../../exec/arena.ts";
+import { SHARED_WORD } from "../tables.ts";
 
 /** How many launches are under way, and have started; how often open phases have been asked for; whether fences are judged. */
 export const Field = { launches: 0, starts: 1, flushes: 2, followsFences: 3 } as const;

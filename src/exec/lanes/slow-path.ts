@@ -5,8 +5,8 @@ import type { AtomicOperation } from "../../isa/step.ts";
 import { sgprOffset } from "../../jit/layout.ts";
 import type { LaunchState } from "../access/launch-state.ts";
 import { STAGED } from "../access/layout.ts";
+import { ATOMIC_LOCK, locked } from "../access/lock.ts";
 import { accessKindOf, type Site, wordsOf } from "../access/site.ts";
-import { locked, SHARED_WORD } from "../access/tables.ts";
 import { Tally } from "../access/tallies.ts";
 import { having, type Instrument, type Workbench } from "../instrument.ts";
 import type { BadAccess } from "../launch.ts";
@@ -182,7 +182,7 @@ export class SlowPath {
     const { arena } = this.bench;
     const { bytes } = this.access;
     const view = arena.u8.subarray(STAGED.word, STAGED.word + bytes);
-    return locked(arena.i32, SHARED_WORD.atomicLock, () => {
+    return locked(arena.i32, ATOMIC_LOCK, () => {
       if (!this.copy(true, STAGED.word, 0, bytes)) return false;
       const before = view.slice();
       apply(STAGED.word);

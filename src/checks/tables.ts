@@ -1,5 +1,5 @@
-// Where the tables that all threads share lie in the arena.
-import { CHECK_TABLES_START } from "../arena.ts";
+// Where the checks' tables, which all threads share, lie in the arena.
+import { CHECK_TABLES_START } from "../exec/arena.ts";
 
 const MIB = 2 ** 20;
 
@@ -13,24 +13,13 @@ export const SHARED_WORD = {
   lostBits: CHECK_TABLES_START + 68,
   partialWordLock: CHECK_TABLES_START + 128,
   nextOrigin: CHECK_TABLES_START + 192,
-  atomicLock: CHECK_TABLES_START + 256,
-  /** These two belong to checks/streams/board.ts. */
+  /** These two belong to streams/board.ts. */
   orderClock: CHECK_TABLES_START + 320,
   orderBoard: CHECK_TABLES_START + 384,
 } as const;
 
-/** Two MiB for checks/races/cell-store.ts. */
+/** Two MiB for races/cell-store.ts. */
 export const RACE_TABLES = CHECK_TABLES_START + 8 * MIB;
 
 export const HEAP_DETAILS = CHECK_TABLES_START + 16 * MIB;
 export const HEAP_DETAIL_ENTRIES = 2 ** 22;
-
-/** Runs `work`, which must not wait for another thread, while holding the lock at `address`. */
-export function locked<T>(words: Int32Array, address: number, work: () => T): T {
-  while (Atomics.exchange(words, address / 4, 1) !== 0);
-  try {
-    return work();
-  } finally {
-    Atomics.store(words, address / 4, 0);
-  }
-}
