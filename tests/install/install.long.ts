@@ -1,9 +1,10 @@
 // From a fresh clone to an installed command, outside this checkout and never as root.
 import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, existsSync, readdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { pythonWith } from "../python/environments.ts";
 import { compile, root } from "../support/compile.ts";
 import { scriptsOn } from "../support/docs.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -11,7 +12,9 @@ import { BARE_TOOLS, handOver, newUser } from "./user.ts";
 
 const scratch = scratchFolder();
 afterAll(() => void execFileSync("chmod", ["-R", "u+w", scratch]));
-const [repository, clone, program] = ["repository", "clone", "program"].map((name) => join(scratch, name));
+const [repository, clone, program, triton] = ["repository", "clone", "program", "triton"].map((name) =>
+  join(scratch, name),
+);
 const git = (cwd: string, ...args: string[]) => execFileSync("git", args, { cwd, encoding: "utf8" });
 const shown = (words: string) =>
   [...scriptsOn("README.md"), ...scriptsOn("docs/install.md")].find((script) => script.includes(words)) as string;
@@ -32,6 +35,11 @@ function expectWorking(user: User, hipsan: string, modules: string, node: number
   expect(status, output).toBe(66);
   expect(output).toMatch(/error\[out-of-bounds\].*\n.*oob-one-past-end\.hip:\d+ {2}in ramp/);
   expect(user.shell(`${hipsan} report --html report.html report.json`).status).toBe(66);
+  // Triton builds its own launcher, with the system's compiler.
+  const example = join(modules, "hipsan/examples/triton/softmax.py");
+  const python = user.shell(`PATH="$PATH:/usr/bin" ${hipsan} run -- ${triton}/bin/python "${example}"`);
+  expect(python.status, python.output).toBe(66);
+  expect(python.output).toMatch(/error\[out-of-bounds\].*\n.*softmax\.py:20 {2}in softmax/);
 }
 
 beforeAll(async () => {
@@ -44,6 +52,8 @@ beforeAll(async () => {
   git(scratch, "clone", "--quiet", "--no-hardlinks", repository, clone);
   for (const folder of [repository, clone]) handOver(folder);
   cpSync(await compile(join(root, "tests/cases/oob-one-past-end.hip")), program);
+  // The original may lie in a home that the users cannot enter.
+  execFileSync("cp", ["-a", dirname(dirname(pythonWith("triton"))), triton]);
 });
 
 describe("a fresh clone, with only Node 20 and a C compiler", () => {
@@ -65,7 +75,7 @@ describe.each([20, 24])("on Node %i", (node) => {
     const user = newUser(scratch, `tarball é ${node}`, node, ["sh", "env", "addr2line"]);
     const tarball = readdirSync(clone).find((name) => name.endsWith(".tgz"));
     succeed(user, `TARBALL=${clone}/${tarball}; ${shown("--ignore-scripts")}`);
-    expectWorking(user, "hipsan", user.prefix, node);
+    expectWorking(user, "hipsan", join(user.prefix, "lib/node_modules"), node);
   });
 
   test("from a git URL, with its API and types", () => {
@@ -93,6 +103,6 @@ describe.each([20, 24])("on Node %i", (node) => {
     const url = pathToFileURL(repository);
     expect(user.shell(`npm install --global git+${url}`).output).toContain("needs --install-links");
     succeed(user, `URL=${url}; ${shown("--install-links")}`);
-    expectWorking(user, "hipsan", user.prefix, node);
+    expectWorking(user, "hipsan", join(user.prefix, "lib/node_modules"), node);
   });
 });
