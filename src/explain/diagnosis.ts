@@ -40,13 +40,10 @@ function absorb(cause: Finding, effects: Finding[]): void {
 }
 
 /** The faults, with all that points at the platform made one finding, or part of the fault that led to it. */
-function withPlatform({ stated, mentioned }: Failures, { signs, complaints }: PrintedOutput): Finding[] {
-  const failures = signs.all.filter(
-    ({ signature: { onlyWith } }) => !onlyWith || complaints.all.some(({ status }) => onlyWith.test(status)),
-  );
+function withPlatform({ stated, mentioned }: Failures, { signs }: PrintedOutput): Finding[] {
   const own = stated.filter((finding) => !isPlatforms(finding));
   const [definite, ambiguous] = [false, true].map((follows) =>
-    failures.filter(({ signature }) => Boolean(signature.canFollowFault) === follows).map(signFinding),
+    signs.filter(({ signature }) => Boolean(signature.canFollowFault) === follows).map(signFinding),
   );
   const isKnown = ({ notes }: Finding): boolean => notes?.[0] === certaintyNote("probable");
   const faults = stated.filter(isPlatforms);
@@ -105,13 +102,13 @@ function settingNote({ setting, device }: Evidence): string[] {
 }
 
 function suspectNotes({ kind, message }: Finding, { suspects }: PrintedOutput): string[] {
-  return suspects.all
+  return suspects
     .filter(({ signature }) => signature.beside?.test(`${kind}: ${message}`))
     .map(({ signature: { what, help, source } }) => `${sentences(`a suspect: ${what}.`, help)} See ${source}`);
 }
 
 function loneSuspect({ suspects }: PrintedOutput): Finding[] {
-  const sign = suspects.all.find(({ signature }) => signature.alone);
+  const sign = suspects.find(({ signature }) => signature.alone);
   return sign?.signature.alone ? [{ ...signFinding(sign), severity: sign.signature.alone }] : [];
 }
 

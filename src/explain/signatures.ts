@@ -13,7 +13,7 @@ export interface LineSignature extends Signature {
   pattern: RegExp;
   /** A kernel that faults or never ends brings this about too. */
   canFollowFault?: true;
-  /** It counts only in a log with an error of such a status. */
+  /** It counts only in a log with such a failure, by its status or its words. */
   onlyWith?: RegExp;
 }
 

@@ -40,7 +40,9 @@ export const SUSPECTS: Suspect[] = [
     alone: "error",
   },
   {
-    pattern: /segfault at .{0,100} in lib(?:amdhip64|hsa-runtime64)|#0 .{0,300}\blib(?:amdhip64|hsa-runtime64)\.so/,
+    pattern:
+      /segfault at .{0,100} in lib(?:amdhip64|hsa-runtime64)|^(?:#0 |0x[0-9a-f]+ in ).{0,300}\blib(?:amdhip64|hsa-runtime64)\.so/,
+    onlyWith: /egmentation fault|segfault/,
     what: "the host crashed inside ROCm's runtime, as it does with a GPU that the build does not support, or with libraries of two releases",
     certainty: "possible",
     help: "hide an integrated GPU with ROCR_VISIBLE_DEVICES, and see with ldd that all of ROCm comes from one release. A bad host pointer given to a call crashes there too.",

@@ -66,6 +66,11 @@ describe("the platform", () => {
       /--shm-size/,
     ],
     ["a GPU that is not found", ["init: failed to initialize ROCm: no ROCm-capable device is detected"], /rocminfo/],
+    [
+      "a crash inside the runtime",
+      ["Program received signal SIGSEGV, Segmentation fault.", "0x00007f01 in ?? () from /r/libamdhip64.so.7"],
+      /crashed inside ROCm's runtime/,
+    ],
     ["the host's lack of memory", ["[5.0] Out of memory: Killed process 7 (python)"], /the host, not the GPU/],
   ])("is blamed for %s", async (_, lines, words) => {
     const text = await only(lines);
@@ -88,6 +93,7 @@ describe("the platform", () => {
       "MIOpen(HIP): Warning [Find] /m/sqlite_db.cpp:9: database is locked",
       "Warning: Attempting to use hipBLASLt on an unsupported architecture! Overriding blas backend to hipblas",
       "HSA_OVERRIDE_GFX_VERSION=11.0.0",
+      "#0  0x00007f01 in rocr::core::Signal::WaitAny () from /r/libhsa-runtime64.so.1",
       "  if (error == hipErrorOutOfMemory) return retry();",
       "The HIP build failed with an invalid option.",
       "RuntimeError: invalid argument",

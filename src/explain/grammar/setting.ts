@@ -22,6 +22,7 @@ const PHASES: [RegExp, string?][] = [
   [/, in (?:profile_run|determine_available_memory)\b/, "measuring its memory with a trial run"],
   [/Loading safetensors checkpoint|Load weight begin|Starting to load model|\bload_tensors: /, "loading the model"],
   [/warming up the model/, "warming up"],
+  [/Triton kernel JIT compilation during inference: (\S{1,200})/, "compiling the Triton kernel"],
   [/Requested to load (\w{1,60})/, "loading or running"],
   [/\[ RUN {6}\] (\S{1,200})/, "running the test"],
   [/\bPrefill batch\b/, "running a prefill batch"],

@@ -16,7 +16,7 @@ const PARAPHRASES: [RegExp, string][] = [
     /RESOURCE_EXHAUSTED: Out of memory|HIP\w* memory space failed to allocate|unable to allocate ROCm\d* buffer/,
     "hipErrorOutOfMemory",
   ],
-  [/No HIP GPUs are available/, "hipErrorNoDevice"],
+  [/No HIP GPUs are available|Could not initialize Tensile host: No devices found/, "hipErrorNoDevice"],
   [/out of resource: shared memory, Required/, "OutOfResources"],
   [/Duplicate GPU detected/, "ncclInvalidUsage"],
 ];
