@@ -1,18 +1,21 @@
 // The true bugs of docs/libraries.md. hipsan reports them as ever; here they only do not fail the suite.
 import type { Finding, FindingKind } from "../../src/report/finding.ts";
+import type { Trial } from "./trial.ts";
 
 interface Bug {
   kind: FindingKind;
   /** Tried on the message, and on the functions of every site. */
   where: RegExp;
-  /** The cases whose results it can spoil. */
-  spoils?: RegExp;
+  /** The kernels whose results it has been seen to spoil, as for `--kernel`. */
+  spoils?: string[];
 }
 
+const RERUN_SECONDS = 300;
+
 const BUGS: Bug[] = [
-  { kind: "data-race", where: /\bpotf2_simple\b/, spoils: /\/(POT|POSV|(SY|HE)GV)/ },
-  { kind: "data-race", where: /\brun_syevj\b/, spoils: /\/((SY|HE)[EG]VD?J|GESVDJ|STEDCJ)/ },
-  { kind: "data-race", where: /\bsytf2_device_/, spoils: /\/(SYTF2|SYTRF|LASYF)/ },
+  { kind: "data-race", where: /\bpotf2_simple\b/, spoils: ["*potf2_kernel_small*"] },
+  { kind: "data-race", where: /\brun_syevj\b/, spoils: ["*syevj_small_kernel*", "*stedcj_solve_kernel*"] },
+  { kind: "data-race", where: /\bsytf2_device_/ },
   { kind: "data-race", where: /\brun_stein\b/ },
   { kind: "uninitialized", where: /\brun_stein\b/ },
   { kind: "data-race", where: /\brun_steqr\b.*\bstedc\w?_solve_kernel\b/ },
@@ -31,6 +34,9 @@ function bugOf({ kind, message, sites }: Finding): Bug | undefined {
 
 export const isKnownBug = (finding: Finding): boolean => bugOf(finding) !== undefined;
 
-/** Only a bug that was found in this very run accounts for a failure. */
-export const isSpoilt = (name: string, findings: Finding[]): boolean =>
-  findings.some((finding) => bugOf(finding)?.spoils?.test(name));
+/** Whether a case that failed, when it is run alone, meets one of the bugs that spoil results. */
+export async function meetsSpoilingBug(trial: Trial, command: string[]): Promise<boolean> {
+  const kernels = BUGS.flatMap(({ spoils = [] }) => spoils).flatMap((pattern) => ["--kernel", pattern]);
+  const { findings } = await trial.runFor(RERUN_SECONDS, command, { options: ["--stop-at-first-error", ...kernels] });
+  return findings.some((finding) => bugOf(finding)?.spoils);
+}

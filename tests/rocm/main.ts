@@ -4,7 +4,7 @@ import { availableParallelism } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import type { Finding } from "../../src/report/finding.ts";
-import { isKnownBug, isSpoilt } from "./known-bugs.ts";
+import { isKnownBug } from "./known-bugs.ts";
 import { ggml } from "./suites/ggml.ts";
 import { hipblaslt } from "./suites/hipblaslt.ts";
 import { llama } from "./suites/llama.ts";
@@ -50,17 +50,15 @@ function suiteNamed(name: string): Suite {
   process.exit(2);
 }
 
-const casesThat = ({ verdicts }: Trial, verdict: Verdict): string[] =>
-  [...verdicts].flatMap(([name, own]) => (own === verdict ? name : []));
-
 function complaints(trial: Trial): string[] {
   const unknown = trial.findings.filter((finding) => finding.severity === "error" && !isKnownBug(finding));
   return [
-    ...casesThat(trial, "failed")
-      .filter((name) => !isSpoilt(name, trial.findings))
+    ...trial
+      .casesThat("failed")
+      .filter((name) => !trial.spoilt.has(name))
       .map((name) => `failed: ${name}`),
     ...new Set(unknown.map(({ kind, message, kernel = "" }) => `${kind}: ${message} ${kernel.slice(0, 80)}`)),
-    ...(casesThat(trial, "passed").length === 0 ? ["no case passed"] : []),
+    ...(trial.casesThat("passed").length === 0 ? ["no case passed"] : []),
   ];
 }
 
@@ -69,9 +67,8 @@ function row(trial: Trial): string {
     finding.kind + (isKnownBug(finding) ? " (known)" : finding.severity === "warning" ? " (warning)" : "");
   const kinds = [...groupBy(trial.findings, label)].map(([kind, { length }]) => `${length} ${kind}`);
   const counts = VERDICTS.map((verdict) => {
-    const names = casesThat(trial, verdict);
-    const spoilt = verdict === "failed" ? names.filter((name) => isSpoilt(name, trial.findings)) : [];
-    return spoilt.length > 0 ? `${names.length} (${spoilt.length} known)` : names.length;
+    const { length } = trial.casesThat(verdict);
+    return verdict === "failed" && trial.spoilt.size > 0 ? `${length} (${trial.spoilt.size} known)` : length;
   });
   return `| ${[trial.suite.name, trial.gpu, ...counts, kinds.join(", ") || "none", Math.round(trial.seconds)].join(" | ")} |`;
 }

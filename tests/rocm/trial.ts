@@ -34,11 +34,14 @@ export interface Ran {
   /** The program's own, whatever was found. */
   status: number | null;
   isLate: boolean;
+  findings: Finding[];
 }
 
 export interface Placement {
   env?: Record<string, string>;
   gpus?: number;
+  /** More options for `hipsan run`. */
+  options?: string[];
 }
 
 /** The reference results are computed on the CPU, where more threads would only spin beside hipsan. */
@@ -46,6 +49,8 @@ const ONE_THREAD = { OMP_NUM_THREADS: "1", OPENBLAS_NUM_THREADS: "1" };
 
 export class Trial {
   readonly verdicts = new Map<string, Verdict>();
+  /** The failed cases that a known bug of the library's accounts for. */
+  readonly spoilt = new Set<string>();
   readonly findings: Finding[] = [];
   readonly folder: string;
   private readonly started = Date.now();
@@ -63,6 +68,10 @@ export class Trial {
 
   get seconds(): number {
     return (Date.now() - this.started) / 1000;
+  }
+
+  casesThat(verdict: Verdict): string[] {
+    return [...this.verdicts].flatMap(([name, own]) => (own === verdict ? name : []));
   }
 
   /** Depends on the seed and the key alone, so a narrower run repeats a wider one's choices. */
@@ -84,7 +93,7 @@ export class Trial {
   }
 
   /** Runs a command in the root, without hipsan. */
-  async inRoot(command: string[], env: Record<string, string> = {}): Promise<Omit<Ran, "isLate">> {
+  async inRoot(command: string[], env: Record<string, string> = {}): Promise<Pick<Ran, "output" | "status">> {
     const log = join(this.folder, `${++this.commands}.log`);
     const fd = openSync(log, "w");
     const child = spawn("scripts/rocm", command, {
@@ -98,17 +107,23 @@ export class Trial {
     return { output: readFileSync(log, "utf8"), status };
   }
 
-  /** Runs a command under hipsan for the time that is left. */
-  async run(command: string[], { env, gpus = 1 }: Placement = {}): Promise<Ran> {
-    const { hipsan, options, minutes } = this.settings;
-    const left = 60 * minutes - this.seconds;
-    if (left < 1) return { output: "", status: null, isLate: true };
+  /** Runs a command under hipsan for the time that is left, and keeps its findings. */
+  async run(command: string[], placement: Placement = {}): Promise<Ran> {
+    const left = 60 * this.settings.minutes - this.seconds;
+    if (left < 1) return { output: "", status: null, isLate: true, findings: [] };
+    const ran = await this.runFor(left, command, placement);
+    this.findings.push(...ran.findings);
+    return ran;
+  }
+
+  async runFor(seconds: number, command: string[], { env, gpus = 1, options = [] }: Placement): Promise<Ran> {
+    const { hipsan, options: common } = this.settings;
     const report = join(this.folder, `${this.commands + 1}.json`);
-    const machine = ["--gpu", this.gpu, "--gpus", `${gpus}`, "--time-limit", `${left}`, "--json", report];
-    const ran = await this.inRoot(["node", hipsan, "run", ...machine, ...options, "--", ...command], env);
-    const findings: Finding[] = existsSync(report) ? JSON.parse(readFileSync(report, "utf8")).findings : [];
-    this.findings.push(...findings.filter(({ kind }) => kind !== "time-limit"));
-    return { ...ran, isLate: findings.some(({ kind }) => kind === "time-limit") };
+    const machine = ["--gpu", this.gpu, "--gpus", `${gpus}`, "--time-limit", `${seconds}`, "--json", report];
+    const ran = await this.inRoot(["node", hipsan, "run", ...machine, ...common, ...options, "--", ...command], env);
+    const all: Finding[] = existsSync(report) ? JSON.parse(readFileSync(report, "utf8")).findings : [];
+    const findings = all.filter(({ kind }) => kind !== "time-limit");
+    return { ...ran, findings, isLate: findings.length < all.length };
   }
 
   /** A command that is one case. */
