@@ -1,7 +1,7 @@
 // The files that a report is written to.
 import { hostname } from "node:os";
 import { writeAtomically } from "../os/text-file.ts";
-import type { Report } from "./finding.ts";
+import type { Finding, Report } from "./finding.ts";
 import { renderHtml } from "./html/page.ts";
 import { renderSarif } from "./sarif.ts";
 import { generateSuppressions } from "./suppressions.ts";
@@ -10,7 +10,7 @@ const RENDERINGS = {
   json: (report: Report): string => `${JSON.stringify(report, null, 2)}\n`,
   sarif: (report: Report): string => renderSarif(report),
   html: renderHtml,
-  genSuppressions: (report: Report): string => generateSuppressions(report.findings),
+  genSuppressions: ({ findings }: Report, joined: Finding[]): string => generateSuppressions([...findings, ...joined]),
 };
 
 export type Format = keyof typeof RENDERINGS;
@@ -34,12 +34,15 @@ export function reportFiles(
   });
 }
 
-/** One that cannot be written does not cost the others. */
-export function writeReport(files: readonly ReportFile[], report: Report): void {
+/**
+ * One that cannot be written does not cost the others. The `joined` findings only add to another's count, but would
+ * take its place if that alone were suppressed.
+ */
+export function writeReport(files: readonly ReportFile[], report: Report, joined: Finding[] = []): void {
   const failures: unknown[] = [];
   for (const { format, path } of files) {
     try {
-      writeAtomically(path, RENDERINGS[format](report));
+      writeAtomically(path, RENDERINGS[format](report, joined));
     } catch (error) {
       failures.push(error);
     }

@@ -3,7 +3,7 @@
 import { plural, printable } from "../base/text.ts";
 import { UserError } from "../base/user-error.ts";
 import { checkWritable, readTextFile } from "../os/text-file.ts";
-import { causeOf } from "./causes.ts";
+import { Causes } from "./causes.ts";
 import { Excerpts } from "./excerpts.ts";
 import { statusForFindings } from "./exit-status.ts";
 import { type ReportFile, reportFiles, writeReport } from "./files.ts";
@@ -45,8 +45,9 @@ export class Reporter {
   readonly #matches = new Map<string, number>();
   readonly #notes = new Set<string>();
   readonly #excerpts = new Excerpts();
+  readonly #causes = new Causes();
   /** The finding that was shown for each cause, and the later ones that only add to its count. */
-  readonly #causes = new Map<string, Finding[]>();
+  readonly #byCause = new Map<string, Finding[]>();
   #suppressed = 0;
 
   /** Throws a `UserError` for a file that cannot be read or written. */
@@ -125,7 +126,8 @@ export class Reporter {
   finish<Extra extends object>(extra?: Extra): Report & Extra {
     const report = this.snapshot(extra);
     this.#sumUp(report);
-    writeReport(this.files, report);
+    const joined = [...this.#byCause.values()].flatMap((same) => same.slice(1));
+    writeReport(this.files, report, joined);
     return report;
   }
 
@@ -135,15 +137,15 @@ export class Reporter {
   }
 
   #joinsEarlier(finding: Finding): boolean {
-    const cause = causeOf(finding);
+    const cause = this.#causes.of(finding);
     if (cause === undefined) return false;
-    const same = this.#causes.get(cause) ?? [];
-    this.#causes.set(cause, same);
+    const same = this.#byCause.get(cause) ?? [];
+    this.#byCause.set(cause, same);
     return same.push(finding) > 1;
   }
 
   #withJoined(): Finding[] {
-    const groups = new Map([...this.#causes.values()].map((same) => [same[0], same]));
+    const groups = new Map([...this.#byCause.values()].map((same) => [same[0], same]));
     return this.findings.map((finding) => {
       const same = groups.get(finding) ?? [];
       if (same.length < 2) return finding;

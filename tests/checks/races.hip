@@ -348,6 +348,27 @@ FAULTY(either_first, 1) {
   out[threadIdx.x] = tile[kThreads - 1 - threadIdx.x];  // either_first
 }
 
+// The stores meet only because the waves disagree on `mirrored`.
+FAULTY(parted_ways, 1) {
+  __shared__ int mirrored, tile[kThreads];
+  if (threadIdx.x == 0) mirrored = 0;
+  __syncthreads();
+  if (threadIdx.x == 64) mirrored = 1;  // parted_ways
+  asm volatile("" ::: "memory");
+  const int at = mirrored ? kThreads - 1 - threadIdx.x : threadIdx.x;  // parted_ways
+  tile[at] = threadIdx.x;
+  out[at] = threadIdx.x;
+  __syncthreads();
+  if (threadIdx.x == 0) out[0] = tile[out[1] & 1];
+}
+
+FAULTY(two_missing_barriers, 1) {
+  __shared__ int first[kThreads], second[kThreads];
+  first[threadIdx.x] = threadIdx.x;
+  second[threadIdx.x] = first[kThreads - 1 - threadIdx.x];
+  out[threadIdx.x] = second[kThreads - 1 - threadIdx.x];
+}
+
 // The code takes a wave for 16 lanes.
 FAULTY(lanes_in_lds, 1) {
   __shared__ int slots[kThreads];

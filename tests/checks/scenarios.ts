@@ -131,6 +131,19 @@ export function describeScenarios(program: keyof typeof CORRECT, arch: string, l
         const { errors, stderr } = await scenario("either_first");
         expect(errors, stderr).toMatchObject([{ kind: "data-race", count: 256 }]);
       });
+
+      test("races that follow from a raced test are counted with it", async () => {
+        const { errors, stderr } = await scenario("parted_ways");
+        expect(errors, stderr).toHaveLength(1);
+        const lines = errors[0].sites.slice(0, 2).map((site) => lineOf(site, program, "parted_ways"));
+        expect(new Set(lines)).toEqual(new Set(linesMarked(program, "parted_ways")));
+        expect(errors[0].notes).toContainEqual(expect.stringMatching(/includes \d+ other places with the same cause/));
+      });
+
+      test("races on values that are only passed on stay apart", async () => {
+        const { errors, stderr } = await scenario("two_missing_barriers");
+        expect(errors.filter(({ kind }) => kind === "data-race").length, stderr).toBe(2);
+      });
     }
   });
 }

@@ -3,7 +3,7 @@ import { lstatSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFile
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import type { Finding } from "../../src/report/finding.ts";
-import { Reporter } from "../../src/report/reporter.ts";
+import { Reporter, type ReportOptions } from "../../src/report/reporter.ts";
 import { parseSuppressions, suppresses } from "../../src/report/suppressions.ts";
 import { hipsan } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -130,6 +130,22 @@ describe("suppressions", () => {
       "hipsan: warning: unused suppression: leak\nhipsan: no errors, 2 suppressed\n",
     );
   });
+});
+
+test("generated rules also hide the findings that were counted with another", () => {
+  const origin = { role: "origin", frames: [{ file: "load.h", line: 7 }] };
+  const useIn = (kernel: string) => ({
+    ...bare("uninitialized"),
+    kernel,
+    sites: [{ role: "access", frames: [] }, origin],
+  });
+  const shown = (options: ReportOptions) => {
+    const reporter = new Reporter(options, { write: () => {} });
+    for (const kernel of ["first", "second"]) reporter.add(useIn(kernel));
+    return reporter.finish().findings.length;
+  };
+  const rules = join(cwd, "joined rules");
+  expect([shown({ genSuppressions: rules }), shown({ suppressions: rules })]).toEqual([1, 0]);
 });
 
 test("a new finding gets its source text, and a saved one opens no file", () => {

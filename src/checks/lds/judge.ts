@@ -7,6 +7,7 @@ import { Tally } from "../../exec/access/tallies.ts";
 import { variantOf } from "../../exec/code-cache.ts";
 import type { Workbench } from "../../exec/instrument.ts";
 import { taken } from "../../exec/lanes/lane-data.ts";
+import type { MachineCode } from "../../flow/listing.ts";
 import { mayLeadTo, usesOfLoad } from "../../flow/load-uses.ts";
 import { isAtomic, type MemoryStep } from "../../isa/step.ts";
 import { CALL_BYTES, GROUP, ROW, WAVE } from "../../jit/layout.ts";
@@ -83,7 +84,11 @@ export class Judge {
   finish(): void {
     if (!this.state.holdsCause) return;
     for (const { tally, sites } of this.state.own(newHeld).values()) {
-      if (!sites.some((site, at) => this.isHarmless(site, sites[1 - at]))) this.bench.emit(tally.event);
+      if (sites.some((site, at) => this.isHarmless(site, sites[1 - at]))) continue;
+      const steers = sites.some(
+        ({ step, offset }) => step.operation === "load" && usesOfLoad(this.code, offset).compared,
+      );
+      this.bench.emit({ ...tally.event, steers });
     }
   }
 
@@ -103,6 +108,10 @@ export class Judge {
     if (this.open.size > 0) this.open.delete(group);
     this.spare.push(interval.cells);
     return this.isFree;
+  }
+
+  private get code(): MachineCode {
+    return variantOf(this.bench.arena, this.state.launch.image, this.state.waveSize, false);
   }
 
   private newInterval(): Interval {
@@ -329,13 +338,12 @@ export class Judge {
    * atomic load, which starts a compare-and-swap loop or decides whether an atomic is needed, is a plain instruction in LDS.
    */
   private isHarmless({ step, offset }: Site, other: Site): boolean {
-    const { launch, waveSize } = this.state;
     if (step.operation !== "load") return false;
-    const code = variantOf(this.bench.arena, launch.image, waveSize, false);
+    const { code } = this;
     const { compared, onlySelected } = usesOfLoad(code, offset);
     const { operation } = other.step;
     const mayPrepare = operation.endsWith("cmpswap") || (compared && SKIPPABLE.test(operation));
     if (mayPrepare && mayLeadTo(code, offset, other.offset)) return true;
-    return this.pollers.hasPolled(launch, offset) || onlySelected;
+    return this.pollers.hasPolled(this.state.launch, offset) || onlySelected;
   }
 }

@@ -5,6 +5,7 @@ import { Scope } from "../../isa/step.ts";
 import type { Sighting } from "../../machine/findings.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import { allocationSites } from "../../machine/memory/allocation.ts";
+import { STEERS } from "../../report/causes.ts";
 import { nameAddress } from "../places.ts";
 import { FAULTS, type Fault, fenceAdvice } from "./model.ts";
 
@@ -19,6 +20,8 @@ export interface DataRace {
   /** `stack` has at most one caller, and `group` counts x fastest. With a lane, it is in the same instruction. */
   earlier: { stack: number[]; access: AccessKind; group: number; wave: number; lane?: number };
   order: Fault;
+  /** One side is a load whose value is compared. */
+  steers?: boolean;
 }
 
 const VERBS: Record<AccessKind, { does: string; did: string; done: string }> = {
@@ -68,7 +71,7 @@ export function dataRaceSighting(race: DataRace, running: RunningLaunch): Sighti
         running.launchSite(),
         ...(allocation && allocation.kind !== "variable" ? allocationSites(allocation).slice(0, 1) : []),
       ],
-      notes: [`both touch ${nameAddress(space, allocation, address)}`],
+      notes: [`both touch ${nameAddress(space, allocation, address)}`, ...(race.steers ? [STEERS] : [])],
       help: advise(race, inOneBlock),
     };
   };
