@@ -4,7 +4,7 @@ import type { Trial } from "./trial.ts";
 
 interface Bug {
   kind: FindingKind;
-  /** Tried on the message, and on the functions of every site. */
+  /** Tried on the message, the functions of every site, and the notes. */
   where: RegExp;
   /** The kernels whose results it has been seen to spoil, as for `--kernel`. */
   spoils?: string[];
@@ -15,11 +15,16 @@ const RERUN_SECONDS = 300;
 const BUGS: Bug[] = [
   { kind: "data-race", where: /\bpotf2_simple\b/, spoils: ["*potf2_kernel_small*"] },
   { kind: "data-race", where: /\brun_syevj\b/, spoils: ["*syevj_small_kernel*", "*stedcj_solve_kernel*"] },
-  { kind: "data-race", where: /\bsytf2_device_/ },
+  { kind: "data-race", where: /\b(sytf2|lasyf)_device_/ },
   { kind: "data-race", where: /\brun_stein\b/ },
   { kind: "uninitialized", where: /\brun_stein\b/ },
   { kind: "data-race", where: /\brun_steqr\b.*\bstedc\w?_solve_kernel\b/ },
   { kind: "data-race", where: /\bstedc\w?_mergeVectors_kernel\b/ },
+  { kind: "data-race", where: /another block.*\bstedc[xj]_mergePrepare_kernel\b/ },
+  { kind: "data-race", where: /another block wrote.*\bstedc_(\w+_SortDZ?_kernel|sort)\b/ },
+  { kind: "data-race", where: /\bbdsqr_finalize\b/ },
+  { kind: "data-race", where: /\brocblas_check_numerics_\w+_kernel\b/ },
+  { kind: "uninitialized", where: /during the test _\/logging\./ },
   { kind: "uninitialized", where: /\brocblas_trmm_\w+_kernel\b.*\brocsolver_\wpotri/ },
   { kind: "uninitialized", where: /shared memory.*\bcsrsv_device\b/ },
   { kind: "data-race", where: /\bcsritilu0|\bdevice_calculate\b/ },
@@ -27,8 +32,9 @@ const BUGS: Bug[] = [
   { kind: "out-of-bounds", where: /read shared memory.* fft_rtc_/ },
 ];
 
-function bugOf({ kind, message, sites }: Finding): Bug | undefined {
-  const text = [message, ...sites.flatMap(({ frames }) => frames.map((frame) => frame.function))].join(" ");
+function bugOf({ kind, message, sites, notes = [] }: Finding): Bug | undefined {
+  const functions = sites.flatMap(({ frames }) => frames.map((frame) => frame.function));
+  const text = [message, ...functions, ...notes].join(" ");
   return BUGS.find((bug) => bug.kind === kind && bug.where.test(text));
 }
 

@@ -2,7 +2,8 @@
 import { spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { closeSync, existsSync, mkdirSync, openSync, readFileSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
 import type { Finding } from "../../src/report/finding.ts";
 
 export type Verdict = "passed" | "failed" | "skipped" | "unfinished";
@@ -42,6 +43,13 @@ export interface Placement {
   gpus?: number;
   /** More options for `hipsan run`. */
   options?: string[];
+}
+
+/** Keeps downloads and compiled kernels from one run to the next. */
+export function cachePath(name: string): string {
+  const path = join(homedir(), ".cache/hipsan-tests", name);
+  mkdirSync(dirname(path), { recursive: true });
+  return path;
 }
 
 /** The reference results are computed on the CPU, where more threads would only spin beside hipsan. */

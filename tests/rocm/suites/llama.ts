@@ -1,8 +1,7 @@
 // llama.cpp continues a text with a real model, as its CPU back end does.
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
-import { dirname, join } from "node:path";
-import type { Suite, Trial } from "../trial.ts";
+import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { cachePath, type Suite, type Trial } from "../trial.ts";
 import { toGguf } from "./gguf.ts";
 
 const MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct";
@@ -19,13 +18,12 @@ async function download(name: string): Promise<Buffer> {
 }
 
 export async function quantizedModel(trial: Pick<Trial, "gpu" | "inRoot">): Promise<string> {
-  const path = join(homedir(), ".cache/hipsan-tests/models", `${MODEL}-q8_0.gguf`);
+  const path = cachePath(`models/${MODEL}-q8_0.gguf`);
   if (existsSync(path)) return path;
   const [config, tokenizer, weights] = await Promise.all(
     ["config.json", "tokenizer.json", "model.safetensors"].map(download),
   );
   const partial = `${path}.${trial.gpu}`;
-  mkdirSync(dirname(path), { recursive: true });
   writeFileSync(`${partial}.bf16`, toGguf(JSON.parse(`${config}`), JSON.parse(`${tokenizer}`), weights));
   const { status, output } = await trial.inRoot(["llama-quantize", `${partial}.bf16`, partial, "q8_0"]);
   rmSync(`${partial}.bf16`);

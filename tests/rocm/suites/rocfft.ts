@@ -1,5 +1,5 @@
 import { type Case, listCases, runCases } from "../googletest.ts";
-import { productOf, type Suite } from "../trial.ts";
+import { cachePath, productOf, type Suite } from "../trial.ts";
 
 const MAX_ELEMENTS = 2 ** 15;
 
@@ -19,6 +19,7 @@ export const rocfft: Suite = {
     const all = await listCases(trial, [...command, "--gtest_filter=*/accuracy_test.vs_fftw/*"]);
     const small = all.filter((each) => elements(each) <= MAX_ELEMENTS);
     const sample = trial.sample(small, ({ group }) => group);
-    await runCases(trial, command, sample);
+    // Most of a first run goes into compiling kernels, which rocFFT keeps only when told where.
+    await runCases(trial, command, sample, { env: { ROCFFT_RTC_CACHE_PATH: cachePath(`rocfft/${trial.gpu}.db`) } });
   },
 };
