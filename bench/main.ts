@@ -26,6 +26,11 @@ const MIB = 2 ** 20;
 const overheads = (scenario: string, count = 1): Command => underHipsan([], program("overheads"), scenario, count);
 const oneKernelMs = (): number => bestOf(10, () => elapsedMs(overheads("kernel")));
 
+const CALL_MAIN = `import ctypes, sys
+words = (ctypes.c_char_p * 3)(*map(str.encode, sys.argv[1:]))
+def descend(depth): return descend(depth - 1) if depth else ctypes.CDLL(sys.argv[1]).main(3, words)
+sys.exit(descend(40))`;
+
 const SECTIONS: Record<string, () => void | Promise<void>> = {
   workloads: () => kernelTable("workloads", WORKLOADS),
   oclgrind() {
@@ -46,6 +51,15 @@ const SECTIONS: Record<string, () => void | Promise<void>> = {
     line("compiling a very large kernel", first - second, "ms");
     const { pinned, registered } = interleaved(["pinned", "registered"], (kind) => Number(output(overheads(kind, 64))));
     line("a kernel on registered host memory", median(registered) / median(pinned), "times that on pinned memory");
+  },
+  python() {
+    const library = program("overheads", "gfx942", "-shared", "-fPIC");
+    const commands = {
+      native: overheads("launches", 20_000),
+      python: underHipsan([], "/usr/bin/python3", "-c", CALL_MAIN, library, "launches", 20_000),
+    };
+    const { native, python } = interleaved(["native", "python"], (from) => Number(output(commands[from])));
+    line("a launch under 40 frames of Python", median(python) / median(native), "times one with none");
   },
   sparse() {
     if (!existsSync("/usr/include/rocsparse")) return console.log("rocSPARSE (librocsparse-dev) is not installed");

@@ -19,11 +19,11 @@ export type Command = [file: string, args: string[]];
 type Variables = Record<string, string>;
 
 export function program(name: string, arch = "gfx942", ...flags: string[]): string {
-  const path = join(scratch, name);
-  if (!built.has(name)) {
+  const path = join(scratch, [name, ...flags].join(""));
+  if (!built.has(path)) {
     execFileSync("tools/hipcc", [arch, "-std=c++17", "-O2", "-g", join(here, `${name}.hip`), ...flags, "-o", path]);
   }
-  built.add(name);
+  built.add(path);
   return path;
 }
 

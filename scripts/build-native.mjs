@@ -70,7 +70,8 @@ function callNumbers({ EXPORTS }) {
 const char *const export_names[] = {${EXPORTS.map(({ name }) => `"${name}"`)}};
 const uint16_t kernel_launch_calls[] = {${number("hipLaunchKernel")}, ${number("hipLaunchKernel_spt")}},
   last_error_calls[] = {${number("hipGetLastError")}, ${number("hipPeekAtLastError")}},
-  module_launch_call = ${number("hipModuleLaunchKernel")}, unregister_call = ${number("__hipUnregisterFatBinary")};\n`;
+  module_launch_call = ${number("hipModuleLaunchKernel")}, unregister_call = ${number("__hipUnregisterFatBinary")},
+  tensor_call = ${number("hipsanTensor")};\n`;
 }
 
 async function compile(table, work, out) {

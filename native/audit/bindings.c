@@ -1,7 +1,7 @@
-// Binds the program's calls of a few functions of libc and libnuma to wrappers.
+// Binds the program's calls of a few functions of libc, libnuma and PyTorch's libc10 to wrappers.
 #include "audit.h"
 
-static const struct link_map *libc, *libnuma, *client;
+static const struct link_map *libc, *libnuma, *libc10, *client;
 
 void *symbol_in(const struct link_map *library, const char *name) {
   const uint32_t *table = 0;
@@ -27,7 +27,7 @@ void *libc_function(const char *name) { return symbol_in(libc, name); }
 void *client_symbol(const char *name) { return client ? symbol_in(client, name) : 0; }
 
 // These wrappers are in the client library, because they unwind the stack.
-static uintptr_t bind_to_libnuma(const char *name, uintptr_t real) {
+static uintptr_t bind_to_client(const char *name, uintptr_t real) {
   char wanted[128];
   if (!client || !copy(append(wanted, "hipsan_real_"), name, 64)) return real;
   uintptr_t *real_slot = symbol_in(client, wanted);
@@ -49,6 +49,7 @@ EXPORT unsigned la_objopen(struct link_map *library, Lmid_t namespace, uintptr_t
   const char *name = file_name(library->l_name);
   if (equals(name, "libhipsan-client.so")) client = library;
   if (equals(name, "libnuma.so.1")) return libnuma = library, LA_FLG_BINDTO;
+  if (equals(name, "libc10.so")) return libc10 = library, LA_FLG_BINDFROM | LA_FLG_BINDTO;
   if (!equals(name, "libc.so.6")) return LA_FLG_BINDFROM;
   libc = library;
   return LA_FLG_BINDTO;
@@ -56,7 +57,7 @@ EXPORT unsigned la_objopen(struct link_map *library, Lmid_t namespace, uintptr_t
 
 EXPORT uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *from, uintptr_t *to, unsigned *flags,
                               const char *name) {
-  if (*to == (uintptr_t)libnuma) return bind_to_libnuma(name, symbol->st_value);
+  if (*to == (uintptr_t)libnuma || *to == (uintptr_t)libc10) return bind_to_client(name, symbol->st_value);
   if (*to != (uintptr_t)libc) return symbol->st_value;
   uintptr_t wrapper = bind_among(sysfs_wrappers(), name, symbol->st_value);
   if (!wrapper) wrapper = bind_among(child_wrappers, name, symbol->st_value);

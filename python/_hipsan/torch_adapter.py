@@ -1,6 +1,7 @@
 """Says what of PyTorch's work went unchecked.
 
-Its allocator stays as it is, because each switch that shows single tensors also turns off something that programs use.
+Its allocator stays as it is, because each switch that shows exact sizes also turns off something that programs use.
+native/client/torch.c follows the blocks that it hands out.
 """
 
 import atexit
@@ -12,7 +13,8 @@ from _hipsan.host import note
 
 NO_CACHING = ("PYTORCH_NO_CUDA_MEMORY_CACHING", "PYTORCH_NO_HIP_MEMORY_CACHING")
 HIDDEN = (
-    "warning: PyTorch's caching allocator hides overruns and stale pointers between tensors; "
+    "warning: PyTorch's caching allocator hides short overruns and stale pointers to reused memory, "
+    "and all between tensors once a graph has been captured; "
     f"set {NO_CACHING[0]}=1, or for a program that captures graphs PYTORCH_ALLOC_CONF=backend:cudaMallocAsync"
 )
 

@@ -26,6 +26,7 @@ export class StreamCapture {
     if (origin.capture) throw new Refusal("IllegalState", "the stream is already under capture");
     this.id = origin.process.machine.newId();
     origin.process.captures.add(this);
+    origin.process.space.parts.forgetTensors();
     this.join(origin, dependencies);
   }
 

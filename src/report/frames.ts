@@ -17,14 +17,23 @@ const isInstalled = (path = ""): boolean => SYSTEM_FILE.test(path) || PYTHON_LIB
 
 export const isPython = ({ language }: Frame): boolean => language === "python";
 
+const hasNoFile = ({ file = "" }: Frame): boolean => file.startsWith("<");
+
+/** Frameworks generate code that is in no file, but that is also all that `python -c` and a prompt have. */
+function writtenByUser(python: Frame[]): Frame[] {
+  const own = python.filter(({ file }) => !isInstalled(file));
+  const isGenerated = (frame: Frame): boolean =>
+    frame.file === "<string>" || (hasNoFile(frame) && isInstalled(python[python.indexOf(frame) + 1]?.file));
+  return own.every(hasNoFile) ? own : own.filter((frame) => !isGenerated(frame));
+}
+
 /** Native code that has no source is the user's only if the user's Python calls it. */
 function ownAmongPython(frames: Frame[]): Frame[][] {
   const python = frames.filter(isPython);
-  const isCalledByUser = !isInstalled(python[0].file);
-  const own = frames.filter(({ file, module }) => (file || isCalledByUser) && ![file, module].some(isInstalled));
-  // Frameworks generate such code, but it is all that `python -c` has.
-  const written = own.filter(({ file }) => file !== "<string>");
-  return [written.some(isPython) ? written : own, python];
+  const written = writtenByUser(python);
+  const isOwnNative = ({ file, module }: Frame) =>
+    (file || written[0] === python[0]) && ![file, module].some(isInstalled);
+  return [frames.filter((frame) => (isPython(frame) ? written.includes(frame) : isOwnNative(frame))), python];
 }
 
 /** Leaves out start-up code, launch stubs, system headers and Python's frameworks, unless nothing else is left. */

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { ownFrames } from "../../src/report/frames.ts";
 import { run } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { expectFrames, script } from "./frames.ts";
@@ -11,6 +12,18 @@ const PYTHON = "/usr/bin/python3";
 test("stacks have Python's lines, with the GIL or without, and reports show the source", async () => {
   const { stderr } = await expectFrames(PYTHON);
   expect(stderr).toMatch(/--> tests\/python\/frames.py:20 {2}in free_twice.*\n +20 \| +hip.hipFree\(pointer\)/);
+});
+
+test.each([
+  ["<framework-stub> /env/site-packages/jit.py /app/main.py", "/app/main.py"],
+  ["<cell-1> /env/site-packages/module.py <cell-2> /env/site-packages/shell.py", "<cell-1> <cell-2>"],
+])("of the stack %s, the user wrote %s", (stack, own) => {
+  const frames = stack.split(" ").map((file) => ({ file, line: 1, language: "python" as const }));
+  const shown = ownFrames({
+    role: "launch",
+    frames: [{ module: "/opt/libruntime.so", function: "launch" }, ...frames],
+  });
+  expect(shown.flatMap(({ file }) => file ?? []).join(" ")).toBe(own);
 });
 
 test("SARIF and HTML have Python's lines", async () => {

@@ -10,6 +10,7 @@ import { scratchFolder } from "../support/scratch.ts";
 import { packagesFor, pythonWith } from "./environments.ts";
 import { expectFrames } from "./frames.ts";
 import { expectPlantedBugs, program } from "./planted.ts";
+import { runWithC10, TENSOR_SCENARIOS } from "./tensors.ts";
 
 const folder = scratchFolder();
 const ALL_CHECKS = ["--check", "all"];
@@ -46,6 +47,11 @@ test("PyTorch for the CPU, and Triton's interpreter, are no clean pass", async (
   const code = "import triton.runtime.interpreter";
   const { stderr } = await run([pythonWith("triton"), "-c", code], { env: { TRITON_INTERPRET: "1" }, timeout });
   expect(stderr).toContain("TRITON_INTERPRET is set");
+});
+
+test.each(TENSOR_SCENARIOS)("blocks that are reported to PyTorch's own libc10: %s", async (scenario, kinds) => {
+  const ran = await runWithC10(join(pytorch(), "../../lib/libc10.so"), scenario);
+  expect(ran).toMatchObject({ kinds, stdout: "", status: kinds.length > 0 ? 66 : 0 });
 });
 
 describe("with ROCm 7.2", () => {

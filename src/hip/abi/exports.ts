@@ -19,6 +19,7 @@ const CHANGED_IN_AMD_SMI_26 = ["amdsmi_get_gpu_asic_info", "amdsmi_get_lib_versi
 export const EXPORTS: readonly Export[] = [
   { name: "hipsanExit", version: "" },
   { name: "hipsanHostFault", version: "" },
+  { name: "hipsanTensor", version: "" },
   ...Object.entries(table.versions).flatMap(([version, names]) => names.map((name) => ({ name, version }))),
   // What include/hipsan.h looks for.
   { name: "hipsanSubAllocate", version: "hip_4.2" },

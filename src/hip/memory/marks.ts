@@ -1,4 +1,4 @@
-// The calls behind include/hipsan.h and python/_hipsan. They leave the last error alone.
+// The calls behind include/hipsan.h, python/_hipsan and native/client/torch.c. They leave the last error alone.
 import { type CallTable, defineValue } from "../call.ts";
 
 export const markCalls: CallTable = {
@@ -6,6 +6,9 @@ export const markCalls: CallTable = {
     if (bytes > 0 && call.machine.options.checks.has("memory")) call.process.space.parts.mark(call, address, bytes);
   }),
   hipsanSubFree: defineValue("ptr", (call, address) => call.process.space.parts.unmark(call, address)),
+  hipsanTensor: defineValue("ptr size", (call, address, bytes) => {
+    if (call.machine.options.checks.has("memory")) call.process.space.parts.followTensor(call, address, bytes);
+  }),
   hipsanLendArray: defineValue("ptr size", (call, address, bytes) =>
     bytes > 0 && call.machine.options.checks.has("memory")
       ? call.process.space.loans.lend(call, address, bytes)

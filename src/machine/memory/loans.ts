@@ -83,4 +83,4 @@ export class Loans {
   }
 }
 
-const asPool = (call: Call): Call => ({ ...keepCall(call), name: LENDER });
+export const asPool = (call: Call): Call => ({ ...keepCall(call), name: LENDER });

@@ -1,4 +1,4 @@
-// The buffers that a program's own allocator has cut from its allocations (include/hipsan.h). Such an allocator frees a
+// The buffers that PyTorch, or a program's own allocator (include/hipsan.h), has cut from its allocations. Both free a
 // buffer while work on it is still queued, so each operation sees the parts as they were when it was submitted.
 
 import { byteCount, hex } from "../../base/text.ts";
@@ -9,6 +9,7 @@ import { AddressMap } from "./address-map.ts";
 import { type Allocation, isBacked, keepCall } from "./allocation.ts";
 import { type Diagnosis, nearest } from "./diagnose.ts";
 import { startUnwritten } from "./handover.ts";
+import { asPool } from "./loans.ts";
 import { reportMisuse } from "./misuse.ts";
 import { alreadyEnded } from "./rules.ts";
 import { nameSpan } from "./span.ts";
@@ -28,17 +29,42 @@ export const momentOf = ({ id, stream }: Operation): number => (stream.inGraph ?
 const livesAt = ({ born, died }: Part, moment: number): boolean => born < moment && moment <= died;
 
 export class Parts {
-  private readonly map = new AddressMap<Part>();
+  private map = new AddressMap<Part>();
   /** When each allocation got its first part. */
-  private readonly divided = new WeakMap<Allocation, number>();
+  private divided = new WeakMap<Allocation, number>();
   /** Freed, but perhaps still in use by queued work. Oldest first. */
   private lingering: Part[] = [];
   /** Once there are parts, what was resolved for one launch does not hold for the next. */
   inUse = false;
+  private followsTensors = true;
 
   constructor(private readonly process: Process) {}
 
+  /** A block that PyTorch hands out, or with no bytes, takes back. */
+  followTensor(call: Call, address: number, bytes: number): void {
+    if (!this.followsTensors) return;
+    if (bytes > 0) this.add(asPool(call), address, bytes);
+    else this.unmark(asPool(call), address);
+  }
+
+  /**
+   * For good. Once there are graphs, programs rightly use their inputs and outputs through tensors that own no block. And
+   * a program's own marks lie inside tensors.
+   */
+  forgetTensors(): void {
+    if (!this.followsTensors) return;
+    this.followsTensors = false;
+    this.map = new AddressMap();
+    this.divided = new WeakMap();
+    this.lingering = [];
+  }
+
   mark(call: Call, low: number, bytes: number): void {
+    this.forgetTensors();
+    this.add(call, low, bytes);
+  }
+
+  private add(call: Call, low: number, bytes: number): void {
     const { space, machine } = this.process;
     const parent = space.map.at(low);
     // An allocator may serve host memory too.
