@@ -1,8 +1,9 @@
 // Follows a load's value through the code after it, as if no conditional branch were taken.
 import { EXEC } from "../isa/registers.ts";
 import type { MemoryStep } from "../isa/step.ts";
-import { lineAt, listFrom, type MachineCode } from "./listing.ts";
+import { type Line, lineAt, listFrom, type MachineCode } from "./listing.ts";
 import { registersOf, registersOfStep } from "./registers.ts";
+import { resultsFrom } from "./word-uses.ts";
 
 const MAX_INSTRUCTIONS = 64;
 const SELECT = /^(v_cndmask|v_dual_cndmask|s_cselect)_/;
@@ -67,22 +68,24 @@ export function usesOfLoad(source: MachineCode, start: number): LoadUses {
 /** How far the two below look along all paths, since they must stay cheap in a huge kernel. */
 const MAX_LINES = 512;
 
-function mayReadScalar(source: MachineCode, start: number, register: number): boolean {
-  let [count, mayRead] = [0, false];
+function mayRead(source: MachineCode, start: number, register: number, seen = { lines: 0 }): boolean {
+  let isRead = false;
+  const uses = (line: Line): boolean =>
+    resultsFrom(line, register)?.some((result) => mayRead(source, line.offset, result, seen)) ?? true;
   listFrom(source, start, (line) => {
     if (line.offset === start) return false;
     const { reads, writes } = registersOf(line);
-    const isOpaque = line.has("jump") || line.instruction.mnemonic.startsWith("s_movrel");
-    mayRead ||= isOpaque || reads.includes(register) || ++count > MAX_LINES;
-    return mayRead || writes.includes(register);
+    const isOpaque = line.has("jump") || line.instruction.mnemonic.includes("_movrel");
+    isRead ||= isOpaque || ++seen.lines > MAX_LINES || (reads.includes(register) && uses(line));
+    return isRead || writes.includes(register);
   });
-  return mayRead;
+  return isRead;
 }
 
 /** Compilers widen a scalar load to a power of two. Gives the bytes at its end that nothing reads. */
 export function paddingOfLoad(source: MachineCode, start: number, { bytes, result = 0 }: MemoryStep): number {
   let used = bytes / 4;
-  while (used - 1 > bytes / 8 && !mayReadScalar(source, start, result + used - 1)) used--;
+  while (used - 1 > bytes / 8 && !mayRead(source, start, result + used - 1)) used--;
   return bytes - 4 * used;
 }
 

@@ -218,6 +218,31 @@ SCENARIO(polls_own_target) {
   EXPECT(host[1000] < 100 && wait(nullptr) < 0);
 }
 
+using Floats = float __attribute__((ext_vector_type(3)));
+using Ints = int __attribute__((ext_vector_type(3)));
+
+// Each loads three dwords with one scalar load of four, and has the fourth in an operand that is a pair.
+__global__ void scale_by(const Floats* __restrict points, float4* __restrict to) {
+  Floats point = *points;
+  float t = threadIdx.x;
+  using Pair = float __attribute__((ext_vector_type(2)));
+  Pair low = point.xy * Pair{t, t + 1}, high = point.zz * Pair{t, t + 1};
+  to[threadIdx.x] = make_float4(low.x, low.y, high.x, high.y);
+}
+
+__global__ void count_from(const Ints* __restrict steps, int* __restrict to) {
+  Ints step = *steps;
+  to[threadIdx.x] = (step.x ^ threadIdx.x) * (step.y ^ threadIdx.x) + step.z;
+}
+
+SCENARIO(field_in_widened_load) {
+  int *host = pinned(), *device = filled();
+  scale_by<<<1, 64>>>((Floats*)host, (float4*)device);
+  count_from<<<1, 64>>>((Ints*)host, device);
+  host[3] = 1;
+  finish();
+}
+
 SCENARIO(strings_beside_target) {
   char *text = (char*)pinned(), *device = (char*)filled();
   size_t (*volatile measure)(const char*) = std::strlen;

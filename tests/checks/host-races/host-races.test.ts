@@ -44,6 +44,7 @@ test.each([
   "own_protection",
   "polls_own_target",
   "strings_beside_target",
+  "field_in_widened_load",
   "system_calls_in_handler",
 ])("%s runs unharmed and unaccused", async (name) => {
   const { status, findings, stderr } = await scenario(name);
