@@ -47,7 +47,8 @@ export function addRunCommand(program: Command): void {
     process.exitCode = await runAsCommand([path, ...args], options);
   });
 
-  // hipsan starts these two itself.
+  // hipsan starts these itself.
+  program.command("serve-run", { hidden: true }).action(async () => (await import("../host/command.ts")).serveRun());
   program
     .command("serve-job <charter>", { hidden: true })
     .action(async (charter: string) => (await import("../host/command.ts")).serveJob(JSON.parse(charter)));

@@ -2,7 +2,7 @@ import { UserError } from "../base/user-error.ts";
 import { findRelease } from "../hip/releases.ts";
 import { EXIT_CANNOT_RUN } from "../report/exit-status.ts";
 import type { Report } from "../report/finding.ts";
-import { Reporter, type TextOutput } from "../report/reporter.ts";
+import { Reporter } from "../report/reporter.ts";
 import { RepeatedInput } from "./input.ts";
 import { type RunOptions, type Settings, settingsOf } from "./options.ts";
 import { noteOnUnlisted } from "./release-in-use.ts";
@@ -22,13 +22,6 @@ export interface RunResult {
   report: RunReport;
 }
 
-export interface RunControls {
-  /** Where the text report goes; standard error by default. */
-  output?: TextOutput;
-  /** Aborting acts as Ctrl-C does, and the run still gives its result. */
-  signal?: AbortSignal;
-}
-
 /** Runs the program once for each schedule, until one fails. */
 export class Search {
   standby: Standby | undefined;
@@ -39,8 +32,8 @@ export class Search {
   /** Throws a `UserError` for a bad option. Without `launch`, the program is a child of this process. */
   constructor(
     private readonly command: readonly string[],
-    private readonly options: RunOptions & RunControls,
-    readonly reporter = new Reporter(options, options.output),
+    private readonly options: RunOptions,
+    readonly reporter = new Reporter(options),
     private readonly launch?: Plan["launch"],
   ) {
     if (!command[0]) throw new UserError("name a program to run");
@@ -100,13 +93,4 @@ export class Search {
       for (const note of sieve.notes()) reporter.note(note);
     }
   }
-}
-
-/** Runs a program, given with its arguments, and its child processes on virtual GPUs. Rejects on a bad option. */
-export async function run(command: readonly string[], options: RunOptions & RunControls = {}): Promise<RunResult> {
-  options.signal?.throwIfAborted();
-  const search = new Search(command, options);
-  const abort = (): void => search.interrupt("SIGINT");
-  options.signal?.addEventListener("abort", abort);
-  return search.run().finally(() => options.signal?.removeEventListener("abort", abort));
 }

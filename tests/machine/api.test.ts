@@ -2,8 +2,8 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { Machine, type MachineOptions } from "../../src/index.ts";
-import { root } from "../support/compile.ts";
+import { Machine, type MachineOptions, run } from "../../src/index.ts";
+import { compile, root } from "../support/compile.ts";
 import { compileModule } from "./scenarios.ts";
 
 async function open(options: MachineOptions = {}) {
@@ -81,4 +81,20 @@ test("bad input is refused by name", async () => {
   expect(launch({})).toThrow("unloaded");
   await machine.close();
   expect(() => gpu.malloc(4)).toThrow("closed");
+});
+
+test("a program that `run` starts has the whole GPU, and its report comes back", async () => {
+  const program = await compile(join(root, "tests", "machine", "memory.hip"), { flags: ["-O1", "-g"] });
+  let text = "";
+  const { status, report } = await run([program, "overrun_of_a_whole_gpu"], {
+    output: { write: (it) => (text += it) },
+  });
+  expect([status, report.findings[0].kind]).toEqual([66, "out-of-bounds"]);
+  expect(text).toContain("206,158,430,208-byte");
+  await expect(run([program], { gpus: 0 })).rejects.toThrow("--gpus must be");
+});
+
+test("a Machine refuses more than fits behind V8's bounds checks, and names the remedy", async () => {
+  const { gpu } = await open();
+  expect(() => gpu.malloc(12 * 2 ** 30)).toThrow(/limit of 11 GiB .* --no-wasm-bounds-checks/);
 });
