@@ -1,5 +1,5 @@
 // What hipsan costs apart from running kernels. Each scenario checks its result and prints the milliseconds that it took.
-// Usage: overheads kernel|work|allocations|launches|memory|pinned|registered COUNT
+// Usage: overheads kernel|work|allocations|launches|memory|pinned|registered|small-pinned|small-registered COUNT
 #include "race.h"
 
 __global__ void fill(unsigned* out, size_t n) {
@@ -44,13 +44,15 @@ int main(int argc, char** argv) {
   } else if (name == "launches") {
     for (size_t i = 0; i < count; i++) increment<<<1, 64>>>(small);
     expect(small, count);
-  } else if (name == "pinned" || name == "registered") {  // COUNT is in MiB
-    size_t n = count << 18;
+  } else if (name.find("pinned") != name.npos || name.find("registered") != name.npos) {
+    // COUNT is in MiB, or for the small ones counts passes over 64 KiB.
+    bool isSmall = name.find("small") == 0, isPinned = name.find("pinned") != name.npos;
+    size_t n = isSmall ? 1 << 14 : count << 18, passes = isSmall ? count : 3;
     unsigned *host, *device;
-    if (name == "pinned") check(hipHostMalloc((void**)&host, 4 * n));
+    if (isPinned) check(hipHostMalloc((void**)&host, 4 * n));
     else host = new unsigned[n];
     std::fill(host, host + n, 0);
-    if (name == "registered") check(hipHostRegister(host, 4 * n, hipHostRegisterMapped));
+    if (!isPinned) check(hipHostRegister(host, 4 * n, hipHostRegisterMapped));
     check(hipHostGetDevicePointer((void**)&device, host, 0));
     auto pass = [&] {
       increment<<<blocks(n), 256>>>(device);
@@ -58,8 +60,8 @@ int main(int argc, char** argv) {
     };
     pass();
     begin = nowMs(CLOCK_MONOTONIC);
-    for (int round = 0; round < 3; round++) pass();
-    if (host[n - 1] != 4) return 1;
+    for (size_t round = 0; round < passes; round++) pass();
+    if (host[n - 1] != passes + 1) return 1;
   } else if (name != "kernel") {
     return 2;
   }

@@ -122,10 +122,12 @@ struct kernel_action {
 void swap_action(int number, const struct kernel_action *next, struct kernel_action *old);
 bool catch_signal(int number, void (*handler)(int, siginfo_t *, void *));
 void pass_on(int number, siginfo_t *info, void *context);
-// Whether a handler of the program's runs with any of these signals blocked.
-bool handlers_block(uint64_t signals);
+// The signals that the program handles, and those that any of its handlers blocks.
+struct handlers {
+  uint64_t signals, blocked;
+} list_handlers(void);
 // Between these, a handler of the program's first has all pages made accessible. No other thread may run meanwhile.
-void hold_handlers(void);
+void hold_handlers(uint64_t signals);
 void release_handlers(void);
 
 // rehearsal.c; the first is for the handler of a load's fault.
@@ -155,8 +157,8 @@ void forget_watch(void);
 
 // updates.c
 void start_serving_updates(void);
-// Stores the bytes in which the arena at `offset` differs from the arena `distance` further on.
-void merge(uint64_t address, uint64_t bytes, uint64_t offset, uint64_t distance);
+// Stores the bytes in which whole pages of the arena differ from those further on.
+void merge(uint64_t address, uint64_t bytes, uint64_t offset, uint64_t pages_between);
 
 // numa.c
 int64_t preferred_numa_node(void);

@@ -46,7 +46,7 @@ static bool put_at(uint64_t low, uint64_t bytes, int64_t pages) {
 static void start_moving(void) {
   unwatch();
   is_moving = true;
-  hold_handlers();
+  hold_handlers(-1);
 }
 
 static void stop_moving(void) {

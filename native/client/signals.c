@@ -24,12 +24,15 @@ static bool find_handler(int number, struct kernel_action *action) {
   return ADDRESS(action->handler) > ADDRESS(SIG_IGN);
 }
 
-bool handlers_block(uint64_t signals) {
+struct handlers list_handlers(void) {
+  struct handlers all = {0};
   struct kernel_action action;
   for (int number = 1; number < NSIG; number++) {
-    if (find_handler(number, &action) && action.mask & signals) return true;
+    if (!find_handler(number, &action)) continue;
+    all.signals |= SIGNAL_BIT(number);
+    all.blocked |= action.mask;
   }
-  return false;
+  return all;
 }
 
 static void before_handler(int number, siginfo_t *info, void *context) {
@@ -40,10 +43,10 @@ static void before_handler(int number, siginfo_t *info, void *context) {
   held_handlers[number](number, info, context);
 }
 
-void hold_handlers(void) {
+void hold_handlers(uint64_t signals) {
   struct kernel_action action;
   for (int number = 1; number < NSIG; number++) {
-    if (!find_handler(number, &action) || action.handler == before_handler) continue;
+    if (!(signals & SIGNAL_BIT(number)) || !find_handler(number, &action) || action.handler == before_handler) continue;
     held |= SIGNAL_BIT(number);
     held_handlers[number] = action.handler;
     action.handler = before_handler;

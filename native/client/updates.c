@@ -1,5 +1,6 @@
 // Carries out kernels' atomics and stores on memory that only this process maps. No other process could, against its threads.
 // The thread also applies orders that cannot wait for the program's next call.
+#include <emmintrin.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -40,17 +41,17 @@ static uint64_t updated(const struct update *update, uint64_t old) {
 
 static bool make_writable(uint64_t address) { return is_writable(address) || (give_watch_up(), is_writable(address)); }
 
-void merge(uint64_t address, uint64_t bytes, uint64_t offset, uint64_t distance) {
-  _Alignas(8) uint8_t now[PAGE], before[PAGE];
-  for (uint64_t end = address + bytes, step; address < end; address += step, offset += step) {
-    step = least(PAGE - address % PAGE, end - address);
-    if (syscall(SYS_pread64, arena_descriptor(), now, step, offset) != (long)step) return;
-    if (syscall(SYS_pread64, arena_descriptor(), before, step, offset + distance) != (long)step) return;
-    uint64_t at = 0;
-    while (at < step && now[at] == before[at]) at++;
-    if (at == step || !make_writable(address)) continue;
-    for (; at < step; at++) {
-      if (now[at] != before[at]) ((volatile uint8_t *)address)[at] = now[at];
+void merge(uint64_t address, uint64_t bytes, uint64_t offset, uint64_t pages_between) {
+  _Alignas(16) uint8_t now[PAGE], before[PAGE];
+  for (uint64_t end = address + bytes; address < end; address += PAGE, offset += PAGE) {
+    if (syscall(SYS_pread64, arena_descriptor(), now, PAGE, offset) != PAGE) return;
+    if (syscall(SYS_pread64, arena_descriptor(), before, PAGE, offset + PAGE * pages_between) != PAGE) return;
+    for (int at = 0, is_checked = false; at < PAGE; at += 16) {
+      int changed = 0xffff ^ _mm_movemask_epi8(_mm_cmpeq_epi8(*(__m128i *)(now + at), *(__m128i *)(before + at)));
+      if (changed && !is_checked && !(is_checked = make_writable(address))) break;
+      for (; changed; changed &= changed - 1) {
+        ((volatile uint8_t *)address)[at + __builtin_ctz(changed)] = now[at + __builtin_ctz(changed)];
+      }
     }
   }
 }

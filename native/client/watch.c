@@ -298,9 +298,9 @@ static void on_system_call(int number, siginfo_t *info, void *context) {
 
 // Linux kills a thread that has one of our signals blocked when it is raised, and sanitizers wrap handlers in code that
 // makes system calls.
-static bool take_signals(void) {
+static bool take_signals(struct handlers handlers) {
   if (!has_watched && (dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path") || !set_guard(false))) channel->cannot_watch = true;
-  if (channel->cannot_watch || handlers_block(OUR_SIGNALS)) return false;
+  if (channel->cannot_watch || handlers.blocked & OUR_SIGNALS) return false;
   if (!catch_faults() || !catch_signal(SIGTRAP, on_step) || !catch_signal(SIGSYS, on_system_call)) return false;
   for (const int *number = (const int[]){SIGSEGV, SIGSYS, SIGTRAP, 0}; *number; number++) {
     struct kernel_action action;
@@ -313,13 +313,14 @@ static bool take_signals(void) {
 }
 
 void start_watch(bool is_alone) {
-  if (is_watching() || !take_signals()) return;
+  struct handlers handlers = list_handlers();
+  if (is_watching() || !take_signals(handlers)) return;
   find_scanners();
   block_and_lock();
   channel->is_watching = has_watched = true;
   steps_left = least(steps_left + STEPS_FOR_EACH_WATCH, MOST_STEPS);
   openings_left = MOST_OPENINGS;
-  if ((holds_handlers = is_alone)) hold_handlers();
+  if ((holds_handlers = is_alone)) hold_handlers(handlers.signals);
   unlock_and_unblock();
 }
 

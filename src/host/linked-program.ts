@@ -1,5 +1,5 @@
 // What handlers can do to a process, carried out over its channel.
-import type { Arena } from "../exec/arena.ts";
+import { type Arena, PAGE_BYTES } from "../exec/arena.ts";
 import type { Update } from "../exec/remote-updates.ts";
 import type { ArgumentLayout } from "../hip/call.ts";
 import type { Program } from "../hip/program.ts";
@@ -94,8 +94,9 @@ export class LinkedProgram implements Program, HostSide {
   }
 
   merge(changes: readonly Change[]): void {
+    if (changes.length === 0) return;
     for (const { low, high, offset, distance } of changes) {
-      this.channel.order([Order.merge, distance, low, high - low, offset]);
+      this.channel.order([Order.merge, distance / PAGE_BYTES, low, high - low, offset]);
     }
     this.applyOrders();
   }

@@ -29,6 +29,7 @@ import {
 } from "./kernel-arguments.ts";
 import { LaunchMemory, type Slot } from "./launch-memory.ts";
 import type { LaunchTask } from "./launch-task.ts";
+import { Mirrors } from "./memory/host-view/mirrors.ts";
 import { momentOf } from "./memory/parts.ts";
 import { codeAt } from "./module.ts";
 import type { Operation } from "./operation.ts";
@@ -103,13 +104,16 @@ export class Launches implements EngineHost {
   /** The launches of constructors. Every stream waits for them. */
   readonly constructions: Operation[] = [];
   private readonly memories = new WeakMap<Process, LaunchMemory>();
+  private readonly mirrors: Mirrors;
 
   constructor(private readonly machine: Machine) {
+    this.mirrors = new Mirrors(machine.arena, (block) => machine.memory.block(block) !== undefined);
     runConstructors(machine, this.constructions);
     machine.events.on("finished", (operation) => {
       const running = operation.task.kind === "launch" && this.withId(operation.id);
       if (!running) return;
       this.running.delete(running);
+      this.mirrors.finish(operation.id);
       running.hostcall?.close(operation.stream.process.halted);
       this.memoryOf(operation.stream.process).give(running.slot);
     });
@@ -148,7 +152,8 @@ export class Launches implements EngineHost {
     const operation = this.withId(launch.id)?.operation;
     const region = operation?.stream.process.space.resolve(operation.stream.device, address, momentOf(operation));
     if (operation && region?.hostVisible) this.machine.events.emit("hostMemoryReached", operation);
-    return region;
+    const host = operation?.stream.process.space.host;
+    return host && region?.remotePid !== undefined ? this.mirrors.mirror(launch, host, region, address) : region;
   }
 
   adoptHostWrites(launch: Launch, address: number): void {

@@ -1,5 +1,5 @@
 // What /proc tells of other processes. Every answer is empty once the process has gone, or where it is kept from us.
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
 
 function orElse<T>(nothing: T, read: () => T): T {
   try {
@@ -16,6 +16,9 @@ export const linkInProc = (path: string): string => orElse("", () => readlinkSyn
 export const namesInProc = (path: string): string[] => orElse([], () => readdirSync(`/proc/${path}`));
 
 export const threadsOf = (pid: number): number[] => namesInProc(`${pid}/task`).map(Number);
+
+/** Cheaper than listing them. */
+export const threadCount = (pid: number): number => orElse(0, () => statSync(`/proc/${pid}/task`).nlink - 2);
 
 /** A field of /proc/PID/stat, numbered as in proc(5). */
 export function statField(pid: number, field: number): number | undefined {

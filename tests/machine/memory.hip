@@ -246,6 +246,29 @@ SCENARIO(registered_memory_stays_the_programs) {
   EXPECT(madvise(page, kPage, MADV_DONTNEED) == 0 && page[5] == 0);
 }
 
+__global__ void mark_even_bytes(char* bytes, int count) {
+  for (int at = 2 * threadIdx.x; at < count; at += 128) bytes[at] += 1;
+}
+
+// Beside a running thread no page moves, so the kernel works on a copy.
+SCENARIO(host_writes_between_a_kernels_bytes) {
+  constexpr int kBytes = 70 * kPage;
+  char* bytes = (char*)pages(kBytes + 2 * kPage) + 101;
+  std::atomic<bool> stop{false};
+  char rounds = 0;
+  std::thread writer([&] {
+    for (; !stop; ++rounds, usleep(100)) {
+      for (int at = -1; at <= kBytes; at += 2) ++((volatile char*)bytes)[at];
+    }
+  });
+  char* device = registered(bytes, kBytes);
+  for (int launch = 0; launch < 5; ++launch) mark_even_bytes<<<1, 64>>>(device, kBytes);
+  CHECK(hipDeviceSynchronize());
+  stop = true;
+  writer.join();
+  for (int at = -1; at < kBytes; ++at) EXPECT(bytes[at] == (at % 2 ? rounds : 5));
+}
+
 SCENARIO(registered_buffer_from_malloc) {
   constexpr int kCount = 100000;
   int* values = (int*)std::calloc(kCount, sizeof(int));

@@ -63,6 +63,7 @@ describe("registered memory", () => {
   test("nor do those on pageable memory", () => expectClean("atomics_on_pageable_memory", [], { HSA_XNACK: "1" }));
   test("keeps its bytes through forks, copies and overlapping ranges, and ends up private again", () =>
     expectClean("registered_memory_stays_the_programs"));
+  test("the host may write between a kernel's bytes", () => expectClean("host_writes_between_a_kernels_bytes"));
   test("a large buffer from malloc can still grow", () => expectClean("registered_buffer_from_malloc"));
   test("a large fill with zeros reaches it", () => expectClean("clears_registered_memory"));
   test("another thread may write to it while it is registered and unregistered", () =>

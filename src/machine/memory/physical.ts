@@ -34,6 +34,7 @@ export class PhysicalMemory {
   largestBlock = 0;
   private readonly blocks = new Map<number, Block>();
   private readonly used = new Map<Account, number>();
+  private readonly hostBytes = totalmem();
   private lastId = 0;
   private readonly notedLimits = new Set<string>();
 
@@ -118,7 +119,7 @@ export class PhysicalMemory {
     const used = this.used.get(account) ?? 0;
     if (typeof account !== "string") return account.model.memoryBytes - used;
     const devices = account === "managed" ? this.hardware.devices : [];
-    return devices.reduce((bytes, { model }) => bytes + model.memoryBytes, totalmem()) - used;
+    return devices.reduce((bytes, { model }) => bytes + model.memoryBytes, this.hostBytes) - used;
   }
 
   private charge(account: Account, bytes: number): void {

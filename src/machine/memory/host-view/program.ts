@@ -42,7 +42,7 @@ export interface WatchedRange extends Range {
 
 export const MOST_WATCHED_RANGES = 256;
 
-/** Bytes of the program's, where they lie in the arena, and how far after that lies what they held before. */
+/** Pages of which the arena has a changed copy, and how far after that lies what they held before. */
 export interface Change extends Pages {
   readonly distance: number;
 }

@@ -3,7 +3,7 @@
 // because a system call, or a thread with signals blocked, cannot take a fault.
 import { type Arena, PAGE_BYTES } from "../../../exec/arena.ts";
 import { alignDown, alignUp } from "../../../exec/range-allocator.ts";
-import { mappingCount, mostMappings, readProc, threadsOf } from "../../../os/proc.ts";
+import { mappingCount, mostMappings, readProc, threadCount, threadsOf } from "../../../os/proc.ts";
 import { type BackedAllocation, isHostMemory } from "../allocation.ts";
 import type { Range } from "../range-index.ts";
 import { Mappings } from "./mappings.ts";
@@ -13,6 +13,9 @@ import { type Cell, Slabs } from "./slabs.ts";
 
 /** Up to this many mappings, each allocation has one of its own, with nothing around it. */
 const SOLITARY_MAPPINGS = 12_000;
+const CROWDED =
+  "with over 12,000 live allocations the later ones share mappings, so the host's own overruns of them, and its use of one " +
+  "long after its free, go unseen. Kernels and copies are checked as before";
 
 /** futex(FUTEX_WAIT or FUTEX_WAIT_BITSET, private, with no timeout): only a system call of this process ends it. */
 const ASLEEP_FOR_GOOD = /^202 \w+ 0x1?8[09] \w+ 0x0 /;
@@ -46,6 +49,7 @@ export class HostView {
   hasHadHostMemory = false;
   private readonly mappings: Mappings;
   private readonly slabs: Slabs;
+  private threads: number[] = [];
   private isClosed = false;
 
   constructor(
@@ -65,7 +69,9 @@ export class HostView {
 
   /** Where new memory must lie for the program to see it; nothing while it may lie anywhere. */
   cellFor(bytes: number): Cell | undefined {
-    return this.mappings.count < SOLITARY_MAPPINGS ? undefined : this.slabs.cut(bytes);
+    if (this.mappings.count < SOLITARY_MAPPINGS) return undefined;
+    this.surroundings.note(CROWDED);
+    return this.slabs.cut(bytes);
   }
 
   /** What keeps memory that no slab can hold from being mapped, if anything. */
@@ -98,7 +104,12 @@ export class HostView {
   readonly isAlone = (tid: number): boolean => {
     const { pid, isIdleHelper } = this.surroundings;
     const isAsleep = (other: number): boolean => ASLEEP_FOR_GOOD.test(readProc(`${pid}/task/${other}/syscall`));
-    return threadsOf(pid).every((other) => other === tid || isIdleHelper(other) || isAsleep(other));
+    // hipsan's own threads never end, so if there are no others the list still holds.
+    const isOwn = (other: number): boolean => other === tid || isIdleHelper(other);
+    const { threads } = this;
+    if (!threads.includes(tid) || !threads.every(isOwn) || threads.length !== threadCount(pid))
+      this.threads = threadsOf(pid);
+    return this.threads.every((other) => isOwn(other) || isAsleep(other));
   };
 
   /** The program's pages around a range of a view, or those within it, as far as they can be protected. */
