@@ -132,9 +132,9 @@ export async function checkCompat(
   options: CompatOptions,
   keep: (finding: Finding) => boolean,
 ): Promise<CompatReport> {
-  const range = parseRange(options.rocm ?? DEFAULT_RANGE);
-  const wanted = [...new Map(options.gpu?.map(parseGpu).map((gpu) => [formatTargetId(gpu), gpu]))];
   const notes: string[] = [];
+  const range = parseRange(options.rocm ?? DEFAULT_RANGE, (text) => notes.push(text));
+  const wanted = [...new Map(options.gpu?.map(parseGpu).map((gpu) => [formatTargetId(gpu), gpu]))];
   const inputs = new Inputs(range, notes);
   for (const file of walk(paths, (text) => notes.push(text))) inputs.add(file);
   const sources = inputs.sources.size;

@@ -1,9 +1,11 @@
 // Sets of ROCm releases, as bits by position in RELEASES, and how people write them.
 
 import { UserError } from "../base/user-error.ts";
-import { compareVersions, RELEASES, type Release } from "../hip/releases.ts";
+import { compareVersions, RELEASES, type Release, releaseBefore } from "../hip/releases.ts";
 
 export type ReleaseSet = bigint;
+
+type Note = (text: string) => void;
 
 export const NO_RELEASE: ReleaseSet = 0n;
 
@@ -48,14 +50,17 @@ function bounded(operator: string, version: string): ReleaseSet {
   });
 }
 
-/** A patch release that hipsan does not list, such as 5.2.3, has the names of the one before it. */
-function exactly(version: string): ReleaseSet {
-  const series = listReleases(bounded("=", version.split(".", 2).join(".")) & bounded("<=", version));
-  return bounded("=", version) || releasesWhere((release) => release === series.at(-1));
+/** A patch or minor release that hipsan does not list, such as 5.2.3, has the names of the one before it. */
+function exactly(version: string, note: Note): ReleaseSet {
+  const listed = bounded("=", version);
+  const before = listed === NO_RELEASE ? releaseBefore(version) : undefined;
+  if (!before) return listed;
+  note(`hipsan does not know ROCm ${version}, and takes it as ROCm ${before.name}`);
+  return releasesWhere((release) => release === before);
 }
 
 /** Reads `6.4`, `6.2-7.0`, `6.2..7.0`, `6.2+`, `>=6.2,<7` and lists such as `6.4,7.0.0`. */
-export function parseRange(text: string): ReleaseSet {
+export function parseRange(text: string, note: Note = () => {}): ReleaseSet {
   const known = `hipsan knows ROCm ${describeReleases(EVERY_RELEASE)}`;
   const terms = text.replace(/\s*(-|\.\.|to)\s*|([<>=])\s+/g, "$1$2").split(/[\s,]+/);
   let listed: ReleaseSet | undefined;
@@ -73,8 +78,8 @@ export function parseRange(text: string): ReleaseSet {
     if (from && to && compareVersions(from.split(".", to.split(".").length).join("."), to) > 0) {
       throw new UserError(`--rocm: the range ${term} runs backwards`);
     }
-    const start = from ? bounded(">=", from) | exactly(from) : EVERY_RELEASE;
-    const set = version ? exactly(version) : start & bounded("<=", to ?? "999");
+    const start = from ? bounded(">=", from) | exactly(from, note) : EVERY_RELEASE;
+    const set = version ? exactly(version, note) : start & bounded("<=", to ?? "999");
     if (set === NO_RELEASE) throw new UserError(`--rocm: no release matches ${term}; ${known}`);
     listed = (listed ?? NO_RELEASE) | set;
   }

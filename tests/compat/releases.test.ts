@@ -23,7 +23,7 @@ test.each([
   ["latest", "is not a release or a range"],
   ["", "is not a release or a range"],
   ["7.0-6.4", "runs backwards"],
-  ["6.9", "no release matches 6.9"],
+  ["8.1", "no release matches 8.1"],
   [">7,<6", "no release matches"],
 ])("the range %j is refused", (text, words) => {
   expect(() => parseRange(text)).toThrow(words);
@@ -39,4 +39,10 @@ test("the table agrees with the compiler on which names Debian's HIP 5.2 has", (
   const changing = [...HEADER_NAMES].filter(([, releases]) => releases !== parseRange("all"));
   expect(changing.length).toBeGreaterThan(500);
   expect(changing.filter(([name, releases]) => words.has(name) !== ((releases & release) !== 0n))).toEqual([]);
+});
+
+test("a release that is not listed counts as the one before it, with a note", () => {
+  const notes: string[] = [];
+  expect(describeReleases(parseRange("6.9", (text) => notes.push(text)))).toBe("6.4.4");
+  expect(notes).toEqual(["hipsan does not know ROCm 6.9, and takes it as ROCm 6.4.4"]);
 });
