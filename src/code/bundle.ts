@@ -78,7 +78,13 @@ export function readBundle(source: ByteSource): Bundle {
     const compressed = new CompressedBundle(source);
     const list = withStartRead(compressed.start);
     if (!startsWith(list, PLAIN_MAGIC)) throw new FormatError("the compressed bundle does not hold a bundle");
-    return { ...readPlainBundle(list, compressed.verified), size: compressed.size };
+    return {
+      ...readPlainBundle(list, compressed.verified),
+      // Version 1 does not record it, and must be inflated to its end.
+      get size() {
+        return compressed.size;
+      },
+    };
   }
   if (!isElf(source)) throw new FormatError("it is neither an offload bundle nor a code object");
   const elf = new Elf(source);
