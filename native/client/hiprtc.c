@@ -34,7 +34,7 @@ static void *open_on_search_path(void *caller, int abi) {
 void *find_hiprtc(uint32_t call, void *caller) {
   static void *_Atomic library;
   int abi = call >> 16;
-  if (!library) library = dlopen("hipsan-real:", RTLD_LAZY);
+  if (!library && abi < 7) library = dlopen("hipsan-real:", RTLD_LAZY);
   if (!library) library = open_on_search_path(caller, abi);
   if (!library) library = open_real("", abi);
   if (!library) library = open_real("/opt/rocm/lib", abi);

@@ -73,6 +73,7 @@ export const SERVICES = [
   "print",
   "preferredNumaNode",
   "exportAddress",
+  "callHiprtc",
   "sampleThread",
   "numaSetterStack",
   "sharePages",
