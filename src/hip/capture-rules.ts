@@ -16,24 +16,27 @@ function refuseBesideGlobalCapture({ process, name }: Call): void {
   throw new Refusal("StreamCaptureImplicit", `${name} is not allowed while a stream is under capture`);
 }
 
+const refuseBlockingTransfer: Rule = (call) => refuseBesideAnyCapture(call, "StreamCaptureImplicit");
+
 const RULES: [since: string, rule: Rule, names: string][] = [
   [
     "5.0",
     refuseDuringCapture,
-    `hipMalloc hipExtMallocWithFlags hipMallocPitch hipMemAllocPitch hipMalloc3D hipHostMalloc hipHostAlloc hipMallocHost
+    `hipMalloc hipMallocPitch hipMemAllocPitch hipMalloc3D hipHostMalloc hipHostAlloc hipMallocHost
     hipMemAllocHost hipFree hipHostFree hipFreeHost hipHostRegister hipHostUnregister hipDeviceSynchronize
     hipMallocArray hipMalloc3DArray hipArrayCreate hipArray3DCreate hipFreeArray hipArrayDestroy`,
   ],
   ["5.0", refuseBesideGlobalCapture, BLOCKING_TRANSFERS],
-  ["6.2", (call) => refuseBesideAnyCapture(call, "StreamCaptureImplicit"), BLOCKING_TRANSFERS],
+  ["6.2", refuseBlockingTransfer, BLOCKING_TRANSFERS],
   ["6.2", (call) => refuseBesideAnyCapture(call, "StreamCaptureUnsupported"), "hipDeviceSynchronize"],
   [
     "7.0",
     refuseDuringCapture,
     `hipMallocManaged hipMemAdvise hipMemAdvise_v2 hipMemcpyWithStream hipDeviceSetMemPool hipMemPoolCreate
-    hipMemPoolDestroy hipDeviceSetCacheConfig hipDeviceSetSharedMemConfig`,
+    hipMemPoolDestroy hipMemPrefetchAsync hipMemPrefetchAsync_v2 hipDeviceSetCacheConfig hipDeviceSetSharedMemConfig`,
   ],
   ["7.2", refuseDuringCapture, "hipModuleUnload"],
+  ["7.2", refuseBlockingTransfer, "hipMemcpyPeer"],
 ];
 
 /** By call, oldest first. */

@@ -2,7 +2,7 @@
 import type { Context, HostThread } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
 import { type Call, type CallTable, define } from "./call.ts";
-import { contextAt, deviceCalls, selectDevice } from "./devices.ts";
+import { absentFromHip, contextAt, deviceCalls, selectDevice } from "./devices.ts";
 import { expect, Handles, perProcess } from "./handles.ts";
 
 export const contexts = perProcess(() => new Handles<Context>("context", "InvalidContext"));
@@ -18,10 +18,6 @@ function push(call: Call, context: Context): void {
   stackOf(call).push(context);
   selectDevice(call, context);
 }
-
-const absentFromHip = define("", () => {
-  throw new Refusal("NotSupported", "AMD's runtime does not implement this call");
-});
 
 export const contextCalls: CallTable = {
   hipCtxCreate: define("&ptr uint int", (call, out, flags, ordinal) => {

@@ -45,6 +45,9 @@ export function propertiesOf({ device, process }: Context, release: Release) {
   const { model } = device;
   const { major, minor, stepping } = processorNumbers(model);
   const threads = model.simdsPerMultiprocessor * model.wavesPerSimd * model.waveSize;
+  const mostVgprs = Math.min(model.vgprsPerSimd, model.waveSize === 64 ? 512 : 256);
+  const isWhole = release.countsWholeMultiprocessor;
+  const registers = model.simdsPerMultiprocessor * (isWhole ? model.vgprsPerSimd * model.waveSize : mostVgprs * 64);
   const xnack = Number(process.xnack);
   return {
     name: model.name,
@@ -61,15 +64,15 @@ export function propertiesOf({ device, process }: Context, release: Release) {
     sharedMemPerBlockOptin: release.reportsOptInLds ? model.ldsPerGroup : 0,
     sharedMemPerMultiprocessor: model.ldsPerGroup,
     maxSharedMemoryPerMultiProcessor: model.ldsPerGroup,
-    regsPerBlock: 65536,
-    regsPerMultiprocessor: 65536,
+    regsPerBlock: registers,
+    regsPerMultiprocessor: registers,
     warpSize: model.waveSize,
     maxThreadsPerBlock: MAX_GROUP_SIZE,
     maxThreadsDim: [MAX_GROUP_SIZE, MAX_GROUP_SIZE, MAX_GROUP_SIZE],
     maxGridSize: [INT_MAX, MAX_GRID_HEIGHT, MAX_GRID_HEIGHT],
     multiProcessorCount: model.multiprocessors,
     maxThreadsPerMultiProcessor: threads,
-    maxBlocksPerMultiProcessor: Math.floor(threads / MAX_GROUP_SIZE),
+    maxBlocksPerMultiProcessor: Math.floor(threads / (isWhole ? model.waveSize : MAX_GROUP_SIZE)),
     clockRate: model.clockKhz,
     clockInstructionRate: 1_000_000,
     memoryClockRate: model.memoryClockKhz,
@@ -98,7 +101,7 @@ export function propertiesOf({ device, process }: Context, release: Release) {
     physicalMultiProcessorCount: model.multiprocessors,
     wallClockRate: 100_000,
     numberOfXccs: model.dies,
-    maxAvailableVgprsPerThread: Math.min(model.vgprsPerSimd, model.waveSize === 64 ? 512 : 256),
+    maxAvailableVgprsPerThread: mostVgprs,
     handleTypeFabricSupported: Number(release.fabricHandles),
     pciChipId: model.pciDeviceId,
   };

@@ -52,6 +52,10 @@ async function resetDevice(call: Call): Promise<void> {
   call.machine.events.emit("contextReset", context, call);
 }
 
+export const absentFromHip = define("", () => {
+  throw new Refusal("NotSupported", "AMD's runtime does not implement this call");
+});
+
 const getVersion = define("&int", (call, out) => out(call.release.hipVersion));
 
 export const deviceCalls: CallTable = {
@@ -128,6 +132,6 @@ export const deviceCalls: CallTable = {
   hipDeviceSetCacheConfig: define("uint", (_call, config) => expect(config <= 3, "it is not a hipFuncCache_t")),
   hipDeviceGetSharedMemConfig: define("&int", (_call, out) => out(FOUR_BYTE_BANKS)),
   hipDeviceSetSharedMemConfig: define("uint", (_call, config) => expect(config <= 2, "it is not a hipSharedMemConfig")),
-  hipProfilerStart: define("", () => {}),
-  hipProfilerStop: define("", () => {}),
+  hipProfilerStart: absentFromHip,
+  hipProfilerStop: absentFromHip,
 };

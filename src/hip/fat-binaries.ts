@@ -5,7 +5,8 @@ import { type ByteSource, FormatError } from "../code/source.ts";
 import type { TargetId } from "../code/target-id.ts";
 import type { Process } from "../machine/process.ts";
 import { mappedFiles } from "../os/proc.ts";
-import { BadAddress, type FatBinary, type ProgramMemory } from "./program.ts";
+import { perProcess } from "./handles.ts";
+import { BadAddress, type FatBinary, type Program, type ProgramMemory } from "./program.ts";
 
 /** The program's memory from an address on, to wherever it ends. */
 export function memorySource(memory: ProgramMemory, address: number): ByteSource {
@@ -28,27 +29,30 @@ export function memorySource(memory: ProgramMemory, address: number): ByteSource
 export const fileOf = ({ pid }: Process, { address }: FatBinary): string | undefined =>
   mappedFiles(pid).find(({ low, high }) => low <= address && address < high)?.path;
 
-/** A library's translation units share one reference, and its archives are read once. */
-const packedCode = new WeakMap<Process, Map<string, PackedCode>>();
+/** By the address of the reference, which a library's translation units share. `first` tells when that library has gone. */
+const packedCode = perProcess(
+  (_asker: { process: Process }) => new Map<number, { first: FatBinary; code: PackedCode }>(),
+);
 
-export function readFatBinary(process: Process, memory: ProgramMemory, fat: FatBinary): Bundle {
+export function readFatBinary(process: Process, program: Program, fat: FatBinary): Bundle {
   const { address, packedUnit } = fat;
-  const source = memorySource(memory, address);
+  const source = memorySource(program.memory, address);
   if (packedUnit === undefined) return readBundle(source);
+  const known = packedCode({ process }).get(address);
+  if (known && program.registry.binary(known.first.handle) === known.first) return known.code.unit(packedUnit);
   const { pid, environment } = process;
   const binary = fileOf(process, fat);
   if (!binary) throw new FormatError("it is in kpack archives, and the file that refers to them cannot be found");
-  const known = packedCode.get(process) ?? new Map<string, PackedCode>();
-  const code = known.get(binary) ?? new PackedCode(source, { binary, environment, workingFolder: `/proc/${pid}/cwd` });
-  packedCode.set(process, known.set(binary, code));
+  const code = new PackedCode(source, { binary, environment, workingFolder: `/proc/${pid}/cwd` });
+  packedCode({ process }).set(address, { first: fat, code });
   return code.unit(packedUnit);
 }
 
 /** The targets of each binary that can be read. A bad one is reported when a kernel of it is used. */
-export function targetsOf(process: Process, memory: ProgramMemory, binaries: FatBinary[]): TargetId[][] {
-  return binaries.flatMap((binary) => {
+export function targetsOf(process: Process, program: Program): TargetId[][] {
+  return program.registry.allBinaries().flatMap((binary) => {
     try {
-      return [readFatBinary(process, memory, binary).entries.map(({ target }) => target)];
+      return [readFatBinary(process, program, binary).entries.map(({ target }) => target)];
     } catch {
       return [];
     }

@@ -9,6 +9,7 @@ import { functions, kernelOrFunctionOf } from "./modules.ts";
 
 const MAX_DYNAMIC_LDS_ATTRIBUTE = 8;
 const CARVEOUT_ATTRIBUTE = 9;
+const LAST_ATTRIBUTE = 10;
 
 /** In the order of hipFunction_attribute. */
 function attributesOf({ metadata, code }: DeviceKernel) {
@@ -71,9 +72,11 @@ export const functionCalls: CallTable = {
   hipFuncGetAttribute: define("&int uint ptr", (call, out, attribute, handle) =>
     out(attributeOfKernel(functions(call).get(handle), attribute)),
   ),
-  hipFuncSetAttribute: define("ptr int int", (call, func, attribute, value) =>
-    setKernelAttribute(kernelOrFunctionOf(call, func), attribute, value),
-  ),
+  hipFuncSetAttribute: define("ptr int int", (call, func, attribute, value) => {
+    const kernel = kernelOrFunctionOf(call, func);
+    const isIgnored = (attribute >= 0 && attribute < MAX_DYNAMIC_LDS_ATTRIBUTE) || attribute === LAST_ATTRIBUTE;
+    if (!isIgnored) setKernelAttribute(kernel, attribute, value);
+  }),
   hipFuncSetCacheConfig: hint(3),
   hipFuncSetSharedMemConfig: hint(2),
 

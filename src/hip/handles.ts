@@ -5,7 +5,9 @@ import type { Call } from "./call.ts";
 import type { StatusName } from "./status.ts";
 
 /** Gives each process its own value, made at its first use. */
-export function perProcess<T>(create: (call: Call) => T): (call: Call) => T {
+export function perProcess<T, Asker extends { process: Process } = Call>(
+  create: (call: Asker) => T,
+): (call: Asker) => T {
   const values = new WeakMap<Process, T>();
   return (call) => {
     let value = values.get(call.process);

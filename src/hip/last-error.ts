@@ -3,6 +3,7 @@ import { FormatError } from "../code/source.ts";
 import { callSite } from "../machine/call.ts";
 import type { HostThread } from "../machine/process.ts";
 import { Absence, Refusal } from "../machine/refusal.ts";
+import type { Stream } from "../machine/stream.ts";
 import { type Call, type CallTable, define, defineValue, type Out } from "./call.ts";
 import { checkCaptureRules } from "./capture-rules.ts";
 import { expect } from "./handles.ts";
@@ -50,7 +51,9 @@ export function settle(call: Call, status: number, error?: Error): number {
   }
   lastStatuses.set(thread, status);
   const failed = status !== SUCCESS && status !== NOT_READY;
-  if (failed || !release.stickyLastError) thread.lastError = status;
+  const isForgotten =
+    error instanceof Absence && call.name === "hipModuleGetFunction" && release.forgetsMissingFunctions;
+  if ((failed && !isForgotten) || !release.stickyLastError) thread.lastError = status;
   // Missing code has a finding of its own.
   if (!failed || status === PEER_ALREADY_ENABLED || status === statusCode("NoBinaryForGpu")) return status;
   if (error instanceof Absence) return status;
@@ -66,6 +69,19 @@ export function warnOfCall(call: Call, message: string): void {
     process: call.process,
     describe: () => ({ message, sites: [callSite(call, "call")] }),
   });
+}
+
+/** For the calls that the real runtime carries out at once even on a stream under capture. */
+export function withoutCapture<T>(call: Call, stream: Stream, enqueue: () => T): T {
+  const { capture } = stream;
+  if (!capture) return enqueue();
+  warnOfCall(call, `ROCm ${call.release.name} does not capture ${call.name}: it runs at once, and the graph lacks it`);
+  stream.capture = undefined;
+  try {
+    return enqueue();
+  } finally {
+    stream.capture = capture;
+  }
 }
 
 function takeLastError({ thread }: Call): number {

@@ -2,6 +2,7 @@ import { byteCount } from "../base/text.ts";
 import type { Dim3 } from "../exec/launch.ts";
 import { LaunchTask } from "../machine/launch-task.ts";
 import type { DeviceKernel } from "../machine/module.ts";
+import { MAX_GROUP_SIZE } from "../machine/occupancy.ts";
 import type { HostThread } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
 import type { Stream } from "../machine/stream.ts";
@@ -92,14 +93,14 @@ function launchStream(call: Call, handle: number): Stream {
 /** `items` is given where the grid is counted in threads. */
 export function launchTask(call: Call, kernel: DeviceKernel, parameters: LaunchParameters, items?: Dim3): LaunchTask {
   const { gridDim, blockDim, sharedMemBytes, kernelParams, extra } = parameters;
-  if (items) checkWholeBlocks(call, kernel, items, blockDim);
-  else if (Math.max(gridDim[1], gridDim[2]) > MAX_GRID_HEIGHT) {
+  if (!items && Math.max(gridDim[1], gridDim[2]) > MAX_GRID_HEIGHT) {
     const isLimited = call.name === "hipModuleLaunchKernel" || processorNumbers(call.machine.model).major >= 12;
     const complaint = `the grid has more than ${MAX_GRID_HEIGHT} blocks along y or z`;
     if (isLimited && call.release.limitsGridHeight) throw new Refusal("InvalidConfiguration", complaint);
   }
   const bytes = argumentsOf(call, kernel, kernelParams, extra);
   const task = new LaunchTask(kernel, items ?? itemsOf(gridDim, blockDim), blockDim as Dim3, sharedMemBytes, bytes);
+  if (items) checkWholeBlocks(call, kernel, items, blockDim);
   task.parameters = parameters;
   if (call.release.trapAborts) call.process.trapSignal = "SIGABRT";
   return task;
@@ -128,7 +129,7 @@ function moduleTask(call: Call, stream: Stream, parameters: LaunchParameters, it
     return launchTask(call, functionOn(call, parameters.func, stream), parameters, items);
   } catch (error) {
     const badShape = error instanceof Refusal && error.reason === "InvalidConfiguration";
-    throw badShape ? new Refusal("InvalidValue", error.message) : error;
+    throw badShape && !(items && call.release.cudaStatuses) ? new Refusal("InvalidValue", error.message) : error;
   }
 }
 
@@ -152,7 +153,9 @@ const extModuleLaunch = define(
   "ptr uint uint uint uint uint uint size stream ptr ptr ptr ptr",
   (call, func, x, y, z, blockX, blockY, blockZ, lds, handle, list, extra, start, stop) => {
     const items: Dim3 = [x, y, z];
-    const block = [blockX, blockY, blockZ].map((size, axis) => Math.min(size, items[axis]));
+    // A block is cut down to the grid only after its own size has passed.
+    const isLegal = blockX * blockY * blockZ <= MAX_GROUP_SIZE;
+    const block = [blockX, blockY, blockZ].map((size, axis) => (isLegal ? Math.min(size, items[axis]) : size));
     const blocks = items.map((size, axis) => Math.ceil(size / block[axis]));
     const task = moduleTask(
       call,
@@ -253,13 +256,16 @@ export const launchCalls: CallTable = {
   hipExtLaunchKernel: define(
     "ptr dim3 dim3 ptr size stream ptr ptr",
     (call, func, grid, block, list, lds, handle, start, stop) => {
-      const kernel = kernelOf(call, func, launchStream(call, handle).context);
+      const kernel = kernelOrFunctionOf(call, func, launchStream(call, handle).context);
       enqueueTimed(call, handle, launchTask(call, kernel, launchParameters(func, grid, block, lds, list)), start, stop);
     },
   ),
   hipLaunchCooperativeKernel: define("ptr dim3 dim3 ptr uint stream", (call, func, grid, block, list, lds, handle) => {
     const stream = launchStream(call, handle);
     const kernel = kernelOf(call, func, stream.context);
+    if (lds > call.machine.model.ldsPerGroup) {
+      throw new Refusal("CooperativeLaunchTooLarge", "a block needs more shared memory than there is");
+    }
     enqueueCooperative(call, stream, launchTask(call, kernel, launchParameters(func, grid, block, lds, list)));
   }),
   hipModuleLaunchKernel: define(

@@ -15,21 +15,23 @@ const keptScratch = new WeakMap<Context, number>();
 const mostScratch = ({ dies }: GpuModel): number => dies * 2 ** 32;
 const firstScratch = ({ dies }: GpuModel): number => dies * 3 * 2 ** 30;
 
+/** The heap grows on demand, so this is only its first size. */
+const firstHeap = new WeakMap<Context, number>();
+const FIRST_HEAP_BYTES = 8 * 2 ** 20;
+
 function checkLimit({ release }: Call, limit: number): void {
-  const isScratch = limit >= hipExtLimitScratchMin && limit <= hipExtLimitScratchCurrent;
-  expect(limit <= hipLimitMallocHeapSize || (isScratch && release.scratchLimits), `${limit} is not a hipLimit_t`);
+  expect(limit <= hipLimitMallocHeapSize || release.scratchLimits, `${limit} is not a hipLimit_t`);
 }
 
 const unsupported = (): Refusal => new Refusal("UnsupportedLimit", "AMD GPUs have no such setting");
 
 export const limitCalls: CallTable = {
-  hipDeviceGetLimit: define("&size uint", (call, out, limit) => {
+  hipDeviceGetLimit: define("&size int", (call, out, limit) => {
     checkLimit(call, limit);
     const { context } = call.thread;
     const value = {
       [hipLimitStackSize]: context.stackBytes,
-      // The heap grows on demand, so its limit is the device's memory.
-      [hipLimitMallocHeapSize]: context.device.model.memoryBytes,
+      [hipLimitMallocHeapSize]: firstHeap.get(context) ?? FIRST_HEAP_BYTES,
       [hipExtLimitScratchMin]: 0,
       [hipExtLimitScratchMax]: mostScratch(context.device.model),
       [hipExtLimitScratchCurrent]: keptScratch.get(context) ?? firstScratch(context.device.model),
@@ -37,7 +39,7 @@ export const limitCalls: CallTable = {
     if (value === undefined) throw unsupported();
     out(value);
   }),
-  hipDeviceSetLimit: define("uint size", (call, limit, value) => {
+  hipDeviceSetLimit: define("int size", (call, limit, value) => {
     checkLimit(call, limit);
     const { context } = call.thread;
     const most = {
@@ -48,6 +50,7 @@ export const limitCalls: CallTable = {
     if (most === undefined) throw unsupported();
     expect(value <= most, `the limit can be at most ${most} bytes`);
     if (limit === hipLimitStackSize) context.stackBytes = value;
+    if (limit === hipLimitMallocHeapSize) firstHeap.set(context, value);
     if (limit === hipExtLimitScratchCurrent) keptScratch.set(context, value);
   }),
 };

@@ -18,10 +18,10 @@ const registered = new WeakMap<FatBinary, Module>();
 export const modules = perProcess(() => new Handles<LoadedCode>("module", "InvalidHandle", "NotFound"));
 export const functions = perProcess(() => new Handles<DeviceKernel>("function", "InvalidHandle"));
 
-function moduleOf({ memory, process }: Call, binary: FatBinary): Module {
+function moduleOf({ program, process }: Call, binary: FatBinary): Module {
   let module = registered.get(binary);
   if (!module) {
-    const read = () => readFatBinary(process, memory, binary);
+    const read = () => readFatBinary(process, program, binary);
     module = new Module(read, () => fileOf(process, binary));
     module.unloadingWaits = true;
     registered.set(binary, module);

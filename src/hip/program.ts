@@ -47,6 +47,7 @@ export interface RegisteredSymbol {
 export interface Registry {
   symbol(hostAddress: number): RegisteredSymbol | undefined;
   binary(handle: number): FatBinary | undefined;
+  allBinaries(): FatBinary[];
 }
 
 export interface Program {

@@ -53,6 +53,24 @@ export interface Behaviour {
   launchesOnCurrentDevice: boolean;
   /** hipMemUnmap waits for every GPU with access, not for the null stream of the memory's own. */
   unmapWaitsForPeers: boolean;
+  /** hipHostAlloc takes only CUDA's flags, not all of hipHostMalloc's. */
+  checksHostAllocFlags: boolean;
+  /** hipHostMallocUncached exists. */
+  uncachedPinnedMemory: boolean;
+  /** Bad limits, reservations, locations and shapes of hipExtModuleLaunchKernel get the status that CUDA gives. */
+  cudaStatuses: boolean;
+  /** A copy under capture is checked as one given to hipGraphAddMemcpyNode1D is. */
+  checksCapturedCopies: boolean;
+  /** With hipMemcpyDefault too, a blocking copy of rows within GPU memory does not wait. */
+  rowCopiesGoByPointers: boolean;
+  /** The properties count a whole multiprocessor's registers, and a block for each wave that it holds. */
+  countsWholeMultiprocessor: boolean;
+  /** Mipmapped arrays can be made on Linux. */
+  mipmaps: boolean;
+  /** A name that hipModuleGetFunction does not find leaves the last error alone. */
+  forgetsMissingFunctions: boolean;
+  /** Writes of values and waits for them are captured; before, they ran at once. */
+  capturesValueOperations: boolean;
 }
 
 export interface Release extends Readonly<Behaviour> {
@@ -93,6 +111,15 @@ const OLDEST: Behaviour = {
   scratchLimits: false,
   launchesOnCurrentDevice: false,
   unmapWaitsForPeers: false,
+  checksHostAllocFlags: false,
+  uncachedPinnedMemory: false,
+  cudaStatuses: false,
+  checksCapturedCopies: false,
+  rowCopiesGoByPointers: false,
+  countsWholeMultiprocessor: false,
+  mipmaps: false,
+  forgetsMissingFunctions: false,
+  capturesValueOperations: false,
 };
 
 /** Each change holds from its release on. */
@@ -117,7 +144,7 @@ const HISTORY: [name: string, hipVersion: number, changes?: Partial<Behaviour>, 
   ["6.2.1", 60241134],
   ["6.2.2", 60241134],
   ["6.2.4", 60241134],
-  ["6.3.0", 60342131, { reportsOptInLds: true }],
+  ["6.3.0", 60342131, { reportsOptInLds: true, checksHostAllocFlags: true }],
   ["6.3.1", 60342133],
   ["6.3.2", 60342134],
   ["6.3.3", 60342134],
@@ -142,6 +169,8 @@ const HISTORY: [name: string, hipVersion: number, changes?: Partial<Behaviour>, 
       honoursExtraSize: true,
       uncachedRegistration: true,
       scratchLimits: true,
+      uncachedPinnedMemory: true,
+      cudaStatuses: true,
     },
     "a3e329ad8",
   ],
@@ -149,16 +178,27 @@ const HISTORY: [name: string, hipVersion: number, changes?: Partial<Behaviour>, 
   ["7.0.2", 70051831, { uncachedAllocationType: true }, "7c9236b16"],
   ["7.1.0", 70125424, { importsDescriptorByValue: true }],
   ["7.1.1", 70152802],
-  ["7.2.0", 70226015, { createsOnCurrentDevice: true, launchesOnCurrentDevice: true }],
+  [
+    "7.2.0",
+    70226015,
+    {
+      createsOnCurrentDevice: true,
+      launchesOnCurrentDevice: true,
+      checksCapturedCopies: true,
+      rowCopiesGoByPointers: true,
+      countsWholeMultiprocessor: true,
+      pointerIpcCapability: true,
+    },
+  ],
   ["7.2.1", 70253211],
   ["7.2.2", 70253211],
   ["7.2.3", 70253211],
   ["7.2.4", 70253211],
-  ["7.11.0", 71100000, { recommendedGranularity: 2 ** 21, pointerIpcCapability: true }],
+  ["7.11.0", 71100000, { recommendedGranularity: 2 ** 21, mipmaps: true }],
   ["7.12.0", 71200000],
   ["7.13.0", 71300000],
-  ["7.14.0", 71460850, { fabricHandles: true, unmapWaitsForPeers: true }],
-  ["10.0.0", 71526333],
+  ["7.14.0", 71460850, { fabricHandles: true, unmapWaitsForPeers: true, forgetsMissingFunctions: true }],
+  ["10.0.0", 71526333, { capturesValueOperations: true }],
   ["10.1.0", 71600000],
   ["10.2.0", 71700000],
 ];

@@ -4,6 +4,7 @@ import { WAIT_CONDITIONS, WaitValueTask, writeValueTask } from "../machine/value
 import { hipStreamBatchMemOpParams, hipStreamBatchMemOpType } from "./abi/types.generated.ts";
 import { type Call, type CallTable, define } from "./call.ts";
 import { expect } from "./handles.ts";
+import { withoutCapture } from "./last-error.ts";
 import { streamOf } from "./streams.ts";
 import { readArray } from "./struct.ts";
 
@@ -38,10 +39,14 @@ export function batchTasks(call: Call, count: number, list: number, flags: numbe
   });
 }
 
-const enqueue = (call: Call, handle: number, ...tasks: Task[]): void => {
+function enqueue(call: Call, handle: number, ...tasks: Task[]): void {
   const stream = streamOf(call, handle);
-  for (const task of tasks) stream.enqueue(call, task);
-};
+  const enqueueAll = (): void => {
+    for (const task of tasks) stream.enqueue(call, task);
+  };
+  if (call.release.capturesValueOperations) enqueueAll();
+  else withoutCapture(call, stream, enqueueAll);
+}
 
 export const valueCalls: CallTable = {
   hipStreamWaitValue32: define("stream ptr uint uint uint", (call, handle, address, value, flags, mask) =>

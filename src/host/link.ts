@@ -164,7 +164,7 @@ export class Link {
       program.memory.onMissed = () => {
         process.isStranded = true;
       };
-      machine.offerTargets(() => targetsOf(process, memory, program.registry.allBinaries()));
+      machine.offerTargets(() => targetsOf(process, program));
       if (word(6)) machine.options.onNote?.(FORKED_AFTER_START);
       this.process = process;
       this.process.space.attachHost(program);

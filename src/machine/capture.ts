@@ -54,10 +54,6 @@ export class StreamCapture {
     this.addNode(stream, call, { kind: "task", task });
   }
 
-  addGraph(stream: Stream, call: Call, graph: Graph): void {
-    this.addNode(stream, call, { kind: "graph", graph: graph.clone() });
-  }
-
   /** Fails the present call, and with it the capture. */
   spoil(reason: string, message: string): never {
     this.invalidated = true;

@@ -14,6 +14,7 @@ export class GraphLauncher {
   readonly graph: Graph;
   /** The end of the latest launch. Launches of one instance never overlap. */
   private end: Operation | undefined;
+  private copies: Operation[] = [];
   private readonly branches: Branches = new Map();
   private readonly orders = new WeakMap<Graph, GraphNode[]>();
 
@@ -26,15 +27,14 @@ export class GraphLauncher {
     this.graph = template.clone();
   }
 
-  launch(call: Call, stream: Stream): void {
-    if (stream.capture) {
-      stream.capture.addGraph(stream, call, this.graph);
-      return;
-    }
+  /** Returns the operations of the copies. */
+  launch(call: Call, stream: Stream): Operation[] {
+    this.copies = [];
     const start = stream.submit(call, MARKER, this.end && [this.end]);
     const unused = new Map([...this.branches].map(([context, branches]) => [context, branches.toReversed()]));
     const ends = this.submitNodes(call, this.graph, [start], unused);
     this.end = stream.submit(call, MARKER, ends);
+    return this.copies;
   }
 
   /** Takes the parameters of a graph that has no `difference` from this one. */
@@ -81,7 +81,11 @@ export class GraphLauncher {
     const continued = after.find((it) => it.stream.last === it && it.stream.context === context && it.stream.inGraph);
     const branch = continued?.stream ?? this.takeBranch(call, context, unused);
     const replayed = { name: node.call.name, stack: node.call.stack, thread: call.thread, replay: call };
-    if (work.kind === "task") return [branch.submit(replayed, node.enabled ? work.task : MARKER, after)];
+    if (work.kind === "task") {
+      const operation = branch.submit(replayed, node.enabled ? work.task : MARKER, after);
+      if (operation.task.kind === "copy") this.copies.push(operation);
+      return [operation];
+    }
     const awaited = work.kind === "await" && work.event.marker ? [work.event.marker] : [];
     const marker = branch.submit(replayed, MARKER, [...after, ...awaited]);
     if (work.kind === "record") work.event.marker = marker;

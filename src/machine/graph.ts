@@ -35,6 +35,10 @@ export class GraphNode {
     return this.work.kind === "task" ? this.work.task.kind : this.work.kind;
   }
 
+  get isAboutMemory(): boolean {
+    return this.type === "allocate" || this.type === "free";
+  }
+
   get dependents(): GraphNode[] {
     return [...this.graph.nodes].filter((node) => node.dependencies.has(this));
   }
@@ -86,6 +90,14 @@ export class Graph {
     for (const [object, count] of other.held) {
       object.retain(count);
       this.held.set(object, (this.held.get(object) ?? 0) + count);
+    }
+  }
+
+  /** With those of its child graphs. */
+  *allNodes(): Generator<GraphNode> {
+    for (const node of this.nodes) {
+      yield node;
+      if (node.work.kind === "graph") yield* node.work.graph.allNodes();
     }
   }
 

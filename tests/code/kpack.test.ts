@@ -5,6 +5,8 @@ import { expect, test } from "vitest";
 import { embeddedBundles } from "../../src/code/bundle.ts";
 import { Elf } from "../../src/code/elf.ts";
 import { bufferSource } from "../../src/code/source.ts";
+import { examineProgram } from "../../src/host/doctor/program.ts";
+import { settingsOf } from "../../src/host/options.ts";
 import { compile, root } from "../support/compile.ts";
 import { hipsan, run } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -61,6 +63,13 @@ test("archives lie beside the binary itself, not beside a link to it", async () 
   symlinkSync(install({ "app_gfx942.kpack": good }).program, link);
   await expectItsBug([link]);
   expect((await hipsan(["compat", link])).stderr).toContain("code for gfx942");
+});
+
+test("doctor names the archive that a program lacks", () => {
+  const said = (files: Record<string, Uint8Array>) =>
+    [...examineProgram(install(files).program, settingsOf({}))].filter(({ state }) => state === "missing");
+  expect(said({})).toMatchObject([{ text: expect.stringMatching(/\.kpack\/app_.*\.kpack/) }]);
+  expect(said({ "app_gfx942.kpack": good })).toEqual([]);
 });
 
 test.each(["ROCM_KPACK_PATH", "ROCM_KPACK_PATH_PREFIX"])("%s comes first", (variable) => {

@@ -1,27 +1,43 @@
 // The nodes that allocate and free.
-import type { Graph, NodeWork } from "../../machine/graph.ts";
+import type { Graph, GraphNode, NodeWork } from "../../machine/graph.ts";
 import { type Allocation, keepCall } from "../../machine/memory/allocation.ts";
 import { findFreeable } from "../../machine/memory/free.ts";
 import type { GraphAccounts } from "../../machine/memory/graph-memory.ts";
 import { sizeOf } from "../../machine/memory/span.ts";
+import { Refusal } from "../../machine/refusal.ts";
 import { hipMemAllocNodeParams } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { contextAt } from "../devices.ts";
 import { expect } from "../handles.ts";
 import { ALLOCATION_PINNED, contextIn, LOCATION_DEVICE, readGrants, readRequired } from "../memory/layouts.ts";
-import { readArray, writeArray } from "../struct.ts";
+import { readArray, type StructValue, writeArray } from "../struct.ts";
 import { addNode, graphs, nodeOf, parametersOf } from "./handles.ts";
 
 /** By hipGraphMemAttributeType. */
 const COUNTERS = ["busyBytes", "mostBusy", "reservedBytes", "mostReserved"] as const;
 
+const givenFor = new WeakMap<Allocation, StructValue<typeof hipMemAllocNodeParams>>();
+
+export function refuseMemoryNodes(nodes: Iterable<GraphNode>, action: string): void {
+  if (![...nodes].some((node) => node.isAboutMemory)) return;
+  throw new Refusal("NotSupported", `a graph with a node that allocates or frees cannot ${action}`);
+}
+
+/** What a launch of the graph does to the accounts, which the real runtime keeps when work is queued. */
+export function claimMemory(graph: Graph, freesFirst: boolean): void {
+  if (![...graph.nodes].some((node) => node.isAboutMemory)) return;
+  const changes = graph.sorted().flatMap((node) => {
+    const memory = node.isAboutMemory && parametersOf<Allocation>(node).tenancy?.graphMemory;
+    return memory ? [{ memory, claims: node.type === "allocate" }] : [];
+  });
+  const isHeld = changes.some(({ memory, claims }) => claims && memory.isClaimed);
+  expect(freesFirst || !isHeld, "memory that an earlier launch of the graph allocated has not been freed");
+  for (const { memory, claims } of changes) memory.setClaimed(claims);
+}
+
 function allocateWork(call: Call, graph: Graph, address: number): NodeWork {
-  const {
-    poolProps: pool,
-    accessDescs: grants,
-    accessDescCount: grantCount,
-    bytesize: bytes,
-  } = readRequired(call, hipMemAllocNodeParams, address);
+  const given = readRequired(call, hipMemAllocNodeParams, address);
+  const { poolProps: pool, accessDescs: grants, accessDescCount: grantCount, bytesize: bytes } = given;
   expect(
     bytes > 0 && pool.allocType === ALLOCATION_PINNED,
     "the size is 0, or the type is not hipMemAllocationTypePinned",
@@ -29,6 +45,7 @@ function allocateWork(call: Call, graph: Graph, address: number): NodeWork {
   const context = contextIn(call, pool.location);
   const granted = grantCount > 0 ? readGrants(call, grants, grantCount) : [];
   const { allocation, task } = call.process.space.pools.allocateForGraph(call, graph, context, bytes);
+  givenFor.set(allocation, given);
   for (const [{ device }, access] of granted) allocation.grants.set(device, access, keepCall(call));
   writeArray(call.memory, address + hipMemAllocNodeParams.offsetOf("dptr"), "ptr", [allocation.low]);
   return { kind: "task", task };
@@ -37,7 +54,7 @@ function allocateWork(call: Call, graph: Graph, address: number): NodeWork {
 function freeWork(call: Call, address: number): NodeWork {
   expect(address !== 0, "the pointer is null");
   const allocation = findFreeable(call, address);
-  expect(allocation.kind === "pool", "a graph can free only stream-ordered memory");
+  expect(allocation.tenancy?.graphMemory, "this node can free only what a graph allocates");
   return { kind: "task", task: call.process.space.pools.freeTask(call, allocation) };
 }
 
@@ -72,7 +89,12 @@ export const allocationNodeCalls: CallTable = {
       allocType: ALLOCATION_PINNED,
       location: { type: LOCATION_DEVICE, id: allocation.context.ordinal },
     };
-    hipMemAllocNodeParams.write(call.memory, out, { poolProps, bytesize: sizeOf(allocation), dptr: allocation.low });
+    hipMemAllocNodeParams.write(call.memory, out, {
+      poolProps,
+      bytesize: sizeOf(allocation),
+      ...givenFor.get(allocation),
+      dptr: allocation.low,
+    });
   }),
   hipGraphAddMemFreeNode: addFreeNode,
   hipDrvGraphAddMemFreeNode: addFreeNode,

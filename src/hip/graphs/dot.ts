@@ -1,23 +1,52 @@
 // Writes a graph in Graphviz's language.
 import { writeFileSync } from "node:fs";
-import type { Graph, GraphNode } from "../../machine/graph.ts";
+import type { Graph, GraphNode, NodeType } from "../../machine/graph.ts";
+import type { Allocation } from "../../machine/memory/allocation.ts";
+import { deviceSide } from "../../machine/memory/queue.ts";
+import type { Transfer } from "../../machine/memory/transfer.ts";
 import { Refusal } from "../../machine/refusal.ts";
 import { type CallTable, define } from "../call.ts";
 import { expect } from "../handles.ts";
+import type { Copy, Side } from "../memory/copy.ts";
 import { pathIn } from "../modules.ts";
-import { graphs } from "./handles.ts";
+import { graphs, parametersOf, taskOf } from "./handles.ts";
 
-const LABELS = { record: "event record", await: "event wait", graph: "child graph" };
+/** As the real runtime names them. */
+const TYPE_NAMES: Record<NodeType, string> = {
+  launch: "KERNEL",
+  copy: "MEMCPY",
+  fill: "MEMSET",
+  callback: "HOST",
+  graph: "GRAPH",
+  marker: "EMPTY",
+  await: "EVENT_WAIT",
+  record: "EVENT_RECORD",
+  allocate: "MEM_ALLOC",
+  free: "MEM_FREE",
+  wait: "BATCH_MEM_OP",
+  signal: "BATCH_MEM_OP",
+};
 
-const labelOf = ({ work }: GraphNode): string => (work.kind === "task" ? work.task.describe() : LABELS[work.kind]);
+function directionOf(node: GraphNode): string {
+  const [{ to, from }, { target, source }] = [parametersOf<Copy>(node), taskOf<Transfer>(node)];
+  const letter = ({ inArray }: Side, memory?: Allocation): string => (inArray ? "A" : deviceSide(memory) ? "D" : "H");
+  return ` (${letter(from, source)}to${letter(to, target)})`;
+}
+
+function labelOf(node: GraphNode): string {
+  const { type, work } = node;
+  const detail = work.kind === "task" && type !== "marker" ? `\n${work.task.describe()}` : "";
+  return TYPE_NAMES[type] + (type === "copy" ? directionOf(node) : "") + detail;
+}
 
 function statements(graph: Graph, prefix: string): string[] {
   const names = new Map([...graph.nodes].map((node, index) => [node, `${prefix}_${index}`]));
-  return [...names].flatMap(([node, name]) => [
+  const body = [...names].flatMap(([node, name]) => [
     `${name} [label=${JSON.stringify(labelOf(node))}];`,
     ...[...node.dependencies].map((dependency) => `${names.get(dependency)} -> ${name};`),
-    ...(node.work.kind === "graph" ? [`subgraph cluster_${name} {`, ...statements(node.work.graph, name), "}"] : []),
+    ...(node.work.kind === "graph" ? statements(node.work.graph, name) : []),
   ]);
+  return [`subgraph cluster_${prefix} {`, ...body, "}"];
 }
 
 export const dotCalls: CallTable = {

@@ -1,6 +1,7 @@
 // What all graph calls share: the handles, the types of node, and the calls that each type of node has.
 import { copyWork, type Graph, type GraphNode, type NodeType, type NodeWork } from "../../machine/graph.ts";
 import type { GraphLauncher } from "../../machine/graph-launcher.ts";
+import type { Task } from "../../machine/operation.ts";
 import { hipGraphNodeType } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { expect, Handles, perProcess } from "../handles.ts";
@@ -31,8 +32,12 @@ export function nodeOf(call: Call, handle: number, type: NodeType): GraphNode {
   return node;
 }
 
+type Working = Pick<GraphNode, "work">;
+
 /** `Task.parameters` of a node that runs a task. */
-export const parametersOf = <T>({ work }: GraphNode): T => (work.kind === "task" ? work.task.parameters : {}) as T;
+export const parametersOf = <T>({ work }: Working): T => (work.kind === "task" ? work.task.parameters : {}) as T;
+
+export const taskOf = <T extends Task>({ work }: Working): T => (work as { task: Task }).task as T;
 
 /** Reads an array of the graph's own nodes. */
 export function readNodes(call: Call, graph: Graph, list: number, count: number): GraphNode[] {
@@ -57,6 +62,8 @@ export function addNode(call: Call, handle: number, list: number, count: number,
 export function setWork(call: Call, node: GraphNode, work: NodeWork): void {
   node.work = copyWork(work);
   node.call = call;
+  // A kernel goes with the GPU that was current when it was set.
+  if (node.type === "launch") node.context = call.thread.context;
 }
 
 /** An executable graph's copy of a node. */
@@ -73,10 +80,16 @@ export interface NodeFamily {
   make(call: Call, parameters: number, node?: GraphNode, graph?: Graph): NodeWork;
   /** Gives them back. */
   describe(call: Call, node: GraphNode, out: number): void;
+  /** Refuses what an executable graph's node cannot become. */
+  checkUpdate?(node: GraphNode, work: NodeWork): void;
 }
 
 /** For "Kernel": hipGraphAddKernelNode, hipGraphKernelNodeGetParams, and the two calls that set them. */
-export function familyCalls(name: string, { type, make, describe }: NodeFamily, noun = "Params"): CallTable {
+export function familyCalls(
+  name: string,
+  { type, make, describe, checkUpdate }: NodeFamily,
+  noun = "Params",
+): CallTable {
   const checked = (call: Call, parameters: number, node?: GraphNode): NodeWork => {
     expect(parameters !== 0, "the node's parameters are null");
     return make(call, parameters, node);
@@ -95,7 +108,9 @@ export function familyCalls(name: string, { type, make, describe }: NodeFamily, 
     }),
     [`hipGraphExec${name}NodeSet${noun}`]: define("ptr ptr ptr", (call, instance, handle, parameters) => {
       const node = instanceNode(call, instance, nodeOf(call, handle, type));
-      setWork(call, node, checked(call, parameters, node));
+      const work = checked(call, parameters, node);
+      checkUpdate?.(node, work);
+      setWork(call, node, work);
     }),
   };
 }

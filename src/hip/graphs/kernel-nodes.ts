@@ -7,7 +7,7 @@ import { expect } from "../handles.ts";
 import { type LaunchParameters, launchTask } from "../launches.ts";
 import { kernelOrFunctionOf } from "../modules.ts";
 import { readArray, writeArray } from "../struct.ts";
-import { familyCalls, type NodeFamily, nodeOf, parametersOf } from "./handles.ts";
+import { familyCalls, type NodeFamily, nodeOf, parametersOf, taskOf } from "./handles.ts";
 
 const { hipLaunchAttributeAccessPolicyWindow, hipLaunchAttributeCooperative, hipLaunchAttributePriority } =
   hipLaunchAttributeID;
@@ -23,11 +23,11 @@ const PERSISTING = 2;
 const attributes = new WeakMap<GraphNode, Map<number, number[]>>();
 const shownArguments = new WeakMap<GraphNode, Allocation>();
 
-const taskOf = ({ work }: GraphNode): LaunchTask => (work as { task: unknown }).task as LaunchTask;
+const launchOf = taskOf<LaunchTask>;
 
 /** The array that the program gave is long gone, so it gets one that points at a copy which the node owns. */
 function showArguments(call: Call, node: GraphNode): number {
-  const { kernel, argumentBytes } = taskOf(node);
+  const { kernel, argumentBytes } = launchOf(node);
   const tableBytes = 16 * Math.ceil((kernel.explicitArguments.length + 1) / 2);
   forgetArguments(call, node);
   const size = tableBytes + argumentBytes.length;
@@ -52,12 +52,12 @@ export const kernelNodes: NodeFamily = {
   type: "launch",
   make(call, address, node) {
     const parameters = hipKernelNodeParams.read(call.memory, address);
-    const task = launchTask(call, kernelOrFunctionOf(call, parameters.func, node?.context), parameters);
-    if (node && taskOf(node).gridInfo) task.makeCooperative();
+    const task = launchTask(call, kernelOrFunctionOf(call, parameters.func), parameters);
+    if (node && launchOf(node).gridInfo) task.makeCooperative();
     return { kind: "task", task };
   },
   describe(call, node, out) {
-    const task = taskOf(node);
+    const task = launchOf(node);
     if (shownFor.get(task) !== (shownArguments.get(node)?.low ?? 0)) shownFor.set(task, showArguments(call, node));
     const parameters = parametersOf<LaunchParameters>(node);
     hipKernelNodeParams.write(call.memory, out, { ...parameters, kernelParams: shownFor.get(task), extra: 0 });
@@ -78,7 +78,7 @@ function checkWindow([, , , ratioBits, missed, , ...size]: number[]): void {
 
 function setAttribute(node: GraphNode, attribute: number, words: number[]): void {
   if (attribute === hipLaunchAttributeAccessPolicyWindow) checkWindow(words);
-  if (attribute === hipLaunchAttributeCooperative && words[0] !== 0) taskOf(node).makeCooperative();
+  if (attribute === hipLaunchAttributeCooperative && words[0] !== 0) launchOf(node).makeCooperative();
   attributes.set(node, (attributes.get(node) ?? new Map()).set(attribute, words));
 }
 

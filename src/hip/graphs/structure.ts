@@ -3,6 +3,7 @@ import { Graph, type GraphNode } from "../../machine/graph.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { expect } from "../handles.ts";
 import { readArray, writeArray } from "../struct.ts";
+import { refuseMemoryNodes } from "./allocation-nodes.ts";
 import { graphs, nodes, readNodes } from "./handles.ts";
 import { forgetArguments } from "./kernel-nodes.ts";
 
@@ -54,14 +55,19 @@ export const structureCalls: CallTable = {
     expect(flags === 0, "the flags must be 0");
     out(graphs(call).of(new Graph()));
   }),
-  hipGraphClone: define("&ptr ptr", (call, out, handle) => out(graphs(call).of(graphs(call).get(handle).clone()))),
-  hipGraphDestroy: define("ptr", (call, handle) => {
+  hipGraphClone: define("&ptr ptr", (call, out, handle) => {
     const graph = graphs(call).get(handle);
+    refuseMemoryNodes(graph.nodes, "be cloned");
+    out(graphs(call).of(graph.clone()));
+  }),
+  hipGraphDestroy: define("ptr", (call, handle) => {
+    const graph = graphs(call).get(handle, "IllegalState");
     forgetGraph(call, graph);
     graph.releaseHeld();
   }),
   hipGraphDestroyNode: define("ptr", (call, handle) => {
     const node = nodes(call).get(handle);
+    refuseMemoryNodes([node], "lose that node");
     forgetNode(call, node);
     node.graph.remove(node);
   }),

@@ -11,8 +11,15 @@ import { type Call, type CallTable, define, type Out } from "../call.ts";
 import { expect } from "../handles.ts";
 
 export const DEVICE_FLAGS = { default: 0, fineGrained: 1, signal: 2, uncached: 3, contiguous: 4 };
-export const HOST_FLAGS = { mapped: 2, numaUser: 0x2000_0000, coherent: 0x4000_0000, nonCoherent: 0x8000_0000 };
+export const HOST_FLAGS = {
+  mapped: 2,
+  uncached: 0x1000_0000,
+  numaUser: 0x2000_0000,
+  coherent: 0x4000_0000,
+  nonCoherent: 0x8000_0000,
+};
 export const ATTACH_FLAGS = { global: 1, host: 2, single: 4 };
+const CUDA_HOST_FLAGS = 0b111;
 const REGISTER_FLAGS = 0b1111;
 const REGISTER_UNCACHED = 0x8000_0000;
 const SIGNAL_BYTES = 8;
@@ -34,9 +41,13 @@ function allocate(call: Call, out: Out, kind: AllocationRequest["kind"], bytes: 
 }
 
 function allocatePinned(call: Call, out: Out, bytes: number, flags = 0): void {
-  const contradicts = flags & HOST_FLAGS.coherent && flags & HOST_FLAGS.nonCoherent;
+  const { checksHostAllocFlags, uncachedPinnedMemory } = call.release;
+  const uncached = uncachedPinnedMemory ? HOST_FLAGS.uncached : 0;
+  const isForeign = call.name === "hipHostAlloc" && checksHostAllocFlags && flags & ~(CUDA_HOST_FLAGS | uncached);
+  expect(!isForeign, "a flag is unknown, or one that only hipHostMalloc takes");
+  const contradicts = [HOST_FLAGS.coherent, HOST_FLAGS.nonCoherent, uncached].filter((flag) => flags & flag).length > 1;
   if (contradicts) out(0);
-  expect(!contradicts, "memory cannot be both coherent and non-coherent");
+  expect(!contradicts, "memory can be only one of coherent, non-coherent and uncached");
   allocate(call, out, "pinned", bytes, flags);
 }
 

@@ -7,16 +7,14 @@ import { Refusal } from "../../machine/refusal.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { contextAt } from "../devices.ts";
 import { expect } from "../handles.ts";
+import { withoutCapture } from "../last-error.ts";
 import { variableOf } from "../modules.ts";
+import { streamOf } from "../streams.ts";
 import { readArray } from "../struct.ts";
-import { type Copy, checkKind, KINDS, linearCopy, runBatch, runCopy } from "./copy.ts";
+import { type Copy, KINDS, linearCopy, namesDevice, runBatch, runCopy } from "./copy.ts";
 
 /** The address of bytes in a device variable. An offset can lead into the next variable, so this checks the end. */
-function withinSymbol(call: Call, symbol: number, bytes: number, offset: number, kind: number, write: boolean): number {
-  checkKind(kind);
-  if (kind === KINDS.hostToHost || kind === (write ? KINDS.deviceToHost : KINDS.hostToDevice)) {
-    throw new Refusal("InvalidMemcpyDirection", "the kind puts the variable on the host");
-  }
+function withinSymbol(call: Call, symbol: number, bytes: number, offset: number, write: boolean): number {
   const { address, size } = variableOf(call, symbol);
   const span = call.process.space.map.at(address);
   if (offset + bytes > size && span) {
@@ -31,12 +29,20 @@ function withinSymbol(call: Call, symbol: number, bytes: number, offset: number,
 export type SymbolArguments = [to: number, from: number, bytes: number, offset: number, kind: number];
 
 export const copyToSymbol = (call: Call, ...[symbol, from, bytes, offset, kind]: SymbolArguments): Copy =>
-  linearCopy(withinSymbol(call, symbol, bytes, offset, kind, true), from, bytes, kind);
+  linearCopy(withinSymbol(call, symbol, bytes, offset, true), from, bytes, kind);
 
 export const copyFromSymbol = (call: Call, ...[to, symbol, bytes, offset, kind]: SymbolArguments): Copy =>
-  linearCopy(to, withinSymbol(call, symbol, bytes, offset, kind, false), bytes, kind);
+  linearCopy(to, withinSymbol(call, symbol, bytes, offset, false), bytes, kind);
 
-function symbolCalls(name: string, describe: typeof copyToSymbol): CallTable {
+/** `side` is the variable's. */
+export const keepsVariableOnDevice = (kind: number, side: "to" | "from"): boolean =>
+  kind === KINDS.default || namesDevice(kind)[side];
+
+function symbolCalls(name: string, side: "to" | "from"): CallTable {
+  const describe = (call: Call, ...args: SymbolArguments): Copy => {
+    if (keepsVariableOnDevice(args[4], side)) return (side === "to" ? copyToSymbol : copyFromSymbol)(call, ...args);
+    throw new Refusal("InvalidMemcpyDirection", "the kind is unknown, or puts the variable on the host");
+  };
   return {
     [name]: define("ptr ptr size size uint", (call, ...args) => runCopy(call, describe(call, ...args), "blocking")),
     [`${name}Async`]: define("ptr ptr size size uint stream", (call, to, from, bytes, offset, kind, stream) =>
@@ -71,11 +77,13 @@ export const copyCalls: CallTable = {
   ...directedCalls("hipMemcpyHtoD", KINDS.hostToDevice),
   ...directedCalls("hipMemcpyDtoH", KINDS.deviceToHost),
   ...directedCalls("hipMemcpyDtoD", KINDS.deviceToDevice),
-  ...symbolCalls("hipMemcpyToSymbol", copyToSymbol),
-  ...symbolCalls("hipMemcpyFromSymbol", copyFromSymbol),
+  ...symbolCalls("hipMemcpyToSymbol", "to"),
+  ...symbolCalls("hipMemcpyFromSymbol", "from"),
   hipMemcpyPeer: define("ptr int ptr int size", (call, ...args) => runCopy(call, peerCopy(call, ...args), "peer")),
   hipMemcpyPeerAsync: define("ptr int ptr int size stream", (call, to, toDevice, from, fromDevice, bytes, stream) =>
-    runCopy(call, peerCopy(call, to, toDevice, from, fromDevice, bytes), "async", stream),
+    withoutCapture(call, streamOf(call, stream), () =>
+      runCopy(call, peerCopy(call, to, toDevice, from, fromDevice, bytes), "async", stream),
+    ),
   ),
   // The attributes only allow a runtime to do less than this.
   hipMemcpyBatchAsync: define(

@@ -2,6 +2,7 @@ import { awaitTransfer, queueTransfer } from "../../machine/memory/queue.ts";
 import { fillTask, type Transfer } from "../../machine/memory/transfer.ts";
 import { hipExtent, hipPitchedPtr } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define, type Outcome } from "../call.ts";
+import { expect } from "../handles.ts";
 import { streamOf } from "../streams.ts";
 import { DEVICE_FLAGS } from "./allocation.ts";
 import { boxAt } from "./pitched-copies.ts";
@@ -21,6 +22,7 @@ export interface Fill {
 
 export function taskForFill(call: Call, fill: Fill): Transfer {
   const { address, value, elementBytes, width, height = 1, depth = 1, pitch = 0, sliceHeight = 0 } = fill;
+  expect(address % elementBytes === 0, `the address is no multiple of ${elementBytes}, for which AMD's runtime aborts`);
   const shape = { width: width * elementBytes, height, depth };
   const pattern = new Uint8Array(Uint32Array.of(value).buffer, 0, elementBytes);
   const task = fillTask(call, boxAt(address, height * depth > 1 ? pitch : 0, sliceHeight, shape), pattern, shape);
@@ -31,7 +33,8 @@ export function taskForFill(call: Call, fill: Fill): Transfer {
 /** Without a stream it is the blocking call, which even so does not wait at the base of ordinary device memory. */
 function runFill(call: Call, fill: Fill, streamHandle?: number): Outcome {
   const stream = streamOf(call, streamHandle ?? 0);
-  if (fill.width === 0 || fill.height === 0 || fill.depth === 0) return undefined;
+  const isEmpty = fill.width === 0 || fill.height === 0 || fill.depth === 0;
+  if (isEmpty) return expect(!stream.capture, "an empty fill cannot be captured");
   const task = taskForFill(call, fill);
   const operation = queueTransfer(call, stream, task);
   const { kind, low, flags } = task.target ?? {};

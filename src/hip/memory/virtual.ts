@@ -8,6 +8,7 @@ import type { Context } from "../../machine/process.ts";
 import { Refusal } from "../../machine/refusal.ts";
 import { hipMemAllocationProp, hipMemAllocationPropV5, hipMemLocation } from "../abi/types.generated.ts";
 import { type Call, type CallTable, define } from "../call.ts";
+import { contextAt } from "../devices.ts";
 import { expect, Handles, perProcess } from "../handles.ts";
 import { bytes, readArray, type StructValue, struct, writeArray } from "../struct.ts";
 import {
@@ -50,7 +51,10 @@ function readProperties(call: Call, address: number): { properties: Properties; 
   if (properties.type === ALLOCATION_UNCACHED) {
     expect(call.release.uncachedAllocationType, `ROCm ${call.release.name} lacks hipMemAllocationTypeUncached`);
   } else expect(properties.type === ALLOCATION_PINNED, "the type is not hipMemAllocationTypePinned");
-  return { properties, context: contextIn(call, properties.location) };
+  const { location } = properties;
+  if (call.name === "hipMemCreate" && call.release.cudaStatuses && location.type === LOCATION_DEVICE)
+    contextAt(call, location.id);
+  return { properties, context: contextIn(call, location) };
 }
 
 function checkHandleTypes({ release }: Call, types: number): void {
@@ -108,11 +112,12 @@ export const virtualCalls: CallTable = {
   }),
   hipMemAddressReserve: define("&ptr size size ptr size", (call, out, bytes, alignment, hint, flags) => {
     expect(flags === 0, "the flags must be 0");
+    const status = call.release.cudaStatuses ? "InvalidValue" : "OutOfMemory";
     if (bytes === 0 || bytes % GRANULARITY !== 0) {
-      throw new Refusal("OutOfMemory", `the size is not a multiple of the granularity, ${byteCount(GRANULARITY)}`);
+      throw new Refusal(status, `the size is not a multiple of the granularity, ${byteCount(GRANULARITY)}`);
     }
     if (alignment > 0 && !Number.isInteger(Math.log2(alignment))) {
-      throw new Refusal("OutOfMemory", "the alignment is not a power of two");
+      throw new Refusal(status, "the alignment is not a power of two");
     }
     out(call.process.space.virtual.reserve(call, bytes, alignment, hint));
   }),

@@ -3,15 +3,15 @@ import { type Box, line, type Shape } from "../../machine/memory/box.ts";
 import { Refusal } from "../../machine/refusal.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { expect } from "../handles.ts";
-import { type Copy, checkKind, isEmpty, KINDS, runCopy } from "../memory/copy.ts";
+import { type Copy, checkKind, isEmpty, KINDS, runCopy, type Side } from "../memory/copy.ts";
 import { arrays, boxInArray, pitchesOf } from "./arrays.ts";
 
 /** From a place in an array on, over the ends of its rows. */
-function runIn(call: Call, handle: number, x: number, y: number, bytes: number): Box {
+function runIn(call: Call, handle: number, x: number, y: number, bytes: number): Side {
   const array = arrays(call).get(handle);
   const { pitch, slicePitch } = pitchesOf(array);
   expect(x + y * pitch + bytes <= slicePitch, "the copy goes beyond the array");
-  return { address: array.allocation.low + x + y * pitch };
+  return { address: array.allocation.low + x + y * pitch, inArray: true };
 }
 
 function rowsIn(call: Call, handle: number, x: number, y: number, shape: Shape): Box {

@@ -1,7 +1,7 @@
 // Arrays. Here one is device memory with its rows and slices close together.
 import { MAX_IMAGE_BYTES } from "../../isa/memory/image-descriptor.ts";
 import type { Allocation } from "../../machine/memory/allocation.ts";
-import type { Box, Shape } from "../../machine/memory/box.ts";
+import type { Shape } from "../../machine/memory/box.ts";
 import { freeAfterDevice } from "../../machine/memory/free.ts";
 import { Refusal, UnsupportedCall } from "../../machine/refusal.ts";
 import {
@@ -14,6 +14,7 @@ import { type Call, type CallTable, define, defineValue } from "../call.ts";
 import { IMAGE_LIMITS } from "../device-properties.ts";
 import { contextAt } from "../devices.ts";
 import { expect, Handles, perProcess } from "../handles.ts";
+import type { Side } from "../memory/copy.ts";
 import { readRequired } from "../memory/layouts.ts";
 import {
   describedFormat,
@@ -49,12 +50,12 @@ export function pitchesOf({ format, extent }: Pick<TexelArray, "format" | "exten
 }
 
 /** A part of an array as the side of a copy. `x` and the shape's width are in bytes. */
-export function boxInArray(array: TexelArray, shape: Shape, { x = 0, y = 0, z = 0 } = {}): Box {
+export function boxInArray(array: TexelArray, shape: Shape, { x = 0, y = 0, z = 0 } = {}): Side {
   const { pitch, slicePitch } = pitchesOf(array);
   const { height, depth } = array.extent;
   const fits = x + shape.width <= pitch && y + shape.height <= (height || 1) && z + shape.depth <= (depth || 1);
   expect(fits, "the copy goes beyond the array");
-  return { address: array.allocation.low + x + y * pitch + z * slicePitch, pitch, slicePitch };
+  return { address: array.allocation.low + x + y * pitch + z * slicePitch, pitch, slicePitch, inArray: true };
 }
 
 function create(call: Call, format: TexelFormat, extent: Shape, flags: number): number {

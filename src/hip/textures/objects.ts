@@ -12,7 +12,13 @@ import type { Allocation } from "../../machine/memory/allocation.ts";
 import { extentOf } from "../../machine/memory/box.ts";
 import { freeAfterDevice } from "../../machine/memory/free.ts";
 import { Refusal, UnsupportedCall } from "../../machine/refusal.ts";
-import { hipResourceDesc, hipResourceType, hipResourceViewDesc, hipTextureDesc } from "../abi/types.generated.ts";
+import {
+  hipChannelFormatKind,
+  hipResourceDesc,
+  hipResourceType,
+  hipResourceViewDesc,
+  hipTextureDesc,
+} from "../abi/types.generated.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { IMAGE_LIMITS } from "../device-properties.ts";
 import { expect, perProcess } from "../handles.ts";
@@ -55,6 +61,16 @@ interface Image {
   width: number;
 }
 
+/** Only four bytes that are read as fractions can be sRGB. */
+const isSrgb = ({ kind, bits, channels }: TexelFormat, { sRGB, readMode }: Sampling): number =>
+  Number(
+    sRGB !== 0 &&
+      readMode === READ_AS_FRACTION &&
+      kind === hipChannelFormatKind.hipChannelFormatKindUnsigned &&
+      bits === 8 &&
+      channels === 4,
+  );
+
 function checkMemory(call: Call, address: number, bytes: number): void {
   expect(
     address !== 0 && address % IMAGE_LIMITS.alignment === 0,
@@ -83,6 +99,7 @@ function arrayImage(call: Call, target: Target, { resource, sampling, view }: Te
       ...pitchesOf(array),
       ...{ lastColumn: width - 1, lastRow: rows - 1, lastSlice: slices - 1 },
       axes,
+      isSrgb: isSrgb(format, sampling),
       filteredAxes: array.flags & ARRAY_FLAGS.layered ? axes - 1 : axes,
     },
   );
@@ -93,14 +110,15 @@ function imageOf(call: Call, texture: Texture): Image {
   const target = targetNamed(call.machine.model.target) as Target;
   const { resType, res } = texture.resource;
   if (resType === hipResourceType.hipResourceTypeArray) return arrayImage(call, target, texture);
-  if (resType === hipResourceType.hipResourceTypeMipmappedArray)
-    throw new UnsupportedCall("mipmaps are not implemented");
+  expect(resType !== hipResourceType.hipResourceTypeMipmappedArray, "the mipmapped array is null, or was never made");
   expect(resType <= hipResourceType.hipResourceTypePitch2D, `${resType} is not a hipResourceType`);
   expect(!texture.view, "only an array can have a view");
   const { devPtr, desc, width, height, pitchInBytes: pitch } = res.pitch2D;
   const format = describedFormat(desc);
   const code = hardwareFormat(format, texture.sampling.readMode === READ_AS_FRACTION);
   if (resType === hipResourceType.hipResourceTypeLinear) {
+    if (isSrgb(format, texture.sampling))
+      throw new UnsupportedCall("sRGB textures over linear memory are not implemented");
     const texels = Math.floor(res.linear.sizeInBytes / texelBytes(format));
     expect(texels > 0 && texels < IMAGE_LIMITS.linearTexels, "the texture is empty or too long");
     checkMemory(call, devPtr, res.linear.sizeInBytes);
@@ -113,7 +131,7 @@ function imageOf(call: Call, texture: Texture): Image {
     `the pitch is too small, or no multiple of ${IMAGE_LIMITS.alignment}`,
   );
   checkMemory(call, devPtr, extentOf({ address: devPtr, pitch }, { width: rowBytes, height, depth: 1 }));
-  const sides = { lastColumn: width - 1, lastRow: height - 1, lastSlice: 0 };
+  const sides = { lastColumn: width - 1, lastRow: height - 1, lastSlice: 0, isSrgb: isSrgb(format, texture.sampling) };
   return {
     words: imageDescriptor(target, devPtr, code, { ...sides, pitch, slicePitch: 0, axes: 2, filteredAxes: 2 }),
     format,
@@ -138,7 +156,6 @@ export function createTexture(call: Call, texture: Texture): number {
   if (sampling.maxAnisotropy !== 0 || sampling.mipmapLevelBias !== 0) {
     throw new Refusal("NotSupported", "AMD's runtime takes neither anisotropy nor a bias");
   }
-  if (sampling.sRGB) throw new UnsupportedCall("sRGB textures are not implemented");
   const content = new Uint32Array(OBJECT.words);
   content.set(words);
   content.set(hsaTypeAndOrder(format), OBJECT.typeAndOrder);

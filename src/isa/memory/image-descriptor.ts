@@ -15,6 +15,7 @@ export const IMAGE = {
   /** How many coordinates are filtered, and how many there are: a layer's number is one more. */
   filteredAxes: [7, 0, 2],
   axes: [7, 2, 2],
+  isSrgb: [7, 4, 1],
 } as const satisfies Record<string, DescriptorField>;
 
 export const SAMPLER = {

@@ -3,7 +3,7 @@ import type { Instruction, Target } from "../instruction.ts";
 import { TEMP_SGPR, TEMP_VGPR, VCC } from "../registers.ts";
 import { field } from "../semantics/bits.ts";
 import type { LiftContext, Step, Wave } from "../step.ts";
-import { f32, i32, type Value } from "../value.ts";
+import { f32, i32, lookup, type Value } from "../value.ts";
 import { compute, indexOf } from "./common.ts";
 import { ADDRESS_MODES, type DescriptorField, IMAGE, SAMPLER } from "./image-descriptor.ts";
 import { TypedBuffer } from "./typed.ts";
@@ -20,6 +20,14 @@ const OUTSIDE = -1;
 const DIMENSIONS = [[1, 1], [2, 2], [3, 3], undefined, [2, 1], [3, 2]];
 /** Which register of a gather each corner goes to. */
 const GATHER_ORDER = [2, 3, 1, 0];
+
+/** The bits of the linear value of each sRGB byte. */
+const SRGB = new Int32Array(
+  Float32Array.from({ length: 256 }, (_, byte) =>
+    byte <= 10 ? byte / 255 / 12.92 : ((byte / 255 + 0.055) / 1.055) ** 2.4,
+  ).buffer,
+);
+const ALPHA = 3;
 
 class Image {
   readonly data: number;
@@ -42,6 +50,14 @@ class Image {
   read(wave: Wave, from: "image" | "sampler", [word, start, width]: DescriptorField): Value {
     const bits = wave.sgpr(this.descriptors[from] + word);
     return width === 32 ? bits : field(bits, start, width);
+  }
+
+  /** A channel of the texel that was loaded last. */
+  texel(wave: Wave, channel: number): Value {
+    const stored = this.texels.unpack(wave, channel);
+    if (channel === ALPHA) return stored;
+    const byte = stored.as("f32").mul(255).nearest().convertS("i32").and(255);
+    return this.read(wave, "image", IMAGE.isSrgb).eq(0).select(stored, lookup(SRGB, byte));
   }
 
   side(wave: Wave, axis: number): Value {
@@ -98,7 +114,7 @@ function transferSteps(image: Image, operation: "load" | "store"): Step[] {
       );
   });
   const unpack = compute((wave) => {
-    for (const [at, channel] of channels.entries()) wave.setVgpr(data + at, texels.unpack(wave, channel));
+    for (const [at, channel] of channels.entries()) wave.setVgpr(data + at, image.texel(wave, channel));
   });
   return operation === "store" ? [prepare, image.access("store")] : [prepare, image.access("load"), unpack];
 }
@@ -174,7 +190,7 @@ function sampleSteps(image: Image, isGather: boolean, start: number): Step[] {
       })
       .reduce((product, factor) => product.mul(factor));
     for (const [at, channel] of (isGather ? GATHER_ORDER.map(() => channels[0]) : channels).entries()) {
-      const [texel, sum] = [texels.unpack(wave, channel), wave.vgpr(data + at)];
+      const [texel, sum] = [image.texel(wave, channel), wave.vgpr(data + at)];
       // A texel that has no weight may be unwritten, or not a number.
       const mixed = weight.eq(0).select(
         sum,

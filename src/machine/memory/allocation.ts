@@ -54,7 +54,12 @@ export interface Tenancy {
   /** The tenant's free, once that has been carried out. */
   vacatedBy: Call | undefined;
   /** Set for a graph's memory, which has the same tenant at every launch. */
-  graphMemory?: { readonly isAllocated: boolean; setAllocated(isAllocated: boolean): void };
+  graphMemory?: {
+    readonly isAllocated: boolean;
+    readonly isClaimed: boolean;
+    setClaimed(isClaimed: boolean): void;
+    setAllocated(isAllocated: boolean): void;
+  };
 }
 
 export const isBacked = (allocation: Allocation): allocation is BackedAllocation => allocation.block !== undefined;

@@ -25,7 +25,9 @@ export class GraphAccounts {
 export class GraphMemory implements Counted {
   readonly allocation: BackedAllocation;
   readonly tenancy: Tenancy;
+  /** In the order in which work runs, and in that in which the host queued it. */
   isAllocated = false;
+  isClaimed = false;
   private holders = 1;
 
   constructor(
@@ -43,8 +45,12 @@ export class GraphMemory implements Counted {
     graph.held.set(this, 1);
   }
 
+  setClaimed(isClaimed: boolean): void {
+    this.accounts.add((Number(isClaimed) - Number(this.isClaimed)) * sizeOf(this.allocation));
+    this.isClaimed = isClaimed;
+  }
+
   setAllocated(isAllocated: boolean): void {
-    this.accounts.add((Number(isAllocated) - Number(this.isAllocated)) * sizeOf(this.allocation));
     this.isAllocated = isAllocated;
     this.release(0);
   }

@@ -87,6 +87,7 @@ export class Pools {
 
   /** In the order of a stream, or without one at once. */
   free(call: Call, allocation: Allocation, stream?: Stream): void {
+    if (!stream?.capture) allocation.tenancy?.graphMemory?.setClaimed(false);
     if (stream) {
       const freeing = stream.enqueue(call, this.freeTask(call, allocation));
       if (freeing) this.giveBack(call, allocation, freeing);

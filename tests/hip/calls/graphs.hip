@@ -220,6 +220,12 @@ SCENARIO(memory_nodes) {
   CHECK(hipGraphMemAllocNodeGetParams(allocating.node, &back));
   EXPECT(back.address == wanted.address && back.bytes == 4096);
   allocating.run();
+  hipGraph_t clone;
+  hipGraphExec_t second;
+  FAILS(hipGraphClone(&clone, allocating.graph), hipErrorNotSupported);
+  FAILS(hipGraphDestroyNode(allocating.node), hipErrorNotSupported);
+  FAILS(hipGraphInstantiateWithFlags(&second, allocating.graph, 0), hipErrorNotSupported);
+  FAILS(hipGraphLaunch(allocating.instance, nullptr), hipErrorInvalidValue);
   GIVES(size_t, hipDeviceGetGraphMemAttribute(0, kUsed, &got), 4096);
   CHECK(hipGraphAddMemFreeNode(ROOT(freeing), wanted.address));
   GIVES(void*, hipGraphMemFreeNodeGetParams(freeing.node, &got), wanted.address);
@@ -233,6 +239,36 @@ SCENARIO(memory_nodes) {
   size_t zero = 0;
   CHECK(hipDeviceSetGraphMemAttribute(0, kMostUsed, &zero));
   GIVES(size_t, hipDeviceGetGraphMemAttribute(0, kMostUsed, &got), 0);
+}
+
+SCENARIO(what_nodes_keep) {
+  int *device = device_zeros(4), pageable = 0;
+  Graph g, other;
+  FAILS(hipGraphAddMemcpyNode1D(ROOT(g), &pageable, device, 4, hipMemcpyDeviceToDevice), hipErrorInvalidValue);
+  CHECK(hipGraphAddMemcpyNodeFromSymbol(ROOT(g), device, &cell, 4, 0, hipMemcpyDeviceToDevice));
+  hipGraphNode_t copy = g.node, culprit;
+  hipMemsetParams rows{device, 4, 2, 8, 0, 1};
+  CHECK(hipGraphAddMemsetNode(ROOT(g), &rows));
+  g.instantiate();
+  FAILS(hipGraphExecMemcpyNodeSetParamsFromSymbol(g.instance, copy, &pageable, &cell, 4, 0, hipMemcpyDeviceToDevice),
+        hipErrorInvalidMemcpyDirection);
+  CHECK(hipGraphAddMemcpyNodeFromSymbol(ROOT(other), device, &cell, 4, 0, hipMemcpyDefault));
+  CHECK(hipGraphAddMemsetNode(ROOT(other), &rows));
+  hipGraphExecUpdateResult result;
+  FAILS(hipGraphExecUpdate(g.instance, other.graph, &culprit, &result), hipErrorGraphExecUpdateFailure);
+  EXPECT(result == hipGraphExecUpdateErrorParametersChanged);
+  rows.width = 2;
+  FAILS(hipGraphExecMemsetNodeSetParams(g.instance, g.node, &rows), hipErrorInvalidValue);
+}
+
+SCENARIO(launch_waits_for_pageable_memory) {
+  int *device = device_copy({7}), pageable = 0;
+  Graph g;
+  CHECK(hipGraphAddMemcpyNode1D(ROOT(g), &pageable, device, 4, hipMemcpyDeviceToHost));
+  g.instantiate();
+  CHECK(hipLaunchHostFunc(nullptr, [](void*) { usleep(50000); }, nullptr));
+  CHECK(hipGraphLaunch(g.instance, nullptr));
+  EXPECT(pageable == 7);
 }
 
 SCENARIO(user_objects) {

@@ -170,20 +170,6 @@ SCENARIO(libraries) {
   EXPECT(fetch(total) == 101 && *shared_total == 8);
 }
 
-SCENARIO(links) {
-  Handle link;
-  int cuda_only = 0, spirv = 103;
-  void* value = nullptr;
-  size_t size;
-  FAILS(hipLinkCreate(1, &cuda_only, &value, &link), hipErrorInvalidValue);
-  CHECK(hipLinkCreate(0, nullptr, nullptr, &link));
-  FAILS(hipLinkAddData(link, 0, &size, 8, "cubin", 0, nullptr, nullptr), hipErrorInvalidValue);
-  FAILS(hipLinkAddFile(link, spirv, "absent.spv", 0, nullptr, nullptr), hipErrorInvalidConfiguration);
-  FAILS(hipLinkComplete(link, &value, &size), hipErrorInvalidConfiguration);
-  CHECK(hipLinkDestroy(link));
-  FAILS(hipLinkDestroy(link), hipErrorInvalidValue);
-}
-
 SCENARIO(constructors) {
   hipModule_t module;
   int *constructed, value;

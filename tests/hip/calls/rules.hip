@@ -102,7 +102,8 @@ SCENARIO(launches) {
 }
 
 SCENARIO(properties) {
-  for (auto attribute : {hipDeviceAttributeSharedMemPerBlockOptin, hipDeviceAttributeEccEnabled, hipDeviceAttribute_t(10015)}) {
+  for (auto attribute : {hipDeviceAttributeSharedMemPerBlockOptin, hipDeviceAttributeEccEnabled, hipDeviceAttribute_t(10015),
+                         hipDeviceAttributeMaxRegistersPerBlock, hipDeviceAttributeMaxBlocksPerMultiProcessor}) {
     int value;
     CHECK(hipDeviceGetAttribute(&value, attribute, 0));
     show(value);
@@ -127,6 +128,35 @@ SCENARIO(newer_values) {
   show(hipPointerGetAttribute(&context, HIP_POINTER_ATTRIBUTE_CONTEXT, device_zeros(1)));
   CHECK(hipCtxGetCurrent(&current));
   show(context == current);
+}
+
+SCENARIO(refusals) {
+  int *device = device_zeros(4), pageable[4];
+  void* made;
+  hipFunction_t empty;
+  CHECK(hipGetFuncBySymbol(&empty, (void*)nothing));
+  show(hipMemcpy2D(pageable, 8, device, 8, 4, 2, hipMemcpyHostToDevice));
+  show(hipHostAlloc(&made, 4, hipHostMallocCoherent));
+  show(hipMemAddressReserve(&made, 100, 0, nullptr, 0));
+  show(hipDeviceSetLimit(hipLimit_t(3), 0));
+  show(hipHccModuleLaunchKernel(empty, 64, 1, 1, -1, 1, 1, 0, nullptr, nullptr, nullptr));
+  show_under_capture(hipStreamCaptureModeGlobal, [&](auto) { return hipExtMallocWithFlags(&made, 4, 1); });
+  show_under_capture(hipStreamCaptureModeGlobal, [&](auto it) { return hipMemcpyAsync(device, device, 0, hipMemcpyDefault, it); });
+}
+
+// How many nodes a capture gets from a write of a value, and from a copy between peers.
+SCENARIO(uncaptured) {
+  int *word = device_zeros(1), *other = device_zeros(1);
+  hipStream_t stream = new_stream();
+  for (bool copies : {false, true}) {
+    hipGraph_t graph;
+    size_t nodes;
+    CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    CHECK(copies ? hipMemcpyPeerAsync(word, 0, other, 0, 4, stream) : hipStreamWriteValue32(stream, word, 1, 0));
+    CHECK(hipStreamEndCapture(stream, &graph));
+    CHECK(hipGraphGetNodes(graph, nullptr, &nodes));
+    show(nodes);
+  }
 }
 
 __global__ void trap_and_load(int* word, int format) {
@@ -171,10 +201,35 @@ SCENARIO(free_of_pool_memory) {
 
 // Several scenarios in one run, each on a line of its own.
 SCENARIO(table) {
-  for (auto row : {host_copy, unmap, captures, launches, properties, last_errors, newer_values}) {
+  for (auto row : {host_copy, unmap, captures, launches, properties, last_errors, newer_values, refusals, uncaptured}) {
     CHECK(hipSetDevice(0));
     (void)hipGetLastError();
     row();
     std::puts("");
   }
+}
+
+// The input is a code object, which the mock in hiprtc.c gives back as what it has linked.
+SCENARIO(links) {
+  Handle link;
+  int cuda_only = 0, spirv = 103, *number = device_zeros(1), digit = 7;
+  void *code = nullptr, *arguments[] = {&number, &digit};
+  size_t size;
+  auto image = module_image();
+  FAILS(hipLinkCreate(1, &cuda_only, &code, &link), hipErrorInvalidValue);
+  CHECK(hipLinkCreate(0, nullptr, nullptr, &link));
+  FAILS(hipLinkAddData(link, 0, &size, 8, "cubin", 0, nullptr, nullptr), hipErrorInvalidValue);
+  FAILS(hipLinkAddFile(link, spirv, "absent.spv", 0, nullptr, nullptr), hipErrorInvalidConfiguration);
+  FAILS(hipLinkComplete(link, &code, &size), hipErrorInvalidConfiguration);
+  CHECK(hipLinkAddData(link, spirv, image.data(), image.size(), "input", 0, nullptr, &code));
+  CHECK(hipLinkComplete(link, &code, &size));
+  EXPECT(size == image.size());
+  hipModule_t module;
+  hipFunction_t function;
+  CHECK(hipModuleLoadData(&module, code));
+  CHECK(hipModuleGetFunction(&function, module, "append"));
+  CHECK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
+  show(fetch(number));
+  CHECK(hipLinkDestroy(link));
+  FAILS(hipLinkDestroy(link), hipErrorInvalidValue);
 }

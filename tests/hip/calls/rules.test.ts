@@ -1,4 +1,7 @@
-// Where releases and GPUs differ. The expected values are read from AMD's source (ROCm/clr, hipamd/src).
+// Where releases and GPUs differ. The expected values are read from AMD's source (ROCm/clr, hipamd/src),
+// or are what its libraries of 6.4.3 and 7.2.4 answer over a mock of the HSA runtime.
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { run } from "../../support/run.ts";
 import { scratchFolder } from "../../support/scratch.ts";
@@ -14,10 +17,10 @@ const lines = (stdout: string) => stdout.split("\n").map((line) => line.trim());
 
 // biome-ignore format: a table
 test.each([
-  // host copy, unmap, captures, launches, properties, last errors, newer values
-  ["6.1", ["0", "0", "906 906 0 0 0 0 0 0 0 0", "0 0 0 1 0 0 422", "0 0 304 4", "101 0", "1 1 801 0"]],
-  ["6.4", ["1", "0", "906 906 0 0 900 900 900 0 900 0", "0 1 0 1 0 0 422", "65536 0 304 4", "101 101", "1 1 0 1"]],
-  ["10.0", ["1", "1", "906 906 900 900 900 900 900 900 900 0", "400 1 0 1 0 1 40", "65536 0 304 4", "101 101", "0 0 0 1"]],
+  // host copy, unmap, captures, launches, properties, last errors, newer values, refusals, what is not captured
+  ["6.1", ["0", "0", "906 906 0 0 0 0 0 0 0 0", "0 0 0 1 0 0 422", "0 0 304 131072 2 4", "101 0", "1 1 801 0", "1 0 2 1 1 0 0", "0 0"]],
+  ["6.4", ["1", "0", "906 906 0 0 900 900 900 0 900 0", "0 1 0 1 0 0 422", "65536 0 304 131072 2 4", "101 101", "1 1 0 1", "1 1 2 1 1 0 0", "0 0"]],
+  ["10.0", ["1", "1", "906 906 900 900 900 900 900 900 900 0", "400 1 0 1 0 1 40", "65536 0 304 131072 32 4", "101 101", "0 0 0 1", "1 1 1 215 9 0 1", "1 0"]],
 ])("ROCm %s", async (rocm, expected) => {
   const { stdout, stderr, errors } = await run([rules, "table"], { options: ["--rocm", rocm] });
   expect([lines(stdout), errors], stderr).toEqual([[...expected, "finished", ""], []]);
@@ -29,7 +32,7 @@ test("a blocking copy of rows between GPUs does not wait, and one of bytes does"
 
 test("RDNA has half as many multiprocessors as compute units, and gfx12 limits every grid", async () => {
   const radeon = await program(folder, "rules", 7, "gfx1200");
-  expect((await run([radeon, "properties"])).stdout).toBe("65536 0 16 4 finished\n");
+  expect((await run([radeon, "properties"])).stdout).toBe("65536 0 16 196608 64 4 finished\n");
   expect((await run([radeon, "launches"])).stdout).toBe("400 1 9 1 0 1 40 finished\n");
 });
 
@@ -56,4 +59,13 @@ test("a finding that a change between releases causes says so", async () => {
   expect((await run([rules, "free_of_pool_memory"], { options: ["--rocm", "6.4"] })).errors).toEqual([]);
   const { errors } = await run([rules, "free_of_pool_memory"], { options: ["--rocm", "7.0"] });
   expect(errors[0].notes?.join()).toContain("before ROCm 7.0, hipFree waited for the GPU");
+});
+
+test("the hipLink calls go to the program's own libhiprtc", async () => {
+  const env = { MODULE: await moduleFile("../../machine/module.hip") };
+  expect((await run([rules, "links"], { env })).errors[0].message).toContain("needs ROCm's own libhiprtc");
+  const mock = join(import.meta.dirname, "hiprtc.c");
+  execFileSync("cc", ["-shared", "-fPIC", mock, "-o", join(folder, "libhiprtc.so.7")]);
+  const { stdout, stderr } = await run([rules, "links"], { env: { ...env, LD_LIBRARY_PATH: folder } });
+  expect(stdout, stderr).toBe("7 finished\n");
 });

@@ -36,14 +36,14 @@ SCENARIO(device_queries) {
 SCENARIO(device_settings) {
   CHECK(hipSetDeviceFlags(hipDeviceScheduleYield));
   GIVES(unsigned, hipGetDeviceFlags(&got), hipDeviceScheduleYield);
-  GIVES(size_t, hipDeviceGetLimit(&got, hipLimitMallocHeapSize), size_t(192) << 30);
+  GIVES(size_t, hipDeviceGetLimit(&got, hipLimitMallocHeapSize), 8 << 20);
   // AMD's runtime takes these settings and keeps none.
   CHECK(hipDeviceSetCacheConfig(hipFuncCachePreferL1));
   GIVES(hipFuncCache_t, hipDeviceGetCacheConfig(&got), hipFuncCachePreferNone);
   CHECK(hipDeviceSetSharedMemConfig(hipSharedMemBankSizeEightByte));
   GIVES(hipSharedMemConfig, hipDeviceGetSharedMemConfig(&got), hipSharedMemBankSizeFourByte);
-  CHECK(hipProfilerStart());
-  CHECK(hipProfilerStop());
+  FAILS(hipProfilerStart(), hipErrorNotSupported);
+  FAILS(hipProfilerStop(), hipErrorNotSupported);
 }
 
 SCENARIO(contexts) {

@@ -152,6 +152,32 @@ __global__ void double_texels(hipSurfaceObject_t surface) {
   surf2Dwrite(2 * value, surface, threadIdx.x * sizeof(int), threadIdx.y);
 }
 
+__global__ void sample_colour(hipTextureObject_t texture, float4* out) { *out = tex2D<float4>(texture, 1, 0.5); }
+
+SCENARIO(srgb) {
+  hipTextureDesc sampling{{hipAddressModeClamp}, hipFilterModeLinear, hipReadModeNormalizedFloat};
+  sampling.sRGB = 1;
+  auto out = shared<float4>(1);
+  auto array = array_of<uchar4>({{0, 10, 128, 0}, {255, 10, 128, 255}}, {2, 1, 0});
+  sample_colour<<<1, 1>>>(texture_of(resource_of(array), sampling), out);
+  CHECK(hipDeviceSynchronize());
+  // Texels become linear before they are mixed, and alpha already is.
+  float wanted[] = {0.5, 0.0030353, 0.2158605, 0.5};
+  for (int at = 0; at < 4; at++) EXPECT(std::fabs(((float*)out)[at] - wanted[at]) < 1e-6);
+}
+
+SCENARIO(no_mipmaps) {
+  hipMipmappedArray_t levels = nullptr;
+  hipArray_t level;
+  HIP_ARRAY3D_DESCRIPTOR shape{4, 4, 0, HIP_AD_FORMAT_FLOAT, 1, 0};
+  FAILS(hipMallocMipmappedArray(&levels, &kInts, {4, 4, 0}, 2, 0), hipErrorNotSupported);
+  FAILS(hipMipmappedArrayCreate(&levels, &shape, 2), hipErrorNotSupported);
+  FAILS(hipGetMipmappedArrayLevel(&level, levels, 0), hipErrorInvalidHandle);
+  FAILS(hipMipmappedArrayGetLevel(&level, levels, 0), hipErrorInvalidHandle);
+  FAILS(hipFreeMipmappedArray(levels), hipErrorInvalidValue);
+  FAILS(hipMipmappedArrayDestroy(levels), hipErrorInvalidValue);
+}
+
 SCENARIO(surfaces) {
   hipArray_t array = array_of<float>({1, 2, 3, 4, 5, 6}, {3, 2, 0}, hipArraySurfaceLoadStore);
   auto resource = resource_of(array);

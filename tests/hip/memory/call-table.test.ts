@@ -16,8 +16,9 @@ const GAPS: [RegExp, string][] = [
 /** Calls with a handler that answers some requests, or all, with an `unsupported` finding. */
 const LIMITS: [RegExp, string][] = [
   [/^hipApiName$/, "unsupported"],
-  [/^hipLinkComplete$/, "unsupported: compiling SPIR-V"],
-  [/^hip(CreateTextureObject|TexObjectCreate)$/, "implemented, except for mipmaps and sRGB"],
+  [/^hipLink/, "forwarded to the real libhiprtc"],
+  [/^hip(CreateTextureObject|TexObjectCreate)$/, "implemented, except for sRGB over linear memory"],
+  [/^hip(MallocMipmappedArray|MipmappedArrayCreate)$/, "refused up to ROCm 7.2, as by AMD's runtime; then unsupported"],
   [/^hipMem(Create|SetAccess|PoolCreate)$/, "implemented, except for locations on the host"],
   [/^hipGraph(AddNode|(Exec)?NodeSetParams)$/, "implemented, except for external semaphores"],
 ];
