@@ -17,26 +17,31 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { build } from "esbuild";
 
+/** @typedef {typeof import("../src/hip/abi/exports.ts")} Table */
+/** @typedef {Table["EXPORTS"][number]} Export */
+
 const script = fileURLToPath(import.meta.url);
 const root = join(script, "..", "..");
 const native = join(root, "native");
-const files = readdirSync(native, { recursive: true })
+const files = readdirSync(native, { recursive: true, encoding: "utf8" })
   .filter((name) => name.includes("."))
   .sort()
   .map((name) => join(native, name));
+/** @type {(folder: string) => string[]} */
 const sourcesIn = (folder) =>
   files.filter((path) => path.startsWith(join(native, folder, "/")) && !path.endsWith(".h"));
 const CLIENT = "libhipsan-client.so";
 const FLAGS = ["-std=gnu11", "-O2", "-Wall", "-D_GNU_SOURCE", "-fPIC", "-fvisibility=hidden", "-s"];
 const FREESTANDING = ["-ffreestanding", "-fno-stack-protector", "-nostdlib", "-Wl,--no-undefined"];
 
+/** @type {(...args: string[]) => Promise<void>} */
 async function cc(...args) {
   const compiler = process.env.CC || "cc";
   try {
     const { stderr } = await promisify(execFile)(compiler, [...FLAGS, ...args]);
     process.stderr.write(stderr);
   } catch (error) {
-    if (error.code !== "ENOENT") throw error;
+    if (/** @type {NodeJS.ErrnoException} */ (error).code !== "ENOENT") throw error;
     throw new Error(`there is no C compiler named ${compiler}; install one (on Debian: apt-get install gcc libc6-dev)`);
   }
 }
@@ -47,24 +52,31 @@ async function loadExports() {
   return { source: text, table: await import(`data:text/javascript,${encodeURIComponent(text)}`) };
 }
 
-/** Each entry point puts its number and the soname's in r11, and leaves the arguments alone. */
+/**
+ * Each entry point puts its number and the soname's in r11, and leaves the arguments alone.
+ * @type {(table: Table, wanted: Export[], abi: number, answeredBy: (name: string) => string) => string}
+ */
 function entryPoints({ EXPORTS, entersAt }, wanted, abi, answeredBy) {
   const numbers = new Map(EXPORTS.map(({ name }, number) => [name, number]));
   const entries = wanted.map(
     (entry) => `.globl ${entry.name}\n.type ${entry.name}, @function\n${entry.name}:
-  mov $${numbers.get(answeredBy(entry.name)) + (abi << 16)}, %r11d\n  jmp *${entersAt(entry)}@GOTPCREL(%rip)
+  mov $${Number(numbers.get(answeredBy(entry.name))) + (abi << 16)}, %r11d\n  jmp *${entersAt(entry)}@GOTPCREL(%rip)
 .size ${entry.name}, . - ${entry.name}\n`,
   );
   return `.text\n${entries.join("")}.section .note.GNU-stack, "", @progbits\n`;
 }
 
+/** @type {(wanted: Export[]) => string} */
 function versionScript(wanted) {
+  /** @type {(version: string) => string[]} */
   const namesIn = (version) => wanted.filter((entry) => entry.version === version).map(({ name }) => `${name};`);
   const versions = new Set(wanted.map(({ version }) => version));
   return [...versions].map((version) => `${version} { ${namesIn(version).join(" ")} };\n`).join("");
 }
 
+/** @type {(table: Table) => string} */
 function callNumbers({ EXPORTS }) {
+  /** @type {(name: string) => number} */
   const number = (name) => EXPORTS.findIndex((entry) => entry.name === name);
   return `#include "${join(native, "client", "client.h")}"
 const char *const export_names[] = {${EXPORTS.map(({ name }) => `"${name}"`)}};
@@ -74,12 +86,16 @@ const uint16_t kernel_launch_calls[] = {${number("hipLaunchKernel")}, ${number("
   tensor_call = ${number("hipsanTensor")};\n`;
 }
 
+/** @type {(table: Table, work: string, out: string) => Promise<void>} */
 async function compile(table, work, out) {
+  /** @type {(name: string, text: string) => string} */
   const generated = (name, text) => {
     writeFileSync(join(work, name), text);
     return join(work, name);
   };
+  /** @type {(name: string, ...args: string[]) => Promise<void>} */
   const library = (name, ...args) => cc("-shared", `-Wl,-soname,${name}`, "-o", join(out, name), ...args);
+  /** @type {(name: string, abi: number, belongs: (entry: Export) => boolean, answeredBy?: (name: string) => string) => Promise<void>} */
   const standIn = (name, abi, belongs, answeredBy = (own) => own) => {
     const wanted = table.EXPORTS.filter(belongs);
     const versions = generated(`${name}.map`, versionScript(wanted));
@@ -112,6 +128,7 @@ async function compile(table, work, out) {
   ]);
 }
 
+/** @type {(target: string) => Promise<void>} */
 export async function buildNative(target) {
   const { source, table } = await loadExports();
   const hash = createHash("sha256").update(source);

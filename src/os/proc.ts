@@ -1,13 +1,6 @@
 // What /proc tells of other processes. Every answer is empty once the process has gone, or where it is kept from us.
 import { readdirSync, readFileSync, readlinkSync, statSync } from "node:fs";
-
-function orElse<T>(nothing: T, read: () => T): T {
-  try {
-    return read();
-  } catch {
-    return nothing;
-  }
-}
+import { orElse } from "../base/or-else.ts";
 
 export const readProc = (path: string): string => orElse("", () => readFileSync(`/proc/${path}`, "utf8"));
 
