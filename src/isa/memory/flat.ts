@@ -33,7 +33,8 @@ export function liftFlat(instruction: Instruction, { target, waveSize }: LiftCon
     ...cachePolicy(instruction, target, access),
   };
   if (mnemonic.includes("_tr_")) {
-    return waveSize === 32 && access.bytes === 16 ? transposed(step, result ?? 0, 16, 8) : undefined;
+    if (waveSize === 64) return undefined;
+    return access.bytes === 16 ? transposed(step, result ?? 0, 16, 8) : transposed(step, result ?? 0, 8, 16, 4);
   }
   if (!byLane) return toLds ? throughLds(step, target) : [step];
   if (toLds || scalar === undefined) return undefined;

@@ -5,18 +5,21 @@ import type { MemoryStep, Step } from "../step.ts";
 import { pack, type Value } from "../value.ts";
 import { compute } from "./common.ts";
 
-/** Each group of `lanes` lanes reads one tile, row by row; a row has an element for each lane. */
-export function transposed(load: MemoryStep, result: number, elementBits: number, lanes: number): Step[] {
+/**
+ * Each group of `lanes` lanes reads one tile; a row has an element for each lane. They go through it from left to
+ * right, in bands of `band` rows, and through each part of a band from top to bottom.
+ */
+export function transposed(load: MemoryStep, result: number, elementBits: number, lanes: number, band = 1): Step[] {
   const perLane = (load.bytes * 8) / elementBits;
   const transpose = compute((wave) => {
     const column = wave.laneId().and(lanes - 1);
     const firstLane = wave
       .laneId()
       .sub(column)
-      .add(column.shrU(Math.log2(perLane)));
+      .add(column.shrU(Math.log2(perLane)).mul(band));
     const bit = column.and(perLane - 1).mul(elementBits);
     const elements = Array.from({ length: perLane }, (_, row) => {
-      const lane = firstLane.add((row * lanes) / perLane);
+      const lane = firstLane.add(((row - (row % band)) * lanes) / perLane + (row % band));
       const wordAt = (position: Value): Value => {
         let word = wave.vgprOfLane(TEMP_VGPR, lane);
         for (let at = 1; at * 4 < load.bytes; at++) {

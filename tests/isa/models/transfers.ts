@@ -133,17 +133,23 @@ function counters(gpu: Gpu, { mnemonic }): Snippet[] {
   return [perLane(gpu, `${mnemonic} v${RESULT} offset:${OFFSET}`, model, (state) => state.lds.set(at, 32, 1000))];
 }
 
+const GLOBAL_TILES = { global_load_tr_b128: [128, 16], global_load_tr_b64: [64, 8] };
+
+/** Which lane reads each half of each row of a tile of bytes, as hipBLASLt's kernels for gfx12 address it. */
+const BYTE_READERS = [0, 4, 1, 5, 2, 6, 3, 7, 8, 12, 9, 13, 10, 14, 11, 15];
+
 /** Neighbouring lanes read a tile row by row, and each gets one column. */
 function transposing(gpu: Gpu, { mnemonic, encoding }): Snippet[] {
-  const global = mnemonic === "global_load_tr_b128" && gpu.waveSize === 32;
-  const [total, bits] = global ? [128, 16] : (/^ds_read_b(\d+)_tr_b(\d+)$/.exec(mnemonic)?.slice(1).map(Number) ?? []);
+  const global = gpu.waveSize === 32 ? GLOBAL_TILES[mnemonic] : undefined;
+  const [total, bits] = global ?? /^ds_read_b(\d+)_tr_b(\d+)$/.exec(mnemonic)?.slice(1).map(Number) ?? [];
   if (!total) return [];
-  const [columns, rows] = [global ? 8 : 16, total / bits];
+  const [columns, rows] = [global ? 128 / bits : 16, total / bits];
   const [{ code, space }] = placesOf(gpu, { mnemonic, encoding, result: total / 32 });
   const model = (state: State, lane: number) => {
     for (let row = 0; row < rows; row++) {
       const element = row * columns + (lane % columns);
-      const reader = lane - (lane % columns) + Math.floor(element / rows);
+      const piece = Math.floor(element / rows);
+      const reader = lane - (lane % columns) + (global && bits === 8 ? BYTE_READERS[piece] : piece);
       state
         .v(RESULT, lane)
         .set(row * bits, bits, state[space].get(8 * addressOf(state, reader) + (element % rows) * bits, bits));
