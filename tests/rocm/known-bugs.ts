@@ -15,6 +15,7 @@ const RERUN_SECONDS = 300;
 const BUGS: Bug[] = [
   { kind: "data-race", where: /\bpotf2_simple\b/, spoils: ["*potf2_kernel_small*"] },
   { kind: "data-race", where: /\brun_syevj\b/, spoils: ["*syevj_small_kernel*", "*stedcj_solve_kernel*"] },
+  { kind: "data-race", where: /\bgetri_kernel_small\b/, spoils: ["*getri_kernel_small*"] },
   { kind: "data-race", where: /\b(sytf2|lasyf)_device_/ },
   { kind: "data-race", where: /\brun_stein\b/ },
   { kind: "uninitialized", where: /\brun_stein\b/ },
@@ -30,6 +31,7 @@ const BUGS: Bug[] = [
   { kind: "data-race", where: /\bcsritilu0|\bdevice_calculate\b/ },
   { kind: "out-of-bounds", where: /ending [123] bytes? past its end.*::loadBegin\b/ },
   { kind: "out-of-bounds", where: /read shared memory.* fft_rtc_/ },
+  { kind: "out-of-bounds", where: /wrote shared memory.* fft_rtc_\w+_len_\d+x\d+_\w+_(R2C|C2R)/ },
 ];
 
 function bugOf({ kind, message, sites, notes = [] }: Finding): Bug | undefined {
