@@ -2,10 +2,12 @@
 import { closeSync, mkdtempSync, openSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { orElse } from "../base/or-else.ts";
 import { hex } from "../base/text.ts";
 import { demangle } from "../os/demangle.ts";
 import type { Frame } from "../report/finding.ts";
 import type { CodeObject } from "./code-object.ts";
+import { DeviceLines } from "./device-lines.ts";
 import { Elf, type ElfSymbol } from "./elf.ts";
 import { importCalledBefore } from "./imported-call.ts";
 import { findLineTool, lookUpLines } from "./line-tool.ts";
@@ -57,6 +59,7 @@ function functionsAt(binary: Binary, addresses: number[]): (ElfSymbol | undefine
 export class Symbolizer {
   readonly #known = new Map<Binary, Map<number, Frame[]>>();
   readonly #entries = new Map<string, string | undefined>();
+  readonly #deviceLines = new Map<CodeObject, DeviceLines>();
   #tool?: { path: string | undefined };
 
   /** The frames of each stack, innermost first, with inlined ones. One call runs the tool once for each binary. */
@@ -136,11 +139,10 @@ export class Symbolizer {
     if (!tool) return [];
     if (typeof binary === "string") return lookUpLines(tool, binary, addresses);
     if (!binary.elf.section(".debug_line")) return [];
-    try {
-      return withNamelessFile(binary.bytes, (fd) => lookUpLines(tool, fd, addresses));
-    } catch {
-      // A temporary folder that is missing, full or read-only costs the report its lines, and no more.
-      return [];
-    }
+    const runTool = (asked: number[]) => withNamelessFile(binary.bytes, (fd) => lookUpLines(tool, fd, asked));
+    const lines = this.#deviceLines.get(binary) ?? new DeviceLines(runTool);
+    this.#deviceLines.set(binary, lines);
+    // A temporary folder that is missing, full or read-only costs the report its lines, and no more.
+    return orElse([], () => lines.at(addresses));
   }
 }

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { embeddedBundles, readBundle } from "../../src/code/bundle.ts";
 import { CodeObject } from "../../src/code/code-object.ts";
+import { DeviceLines } from "../../src/code/device-lines.ts";
 import { Elf } from "../../src/code/elf.ts";
 import { type ByteSource, bufferSource, withFile } from "../../src/code/source.ts";
 import { Symbolizer } from "../../src/code/symbolizer.ts";
@@ -208,6 +209,13 @@ describe("symbolising", () => {
     expect(["_ZN2ns3addIfEEvPT_", "f", "_Zjunk"].map(demangle)).toEqual(["void ns::add<float>(float*)", "f", "_Zjunk"]);
     expect(demangle("_Z4castPDF16_")).toMatch(/^cast\((half|_Float16)\*\)$/);
   });
+});
+
+test("places that come one by one share runs of the tool for lines", () => {
+  const runTool = vi.fn((addresses: number[]) => addresses.map((line) => [{ line }]));
+  const lines = new DeviceLines(runTool);
+  for (let address = 0; address < 32_768; address += 12) expect(lines.at([address])).toEqual([[{ line: address }]]);
+  expect(runTool.mock.calls.length).toBeLessThan(16);
 });
 
 test("a bundle that does not record its length is read up to the end of the program's mapping", () => {
