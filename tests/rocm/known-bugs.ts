@@ -29,6 +29,7 @@ const BUGS: Bug[] = [
   { kind: "uninitialized", where: /\brocblas_trmm_\w+_kernel\b.*\brocsolver_\wpotri/ },
   { kind: "uninitialized", where: /shared memory.*\bcsrsv_device\b/ },
   { kind: "data-race", where: /\bcsritilu0|\bdevice_calculate\b/ },
+  { kind: "data-race", where: /(block wrote|different values).* KthvalueFwd\b/ },
   { kind: "out-of-bounds", where: /ending [123] bytes? past its end.*::loadBegin\b/ },
   { kind: "out-of-bounds", where: /read shared memory.* fft_rtc_/ },
   { kind: "out-of-bounds", where: /wrote shared memory.* fft_rtc_\w+_len_\d+x\d+_\w+_(R2C|C2R)/ },
