@@ -109,7 +109,7 @@ export const GPU_MODELS: readonly GpuModel[] = [
   { ...rdna(60), id: "rx7800xt", name: "AMD Radeon RX 7800 XT", target: "gfx1101", pciDeviceId: 0x747e,
     memoryBytes: 16 * GIB, clockKhz: 2_124_000, memoryClockKhz: 1_218_000, l2Bytes: 4 * MIB },
   { ...rdna(32), id: "rx9060xt", name: "AMD Radeon RX 9060 XT", target: "gfx1200", pciDeviceId: 0x7590,
-    memoryBytes: 16 * GIB, clockKhz: 2_530_000, memoryClockKhz: 1_258_000, memoryBusBits: 128, l2Bytes: 4 * MIB },
+    memoryBytes: 16 * GIB, clockKhz: 2_620_000, memoryClockKhz: 1_258_000, memoryBusBits: 128, l2Bytes: 4 * MIB },
   { ...rdna(32), id: "rx7600", name: "AMD Radeon RX 7600", target: "gfx1102", pciDeviceId: 0x7480,
     memoryBytes: 8 * GIB, clockKhz: 2_250_000, memoryClockKhz: 1_124_000, memoryBusBits: 128, l2Bytes: 2 * MIB,
     vgprsPerSimd: 1024, vgprGranule: 16 },

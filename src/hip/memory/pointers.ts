@@ -11,6 +11,7 @@ import { type Call, type CallTable, define } from "../call.ts";
 import { contexts } from "../contexts.ts";
 import { expect } from "../handles.ts";
 import { readArray, writeArray } from "../struct.ts";
+import { arrays } from "../textures/arrays.ts";
 import { memoryTypes } from "./layouts.ts";
 
 export const INVALID_DEVICE = -2;
@@ -71,7 +72,8 @@ function writeAttribute(call: Call, out: number, number: number, address: number
   const attribute = attributeOf(call, number);
   if (!attribute) return false;
   const allocation = describedAt(call, address);
-  const value = allocation && attribute.of(allocation, address, call);
+  const isArray = attribute === ATTRIBUTES.MEMORY_TYPE && arrays(call).has(address);
+  const value = isArray ? memoryTypes(call).array : allocation && attribute.of(allocation, address, call);
   writeArray(call.memory, out, attribute.type, [value ?? attribute.otherwise ?? 0]);
   return value !== undefined;
 }

@@ -47,10 +47,16 @@ function run(to: Box, from: Box, bytes: number, kind = KINDS.default): Copy {
   return { to, from, shape: line(bytes), kind };
 }
 
+/** The driver's calls stay within the first row. */
+function firstRow(call: Call, handle: number, x: number, bytes: number): Side {
+  const { address } = boxInArray(arrays(call).get(handle), line(bytes), { x });
+  return { address, inArray: true };
+}
+
 const toArray = (call: Call, ...[array, x, address, bytes]: Numbers<4>): Copy =>
-  run(runIn(call, array, x, 0, bytes), { address }, bytes);
+  run(firstRow(call, array, x, bytes), { address }, bytes);
 const fromArray = (call: Call, ...[address, array, x, bytes]: Numbers<4>): Copy =>
-  run({ address }, runIn(call, array, x, 0, bytes), bytes);
+  run({ address }, firstRow(call, array, x, bytes), bytes);
 
 /** The blocking call, and the one that takes a stream as well. */
 function copyCall<Given extends number[]>(signature: string, read: (call: Call, ...given: Given) => Copy) {
@@ -86,7 +92,7 @@ export const arrayCopyCalls: CallTable = {
     runCopy(call, run({ address }, runIn(call, array, x, y, bytes), bytes, kind), "blocking"),
   ),
   hipMemcpyAtoA: define("ptr size ptr size size", (call, to, toX, from, fromX, bytes) =>
-    runCopy(call, run(runIn(call, to, toX, 0, bytes), runIn(call, from, fromX, 0, bytes), bytes), "blocking"),
+    runCopy(call, run(firstRow(call, to, toX, bytes), firstRow(call, from, fromX, bytes), bytes), "blocking"),
   ),
   hipMemcpy2DArrayToArray: define(
     "ptr size size ptr size size size size uint",

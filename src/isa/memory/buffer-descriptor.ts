@@ -34,7 +34,7 @@ export interface BufferUse<Word> {
 
 export function readDescriptor<Word>(on: Arithmetic<Word>, words: readonly Word[], use: BufferUse<Word>) {
   const bits = (word: number, first: number, count: number): Word =>
-    on.and(on.shrU(words[word], on.const(first)), on.const(2 ** count - 1));
+    on.and(on.shrU(words[word], on.const(first)), on.const((1 << count) - 1));
   const from = (generation: number, newer: Word, older: Word): Word =>
     on.select(on.geU(use.generation, on.const(generation)), newer, older);
   const isZero = (word: Word): Word => on.eq(word, on.const(0));

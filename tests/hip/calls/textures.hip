@@ -166,6 +166,14 @@ SCENARIO(srgb) {
   for (int at = 0; at < 4; at++) EXPECT(std::fabs(((float*)out)[at] - wanted[at]) < 1e-6);
 }
 
+SCENARIO(what_an_array_is) {
+  hipArray_t array = array_of(Ints{1, 2, 3, 4}, {2, 2, 0});
+  int all[4];
+  FAILS(hipMemcpyAtoH(all, array, 0, sizeof all), hipErrorInvalidValue);
+  // hipMemoryTypeArray, as libamdhip64.so.6 and later number it.
+  GIVES(unsigned, hipPointerGetAttribute(&got, HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, array), 10);
+}
+
 SCENARIO(no_mipmaps) {
   hipMipmappedArray_t levels = nullptr;
   hipArray_t level;
