@@ -7,7 +7,8 @@ import type { Transfer } from "../../machine/memory/transfer.ts";
 import { Refusal } from "../../machine/refusal.ts";
 import { type CallTable, define } from "../call.ts";
 import { expect } from "../handles.ts";
-import type { Copy, Side } from "../memory/copy.ts";
+import type { Copy } from "../memory/copy.ts";
+import type { Side } from "../memory/layouts.ts";
 import { pathIn } from "../modules.ts";
 import { graphs, parametersOf, taskOf } from "./handles.ts";
 

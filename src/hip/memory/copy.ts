@@ -1,5 +1,5 @@
 // What all copies have in common: their checks, and whether the host waits.
-import { type Box, extentOf, line, type Shape } from "../../machine/memory/box.ts";
+import { extentOf, line, type Shape } from "../../machine/memory/box.ts";
 import { awaitTransfer, deviceSide, queueTransfer } from "../../machine/memory/queue.ts";
 import { copyTask, type Transfer } from "../../machine/memory/transfer.ts";
 import { MARKER } from "../../machine/operation.ts";
@@ -7,14 +7,13 @@ import { Refusal } from "../../machine/refusal.ts";
 import type { Call, Out, Outcome } from "../call.ts";
 import { expect } from "../handles.ts";
 import { streamOf } from "../streams.ts";
+import type { Side } from "./layouts.ts";
 import { mustWait } from "./pointers.ts";
 
 export const KINDS = { hostToHost: 0, hostToDevice: 1, deviceToHost: 2, deviceToDevice: 3, default: 4, noCu: 1024 };
 
 /** The real runtime never waits for an asynchronous pitched upload. Beyond this size, waiting is cheaper than a copy. */
 const STAGED_PITCHED_BYTES = 2 ** 26;
-
-export type Side = Box & { inArray?: true };
 
 export interface Copy {
   to: Side;

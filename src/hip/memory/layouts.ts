@@ -1,4 +1,5 @@
 // The arguments and enumerators that several memory calls share.
+import type { Box } from "../../machine/memory/box.ts";
 import type { Access } from "../../machine/memory/grants.ts";
 import type { Context } from "../../machine/process.ts";
 import { UnsupportedCall } from "../../machine/refusal.ts";
@@ -11,6 +12,9 @@ export const LOCATION_DEVICE = 1;
 const LAST_HOST_LOCATION = 4;
 export const ALLOCATION_PINNED = 1;
 export const HANDLE_TYPES = { none: 0, descriptor: 1, fabric: 8 };
+
+/** The source or the target of a copy. */
+export type Side = Box & { inArray?: true };
 
 export const ACCESS_FLAGS: Record<Access, number> = { none: 0, read: 1, "read-write": 3 };
 

@@ -3,7 +3,8 @@ import { type Box, line, type Shape } from "../../machine/memory/box.ts";
 import { Refusal } from "../../machine/refusal.ts";
 import { type Call, type CallTable, define } from "../call.ts";
 import { expect } from "../handles.ts";
-import { type Copy, checkKind, isEmpty, KINDS, runCopy, type Side } from "../memory/copy.ts";
+import { type Copy, checkKind, isEmpty, KINDS, runCopy } from "../memory/copy.ts";
+import type { Side } from "../memory/layouts.ts";
 import { arrays, boxInArray, pitchesOf } from "./arrays.ts";
 
 /** From a place in an array on, over the ends of its rows. */

@@ -14,8 +14,7 @@ import { type Call, type CallTable, define, defineValue } from "../call.ts";
 import { IMAGE_LIMITS } from "../device-properties.ts";
 import { contextAt } from "../devices.ts";
 import { expect, Handles, perProcess } from "../handles.ts";
-import type { Side } from "../memory/copy.ts";
-import { readRequired } from "../memory/layouts.ts";
+import { readRequired, type Side } from "../memory/layouts.ts";
 import {
   describedFormat,
   describeFormat,
