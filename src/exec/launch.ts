@@ -61,7 +61,7 @@ export interface Region {
   blockSize: number;
   offset: number;
   /** False where bytes count as written from the start: host, managed and runtime memory, code and variables. */
-  tracksInit: boolean;
+  hasShadow: boolean;
   /** The host can read it without a copy: pinned, managed or registered memory. */
   hostVisible: boolean;
   /** It is meant for more than this GPU: another's or the host's, mapped twice, or fine-grained. */

@@ -90,8 +90,8 @@ export class LoadedCode {
     const address = space.place(size);
     const parts = imageParts(object);
     // An image starts written, but a kernel may leave in a variable what it computed from unwritten memory.
-    const tracksInit = parts.some(({ variable }) => variable);
-    const block = machine.memory.create(size, context.device, tracksInit);
+    const hasShadow = parts.some(({ variable }) => variable);
+    const block = machine.memory.create(size, context.device, hasShadow);
     machine.events.emit("loaded", block);
     this.parts = parts.map(({ low, high, writable, variable }) =>
       space.expose(call, block, {
@@ -106,7 +106,7 @@ export class LoadedCode {
     );
     const arenaOffset = block.offset;
     this.image = { codeId: machine.codeIds.of(object), target: machine.model.target, address, arenaOffset, size };
-    if (tracksInit || object.elf.dynamicRelocations.length > 0) this.fill();
+    if (hasShadow || object.elf.dynamicRelocations.length > 0) this.fill();
     this.guests = new GuestCode(this.image, machine);
     for (const part of this.parts) owners.set(part, this);
   }

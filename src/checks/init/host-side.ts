@@ -13,7 +13,7 @@ import { type ComputedBytes, Shadow } from "./shadow.ts";
 const STRETCH_BYTES = 2 ** 24;
 
 const trackedOffset = ({ allocation, arenaOffset }: Run): number | undefined =>
-  allocation?.block.tracksInit ? arenaOffset : undefined;
+  allocation?.block.hasShadow ? arenaOffset : undefined;
 
 /** `reachedHost` hears of a copy that has brought the host bytes that were computed from unwritten ones. */
 export function followHostSide(
@@ -25,7 +25,7 @@ export function followHostSide(
   /** The host stores unseen, so the pages of a view that it has touched count as written. Offsets are in the block. */
   function adoptStoresThrough(view: Allocation, start = 0, end = Number.POSITIVE_INFINITY): void {
     const { block } = view;
-    if (!view.shownToHost || !block?.tracksInit) return;
+    if (!view.shownToHost || !block?.hasShadow) return;
     const last = block.offset + Math.min(end, view.offset + sizeOf(view));
     const first = block.offset + Math.floor(Math.max(start, view.offset) / PAGE_BYTES) * PAGE_BYTES;
     for (let at = arena.nextTouched(first); at < last; at = arena.nextTouched(at + STRETCH_BYTES)) {
@@ -70,8 +70,8 @@ export function followHostSide(
   events
     .on("copied", copied)
     .on("filled", filled)
-    .on("loaded", (block) => block.tracksInit && shadow.define(block.offset, block.size))
-    .on("handedOver", (block, offset, bytes) => block.tracksInit && shadow.undefine(block.offset + offset, bytes))
+    .on("loaded", (block) => block.hasShadow && shadow.define(block.offset, block.size))
+    .on("handedOver", (block, offset, bytes) => block.hasShadow && shadow.undefine(block.offset + offset, bytes))
     .on("viewEnding", adoptStoresThrough)
     .on("unwrittenMet", adoptStoresAround);
 }

@@ -108,7 +108,7 @@ export class InitLanes {
   }
 
   private shadowOf({ region }: LaneAccess): ShadowWords | undefined {
-    return region ? (region.tracksInit ? this.heapShadow.words : undefined) : this.localShadow;
+    return region ? (region.hasShadow ? this.heapShadow.words : undefined) : this.localShadow;
   }
 
   /** Of the shadow byte for the byte that lies so far after the start of the lane's first dword. */

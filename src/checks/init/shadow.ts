@@ -1,5 +1,5 @@
 // Which bytes of the heap have been written, by ranges of arena offsets. Fresh heap memory is unwritten. Only blocks
-// whose regions have `tracksInit` need any of this.
+// whose regions have `hasShadow` need any of this.
 
 import { type Arena, SHADOW_BIAS } from "../../exec/arena.ts";
 import { COMPUTED } from "../../jit/layout.ts";

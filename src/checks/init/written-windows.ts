@@ -41,7 +41,7 @@ export class WrittenWindows {
   plan({ entry, step, region }: Site): number {
     const size = getLong(this.words, entry + SITE.size);
     let written = size;
-    if (region?.tracksInit) {
+    if (region?.hasShadow) {
       const skipped = getLong(this.words, entry + SITE.start) - region.offset;
       written = step.operation === "store" ? 0 : Math.max(0, Math.min(this.known(region) - skipped, size));
     }

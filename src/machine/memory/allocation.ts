@@ -16,7 +16,7 @@ export interface Block {
   readonly home: Device | undefined;
   /** Lets go of the bytes, after the last holder has. */
   readonly giveBack: () => void;
-  tracksInit: boolean;
+  hasShadow: boolean;
   /** Views, handles and descriptors. */
   holders: number;
   /** The live allocations that show it, in all processes. */

@@ -66,12 +66,12 @@ export class PhysicalMemory {
   }
 
   /** The same for code and the runtime's own needs. No account pays, so kernels run on a GPU that is full. */
-  create(bytes: number, home: Device | undefined, tracksInit: boolean): Block {
+  create(bytes: number, home: Device | undefined, hasShadow: boolean): Block {
     const { arena } = this.hardware;
     const size = alignUp(bytes, PAGE_BYTES);
     const offset =
       arena.allocate(size) ?? this.refuseOverLimit(bytes, "hipsan's limit of 11 GiB for code and kernel arguments");
-    return this.register(offset, size, home, tracksInit, () => arena.free(offset, size));
+    return this.register(offset, size, home, hasShadow, () => arena.free(offset, size));
   }
 
   /** For memory that is the program's own. */
@@ -130,11 +130,11 @@ export class PhysicalMemory {
     offset: number,
     size: number,
     home: Device | undefined,
-    tracksInit: boolean,
+    hasShadow: boolean,
     giveBack: () => void,
   ): Block {
     const id = ++this.lastId;
-    const block = { id, offset, size, home, giveBack, tracksInit, holders: 0, views: [], origin: undefined };
+    const block = { id, offset, size, home, giveBack, hasShadow, holders: 0, views: [], origin: undefined };
     this.blocks.set(id, block);
     return block;
   }

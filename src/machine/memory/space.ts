@@ -296,7 +296,7 @@ export class AddressSpace {
       blockOffset: block.offset,
       blockSize: block.size,
       offset: block.offset + allocation.offset,
-      tracksInit: block.tracksInit,
+      hasShadow: block.hasShadow,
       hostVisible: isHostMemory(allocation),
       isShared: block.home !== device || block.views.length > 1 || (grainAt(block, 0) ?? "coarse") !== "coarse",
     };
@@ -334,8 +334,8 @@ export class AddressSpace {
 
   /** Stops following which of a block's bytes have been written. */
   takeAsWritten(block: Block): void {
-    if (!block.tracksInit) return;
-    block.tracksInit = false;
+    if (!block.hasShadow) return;
+    block.hasShadow = false;
     this.process.machine.events.emit("regionsChanged");
   }
 

@@ -244,7 +244,7 @@ export function fillTask(call: Call, to: Box, pattern: Uint8Array, wholeShape: S
     for (const { block } of shape.width >= UNTRACKED_BYTES / 4 && isZero(pattern) ? target.allocations : []) {
       const { space, machine } = call.thread.process;
       const isWhole = shape.width >= block.size - PAGE_BYTES;
-      if (!block.tracksInit || !(isWhole || shape.width >= UNTRACKED_BYTES)) continue;
+      if (!block.hasShadow || !(isWhole || shape.width >= UNTRACKED_BYTES)) continue;
       space.takeAsWritten(block);
       if (machine.options.checks.has("init") && !isWhole) machine.options.onNote?.(PARTLY_CLEARED);
     }

@@ -111,7 +111,7 @@ export class OwnMemory {
       blockOffset: 0,
       blockSize: 0,
       offset: low,
-      tracksInit: false,
+      hasShadow: false,
       hostVisible: true,
       remotePid: this.pid,
     };
