@@ -37,7 +37,7 @@ export class ProgressLine {
 
   private readonly draw = (): void => {
     const { running } = this.machine.launches;
-    const [oldest] = running;
+    const [oldest] = running.values();
     if (!oldest) return;
     const { operation } = oldest;
     const since = this.firstSeen.get(oldest);

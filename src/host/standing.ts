@@ -53,4 +53,6 @@ export async function whereAllStand(machine: Machine, links: Link[]): Promise<Si
 
 /** The launches under way, cheaply: without frames. */
 export const runningLaunches = ({ launches }: Machine): Site[] =>
-  [...launches.running].map((launch) => ({ role: "launch", label: "running", detail: launchName(launch), frames: [] }));
+  launches.running
+    .values()
+    .map((launch) => ({ role: "launch", label: "running", detail: launchName(launch), frames: [] }));

@@ -17,7 +17,9 @@ export type NodeWork =
 export type NodeType = TaskKind | Exclude<NodeWork["kind"], "task">;
 
 export class GraphNode {
+  /** Change them with `follow` and `leave`. */
   readonly dependencies = new Set<GraphNode>();
+  readonly dependents = new Set<GraphNode>();
   enabled = true;
 
   constructor(
@@ -39,8 +41,14 @@ export class GraphNode {
     return this.type === "allocate" || this.type === "free";
   }
 
-  get dependents(): GraphNode[] {
-    return [...this.graph.nodes].filter((node) => node.dependencies.has(this));
+  follow(other: GraphNode): void {
+    this.dependencies.add(other);
+    other.dependents.add(this);
+  }
+
+  leave(other: GraphNode): void {
+    this.dependencies.delete(other);
+    other.dependents.delete(this);
   }
 }
 
@@ -59,7 +67,7 @@ export class Graph {
 
   add(work: NodeWork, call: Call, context: Context, dependencies: Iterable<GraphNode>): GraphNode {
     const node = new GraphNode(this, work, call, context);
-    for (const dependency of dependencies) node.dependencies.add(dependency);
+    for (const dependency of dependencies) node.follow(dependency);
     this.nodes.add(node);
     return node;
   }
@@ -67,7 +75,8 @@ export class Graph {
   remove(node: GraphNode): void {
     this.nodes.delete(node);
     if (node.original) this.copies.delete(node.original);
-    for (const other of this.nodes) other.dependencies.delete(node);
+    for (const other of node.dependents) other.leave(node);
+    for (const other of node.dependencies) node.leave(other);
     if (node.work.kind === "graph") node.work.graph.releaseHeld();
   }
 
@@ -80,7 +89,7 @@ export class Graph {
       copy.nodes.add(twin);
     }
     for (const [node, twin] of copies) {
-      for (const dependency of node.dependencies) twin.dependencies.add(copies.get(dependency) as GraphNode);
+      for (const dependency of node.dependencies) twin.follow(copies.get(dependency) as GraphNode);
     }
     copy.holdAllOf(this);
     return copy;
@@ -130,11 +139,9 @@ export class Graph {
   /** Each node after all that it depends on. */
   sorted(): GraphNode[] {
     const missing = new Map([...this.nodes].map((node) => [node, node.dependencies.size]));
-    const dependents = new Map<GraphNode, GraphNode[]>([...this.nodes].map((node) => [node, []]));
-    for (const node of this.nodes) for (const dependency of node.dependencies) dependents.get(dependency)?.push(node);
     const order = [...this.nodes].filter((node) => node.dependencies.size === 0);
     for (const node of order) {
-      for (const dependent of dependents.get(node) ?? []) {
+      for (const dependent of node.dependents) {
         const left = (missing.get(dependent) ?? 0) - 1;
         missing.set(dependent, left);
         if (left === 0) order.push(dependent);

@@ -10,7 +10,7 @@ import type {
   WaveStop,
 } from "../exec/launch.ts";
 import type { Update } from "../exec/remote-updates.ts";
-import { SmallSet } from "../exec/small-set.ts";
+import { SmallMap } from "../exec/small-map.ts";
 import type { Site } from "../report/finding.ts";
 import { libraryCall } from "../report/library-call.ts";
 import { type Call, callSite } from "./call.ts";
@@ -100,7 +100,7 @@ function imageFor({ kernel: { code, metadata }, argumentBytes }: LaunchTask): Co
 
 /** Starts kernels on the engine, and answers for them while they run. */
 export class Launches implements EngineHost {
-  readonly running = new SmallSet<RunningLaunch>();
+  readonly running = new SmallMap<RunningLaunch>();
   /** The launches of constructors. Every stream waits for them. */
   readonly constructions: Operation[] = [];
   private readonly memories = new WeakMap<Process, LaunchMemory>();
@@ -112,7 +112,7 @@ export class Launches implements EngineHost {
     machine.events.on("finished", (operation) => {
       const running = operation.task.kind === "launch" && this.withId(operation.id);
       if (!running) return;
-      this.running.delete(running);
+      this.running.delete(operation.id);
       this.mirrors.finish(operation.id);
       running.hostcall?.close(operation.stream.process.halted);
       this.memoryOf(operation.stream.process).give(running.slot);
@@ -121,7 +121,7 @@ export class Launches implements EngineHost {
 
   /** A running launch has the id of its operation. */
   withId(id: number): RunningLaunch | undefined {
-    return this.running.find(({ launch }) => launch.id === id);
+    return this.running.get(id);
   }
 
   memoryOf(process: Process): LaunchMemory {
@@ -205,7 +205,7 @@ export class Launches implements EngineHost {
       schedule: this.machine.scheduler.policy.seedFor?.(operation.stream),
     };
     const running = new RunningLaunch(launch, task, operation, slot);
-    this.running.add(running);
+    this.running.add(launch.id, running);
     writePacketAndQueue(slot.view, launch);
     if (gridInfo) writeGridInfo(slot.view, launch, gridInfo);
     slot.bytes.set(task.argumentBytes, ARGUMENTS_AT);

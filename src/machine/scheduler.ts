@@ -14,11 +14,13 @@ export interface Policy {
    * Returns false if it withholds the work for now.
    */
   turn(streams: ReadonlySet<Stream>, run: (stream: Stream, fuel: number) => Progress | "blocked"): boolean;
+  /** The stream has been added to the set. */
+  joined?(stream: Stream): void;
   /** `Launch.schedule` for the stream's first operation. */
   seedFor?(stream: Stream): number;
 }
 
-/** Short operations in a row before the next stream, and the host, get their turn. */
+/** Short operations in a row before the host gets its turn. */
 const BURST = 64;
 /** After so many in all, the host gets its turn before the other streams do. */
 const MOST_FINISHED = 512;
@@ -28,16 +30,14 @@ const isAwaited = ({ head }: Stream): boolean =>
   head?.execution !== undefined && head.call.thread.blocked !== undefined && !head.execution.mayBeWaiting?.();
 
 /**
- * While a launch polls, no stream runs several operations in a row. So a wait ends at the first value that can end it,
+ * No stream runs several operations in a row while another could run. So a wait ends at the first value that can end it,
  * which orders least and shows the checks most.
  */
 class RoundRobin implements Policy {
   /** The streams that the last turn did not get to. */
   private rest: Iterator<Stream> | undefined;
-  private readonly pollers = new Set<Stream>();
 
   turn(streams: ReadonlySet<Stream>, run: (stream: Stream, fuel: number) => Progress | "blocked"): boolean {
-    const { pollers } = this;
     const rounds = this.rest ? [this.rest, streams.values()] : [streams.values()];
     let finished = 0;
     this.rest = undefined;
@@ -45,10 +45,10 @@ class RoundRobin implements Policy {
       for (let next = rest.next(); !next.done; next = rest.next()) {
         const stream = next.value;
         const fuel = (): number => (streams.size === 1 && isAwaited(stream) ? LONG_FUEL : FUEL);
-        const burst = pollers.size > 0 ? 1 : BURST;
-        for (let left = burst; left > 0 && stream.head && run(stream, fuel()) === "done"; left--) finished++;
-        if (stream.head?.execution?.mayBeWaiting?.()) pollers.add(stream);
-        else pollers.delete(stream);
+        for (let left = BURST; left > 0 && stream.head && run(stream, fuel()) === "done"; left--) {
+          finished++;
+          if (streams.size > 1) break;
+        }
         if (finished < MOST_FINISHED) continue;
         this.rest = rest;
         return true;
@@ -95,7 +95,7 @@ export class Scheduler {
     } else {
       stream.head = operation;
       this.busy.add(stream);
-      this.ready.add(stream);
+      this.makeReady(stream);
     }
     this.events.emit("submitted", operation);
     stream.last = operation;
@@ -134,7 +134,7 @@ export class Scheduler {
     const last = this.lastOperations(process);
     for (const { stream } of last) {
       stream.head?.execution?.cancel();
-      this.ready.add(stream);
+      this.makeReady(stream);
     }
     return last;
   }
@@ -142,6 +142,11 @@ export class Scheduler {
   /** When these are done, so is all that the process has queued. */
   lastOperations(process: Process): Operation[] {
     return [...this.busy].flatMap((stream) => (stream.process === process && stream.last) || []);
+  }
+
+  private makeReady(stream: Stream): void {
+    this.ready.add(stream);
+    this.policy.joined?.(stream);
   }
 
   private observe(call: Call, operations: readonly Operation[]): void {
@@ -179,7 +184,7 @@ export class Scheduler {
     while (operation.awaitedSoFar < after.length && after[operation.awaitedSoFar].done) operation.awaitedSoFar++;
     if (operation.awaitedSoFar === after.length) return false;
     this.ready.delete(stream);
-    after[operation.awaitedSoFar].whenDone(() => stream.head && this.ready.add(stream));
+    after[operation.awaitedSoFar].whenDone(() => stream.head && this.makeReady(stream));
     return true;
   }
 

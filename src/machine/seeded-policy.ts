@@ -25,6 +25,7 @@ interface Standing {
   priority: number;
   operations: number;
   slices: number;
+  isRanked: boolean;
 }
 
 const hashText = (text: string): number => mix(...Buffer.from(text.slice(0, 1000)));
@@ -32,6 +33,9 @@ const hashText = (text: string): number => mix(...Buffer.from(text.slice(0, 1000
 export class SeededPolicy implements Policy {
   private readonly standings = new WeakMap<Stream, Standing>();
   private readonly streamsSeen = new WeakMap<Context, number>();
+  /** By rising priority, with some that have no work; and those that are to be put there, or put there anew. */
+  private readonly ranked: Stream[] = [];
+  private readonly unranked = new Set<Stream>();
   /** Streams that may be waiting for the others. */
   private readonly aside = new Set<Stream>();
   private readonly dropOdds: number;
@@ -69,15 +73,50 @@ export class SeededPolicy implements Policy {
     return mix(key, operations);
   }
 
+  joined(stream: Stream): void {
+    this.unranked.add(stream);
+  }
+
   turn(streams: ReadonlySet<Stream>, run: (stream: Stream, fuel: number) => Progress | "blocked"): boolean {
-    if (![...streams].some(({ process }) => process.halted) && !this.hostHasPaused()) return false;
-    const ranked = [...streams].sort((a, b) => this.standingOf(b).priority - this.standingOf(a).priority);
+    const { ranked } = this;
+    if (this.withheldSince !== undefined && !this.hasHalted(streams) && !this.hostHasPaused(this.withheldSince))
+      return false;
+    for (const stream of this.unranked) this.rank(stream);
+    this.unranked.clear();
     if (++this.turns % LONGEST_RUN === 0) this.aside.clear();
-    const setAside = ranked.filter((stream) => this.aside.has(stream));
-    for (const stream of ranked) if (!this.aside.has(stream) && this.slice(stream, run)) return true;
+    const setAside: Stream[] = [];
+    for (let at = ranked.length - 1; at >= 0; at--) {
+      const stream = ranked[at];
+      if (!streams.has(stream)) this.unrank(at);
+      else if (this.aside.has(stream)) setAside.push(stream);
+      else if (this.slice(stream, run)) return true;
+    }
     this.aside.clear();
     setAside.some((stream) => this.slice(stream, run));
     return true;
+  }
+
+  private hasHalted(streams: ReadonlySet<Stream>): boolean {
+    const anyHas = [...this.machine.processes.values()].some(({ halted }) => halted);
+    return anyHas && [...streams].some(({ process }) => process.halted);
+  }
+
+  private rank(stream: Stream): void {
+    const { ranked } = this;
+    const standing = this.standingOf(stream);
+    if (standing.isRanked) this.unrank(ranked.lastIndexOf(stream));
+    let [low, high] = [0, ranked.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (this.standingOf(ranked[middle]).priority < standing.priority) low = middle + 1;
+      else high = middle;
+    }
+    ranked.splice(low, 0, stream);
+    standing.isRanked = true;
+  }
+
+  private unrank(at: number): void {
+    this.standingOf(this.ranked.splice(at, 1)[0]).isRanked = false;
   }
 
   /** Returns whether the stream surely got further. */
@@ -87,7 +126,10 @@ export class SeededPolicy implements Policy {
     if (progress === "blocked") return false;
     const { key, operations } = standing;
     const slice = standing.slices++;
-    if (slice < EARLY_SLICES && chance(key, operations, slice) < this.dropOdds) standing.priority = --this.lowest;
+    if (slice < EARLY_SLICES && chance(key, operations, slice) < this.dropOdds) {
+      standing.priority = --this.lowest;
+      this.unranked.add(stream);
+    }
     if (progress === "done" || progress === "stopped") {
       standing.operations++;
       standing.slices = 0;
@@ -111,14 +153,19 @@ export class SeededPolicy implements Policy {
     this.streamsSeen.set(context, number);
     const deviceKey = mix(this.seed, device.index, hashText(process.rank ?? ""));
     const key = mix(deviceKey, stream.number, stream.inGraph ? number : 0);
-    standing = { key, priority: chance(key) + (this.ranksDevices ? mix(deviceKey) : 0), operations: 0, slices: 0 };
+    standing = {
+      key,
+      priority: chance(key) + (this.ranksDevices ? mix(deviceKey) : 0),
+      operations: 0,
+      slices: 0,
+      isRanked: false,
+    };
     this.standings.set(stream, standing);
     return standing;
   }
 
   /** Work waits until no host thread can queue more, so that every run has the same work to choose from. */
-  private hostHasPaused(): boolean {
-    if (this.withheldSince === undefined) return true;
+  private hostHasPaused(since: number): boolean {
     const threads = outsideThreads(this.machine);
     // A thread may be waiting for the answer to a call that has not been read yet, so look twice.
     const seen = threads.every(({ state }) => state !== "running" && state !== "sleeping")
@@ -126,7 +173,7 @@ export class SeededPolicy implements Policy {
       : undefined;
     const paused = seen !== undefined && seen === this.lastSeen;
     this.lastSeen = seen;
-    if (!paused && performance.now() - this.withheldSince < this.patience) return false;
+    if (!paused && performance.now() - since < this.patience) return false;
     if (!paused) this.patience = Math.max(LEAST_PATIENCE_MS, this.patience / 2);
     this.withheldSince = undefined;
     return true;

@@ -73,8 +73,8 @@ export function findStall(machine: Machine, depth: Depth): Stall | undefined {
   if (canStart || heads.some(({ stream }) => stream.process.halted)) return undefined;
   const surveys = machine.engine.survey(depth);
   const { launches } = machine;
-  if (!surveys || launches.running.find(({ operation }) => !surveys.some(({ launch }) => launch === operation.id)))
-    return undefined;
+  const surveyed = new Set(surveys?.map(({ launch }) => launch));
+  if (!surveys || launches.running.values().some(({ launch }) => !surveyed.has(launch.id))) return undefined;
   const verdict = surveys.reduce<Outlook>((sum, survey) => worse(sum, survey.verdict), "stuck");
   const processOf = ({ launch }: Survey): Process => launches.withId(launch)?.operation.stream.process as Process;
   if (verdict === "running" || groupsSignal(surveys, processOf)) return undefined;

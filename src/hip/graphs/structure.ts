@@ -31,11 +31,11 @@ const edgeChanger = (adds: boolean) =>
   define("ptr ptr ptr size", (call, handle, fromList, toList, count) => {
     const graph = graphs(call).get(handle);
     const [from, to] = [fromList, toList].map((list) => readNodes(call, graph, list, count));
-    for (const [at, { dependencies }] of to.entries()) {
+    for (const [at, node] of to.entries()) {
       expect(from[at] !== to[at], "a node cannot depend on itself");
-      expect(dependencies.has(from[at]) !== adds, adds ? "the edge exists already" : "there is no such edge");
-      if (adds) dependencies.add(from[at]);
-      else dependencies.delete(from[at]);
+      expect(node.dependencies.has(from[at]) !== adds, adds ? "the edge exists already" : "there is no such edge");
+      if (adds) node.follow(from[at]);
+      else node.leave(from[at]);
     }
   });
 
