@@ -63,9 +63,13 @@ class DeadlockWatch {
     this.watched = undefined;
   };
 
-  readonly finished = (operation: Operation): void => {
+  readonly restart = (): void => {
     this.quietTurns = 0;
     this.watched = undefined;
+  };
+
+  readonly finished = (operation: Operation): void => {
+    this.restart();
     this.suspicion.review(operation);
   };
 
@@ -129,7 +133,9 @@ class DeadlockWatch {
     const computes = stall.callsHost && threads.some(stirs);
     if (asleep || computes || Math.abs(watched.work - earlier.work) > SIGN_OF_WORK) watched.hostIdleSince = now;
 
-    const certain = this.certainty.holds(stall, threads, stirs);
+    // One that is gone has ended, has called HIP, or has returned from a host function that will now count as done.
+    const noneLeft = earlier.threads.every(({ tid }) => threads.some((it) => it.tid === tid));
+    const certain = noneLeft && this.certainty.holds(stall, threads, stirs);
     const [stalled, idle] = [now - watched.since, now - watched.hostIdleSince];
     const sighting = (): Sighting =>
       deadlockSighting({ machine, stall, writers, threads, certain, seconds: Math.round(stalled / 1000) });
@@ -147,7 +153,7 @@ class DeadlockWatch {
 
 function listen(machine: Machine): void {
   const watch = new DeadlockWatch(machine);
-  machine.events.on("finished", watch.finished).on("turned", watch.turned);
+  machine.events.on("started", watch.restart).on("finished", watch.finished).on("turned", watch.turned);
 }
 
 export const deadlock = { listen, instrument: (bench) => new FlagWrites(bench) } satisfies Check;
