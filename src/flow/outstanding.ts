@@ -1,7 +1,8 @@
 // Which loads may still be on their way at each instruction, by the target's counters.
 import { capacityOf, counterOf } from "../isa/counters.ts";
+import { EXEC } from "../isa/registers.ts";
 import type { Counter, RegisterRange, WaitStep } from "../isa/step.ts";
-import { type Line, type Listing, listFrom, type MachineCode } from "./listing.ts";
+import { type Line, type Listing, lineAt, listFrom, type MachineCode } from "./listing.ts";
 import { rangeOf, registersOf } from "./registers.ts";
 
 /** What an instruction sets going. */
@@ -26,6 +27,8 @@ export interface EarlyUse {
   load: PendingLoad;
   line: Line;
   register: number;
+  /** It only writes the register, and the load may land on top of that. */
+  overwrites: boolean;
 }
 
 const issues = new WeakMap<Line, Issue | undefined>();
@@ -92,6 +95,18 @@ function pendingAfter(pending: Pending, line: Line): Pending {
 const holds = (range: RegisterRange | undefined, register: number): boolean =>
   range !== undefined && register >= range.first && register < range.first + range.count;
 
+/** Loads on one counter land in order, as far as any code relies on it, and a write to other lanes is not touched. */
+function mayLandOn({ counter, line: load }: Issue, write: Line): boolean {
+  if (issueOf(write)?.counter === counter) return false;
+  const [first, last] = load.offset < write.offset ? [load, write] : [write, load];
+  let line: Line | undefined = first;
+  while (counter !== "scalar" && line && line.offset < last.offset) {
+    if (registersOf(line).writes.includes(EXEC)) return false;
+    line = lineAt(line.source, line.offset + line.instruction.size);
+  }
+  return true;
+}
+
 function earlyUses(pending: Pending, line: Line): EarlyUse[] {
   const uses: EarlyUse[] = [];
   if (pending.length === 0) return uses;
@@ -100,8 +115,10 @@ function earlyUses(pending: Pending, line: Line): EarlyUse[] {
   for (const load of pending) {
     const { fills } = load.issue;
     if (!fills || !namesAny(named, fills)) continue;
-    const register = registersOf(line).reads.find((read) => holds(fills, read));
-    if (register !== undefined) uses.push({ load, line, register });
+    const { reads, writes } = registersOf(line);
+    const read = reads.find((it) => holds(fills, it));
+    const register = read ?? writes.find((it) => holds(fills, it) && mayLandOn(load.issue, line));
+    if (register !== undefined) uses.push({ load, line, register, overwrites: read === undefined });
   }
   return uses;
 }
@@ -184,11 +201,12 @@ export function passage(from: Line, atFrom: Pending, source: MachineCode, to: nu
     if (onTheWay.has(line)) before.set(line, pending);
   });
   /** The wave may have taken another branch, which waits and then reads the register. */
-  const hasRightTwin = ({ line: use, register }: EarlyUse): boolean => {
+  const hasRightTwin = ({ line: use, register, overwrites }: EarlyUse): boolean => {
     const later = new Set([use]);
     for (const line of later) for (const next of line.successors) later.add(next);
     const isRight = (line: Line): boolean => earlyUses(before.get(line) as Pending, line).length === 0;
-    return [...before.keys()].some((it) => !later.has(it) && registersOf(it).reads.includes(register) && isRight(it));
+    const usesToo = (line: Line): boolean => registersOf(line)[overwrites ? "writes" : "reads"].includes(register);
+    return [...before.keys()].some((it) => !later.has(it) && usesToo(it) && isRight(it));
   };
   const uses = [...before].flatMap(([line, pending]) => earlyUses(pending, line));
   return { pending: before.get(goal) ?? [], uses: uses.filter((use) => !hasRightTwin(use)) };

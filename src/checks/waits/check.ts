@@ -16,9 +16,12 @@ function advise({ load: { wait, isUnordered }, otherWave }: MissingWait): string
 }
 
 function describe(event: MissingWait, launch: RunningLaunch) {
-  const { place, used, load, otherWave } = event;
+  const { place, used, overwrites, load, otherWave } = event;
   const { code } = launch.task.kernel;
-  const what = typeof used === "string" ? `uses ${used}` : `reads ${nameAddress("lds", undefined, used)}`;
+  const what =
+    typeof used === "string"
+      ? `${overwrites ? "overwrites" : "uses"} ${used}`
+      : `reads ${nameAddress("lds", undefined, used)}`;
   const whose = otherWave === undefined ? "the load" : `wave ${otherWave}'s load`;
   return {
     message: `a wave ${what} while ${whose} that fills it may be outstanding`,

@@ -23,6 +23,8 @@ export interface MissingWait {
   threads: number;
   /** A register's name, or an offset in LDS. */
   used: string | number;
+  /** The register is only written. */
+  overwrites?: boolean;
   /** `wait` is the weakest instruction that would have done. */
   load: { offset: number; mnemonic: string; wait: string; isUnordered: boolean };
   /** The load is that of another wave, which passed a barrier without waiting for it. */
@@ -180,7 +182,7 @@ export class WaitInstrument implements Instrument {
       const fill = fills.find((range) => overlaps(range, this.target));
       if (!fill) continue;
       const otherWave = fill.index === index ? undefined : fill.index;
-      this.report(wave, lane, this.bench.sites[site].offset, fill.load, this.target.address, otherWave);
+      this.report(wave, lane, this.bench.sites[site].offset, fill.load, { used: this.target.address, otherWave });
     }
   };
 
@@ -213,9 +215,9 @@ export class WaitInstrument implements Instrument {
       standing?.ways.set(offset, way);
     }
     follower.standing = way.standing;
-    for (const { line, load, register } of way.uses) {
+    for (const { line, load, register, overwrites } of way.uses) {
       for (const lane of activeLanes(this.words, wave, this.state.waveSize)) {
-        this.report(wave, lane, line.offset, load, registerName(register));
+        this.report(wave, lane, line.offset, load, { used: registerName(register), overwrites });
       }
     }
   }
@@ -236,8 +238,7 @@ export class WaitInstrument implements Instrument {
     lane: number,
     at: number,
     load: PendingLoad,
-    used: string | number,
-    otherWave?: number,
+    use: Pick<MissingWait, "used" | "overwrites" | "otherWave">,
   ): void {
     const describe = (): MissingWait => {
       const { counter, line } = load.issue;
@@ -246,8 +247,7 @@ export class WaitInstrument implements Instrument {
         type: "missing-wait",
         place: this.bench.placeOf(wave, at, lane),
         threads: 0,
-        used,
-        otherWave,
+        ...use,
         load: {
           offset,
           mnemonic: instruction.mnemonic,

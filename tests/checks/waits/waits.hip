@@ -34,6 +34,23 @@ KERNEL(one_too_many_left, 64) {
   data[threadIdx.x] = first + use(second);
 }
 
+// A prefetch whose value turns out not to be needed still lands.
+KERNEL(register_used_again, 64) {
+  int value;
+  asm volatile("global_load_dword %0, %1, off\n s_waitcnt vmcnt(%2)\n v_mov_b32 %0, 7\n s_waitcnt vmcnt(0)"
+               : "=&v"(value) : "v"(data + threadIdx.x), "n"(kBug ? 1 : 0) : "memory");
+  data[64 + threadIdx.x] = value;
+}
+
+// The lanes that do not load may be given their value meanwhile.
+KERNEL(default_for_other_lanes, 64) {
+  int value;
+  asm volatile("s_mov_b64 exec, 0xff\n global_load_dword %0, %1, off\n s_not_b64 exec, exec\n v_mov_b32 %0, 0\n"
+               "s_mov_b64 exec, -1\n s_waitcnt vmcnt(%2)\n v_add_u32 %0, 1, %0\n s_waitcnt vmcnt(0)"
+               : "=&v"(value) : "v"(data + threadIdx.x), "n"(kBug ? 1 : 0) : "memory", "scc");
+  data[64 + threadIdx.x] = value;
+}
+
 // The LDS load is done when one operation is left, but that may be the earlier scalar load.
 KERNEL(scalar_loads_in_any_order, 64) {
   __shared__ int tile[64];

@@ -9,6 +9,8 @@ const scenario = async (...words: string[]) =>
 
 test.each([
   ["one_too_many_left", /^a wave uses v\d+ .* put s_waitcnt vmcnt\(1\)/],
+  ["register_used_again", /^a wave overwrites v\d+ .* put s_waitcnt vmcnt\(0\)/],
+  ["default_for_other_lanes", /^a wave uses v\d+ /],
   ["scalar_loads_in_any_order", /^a wave uses s\d+ .* only s_waitcnt lgkmcnt\(0\)/],
   ["path_that_no_wave_takes", /^a wave uses v\d+ .* put s_waitcnt vmcnt\(0\)/],
   ["double_buffered_tiles", /^a wave reads offset 0 of the block's shared memory .* vmcnt\(1\)/],
