@@ -1,6 +1,6 @@
 // Unloading a module does not wait for its launches, and has made them fault (sgl-project/sglang, pull request 36581).
-// It is an error only for a launch that is held up: in ROCm 6.4's source a queued launch keeps its program alive, and
-// rocFFT relies on that.
+// In ROCm 6.4.3 and 7.2.4 a launch from a graph loses its code at once, while any other keeps it until it ends, which
+// rocFFT and CuPy rely on. So such another launch is reported only if it is held up, and so certainly still queued.
 //
 // The host is taken to know of all that was done when any thread last waited or was told that work is done, or when a
 // callback last began. That is more than it can know, so no program that waits is reported.
@@ -33,7 +33,6 @@ function listen({ events, findings }: Machine): void {
     const kernel = launch.task.describe();
     findings.add({
       kind: "use-after-free",
-      severity: isHeldUp(launch) ? "error" : "warning",
       place: call.stack.id,
       process: call.thread.process,
       describe: () => ({
@@ -57,7 +56,7 @@ function listen({ events, findings }: Machine): void {
     .on("observed", confirm)
     .on("started", ({ task }) => task.kind === "callback" && confirm())
     .on("codeUnloading", (code, call) => {
-      const [launch] = unconfirmed.get(code)?.values() ?? [];
+      const launch = [...(unconfirmed.get(code)?.values() ?? [])].find((it) => it.stream.inGraph || isHeldUp(it));
       unconfirmed.delete(code);
       if (launch && !code.module.unloadingWaits) report(call, launch);
     });

@@ -172,21 +172,31 @@ SCENARIO(instructions) {
   }
 }
 
-static void launch_and_unload(bool held_up) {
+static void launch_and_unload(bool held_up, bool in_graph = false) {
+  hipStream_t stream = new_stream();
   int *number = device_zeros(1), digit = 1;
   void* arguments[] = {&number, &digit};
   hipModule_t module;
   hipFunction_t function;
   CHECK(hipModuleLoadData(&module, module_image().data()));
   CHECK(hipModuleGetFunction(&function, module, "append"));
-  if (held_up) CHECK(hipLaunchHostFunc(nullptr, [](void*) { usleep(1500000); }, nullptr));
-  CHECK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
+  if (held_up) CHECK(hipLaunchHostFunc(stream, [](void*) { usleep(1500000); }, nullptr));
+  if (in_graph) CHECK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  CHECK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, arguments, nullptr));
+  if (in_graph) {
+    hipGraph_t graph;
+    hipGraphExec_t instance;
+    CHECK(hipStreamEndCapture(stream, &graph));
+    CHECK(hipGraphInstantiate(&instance, graph, nullptr, nullptr, 0));
+    CHECK(hipGraphLaunch(instance, stream));
+  }
   if (bug) usleep(100000);
-  else CHECK(hipStreamSynchronize(nullptr));
+  else CHECK(hipStreamSynchronize(stream));
   CHECK(hipModuleUnload(module));
 }
 
 SCENARIO(unload) { launch_and_unload(false); }
+SCENARIO(unload_in_graph) { launch_and_unload(false, true); }
 SCENARIO(unload_held_up) { launch_and_unload(true); }
 
 SCENARIO(free_of_pool_memory) {

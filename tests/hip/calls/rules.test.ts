@@ -40,13 +40,13 @@ test("a debugger's trap does nothing, and a descriptor without a format is unbou
   expect(await run([rules, "instructions"])).toMatchObject({ stdout: "5 0 finished\n", findings: [] });
 });
 
-test("a module may not be unloaded before the host has waited for its launches, even if they are over", async () => {
+test("a module may not be unloaded before the host has waited for its launches in graphs, even if they are over", async () => {
   const env = { MODULE: await moduleFile("../../machine/module.hip") };
-  expect((await run([rules, "unload"], { env })).findings).toEqual([]);
-  expect((await run([rules, "unload", "bug"], { env })).findings).toMatchObject([
+  expect((await run([rules, "unload", "bug"], { env })).findings).toEqual([]);
+  expect((await run([rules, "unload_in_graph"], { env })).findings).toEqual([]);
+  expect((await run([rules, "unload_in_graph", "bug"], { env })).errors).toMatchObject([
     {
       kind: "use-after-free",
-      severity: "warning",
       kernel: "append",
       message: expect.stringContaining("hipModuleUnload took away the code"),
     },
