@@ -3,6 +3,7 @@
 import { EXEC, MODE, STATIC_MODE_MASK } from "../isa/registers.ts";
 import { CALL_BYTES, CALL_STACK_DEPTH, FIXED, GROUP, Status, sgprOffset, WAVE } from "../jit/layout.ts";
 import { placeAt } from "../jit/region.ts";
+import { TURN } from "../jit/turn.ts";
 import { AccessUnit } from "./access/access-unit.ts";
 import type { AccessServices } from "./access/contract.ts";
 import type { Arena } from "./arena.ts";
@@ -36,6 +37,8 @@ export class Executor {
   readonly runner: Runner;
   readonly code: CodeCache;
   readonly rowVariants: RowVariants;
+  /** Of this turn's budget, what has been given up and not spent. */
+  forgone = 0;
   private readonly studies: Studies;
   private readonly entries: EntryTable;
   private readonly kernels = new Map<number, CompiledKernel>();
@@ -58,6 +61,7 @@ export class Executor {
       updateRemote: (updates) => main.updateRemote(this.launch, updates),
       adoptHostWrites: (address) => main.adoptHostWrites(this.launch, address),
       emit: (event) => main.onEvent(event),
+      giveWay: () => this.giveWay(),
       placeOf: (wave, offset, lane) => this.placeOf(wave, offset, lane),
       startTracking: (wave) => this.slots.startTracking(wave, this.kernel),
       singleStepping: () => ({
@@ -106,7 +110,16 @@ export class Executor {
       this.starter.setLaunch(launch, kernel, groupCounts, kernel.program.id);
     }
     if (launch.schedule === undefined) this.starter.catchUpClock();
+    this.forgone = 0;
     this.access.enter(launch, kernel.waveSize, usualTurns);
+  }
+
+  private giveWay(): void {
+    for (const field of [TURN.budget, FIXED.fuel]) {
+      const left = Math.max(0, this.arena.i32[field / 4]);
+      this.arena.i32[field / 4] -= left;
+      this.forgone += left;
+    }
   }
 
   emit(event: EngineEvent): void {

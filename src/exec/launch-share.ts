@@ -56,6 +56,9 @@ export class LaunchShare {
   private readonly hasPartialGroups: boolean;
   private readonly residents: Resident[] = [];
   private cursor = 0;
+  /** Where groups wait, one that works goes on for many turns, and so overruns a barrier if it can. This counts them. */
+  private lead = 0;
+  private anyHasSpun = false;
   private invitations = 0;
   private readonly holds: Holds | undefined;
   private surveyor: Surveyor | undefined;
@@ -103,7 +106,7 @@ export class LaunchShare {
       else idleTurns = this.resumeNext() ? idleTurns + 1 : 0;
       hasChanged ||= idleTurns === 0;
     }
-    const spent = fuel - words[TURN.budget / 4];
+    const spent = fuel - words[TURN.budget / 4] - executor.forgone;
     this.spent += spent;
     this.kernel.spent += spent;
     const isLast = queue.stopped || (residents.length === 0 && !queue.hasGroup());
@@ -196,7 +199,9 @@ export class LaunchShare {
   private resumeNext(): boolean {
     const { residents, executor } = this;
     const words = executor.arena.i32;
-    this.cursor = (this.cursor + 1) % residents.length;
+    const { lead } = this;
+    if (lead === 0) this.cursor = (this.cursor + 1) % residents.length;
+    this.lead = 0;
     const resident = residents[this.cursor];
     words[FIXED.polls / 4] = 0;
     const budget = words[TURN.budget / 4];
@@ -214,6 +219,8 @@ export class LaunchShare {
     const polled = words[FIXED.polls / 4] > 0;
     this.mayBeWaiting ||= polled;
     resident.spinning = polled && this.isUnchanged(resident);
+    this.anyHasSpun ||= resident.spinning;
+    if (this.anyHasSpun && !this.holds && !(polled && resident.polled)) this.lead = (lead + 1) % PATIENCE;
     resident.polled = polled;
     resident.hasSpun ||= resident.spinning;
     if (!polled) resident.checksums = [];

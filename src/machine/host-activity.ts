@@ -19,7 +19,17 @@ export interface OutsideThread {
   stackPointer: number;
 }
 
-const SYSTEM_CALL = { read: 0, poll: 7, select: 23, sleep: 35, futex: 202, clockSleep: 230, pselect: 270, ppoll: 271 };
+const SYSTEM_CALL = {
+  read: 0,
+  poll: 7,
+  select: 23,
+  pause: 34,
+  sleep: 35,
+  futex: 202,
+  clockSleep: 230,
+  pselect: 270,
+  ppoll: 271,
+};
 
 /** wait4 and waitid. */
 const CHILD_WAITS = [61, 247];
@@ -57,6 +67,31 @@ function stateOf(pid: number, status: string, call: number[], roots: Set<number>
     : "listening";
 }
 
+function lookAt(pid: number, tid: number, roots: Set<number>) {
+  const status = readProc(`${pid}/task/${tid}/status`);
+  if (!status) return undefined;
+  const switches = [...status.matchAll(/ctxt_switches:\s+(\d+)/g)].reduce((sum, [, count]) => sum + Number(count), 0);
+  const call = readProc(`${pid}/task/${tid}/syscall`).split(" ").map(Number);
+  const awaitsSignal = call[0] === SYSTEM_CALL.pause;
+  return { pid, tid, state: stateOf(pid, status, call, roots), awaitsSignal, switches, stackPointer: call[7] };
+}
+
+/** Whether all of these threads of a process wait, at one moment, for another of its threads or for a signal. */
+export function areDormant({ pid, machine }: Process, tids: readonly number[]): boolean {
+  const look = (tid: number): number | undefined => {
+    const thread = lookAt(pid, tid, machine.roots.pids);
+    return thread?.state === "parked" || thread?.awaitsSignal ? thread.switches : undefined;
+  };
+  const before: number[] = [];
+  for (const tid of tids) {
+    const switches = look(tid);
+    if (switches === undefined) return false;
+    before.push(switches);
+  }
+  // One may wake another that has been looked at, and then wait itself.
+  return tids.every((tid, at) => look(tid) === before[at]);
+}
+
 /** The threads of all the run's processes, even those that have yet to call HIP, less those that are blocked in HIP. */
 export function outsideThreads({ processes, roots }: Pick<Machine, "processes" | "roots">): OutsideThread[] {
   const hosted = [...processes.values()].filter(({ space }) => space.host);
@@ -77,18 +112,11 @@ export function outsideThreads({ processes, roots }: Pick<Machine, "processes" |
     );
   for (const pid of pids) {
     for (const tid of threadsOf(pid)) {
-      const task = `${pid}/task/${tid}`;
-      for (const child of readProc(`${task}/children`).match(/\d+/g) ?? []) pids.add(Number(child));
+      for (const child of readProc(`${pid}/task/${tid}/children`).match(/\d+/g) ?? []) pids.add(Number(child));
       const thread = known.get(tid);
       if (thread?.blocked || hosted.some((process) => process.isIdleHelper(tid))) continue;
-      const status = readProc(`${task}/status`);
-      const switches = [...status.matchAll(/ctxt_switches:\s+(\d+)/g)].reduce(
-        (sum, [, count]) => sum + Number(count),
-        0,
-      );
-      const call = readProc(`${task}/syscall`).split(" ").map(Number);
-      const state = stateOf(pid, status, call, roots.pids);
-      if (status) found.push({ pid, tid, process: thread?.process, state, switches, stackPointer: call[7] });
+      const seen = lookAt(pid, tid, roots.pids);
+      if (seen) found.push({ ...seen, process: thread?.process });
     }
   }
   return found;

@@ -42,7 +42,7 @@ export class WaitValueTask implements Task {
     readonly bytes: 4 | 8,
     readonly condition: WaitCondition,
     readonly value: bigint,
-    private readonly mask: bigint,
+    readonly mask: bigint,
   ) {
     if (address % bytes !== 0) throw new Refusal("InvalidValue", "the address is misaligned");
     locate(call, "would read", { address }, bytes, "call", false);

@@ -7,7 +7,7 @@ const CONTEXT_LINES = 2;
 const MAX_FILE_BYTES = 16 * 2 ** 20;
 const MAX_LINE_LENGTH = 240;
 
-function readLines(file: string): string[] {
+export function readLines(file: string): string[] {
   try {
     const status = statSync(file);
     if (!status.isFile() || status.size > MAX_FILE_BYTES) return [];

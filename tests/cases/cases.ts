@@ -76,12 +76,17 @@ const portable = (report: string) =>
     .replace(/\S*hipsan-tests\//g, "")
     .replace(/-[0-9a-f]{16}\b/g, "");
 
+/** Threads and processes can change places from one run to the next, and their findings too, so only one is kept. */
+const oneFindingOf = (report: string) =>
+  `${report.replace(/\b(GPU|stream|offset) \d+/g, "$1 N").split("\n\n").sort()[0]}\n`;
+
 export async function reportOf(name: string, env: Settings["env"] = {}): Promise<string> {
   const program = await build(name, field(name, "arch")[0] ?? "gfx942", "-O2");
   const options = ["--check", checksThatFind(name)[0], "--threads", "1", ...optionsOf(name)];
   const ran = await run([program], { options, env: { ...env, NO_COLOR: "1" }, cwd: root });
   expectFault(name, ran);
-  return portable(ran.stderr);
+  const report = portable(ran.stderr);
+  return /<thread>|\bfork\(/.test(sourceOf(name)) ? oneFindingOf(report) : report;
 }
 
 /** `--update` rewrites the kept one. */

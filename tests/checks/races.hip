@@ -395,6 +395,38 @@ KERNEL(replicated_update, 1, 1) {
   if (threadIdx.x < 64) out[threadIdx.x] = value + 1;
 }
 
+KERNEL(relaxed_stores, kBlocks, 0) {
+  if (threadIdx.x == 0) __hip_atomic_store(&out[1], blockIdx.x, __ATOMIC_RELAXED, kDevice);
+}
+
+// One scalar load fetches all four fields.
+__global__ void beside_three(const int4* __restrict__ fields, int* __restrict__ fourth, int* __restrict__ out) {
+  if (blockIdx.x == 0) out[threadIdx.x] = fields->x * threadIdx.x + fields->y * fields->z;
+  else if (threadIdx.x == 0) *fourth = 1;
+}
+
+SCENARIO(field_beside_a_widened_load) {
+  int* memory = device_memory(512);
+  CHECK(hipMemset(memory, 0, 512 * sizeof(int)));
+  beside_three<<<2, kThreads>>>((int4*)memory, memory + 3, memory + 4);
+  EXPECT(fetch(memory + 3) == 1);
+}
+
+// It is long enough for the check to stop watching memory that it never writes.
+__global__ void copy_and_mark(int* out, const int* in, int* mark) {
+  int i = blockIdx.x * kThreads + threadIdx.x;
+  out[i] = in[i];  // input_written_last
+  if (i == gridDim.x * kThreads - 1) *mark = 1;  // input_written_last
+}
+
+SCENARIO(input_written_last) {
+  constexpr int kCount = 1 << 20;
+  int* in = device_memory(kCount);
+  CHECK(hipMemset(in, 0, kCount * sizeof(int)));
+  copy_and_mark<<<kCount / kThreads, kThreads>>>(device_memory(kCount), in, in + kCount - 2 * kThreads);
+  CHECK(hipDeviceSynchronize());
+}
+
 // Each block waits for the one before it, and reads from the one before that, which never waited for anything.
 FAULTY(wrong_flag, 4) {
   if (threadIdx.x != 0) return;

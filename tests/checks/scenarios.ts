@@ -51,6 +51,8 @@ const CORRECT = {
     "volatile_peek",
     "lanes_agree",
     "replicated_update",
+    "relaxed_stores",
+    "field_beside_a_widened_load",
   ],
 };
 
@@ -83,6 +85,7 @@ const RACING: [string, RegExp, string?][] = [
   ["last_block_is_not_last", /reads memory that another block atomically updated/],
   ["one_byte", /writes memory that another block wrote/],
   ["in_place_stencil", /writes memory that another block read.*second buffer/],
+  ["input_written_last", /(writes|reads) memory that another block (read|wrote)/],
   ["flag_before_data", /reads memory that another block wrote/],
   ["no_fence", /reads memory that another block wrote.*__threadfence/, "missing-fence"],
   ["lanes_in_lds", /two threads of one wave store different values to the same shared memory/],

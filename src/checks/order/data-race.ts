@@ -6,7 +6,10 @@ import type { Sighting } from "../../machine/findings.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import { allocationSites } from "../../machine/memory/allocation.ts";
 import { STEERS } from "../../report/causes.ts";
+import { readLines } from "../../report/excerpts.ts";
+import type { Frame } from "../../report/finding.ts";
 import { nameAddress } from "../places.ts";
+import { PERHAPS_ATOMIC } from "./accesses.ts";
 import { FAULTS, type Fault, fenceAdvice } from "./model.ts";
 
 export interface DataRace {
@@ -20,6 +23,8 @@ export interface DataRace {
   /** `stack` has at most one caller, and `group` counts x fastest. With a lane, it is in the same instruction. */
   earlier: { stack: number[]; access: AccessKind; group: number; wave: number; lane?: number };
   order: Fault;
+  /** Both are atomics, or stores that the target's atomic stores look like. */
+  mayBeAtomic?: boolean;
   /** One side is a load whose value is compared. */
   steers?: boolean;
 }
@@ -45,9 +50,17 @@ function advise({ order, access, earlier }: DataRace, inOneBlock: boolean): stri
   return `blocks run in any order, and __syncthreads() joins only one block's threads. ${fix}`;
 }
 
+/** Debug information puts the store of a plain assignment at its `=`, and that of an atomic at the call. */
+function isAssignment([frame]: Frame[]): boolean {
+  if (!frame?.file || !frame.line || !frame.column || frame.approximate) return false;
+  return readLines(frame.file)[frame.line - 1]?.[frame.column - 1] === "=";
+}
+
 export function dataRaceSighting(race: DataRace, running: RunningLaunch): Sighting {
   const { place, space, address, access, earlier, order } = race;
   const { process } = running.operation.stream;
+  const { code } = running.task.kernel;
+  const mayBeAtomic = race.mayBeAtomic && ![place.stack, earlier.stack].some((it) => isAssignment(code.framesAt(it)));
   const describe = () => {
     const block = coordinatesIn(groupCounts(running.launch), earlier.group).join();
     const inOneBlock = block === place.group.join();
@@ -66,15 +79,26 @@ export function dataRaceSighting(race: DataRace, running: RunningLaunch): Sighti
           role: "conflict",
           label: inOneWave ? "also written" : `${VERBS[earlier.access].done} earlier`,
           detail: `block (${block}) wave ${earlier.wave}${inOneWave ? ` lane ${earlier.lane}` : ""}`,
-          frames: running.task.kernel.code.framesAt(earlier.stack),
+          frames: code.framesAt(earlier.stack),
         },
         running.launchSite(),
         ...(allocation && allocation.kind !== "variable" ? allocationSites(allocation).slice(0, 1) : []),
       ],
-      notes: [`both touch ${nameAddress(space, allocation, address)}`, ...(race.steers ? [STEERS] : [])],
+      notes: [
+        `both touch ${nameAddress(space, allocation, address)}`,
+        ...(race.steers ? [STEERS] : []),
+        ...(mayBeAtomic ? [PERHAPS_ATOMIC] : []),
+      ],
       help: advise(race, inOneBlock),
     };
   };
   const kind = order === "unordered" ? "data-race" : "missing-fence";
-  return { kind, place: running.placeKey(place), process, count: race.threads, describe };
+  return {
+    kind,
+    severity: mayBeAtomic ? "warning" : "error",
+    place: running.placeKey(place),
+    process,
+    count: race.threads,
+    describe,
+  };
 }

@@ -85,13 +85,14 @@ export class CellChecks implements RoutineHooks {
     const partly = length < 4;
     const conflict = partly ? brIf(doubt, i32.and(i32.load(cell.get, CELL.info), this.touched.get)) : br(doubt);
     const [end, step] = times(2, () => routine.fn.local(I64));
+    const padding = routine.shape.space === "scalar" ? i64.load32U(routine.site, SITE_STATE.padding) : long(0);
     /** `visit` may lengthen the step. */
     const walk = (visit: Code): Code => [
       at.set(i64.and(offset, long(CHUNK_BYTES - 4))),
       length <= 4
         ? visit
         : [
-            end.set(plus(at.get, length)),
+            end.set(i64.sub(plus(at.get, length), padding)),
             loop((next) => [step.set(long(4)), visit, brIf(next, i64.ltU(at.tee(i64.add(at.get, step.get)), end.get))]),
           ],
     ];

@@ -97,9 +97,9 @@ export class Detector {
     const { step } = access.site;
     const acquires = step.coherent === true && step.result !== undefined;
     if (space === "lds" && acquires) state.own(ldsFlagUse).seen = true;
+    if (step.operation !== "load") this.words[(wave + WAVE_STATE.lastWrite) / 4] = this.self.time;
     if (!region || region.remotePid !== undefined) return;
     const changes = access.changes(start, length);
-    if (step.operation !== "load") this.words[(wave + WAVE_STATE.lastWrite) / 4] = this.self.time;
     this.isFlag ||= acquires && (!changes || step.operation === "swap" || step.operation === "cmpswap");
     for (let at = 0; at < skew + length; at += 4) {
       const bytes = (0xf << Math.max(skew - at, 0)) & (0xf >> Math.max(at + 4 - skew - length, 0));

@@ -13,8 +13,8 @@ export const THREAD_STATE = reserveFields("thread", {
   generation: 4,
 });
 
-/** The addresses of its window's planes; 0 where there is none. `info` is as in a cell. */
-export const SITE_STATE = reserveFields("site", { writeCells: 8, readCells: 8, info: 4 });
+/** The addresses of its window's planes; 0 where there is none. `info` is as in a cell, and `padding` as in `paddingOf`. */
+export const SITE_STATE = reserveFields("site", { writeCells: 8, readCells: 8, info: 4, padding: 4 });
 
 /** Counts the group's steps in global memory; that count at its latest barrier; whether it has had a conflict. */
 export const GROUP_STATE = reserveFields("group", { time: 4, barrierTime: 4, hasConflict: 4 });

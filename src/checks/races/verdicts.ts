@@ -4,10 +4,11 @@ import { accessKindOf } from "../../exec/access/site.ts";
 import { variantOf } from "../../exec/code-cache.ts";
 import { lineAt, type MachineCode } from "../../flow/listing.ts";
 import { usesOfLoad } from "../../flow/load-uses.ts";
-import { type MemoryStep, Scope } from "../../isa/step.ts";
+import { isAtomic, type MemoryStep, Scope } from "../../isa/step.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
 import { grainAt, needsFences } from "../../machine/memory/grain.ts";
+import { atomicityOf } from "../order/accesses.ts";
 import { Clock } from "../order/clock.ts";
 import type { DataRace } from "../order/data-race.ts";
 import { fencesNeeded, type Needs, type Position, reachOf, View } from "../order/model.ts";
@@ -165,8 +166,10 @@ export class Verdicts {
     if (first.isSelected || second.isSelected || (conflict.readIsLast && !second.decides)) return;
     if (this.wavesAreOne && groupOf(conflict) === groupOf(earlier) && !inOneStep) return;
     const needs = this.needs(conflict, [first.step, second.step]);
-    const order = inOneStep ? "unordered" : view.judge(this.positionOf(earlier), needs);
-    if (order === "ordered") return;
+    const judged = inOneStep ? "unordered" : view.judge(this.positionOf(earlier), needs);
+    if (judged === "ordered") return;
+    // A counter that only its own atomics order is to be read by an atomic, and no fence is the fix.
+    const order = isAtomic(first.step) && this.carried.has(conflict.word) ? "unordered" : judged;
     const key = `${order} ${place.stack} ${earlier.stack}`;
     const known = this.races.get(key) ?? {
       threads: new Set(),
@@ -179,6 +182,7 @@ export class Verdicts {
         threads: 0,
         earlier: { ...earlier, access: accessKindOf(first.step), group: groupOf(earlier), wave: earlier.actor % WAVES },
         order,
+        mayBeAtomic: [first, second].every(({ step }) => isAtomic(step) || atomicityOf(step, this.code.target)),
       },
     };
     this.races.set(key, known);

@@ -8,6 +8,7 @@ import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
 import type { Operation, Touch } from "../../machine/operation.ts";
 import type { HostThread } from "../../machine/process.ts";
+import { WaitValueTask } from "../../machine/value-tasks.ts";
 import type { Check } from "../check.ts";
 import { Clock, LatestTimes } from "../order/clock.ts";
 import { View } from "../order/model.ts";
@@ -60,7 +61,7 @@ class StreamsCheck {
   private readonly recent: Step[] = [];
   private readonly eventUsers = new WeakSet<HostThread>();
   private begun = 0;
-  private judged: { operation: Operation; wait: object } | undefined;
+  private judged: { operation: Operation; wait: object; turns: number } | undefined;
 
   constructor(private readonly machine: Machine) {
     this.board = new Board(machine.arena);
@@ -85,6 +86,10 @@ class StreamsCheck {
     else this.inbox.put(this.board.takeTime(), () => this.queue(step));
   }
 
+  returning({ name, thread }: Call): void {
+    if (name === "hipEventSynchronize" || name === "hipEventQuery") this.eventUsers.add(thread);
+  }
+
   started({ task }: Operation): void {
     if (task.kind !== "launch") return;
     this.board.add(Field.launches, 1);
@@ -95,13 +100,16 @@ class StreamsCheck {
   continued(operation: Operation): void {
     const { blocked } = operation.call.thread;
     if (!blocked || operation.task.kind !== "launch") return;
-    if (this.judged?.operation === operation && this.judged.wait === blocked) return;
     if (!this.inbox.isEmpty || this.machine.scheduler.busy.size > 1) return;
-    this.judged = { operation, wait: blocked };
+    if (this.judged?.operation !== operation || this.judged.wait !== blocked)
+      this.judged = { operation, wait: blocked, turns: 0 };
+    // At the first turn, and then ever more rarely, since other threads may come to rest.
+    const turns = ++this.judged.turns;
+    if (turns & (turns - 1)) return;
     const step = stepOf(operation);
     this.begin(step, this.board.nextTime);
     const followsAll = this.finishTimes.areKnownTo(step.startClock, step.actor);
-    if (followsAll && nothingCanJoin(operation)) operation.execution?.stopRecordingReads?.();
+    if (followsAll && nothingCanJoin(operation, turns > 1)) operation.execution?.stopRecordingReads?.();
   }
 
   firstWrite(operation: Operation, write: FirstWrite): void {
@@ -177,7 +185,8 @@ class StreamsCheck {
       step.learnt = step.view.fenced(fence, cached);
     }
     this.record(uses);
-    if (waits) for (const wait of waits) this.overruns.waited(wait, running, { actor: step.actor, time });
+    if (waits)
+      for (const wait of waits) this.overruns.waited({ ...wait, step, wave: { running, place: wait.place } }, time);
     if (uses.some(maySignalHost)) this.tellHost(step, time);
   }
 
@@ -185,7 +194,13 @@ class StreamsCheck {
     this.advance(step, time, uses);
     if (uses.length > 0) {
       this.record(uses);
-      if (step.taskKind === "signal" && uses.some(isOnHost)) this.tellHost(step, time);
+      const { task } = step.what as Operation;
+      if (task.kind === "signal" && uses.some(isOnHost)) this.tellHost(step, time);
+      if (task instanceof WaitValueTask && task.condition === "equals") {
+        const { address, bytes, value, mask } = task;
+        const [block, offset] = [uses[0].blockId, uses[0].bytes.low];
+        this.overruns.waited({ address, bytes, value, mask, block, offset, step }, time);
+      }
     }
     this.finishTimes.note(step.actor, time);
     this.unfinished.finish(step);
@@ -297,6 +312,7 @@ function listen(machine: Machine): void {
   const check = new StreamsCheck(machine);
   machine.events
     .on("submitted", (operation) => check.submitted(operation))
+    .on("returning", (call) => check.returning(call))
     .on("started", (operation) => check.started(operation))
     .on("continued", (operation) => check.continued(operation))
     .on("finished", (operation) => check.finished(operation))

@@ -2,19 +2,18 @@
 import type { LaunchState } from "../../exec/access/launch-state.ts";
 import { getLong, setLong } from "../../exec/access/layout.ts";
 import type { Site } from "../../exec/access/site.ts";
-import { variantOf } from "../../exec/code-cache.ts";
 import type { Instrument, Workbench } from "../../exec/instrument.ts";
 import type { LaneAccess } from "../../exec/lanes/lane-access.ts";
 import type { Launch, Region } from "../../exec/launch.ts";
 import type { RoutineBuilder, RoutineHooks } from "../../exec/routines/shape.ts";
 import type { Listing } from "../../flow/listing.ts";
-import { paddingOfLoad } from "../../flow/load-uses.ts";
 import type { Target } from "../../isa/instruction.ts";
 import { type FenceStep, isAtomic, Scope } from "../../isa/step.ts";
 import { targetNamed } from "../../isa/targets.ts";
 import type { HookSite } from "../../jit/hooks.ts";
 import { type Code, I32 } from "../../wasm/code.ts";
 import { i32 } from "../../wasm/ops.ts";
+import { paddingOf } from "../order/accesses.ts";
 import { Board, Field } from "./board.ts";
 import { FootprintCode, RUN } from "./footprint-code.ts";
 import { CHUNK_BYTES, type Recorder } from "./footprints.ts";
@@ -133,14 +132,8 @@ export class FootprintInstrument implements Instrument {
       known.way = { ...known.way, polled: true };
     const { way, role } = known;
     if (way.kind === "read" && !this.state.recordsReads) return undefined;
-    this.paddings[site.id] ??= this.paddingOf(site);
+    this.paddings[site.id] ??= paddingOf(this.bench.arena, this.state, site);
     return this.phases.recorderFor(region, offset, way, role);
-  }
-
-  private paddingOf({ step, offset }: Site): number {
-    if (step.space !== "scalar" || step.operation !== "load" || step.bytes < 16) return 0;
-    const { launch, waveSize } = this.state;
-    return paddingOfLoad(variantOf(this.bench.arena, launch.image, waveSize, false), offset, step);
   }
 
   private readonly beforePoll = (site: number, wave: number): void =>

@@ -16,6 +16,9 @@ import { type Recorder, Recorders } from "./footprints.ts";
 export const Role = { data: 0, reads: 1, sets: 2, exchanges: 3 } as const;
 export type Role = (typeof Role)[keyof typeof Role];
 
+/** A launch gives way after each of its first few signals. */
+const EARLY_SIGNALS = 4;
+
 interface OpenPhase {
   from: number;
   role: Role;
@@ -34,6 +37,7 @@ export class Phases {
   private roles: Map<number, number> | undefined;
   /** Whether the latest flag was one that cuts. */
   private cuts = true;
+  private signals = 0;
   private starts = 0;
   private flushes: number;
 
@@ -122,6 +126,8 @@ export class Phases {
     this.cuts = !this.owns(region);
     if (this.cuts) this.closeData();
     if (this.cuts && this.flags?.role !== role) this.closeFlags();
+    // So a launch that waits for it sees the first values, and not only one that vouches for all that was done since.
+    if (this.cuts && !this.flags && role === Role.sets && this.signals++ < EARLY_SIGNALS) this.bench.giveWay();
     this.flags ??= this.open(role);
     return this.flags;
   }

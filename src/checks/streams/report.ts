@@ -4,11 +4,12 @@ import { allocationSites } from "../../machine/memory/allocation.ts";
 import { nameSpan } from "../../machine/memory/span.ts";
 import type { HostThread } from "../../machine/process.ts";
 import type { Timeline } from "../../report/finding.ts";
+import { PERHAPS_ATOMIC } from "../order/accesses.ts";
 import { FAULTS, type Fault, fenceAdvice } from "../order/model.ts";
 import { distanceOf, type Overlap } from "./conflicts.ts";
 import { instructionsAt } from "./footprints.ts";
 import { comeFromTwoThreads, laneName, launchOf, locate, nameOf, sitesOf } from "./sites.ts";
-import type { Step, Use } from "./steps.ts";
+import { type Step, type Use, writes } from "./steps.ts";
 
 export interface Race {
   /** In the order in which they ended. */
@@ -20,7 +21,7 @@ export interface Race {
   mayBeAtomic: boolean;
   /** Steps from about the same time, for the timeline. */
   recent: readonly Step[];
-  /** The host threads that have recorded an event, or had a stream wait for one. */
+  /** The host threads that have recorded an event or waited for one. */
   eventUsers: WeakSet<HostThread>;
 }
 
@@ -117,13 +118,16 @@ function timelineOf(first: Step, second: Step, recent: readonly Step[]): Timelin
   };
 }
 
-const PERHAPS_ATOMIC =
-  "on this GPU an atomic store is the same instruction as a plain one. If both are atomic in the source, they do not race";
+/** A race is told in the order of submission. Between processes that is luck, so there a read comes before a write. */
+function isToldAsEnded({ order, earlier, later }: Race): boolean {
+  if (order !== "unordered") return true;
+  const inOneProcess = earlier.step.call.thread.process === later.step.call.thread.process;
+  return inOneProcess || writes(earlier) === writes(later) ? earlier.step.id < later.step.id : writes(later);
+}
 
 export function raceSighting(race: Race): Sighting {
   const { order, overlap, mayBeAtomic } = race;
-  const isAsSubmitted = order !== "unordered" || race.earlier.step.id < race.later.step.id;
-  const [first, second] = isAsSubmitted ? [race.earlier, race.later] : [race.later, race.earlier];
+  const [first, second] = isToldAsEnded(race) ? [race.earlier, race.later] : [race.later, race.earlier];
   const [earlier, later] = [first.step, second.step];
   return {
     kind: order === "unordered" ? "stream-race" : "missing-fence",

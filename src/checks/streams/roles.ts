@@ -5,8 +5,8 @@ import type { Line, Listing } from "../../flow/listing.ts";
 import { mayPoll } from "../../flow/polls.ts";
 import { fencesBeyondGroup, isWordSized, mayBeGlobal, maySignal } from "../../flow/signals.ts";
 import type { Target } from "../../isa/instruction.ts";
-import { marksAtomicStores } from "../../isa/scopes.ts";
 import type { MemoryStep } from "../../isa/step.ts";
+import { atomicityOf } from "../order/accesses.ts";
 import { reachOf } from "../order/model.ts";
 import { instructionKey } from "../order/pollers.ts";
 import type { TouchKind, Way } from "./events.ts";
@@ -19,12 +19,6 @@ function kindOf({ operation, coherent, result }: MemoryStep): TouchKind {
   if (operation === "load") return coherent ? "flag" : "read";
   if (operation === "store") return "write";
   return result === undefined ? "atomic" : "exchange";
-}
-
-function atomicityOf(step: MemoryStep, target: Target): Way["atomic"] {
-  if (step.operation !== "store" || step.space === "scalar" || !isWordSized(step)) return undefined;
-  if (marksAtomicStores(target)) return step.coherent ? "certainly" : undefined;
-  return "possibly";
 }
 
 /** Stands for all of a code object's functions where a kernel's descriptor would. */

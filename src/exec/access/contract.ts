@@ -16,6 +16,8 @@ export interface AccessServices {
   updateRemote(updates: readonly Update[]): bigint | undefined;
   /** Reaches `EngineHost.onEvent`, in order, before the launch ends. */
   emit(event: EngineEvent): void;
+  /** Ends this turn at the next place where a wave can stop, so that other launches get theirs. */
+  giveWay(): void;
   placeOf(wave: number, offset: number, lane: number): DevicePlace;
   /** Gives a wave register shadow, all written, unless it has that already. */
   startTracking(wave: number): void;

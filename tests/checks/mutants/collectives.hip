@@ -87,7 +87,7 @@ PROGRAM(two_stage_all_reduce) {
 // A queue of two slots, between kernels on two streams.
 __global__ void produce(int* slots, int* head, int* tail) {
   for (int item = 0; item < 6; item++) {
-    FLAG(await(tail, item - 1));  // unseen: the consumer's first poll reads the last count
+    FLAG(await(tail, item - 1));
     slots[item % 2 * kThreads + threadIdx.x] = item;
     DEVICE_SCOPE(__ATOMIC_RELEASE);  // spare on gfx1100: both scopes are the same instructions
     BARRIER();

@@ -151,3 +151,58 @@ SCENARIO(field_beside_a_widened_load) {
   use_three<<<1, kCount, 0, new_stream()>>>((int4*)fields, out);
   store<<<1, 1, 0, new_stream()>>>(fields + (bug ? 2 : 3));
 }
+
+__global__ void produce(int* slot, int* flags, int first, int last, bool waits) {
+  for (int step = first; step <= last; step++) {
+    while (waits && acquire(flags + 1) < step - 1) {}
+    *slot = step;
+    release(flags, step);
+  }
+}
+
+__global__ void consume(const int* slot, int* flags, int first, int last, int* sum) {
+  for (int step = first; step <= last; step++) {
+    while (acquire(flags) < step) {}
+    *sum += *slot;
+    release(flags + 1, step);
+  }
+}
+
+// Left to itself, the producer would be done before the consumer first polls.
+static void pipeline(int steps_a_launch) {
+  int *slot = device_zeros(1), *flags = device_zeros(2), *sum = device_zeros(1);
+  hipStream_t writer = new_stream(), reader = new_stream();
+  int* all_queued = pinned_zeros(1);
+  for (hipStream_t stream : {writer, reader}) CHECK(hipStreamWaitValue32(stream, all_queued, 1, hipStreamWaitValueGte, ~0u));
+  for (int step = 1; step <= 6; step += steps_a_launch) {
+    produce<<<1, 1, 0, writer>>>(slot, flags, step, step + steps_a_launch - 1, !bug);
+    consume<<<1, 1, 0, reader>>>(slot, flags, step, step + steps_a_launch - 1, sum);
+  }
+  CHECK(hipStreamWriteValue32(new_stream(), all_queued, 1, 0));
+}
+
+SCENARIO(pipeline_of_launches) { pipeline(1); }
+SCENARIO(pipeline_in_a_loop) { pipeline(6); }
+
+template <bool kExact>
+__global__ void work_and_meet(int* count, int* data) {
+  for (int round = 1; round <= 2; round++) {
+    for (int i = 0; i < 3000; i++) data[blockIdx.x] += i ^ data[32 + i % 32];
+    atomicAdd(count, 1);
+    const int goal = round * gridDim.x;
+    while (kExact ? acquire(count) != goal : acquire(count) < goal) {}
+  }
+}
+
+SCENARIO(one_block_ahead) {
+  (bug ? work_and_meet<true> : work_and_meet<false>)<<<4, 1>>>(device_zeros(1), device_zeros(kCount));
+}
+
+SCENARIO(stream_waits_for_one_value) {
+  int* flag = device_zeros(1);
+  hipStream_t writer = new_stream(), waiter = new_stream();
+  CHECK(hipStreamWaitValue32(waiter, flag, 1, bug ? hipStreamWaitValueEq : hipStreamWaitValueGte, ~0u));
+  CHECK(hipStreamWriteValue32(writer, flag, 1, 0));
+  CHECK(hipStreamSynchronize(writer));
+  CHECK(hipStreamWriteValue32(writer, flag, 2, 0));
+}

@@ -14,6 +14,10 @@ test.each([
   ["field_beside_a_widened_load", "stream-race", /never waits for/],
   ["far_apart", "stream-race", /waited only for work that was queued before/],
   ["one_call_ahead", "deadlock", /waits for exactly 1, .* can overwrite that with 2 .* at least/],
+  ["pipeline_of_launches", "stream-race", /produce on stream 1/],
+  ["pipeline_in_a_loop", "stream-race", /produce on stream 1/],
+  ["one_block_ahead", "deadlock", /waits for .* to be 4; it is 5/],
+  ["stream_waits_for_one_value", "deadlock", /^hipStreamWaitValue32 .* waits for exactly 1, .* with 2/],
   ["coarse_flags_between_gpus", "not-coherent", /polls coarse-grained memory .* hipDeviceMallocFinegrained/],
 ])("%s is silent, and with its bug is a %s", async (name, kind, story) => {
   expectClean(await scenario(name));
