@@ -78,7 +78,12 @@ const portable = (report: string) =>
 
 /** Threads and processes can change places from one run to the next, and their findings too, so only one is kept. */
 const oneFindingOf = (report: string) =>
-  `${report.replace(/\b(GPU|stream|offset) \d+/g, "$1 N").split("\n\n").sort()[0]}\n`;
+  `${
+    report
+      .replace(/\b(GPU|stream|offset) \d+/g, "$1 N")
+      .split("\n\n")
+      .sort()[0]
+  }\n`;
 
 export async function reportOf(name: string, env: Settings["env"] = {}): Promise<string> {
   const program = await build(name, field(name, "arch")[0] ?? "gfx942", "-O2");
