@@ -399,6 +399,13 @@ KERNEL(relaxed_stores, kBlocks, 0) {
   if (threadIdx.x == 0) __hip_atomic_store(&out[1], blockIdx.x, __ATOMIC_RELAXED, kDevice);
 }
 
+KERNEL(relaxed_stores_in_lds, 1, 1) {
+  __shared__ int any;
+  __hip_atomic_store(&any, threadIdx.x, __ATOMIC_RELAXED, kBlock);
+  __syncthreads();
+  if (threadIdx.x == 0) *out = any < kThreads;
+}
+
 // One scalar load fetches all four fields.
 __global__ void beside_three(const int4* __restrict__ fields, int* __restrict__ fourth, int* __restrict__ out) {
   if (blockIdx.x == 0) out[threadIdx.x] = fields->x * threadIdx.x + fields->y * fields->z;

@@ -52,6 +52,7 @@ const CORRECT = {
     "lanes_agree",
     "replicated_update",
     "relaxed_stores",
+    "relaxed_stores_in_lds",
     "field_beside_a_widened_load",
   ],
 };

@@ -9,6 +9,7 @@ import type { Workbench } from "../../exec/instrument.ts";
 import { taken } from "../../exec/lanes/lane-data.ts";
 import type { MachineCode } from "../../flow/listing.ts";
 import { mayLeadTo, usesOfLoad } from "../../flow/load-uses.ts";
+import { isWordSized } from "../../flow/signals.ts";
 import { isAtomic, type MemoryStep } from "../../isa/step.ts";
 import { CALL_BYTES, GROUP, ROW, WAVE } from "../../jit/layout.ts";
 import { Clock } from "../order/clock.ts";
@@ -326,6 +327,7 @@ export class Judge {
           lane,
         },
         order: "unordered",
+        mayBeAtomic: steps.every((step) => step.operation === "store" && isWordSized(step)),
       });
       held = { tally, sites: [site, earlier.site] };
       state.own(newHeld).set(key, held);

@@ -50,17 +50,19 @@ function advise({ order, access, earlier }: DataRace, inOneBlock: boolean): stri
   return `blocks run in any order, and __syncthreads() joins only one block's threads. ${fix}`;
 }
 
-/** Debug information puts the store of a plain assignment at its `=`, and that of an atomic at the call. */
-function isAssignment([frame]: Frame[]): boolean {
+/** Debug information puts the store of an assignment at its `=`, and that of an atomic at the call's name. */
+function isPlainInSource([frame]: Frame[]): boolean {
   if (!frame?.file || !frame.line || !frame.column || frame.approximate) return false;
-  return readLines(frame.file)[frame.line - 1]?.[frame.column - 1] === "=";
+  const text = readLines(frame.file)[frame.line - 1]?.slice(frame.column - 1);
+  return Boolean(text) && !/^\w*(atomic|store)/i.test(text);
 }
 
 export function dataRaceSighting(race: DataRace, running: RunningLaunch): Sighting {
   const { place, space, address, access, earlier, order } = race;
   const { process } = running.operation.stream;
   const { code } = running.task.kernel;
-  const mayBeAtomic = race.mayBeAtomic && ![place.stack, earlier.stack].some((it) => isAssignment(code.framesAt(it)));
+  const mayBeAtomic =
+    race.mayBeAtomic && ![place.stack, earlier.stack].some((it) => isPlainInSource(code.framesAt(it)));
   const describe = () => {
     const block = coordinatesIn(groupCounts(running.launch), earlier.group).join();
     const inOneBlock = block === place.group.join();
