@@ -176,7 +176,7 @@ export class Engine {
         if (region && regions && regions.length < MAX_OFFERED_REGIONS) regions.push(region);
         return region;
       },
-      adoptHostWrites: (launch, address) => host.adoptHostWrites(launch, address),
+      refreshShadow: (launch, address) => host.refreshShadow(launch, address),
       updateRemote: (launch, updates) => host.updateRemote(launch, updates),
       onEvent: (event) => host.onEvent(event),
     };

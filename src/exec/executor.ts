@@ -59,7 +59,7 @@ export class Executor {
       threads: options.threads,
       resolve: (address) => main.resolve(this.launch, address),
       updateRemote: (updates) => main.updateRemote(this.launch, updates),
-      adoptHostWrites: (address) => main.adoptHostWrites(this.launch, address),
+      refreshShadow: (address) => main.refreshShadow(this.launch, address),
       emit: (event) => main.onEvent(event),
       giveWay: () => this.giveWay(),
       placeOf: (wave, offset, lane) => this.placeOf(wave, offset, lane),

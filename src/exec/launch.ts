@@ -124,15 +124,15 @@ export interface EngineEvents {
 
 export type EngineEvent = EngineEvents[keyof EngineEvents];
 
-/** `adoptHostWrites` looks at the whole aligned window of this many bytes around its address. */
+/** `refreshShadow` looks at the whole aligned window of this many bytes around its address. */
 export const HOST_WRITE_WINDOW = 2 ** 21;
 
 /** The engine's view of the machine. Always called on the main thread. */
 export interface EngineHost {
   /** The region around an address, or nothing if this launch's device may not read it. */
   resolve(launch: Launch, address: number): Region | undefined;
-  /** A kernel has met unwritten bytes here. If the program itself has touched their page, marks that as written. */
-  adoptHostWrites(launch: Launch, address: number): void;
+  /** Brings the shadow at this address up to date with what the program itself may have stored there. */
+  refreshShadow(launch: Launch, address: number): void;
   /** Has the program carry out atomics on remote memory. Returns what the last one found, unless the program has ended. */
   updateRemote(launch: Launch, updates: readonly Update[]): bigint | undefined;
   onEvent(event: EngineEvent): void;

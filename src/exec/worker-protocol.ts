@@ -45,7 +45,7 @@ export interface Offer {
 }
 
 export type Question =
-  | { type: "resolve" | "adoptHostWrites"; launch: number; address: number }
+  | { type: "resolve" | "refreshShadow"; launch: number; address: number }
   | { type: "updateRemote"; launch: number; updates: readonly Update[] };
 
 export type Report =

@@ -42,7 +42,7 @@ export function runWorker(instrumentNamed: (name: string) => InstrumentMaker): v
       return known ?? ask({ type: "resolve", launch: launch.id, address });
     },
     updateRemote: (launch, updates) => ask({ type: "updateRemote", launch: launch.id, updates }),
-    adoptHostWrites: (launch, address) => ask({ type: "adoptHostWrites", launch: launch.id, address }),
+    refreshShadow: (launch, address) => ask({ type: "refreshShadow", launch: launch.id, address }),
     onEvent: (event) => report({ type: "event", event }),
   };
   let executor = new Executor(new Arena(mapping), main, options);

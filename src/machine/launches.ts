@@ -156,7 +156,7 @@ export class Launches implements EngineHost {
     return host && region?.remotePid !== undefined ? this.mirrors.mirror(launch, host, region, address) : region;
   }
 
-  adoptHostWrites(launch: Launch, address: number): void {
+  refreshShadow(launch: Launch, address: number): void {
     const process = this.machine.processes.get(launch.space);
     if (process) this.machine.events.emit("unwrittenMet", process, address);
   }

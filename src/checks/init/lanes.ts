@@ -131,8 +131,7 @@ export class InitLanes {
       const index = this.indexOf(access, inMemory);
       const mask = (-1 >>> (32 - 8 * length)) << (8 * (inMemory % 4));
       let bits = shadow.read(index) & mask;
-      if (bits !== 0 && region && this.origins.adoptHostWrites(access.address + inData))
-        bits = shadow.read(index) & mask;
+      if (bits !== 0 && region && this.origins.refreshShadow(access.address + inData)) bits = shadow.read(index) & mask;
       if (bits === 0) continue;
       bits = (bits >>> (8 * (inMemory % 4))) << (8 * (inData % 4));
       const word = inData >>> 2;

@@ -37,11 +37,11 @@ export class Origins {
   }
 
   /** Lets the host's direct stores near an address count. False if they have been looked for in this turn. */
-  adoptHostWrites(address: number): boolean {
+  refreshShadow(address: number): boolean {
     const window = Math.floor(address / HOST_WRITE_WINDOW);
     if (this.askedWindows.has(window)) return false;
     this.askedWindows.add(window);
-    this.services.adoptHostWrites(address);
+    this.services.refreshShadow(address);
     return true;
   }
 

@@ -10,8 +10,8 @@ export interface AccessServices {
   threads: number;
   /** For the launch that has been entered. On a worker this waits for the main thread, so keep the answers. */
   resolve(address: number): Region | undefined;
-  /** Calls `EngineHost.adoptHostWrites`, and on a worker waits for it. */
-  adoptHostWrites(address: number): void;
+  /** Calls `EngineHost.refreshShadow`, and on a worker waits for it. */
+  refreshShadow(address: number): void;
   /** The same for `EngineHost.updateRemote`. */
   updateRemote(updates: readonly Update[]): bigint | undefined;
   /** Reaches `EngineHost.onEvent`, in order, before the launch ends. */
