@@ -9,7 +9,7 @@ import type { Release } from "./releases.ts";
 const INT_MAX = 2 ** 31 - 1;
 /** Bit fields: atomics, doubles, votes, shuffles, system fences and 3D grids; no funnel shifts or surfaces. */
 const ARCH_FEATURES = 0b0_1001_0111_1111_1111;
-export const MAX_GRID_HEIGHT = 65536;
+export const MAX_GRID = [INT_MAX, 65536, 65536];
 
 /** Of textures and arrays. `slices` goes for layers too. */
 export const IMAGE_LIMITS = { side: 16384, slices: 8192, linearTexels: 2 ** 27, linearBytes: INT_MAX, alignment: 256 };
@@ -69,7 +69,7 @@ export function propertiesOf({ device, process }: Context, release: Release) {
     warpSize: model.waveSize,
     maxThreadsPerBlock: MAX_GROUP_SIZE,
     maxThreadsDim: [MAX_GROUP_SIZE, MAX_GROUP_SIZE, MAX_GROUP_SIZE],
-    maxGridSize: [INT_MAX, MAX_GRID_HEIGHT, MAX_GRID_HEIGHT],
+    maxGridSize: MAX_GRID,
     multiProcessorCount: model.multiprocessors,
     maxThreadsPerMultiProcessor: threads,
     maxBlocksPerMultiProcessor: Math.floor(threads / (isWhole ? model.waveSize : MAX_GROUP_SIZE)),

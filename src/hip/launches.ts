@@ -15,7 +15,7 @@ import {
   hipLaunchParams,
 } from "./abi/types.generated.ts";
 import { type Call, type CallTable, define } from "./call.ts";
-import { MAX_GRID_HEIGHT, processorNumbers } from "./device-properties.ts";
+import { MAX_GRID, processorNumbers } from "./device-properties.ts";
 import { recordEvent } from "./events.ts";
 import { expect } from "./handles.ts";
 import { warnOfCall } from "./last-error.ts";
@@ -93,9 +93,9 @@ function launchStream(call: Call, handle: number): Stream {
 /** `items` is given where the grid is counted in threads. */
 export function launchTask(call: Call, kernel: DeviceKernel, parameters: LaunchParameters, items?: Dim3): LaunchTask {
   const { gridDim, blockDim, sharedMemBytes, kernelParams, extra } = parameters;
-  if (!items && Math.max(gridDim[1], gridDim[2]) > MAX_GRID_HEIGHT) {
+  if (!items && gridDim.some((blocks, axis) => blocks > MAX_GRID[axis])) {
     const isLimited = call.name === "hipModuleLaunchKernel" || processorNumbers(call.machine.model).major >= 12;
-    const complaint = `the grid has more than ${MAX_GRID_HEIGHT} blocks along y or z`;
+    const complaint = `the grid is larger than ${MAX_GRID.join(" x ")} blocks`;
     if (isLimited && call.release.limitsGridHeight) throw new Refusal("InvalidConfiguration", complaint);
   }
   const bytes = argumentsOf(call, kernel, kernelParams, extra);

@@ -36,7 +36,7 @@ export interface Behaviour {
   reportsOptInLds: boolean;
   /** hipMemcpyAsync between pinned or managed buffers of one GPU waits. */
   hostCopiesWait: boolean;
-  /** hipModuleLaunchKernel, and every launch on gfx12, takes at most 65,536 blocks along y and z. */
+  /** hipModuleLaunchKernel, and every launch on gfx12, takes no grid beyond maxGridSize. */
   limitsGridHeight: boolean;
   /** hipExtGetLastError gives the status of the latest call, and is cleared on its own. */
   separateExtLastError: boolean;

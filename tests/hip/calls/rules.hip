@@ -89,7 +89,9 @@ SCENARIO(launches) {
   CHECK(hipSetDevice(1));
   show(hipLaunchKernel((void*)append, 1, 1, arguments, 0, stream));
   CHECK(hipSetDevice(0));
-  show(hipModuleLaunchKernel(empty, 1, 65537, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr));
+  hipError_t too_high = hipModuleLaunchKernel(empty, 1, 65537, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr);
+  show(too_high);
+  if (too_high) FAILS(hipModuleLaunchKernel(empty, 1u << 31, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr), too_high);
   show(hipLaunchKernel((void*)nothing, dim3(1, 1, 65537), 1, nullptr, 0, nullptr));
   show(hipExtModuleLaunchKernel(empty, 100, 1, 1, 64, 1, 1, 0, nullptr, nullptr, nullptr));
 
