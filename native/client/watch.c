@@ -6,7 +6,9 @@
 // first. Whatever is unusual ends it too.
 #include <dlfcn.h>
 #include <errno.h>
+#include <linux/futex.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -14,7 +16,7 @@
 
 #include "client.h"
 
-enum { MAX_STEPPED_PAGES = 4, SET_SYSCALL_USER_DISPATCH = 59, SYS_USER_DISPATCHED = 2, SYSCALL_BYTES = 2 };
+enum { MAX_STEPPED_PAGES = 4, KNOWN_PLACES = 16, SET_SYSCALL_USER_DISPATCH = 59, SYS_USER_DISPATCHED = 2, SYSCALL_BYTES = 2 };
 // A step takes two signals and four system calls. A page that is left open can take two of Linux's mappings.
 enum { MOST_STEPS = 10000, STEPS_FOR_EACH_WATCH = 64, MOST_OPENINGS = 2048 };
 #define OUR_SIGNALS (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGTRAP))
@@ -33,8 +35,8 @@ static atomic_flag busy;
 static _Atomic bool has_watched, holds_handlers;
 static __thread struct {
   bool in_call, is_guarded;
-  uint32_t stepped_count;
-  uint64_t stepped_pages[MAX_STEPPED_PAGES], last_place;
+  uint32_t stepped_count, place_count;
+  uint64_t stepped_pages[MAX_STEPPED_PAGES], places[KNOWN_PLACES];
 } self;
 
 // Only with signals blocked, and its holder makes only exempt system calls.
@@ -121,18 +123,20 @@ static void resume(void) {
   if (self.is_guarded) self.is_guarded = is_watching() && set_guard(true);
 }
 
-// The stack is only unwound when the place is a new one. A leaf such as memcpy has its caller on top of the stack.
+// The stack is only unwound at a place that is new since the last call. A leaf such as memcpy has its caller on top of the stack.
 // With `before` it waits for hipsan, which says whether it has put there the word as it was, for a rehearsal.
 static bool tell(const greg_t *registers, struct access access, uint64_t *before) {
   uint64_t top = registers[REG_RSP], frame = top << 17 ^ *(const uint64_t *)top << 29;
   uint64_t place = registers[REG_RIP] ^ frame ^ python_fingerprint();
   uint32_t scan = !access.write && may_scan(registers[REG_RIP]) ? (frame ^ frame >> 32) | 1 : 0;
+  uint32_t slot = 0, known = least(self.place_count, KNOWN_PLACES);
+  while (slot < known && self.places[slot] != place) slot++;
+  const struct origin *origin = slot < known ? NULL : &(struct origin){registers[REG_RIP], 0};
+  if (origin) self.places[slot = self.place_count++ % KNOWN_PLACES] = place;
   uint64_t words[ARGUMENT_WORDS] = {
-      access.address, access.write, access.bytes, access.value, registers[REG_RIP], place == self.last_place,
+      access.address, access.write, access.bytes, access.value, registers[REG_RIP], slot, origin != NULL,
       channel->watch_lapses, scan, access.sequel, ADDRESS(before),
   };
-  const struct origin *origin = place == self.last_place ? NULL : &(struct origin){registers[REG_RIP], 0};
-  self.last_place = place;
   if (before) return carry(CALL_HOST_FAULT, words, origin);
   tell_host(CALL_HOST_FAULT, words, origin);
   return false;
@@ -252,6 +256,11 @@ static bool leaves_watch_alone(const greg_t *registers) {
              exempt_call(SYS_process_vm_readv, exempt_call(SYS_gettid, 0, 0, 0, 0, 0), ADDRESS(&copy), 1, ADDRESS(&original), 1) == sizeof pieces &&
              is_clear_buffer(registers, ADDRESS(pieces[0].iov_base), pieces[0].iov_len, false) &&
              is_clear_buffer(registers, ADDRESS(pieces[1].iov_base), pieces[1].iov_len, false);
+    case SYS_futex:
+      // As after a `pthread_once`, if nobody waits. Moving the waiters to where they are counts them.
+      return arguments[1] == FUTEX_WAKE_PRIVATE && exempt_call(SYS_futex, arguments[0], FUTEX_REQUEUE_PRIVATE, 0, 1, arguments[0]) == 0;
+    case SYS_ioctl:
+      return arguments[1] == TCGETS && is_clear(arguments[2], PAGE, true);
     case SYS_mmap:
       return !(arguments[3] & MAP_FIXED);
     case SYS_munmap:
@@ -352,7 +361,7 @@ bool enter_call(void) {
   if (self.is_guarded) set_guard(false);
   self.is_guarded = false;
   self.in_call = true;
-  self.last_place = 0;
+  self.place_count = 0;
   return was_in_call;
 }
 

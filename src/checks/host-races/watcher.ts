@@ -55,7 +55,7 @@ export class Watcher {
   /** Unfinished operations that are handshakes, and launches that have reached memory that the host sees. */
   private readonly handshakes = new Set<Operation>();
   private readonly tellers = new Set<Operation>();
-  private readonly lastCalls = new WeakMap<HostThread, Call>();
+  private readonly accessPlaces = new WeakMap<HostThread, Call[]>();
 
   constructor(
     private readonly process: Process,
@@ -108,13 +108,15 @@ export class Watcher {
   accessed(call: Call, told: HostAccess): void {
     const { window, polls } = this;
     const { space, machine } = this.process;
-    const { address, isSamePlace, sequel } = told;
+    const { address, sequel } = told;
     const { thread, stack } = call;
-    if (!isSamePlace) this.lastCalls.set(thread, keepCall({ name: "an access by the host", thread, stack }));
+    const places = this.accessPlaces.get(thread) ?? [];
+    if (told.isNewPlace) places[told.place] = keepCall({ name: "an access by the host", thread, stack });
+    this.accessPlaces.set(thread, places);
     // A page of registered memory may start before the range.
     const [low, high] = [alignDown(address, PAGE_BYTES), alignUp(address + told.bytes, PAGE_BYTES)];
     const allocation = space.map.at(address) ?? space.map.memory.live.overlapping(low, high)[0];
-    const place = this.lastCalls.get(thread);
+    const place = places[told.place];
     if (!place || !allocation || !isBacked(allocation)) return;
     this.touchesDevice ||= !isHostMemory(allocation);
     const between = (from: number, to: number) => rangeSet(allocation.offset + from - allocation.low, to - from);

@@ -33,7 +33,10 @@ const useOf = ({ block, offset, bytes, rows, pitch, write }: Touch): Use => ({
 });
 
 const hits = (access: Access, { block, bytes }: { block: number; bytes: ByteSet }): boolean =>
-  access.block === block && firstOverlap(access.bytes, bytes) !== undefined;
+  access.block === block &&
+  access.bytes.low < bytes.high &&
+  access.bytes.high > bytes.low &&
+  firstOverlap(access.bytes, bytes) !== undefined;
 
 /** libc's string routines read up to four vectors at a time. */
 const SCAN_BYTES = 256;
@@ -71,13 +74,16 @@ export function mayCopyFlag({ task, stream }: Operation): boolean {
 
 const meets = (access: Access, { uses }: Watch): boolean => uses.some((use) => hits(access, use));
 
+const isCopiedTo = (access: Access, { operation, uses }: Watch): boolean =>
+  operation.task.kind !== "launch" && uses.some((use) => use.write && hits(access, use));
+
 export class Window {
   readonly open = new Map<Operation, Watch>();
   /** Counts the operations that have been closed. */
   closings = 0;
   /** Those that the host has seen done, and that may have a verdict to come. */
   private closed: Watch[] = [];
-  private accesses: Access[] = [];
+  private readonly accesses: Access[] = [];
   private readonly unsettled: Access[] = [];
   /** The dwords that the host has stored to, by address. */
   private readonly stored = new Set<number>();
@@ -134,17 +140,20 @@ export class Window {
       }
       this.loads.set(key, access);
     }
-    if (access.isUnseen) this.noteUnseenPolls(access);
-    else this.noteCopiedFlag(access);
+    const met: Watch[] = [];
+    for (const watch of this.open.values()) {
+      const { operation } = watch;
+      operation.followsHostStore ||= access.write;
+      if (meets(access, watch)) met.push(watch);
+      // What it touches is not known yet.
+      else if (!operation.done && operation.task.kind === "launch") watch.accesses.push(access);
+    }
+    if (access.isUnseen) for (const watch of met) watch.mayHaveBeenPolled ||= isCopiedTo(access, watch);
+    else this.noteCopiedFlag(access, met.at(-1));
     this.accesses.push(access);
     this.unsettled.push(access);
-    let followsWork = false;
-    for (const { operation, accesses } of this.open.values()) {
-      accesses.push(access);
-      operation.followsHostStore ||= access.write;
-      followsWork ||= operation.done;
-    }
-    if (followsWork) this.compareValue(access);
+    if (met.some(({ operation }) => operation.done)) this.compareValue(access);
+    for (const { accesses } of met) accesses.push(access);
     return true;
   }
 
@@ -209,22 +218,14 @@ export class Window {
     if (this.closed.length === 0) this.stored.clear();
   }
 
-  private noteUnseenPolls(unseen: Access): void {
-    for (const watch of this.open.values()) {
-      if (watch.operation.task.kind === "launch") continue;
-      watch.mayHaveBeenPolled ||= watch.uses.some((use) => use.write && hits(unseen, use));
-    }
-  }
-
   /** A loop that finds its flag set reads it only once, and goes on to the data of earlier work. */
-  private noteCopiedFlag(access: Access): void {
-    const watches = [...this.open.values()];
-    const data = watches.findLast((watch) => meets(access, watch));
+  private noteCopiedFlag(access: Access, data: Watch | undefined): void {
     if (!data?.operation.done) return;
-    for (const flag of watches) {
+    for (const flag of this.open.values()) {
       const { operation, accesses } = flag;
       access.usesCopiedFlag ||= flag.mayHaveBeenPolled && operation.id >= data.operation.id;
-      if (operation.id <= data.operation.id || !operation.done || !mayCopyFlag(operation)) continue;
+      if (operation.id <= data.operation.id || !operation.done || accesses.length === 0 || !mayCopyFlag(operation))
+        continue;
       const load = accesses.findLast((it) => !it.write && !it.isStale && meets(it, flag));
       if (load) load.usesCopiedFlag = access.usesCopiedFlag = true;
     }
@@ -254,7 +255,8 @@ export class Window {
     const first = this.closed.reduce((least, { operation }) => Math.min(least, operation.id), this.oldestOpen);
     if (first === this.prunedTo && first !== Infinity) return;
     this.prunedTo = first;
-    this.accesses = this.accesses.filter(({ newestOperation }) => newestOperation >= first);
+    const kept = this.accesses.findIndex(({ newestOperation }) => newestOperation >= first);
+    this.accesses.splice(0, kept < 0 ? Infinity : kept);
     this.possibleFlags = this.possibleFlags.filter(({ launch }) => launch >= first);
   }
 

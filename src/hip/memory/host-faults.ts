@@ -12,16 +12,16 @@ const FATAL = 1;
 const REHEARSE = 2;
 
 export const hostFaultCalls: CallTable = {
-  hipsanHostFault: defineValue("ptr bool size uint ptr bool uint uint uint ptr", (call, address, write, ...watched) => {
+  hipsanHostFault: defineValue("ptr bool size uint ptr uint bool uint uint uint ptr", (call, address, write, ...watched) => {
     const { process, thread, stack } = call;
-    const [bytes, value, instruction, isSamePlace, watchLapses, scan, sequel, wordBefore] = watched;
+    const [bytes, value, instruction, place, isNewPlace, watchLapses, scan, sequel, wordBefore] = watched;
     if (bytes > 0) {
       let answer = GO_ON;
       const rehearse = (word: Uint8Array): void => {
         call.program.memory.write(wordBefore, word);
         answer = REHEARSE;
       };
-      const access = { address, write, bytes, value, instruction, isSamePlace, watchLapses, scan };
+      const access = { address, write, bytes, value, instruction, place, isNewPlace, watchLapses, scan };
       call.machine.events.emit("hostAccessed", call, {
         ...access,
         sequel: SEQUELS[sequel],

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <fstream>
 #include <thread>
 
 #include "../../support/memory-scenarios.h"
@@ -155,6 +156,13 @@ SCENARIO(measures_target) {
   int *host = pinned(), *device = filled();
   send(host + 16, device, 64);
   std::printf("%zu\n", std::strlen((char*)(host + 16)));  // measures_target
+  finish();
+}
+
+SCENARIO(saves_target) {
+  int *host = pinned(), *device = filled();
+  send(host, device, kBytes);
+  std::ofstream("/dev/null").write((char*)host, kBytes);  // saves_target
   finish();
 }
 

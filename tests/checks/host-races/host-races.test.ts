@@ -20,6 +20,7 @@ test.each([
   ["reads_after_sleep", /read offset 0 .*, which writes it$/],
   ["waits_for_other_stream", /read offset 20 .* on stream 1 /],
   ["decides_by_result", /read offset 0 /],
+  ["saves_target", /read offset 0 /],
   ["measures_target", /read offset 64 /],
   ["reads_after_much_work", /read offset 8000 /],
   ["reads_after_many_accesses", /read offset 12 /],

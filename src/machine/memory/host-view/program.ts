@@ -23,8 +23,9 @@ export interface HostAccess {
   /** What the dword there held before. */
   readonly value: number;
   readonly instruction: number;
-  /** It comes from the same place as its thread's last one, and has no stack of its own. */
-  readonly isSamePlace: boolean;
+  /** One of a few numbers that its thread gives to places in its code. Only an access from a new one has a stack. */
+  readonly place: number;
+  readonly isNewPlace: boolean;
   readonly watchLapses: number;
   /** Not 0 for a load by a routine that may read past its string, and then the same for all loads of one call. */
   readonly scan: number;
