@@ -51,6 +51,8 @@ const SECTIONS: Record<string, () => void | Promise<void>> = {
     line("compiling a very large kernel", first - second, "ms");
     const { pinned, registered } = interleaved(["pinned", "registered"], (kind) => Number(output(overheads(kind, 64))));
     line("a kernel on registered host memory", median(registered) / median(pinned), "times that on pinned memory");
+    const small = interleaved(["small-pinned", "small-registered"], (kind) => Number(output(overheads(kind, 1000))));
+    line("the same on an unaligned 64 KiB", median(small["small-registered"]) / median(small["small-pinned"]), "times");
   },
   python() {
     const library = program("overheads", "gfx942", "-shared", "-fPIC");

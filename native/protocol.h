@@ -108,7 +108,7 @@ struct record {
 // The counters only grow, and wrap. Each cache line has one writer, but for `host_asleep`.
 struct channel {
   _Alignas(64) _Atomic uint32_t ring_written;
-  _Atomic uint32_t orders_applied, records, reconnecting, is_watching, watch_lapses, cannot_watch;
+  _Atomic uint32_t orders_applied, records, reconnecting, is_watching, watch_lapses, cannot_watch, blocked_watch;
   _Alignas(64) _Atomic uint32_t ring_read;
   _Alignas(64) _Atomic uint32_t host_asleep;
   _Atomic uint32_t queue_epoch, orders_written;

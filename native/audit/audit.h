@@ -50,6 +50,8 @@ static inline bool read_at(int file, void *target, long bytes, long offset) {
 
 // static-tls.c; it may start the program again.
 void make_room_for_tls(const struct link_map *library);
+// The loader has loaded and relocated all that the program is linked with.
+extern bool has_started;
 
 // bindings.c
 struct wrapper {
@@ -68,6 +70,6 @@ void *client_symbol(const char *name);
   static long wrapped_##name(long a, long b, long c, long d, long e, long f)
 #define WRAPPER(name) {#name, wrapped_##name, &real_##name}
 
-// advice.c, children.c and sysfs.c; each list ends with an empty entry.
-extern const struct wrapper advice_wrappers[], child_wrappers[];
+// advice.c, children.c, early-calloc.c and sysfs.c; each list ends with an empty entry.
+extern const struct wrapper advice_wrappers[], child_wrappers[], loader_wrappers[];
 const struct wrapper *sysfs_wrappers(void);

@@ -15,7 +15,7 @@ enum { DEFAULT_RESERVE = 512, HEADROOM = 4096, DIGITS = 8 };
 
 static char **environment;
 static unsigned long reserve = DEFAULT_RESERVE, needed;
-static bool has_started;
+bool has_started;
 
 static unsigned long number_in(const char *text) {
   unsigned long base = after(text, "0x") ? text += 2, 16 : 10, number = 0;

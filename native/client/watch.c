@@ -309,6 +309,7 @@ static void on_system_call(int number, siginfo_t *info, void *context) {
 // makes system calls.
 static bool take_signals(struct handlers handlers) {
   if (!has_watched && (dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path") || !set_guard(false))) channel->cannot_watch = true;
+  if (handlers.blocked & OUR_SIGNALS) channel->blocked_watch = true;
   if (channel->cannot_watch || handlers.blocked & OUR_SIGNALS) return false;
   if (!catch_faults() || !catch_signal(SIGTRAP, on_step) || !catch_signal(SIGSYS, on_system_call)) return false;
   for (const int *number = (const int[]){SIGSEGV, SIGSYS, SIGTRAP, 0}; *number; number++) {
@@ -371,7 +372,9 @@ void leave_call(bool was_in_call) {
   uint64_t blocked;
   exempt_call(SYS_rt_sigprocmask, SIG_BLOCK, 0, ADDRESS(&blocked), 8, 0);
   self.is_guarded = !(blocked & OUR_SIGNALS) && set_guard(true);
-  if (!self.is_guarded) give_watch_up();
+  if (self.is_guarded) return;
+  channel->blocked_watch = true;
+  give_watch_up();
 }
 
 void forget_watch(void) {

@@ -128,6 +128,10 @@ export class LinkedProgram implements Program, HostSide {
     return this.channel.halves[Counter.watchLapses];
   }
 
+  get hasBlockedWatch(): boolean {
+    return this.channel.halves[Counter.blockedWatch] !== 0;
+  }
+
   get canWatch(): boolean {
     return this.channel.halves[Counter.cannotWatch] === 0;
   }

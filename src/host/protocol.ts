@@ -36,6 +36,7 @@ export const Counter = {
   isWatching: 4,
   watchLapses: 5,
   cannotWatch: 6,
+  blockedWatch: 7,
   ringRead: 16,
   hostAsleep: 32,
   queueEpoch: 33,

@@ -99,6 +99,11 @@ describe.each(["thread", "leak", "address"])("with -fsanitize=%s", (sanitizer) =
   });
 });
 
+test("a program's own allocator is not called before it is ready", async () => {
+  const ran = await run([link("late-calloc", here("late-calloc.cpp")), "work"]);
+  expect(ran).toMatchObject({ status: 0, stdout: "right\n", stderr: "" });
+});
+
 test("ThreadSanitizer sees the host's races, and the order of callbacks", async () => {
   const source = here("sanitized.cpp");
   const built = join(folder, "sanitized");

@@ -67,6 +67,7 @@ const STOPS = {
   ranges: `queued work used more than ${MOST_WATCHED_RANGES} separate buffers`,
   operations: "too much work was queued that the host had not waited for",
   size: "many short kernels were given very large host or managed buffers",
+  signals: "the program blocked SIGSEGV, SIGSYS or SIGTRAP",
   rehearsal: "it could not fork, to tell a polling loop from a race",
 };
 

@@ -86,6 +86,7 @@ export class Watcher {
     const { host } = this.view;
     if (!window.isEmpty) window.settleLoads(host.watchLapses);
     if (this.fresh.length === 0 && this.ranges.isEmpty) return;
+    if (host.hasBlockedWatch && this.view.hasHadHostMemory) this.note(stopNote("signals"));
     if (isQueued) {
       const last = this.fresh.at(-1);
       if (this.isAlone && last?.call === call && this.wants.get(last)?.some(isOfHost)) host.revokeQueuing();

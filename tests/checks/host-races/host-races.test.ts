@@ -63,6 +63,10 @@ test("it says that it has stopped looking where that could hide a race, and only
   expect([status, stderr]).toEqual([0, expect.stringContaining("the host check stopped looking")]);
 });
 
+test("so it does where the program blocks its signals", async () => {
+  expect((await scenario("own_signals")).stderr).toContain("because the program blocked SIGSEGV");
+});
+
 test("without the check nothing is watched", async () => {
   expect(await scenario("refills_source", ["--check", "memory,streams"])).toMatchObject({ status: 0, findings: [] });
 });

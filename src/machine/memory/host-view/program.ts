@@ -85,6 +85,8 @@ export interface HostSide extends Pagetable {
   readonly watchLapses: number;
   /** False once it has proved to have a sanitizer, or too old a Linux. */
   readonly canWatch: boolean;
+  /** It has gone without a watch because it blocked the signals that one needs. */
+  readonly hasBlockedWatch: boolean;
   /** Makes the next launch of every kernel wait for its answer. */
   revokeQueuing(): void;
 
