@@ -92,9 +92,10 @@ describe("thread-local storage that must be static", () => {
 });
 
 describe.each(["thread", "leak", "address"])("with -fsanitize=%s", (sanitizer) => {
-  test("a correct program is silent, and a faulty kernel is found", async () => {
+  test("a correct program passes, and a faulty kernel is found", async () => {
     const sanitized = link(sanitizer, `-fsanitize=${sanitizer}`);
-    expect(await run([sanitized, "work"])).toMatchObject({ status: 0, stdout: "right\n", stderr: "" });
+    const stderr = expect.stringMatching(/^(hipsan: the host check is off .*\n)?$/);
+    expect(await run([sanitized, "work"])).toMatchObject({ status: 0, stdout: "right\n", findings: [], stderr });
     expect((await run([sanitized, "overrun"])).findings).toMatchObject([{ kind: "out-of-bounds" }]);
   });
 });

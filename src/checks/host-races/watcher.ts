@@ -48,6 +48,7 @@ export class Watcher {
   private planned = { closings: 0, lapses: 0 };
   private isAlone = true;
   private readonly debugger = { isAttached: false, lookedAt: -Infinity };
+  private hasWantedHostMemory = false;
   private touchesDevice = false;
   /** The stacks that have queued work, and the last call that was the first from its own. */
   private readonly places = new Set<number>();
@@ -86,7 +87,8 @@ export class Watcher {
     const { host } = this.view;
     if (!window.isEmpty) window.settleLoads(host.watchLapses);
     if (this.fresh.length === 0 && this.ranges.isEmpty) return;
-    if (host.hasBlockedWatch && this.view.hasHadHostMemory) this.note(stopNote("signals"));
+    if (this.hasWantedHostMemory && !host.canWatch) this.note(CANNOT_WATCH);
+    if (this.hasWantedHostMemory && host.hasBlockedWatch) this.note(stopNote("signals"));
     if (isQueued) {
       const last = this.fresh.at(-1);
       if (this.isAlone && last?.call === call && this.wants.get(last)?.some(isOfHost)) host.revokeQueuing();
@@ -194,10 +196,7 @@ export class Watcher {
     const watchesDevice = this.touchesDevice || this.firstCall === call;
     if (!watchesDevice && !view.hasHadHostMemory) return;
     const wanted = wantsOf(operation, view).filter((it) => watchesDevice || isOfHost(it));
-    if (wanted.length === 0 || !view.host.canWatch) {
-      if (wanted.some(isOfHost)) this.note(CANNOT_WATCH);
-      return;
-    }
+    if (wanted.length === 0 || (this.hasWantedHostMemory && !view.host.canWatch)) return;
     this.wants.set(operation, wanted);
     this.polls.remember(operation, wanted);
     this.window.add(operation);
@@ -262,6 +261,7 @@ export class Watcher {
       return;
     }
     if (all.some((it) => !it.isExact && isOfHost(it))) host.revokeQueuing();
+    this.hasWantedHostMemory ||= all.some(isOfHost);
     if (wasEmpty) host.startWatch(isAlone);
     ranges.send(host);
   }
