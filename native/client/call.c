@@ -140,7 +140,8 @@ static bool queue_error_check(uint32_t call, const uint64_t *words, const struct
   return queued;
 }
 
-static bool queue_launch(uint32_t call, const uint64_t *words, const struct origin *origin, struct launch *launch) {
+// Its large frame must stay off the stack of a signal handler.
+__attribute__((noinline)) static bool queue_launch(uint32_t call, const uint64_t *words, const struct origin *origin, struct launch *launch) {
   char packed[MAX_QUEUED_ARGUMENT_BYTES];
   lock_ring();
   const struct layout *layout = self.tid ? queueable_layout(launch) : NULL;

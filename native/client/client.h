@@ -90,14 +90,14 @@ bool catch_faults(void);
 void apply_orders(void);
 void forget_mappings(void);
 
-// maps.c; false if not all could be listed.
+// maps.c; it returns how many of them were moved, or -1 if not all could be listed.
 #define MOVED_FILE_NAME "hipsan-registered"
 struct mapping {
   uint64_t low, high;
   int protection;
   bool is_shared, was_moved;
 };
-bool for_mappings(struct window within, void (*visit)(const struct mapping *));
+int for_mappings(struct window within, void (*visit)(const struct mapping *));
 
 // registered.c
 int64_t share_pages(uint64_t low, uint64_t bytes);

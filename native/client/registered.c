@@ -87,21 +87,16 @@ static void clear(const struct mapping *it) {
   if (it->was_moved) syscall(SYS_madvise, it->low, it->high - it->low, MADV_REMOVE);
 }
 
-static __thread bool met_moved;
-static void note_moved(const struct mapping *it) { met_moved |= it->was_moved; }
-
 // Shared pages would keep their bytes where private ones are cleared. MADV_FREE works only on the latter, which spares
 // most calls the look at the mappings.
 static long advise(long low, long bytes, int advice) {
   if (advice != MADV_DONTNEED && advice != MADV_FREE) return syscall(SYS_madvise, low, bytes, advice);
   int saved_errno = errno;
-  struct window range = {low, (low + bytes + PAGE - 1) & -PAGE};
-  met_moved = false;
-  if (syscall(SYS_madvise, low, bytes, MADV_FREE) != 0) for_mappings(range, note_moved);
+  bool is_private = syscall(SYS_madvise, low, bytes, MADV_FREE) == 0;
   errno = saved_errno;
-  long result = syscall(SYS_madvise, low, bytes, met_moved ? MADV_DONTNEED : advice);
-  if (result == 0 && met_moved) for_mappings(range, clear);
-  return result;
+  long result = syscall(SYS_madvise, low, bytes, advice);
+  if (is_private || low % PAGE || for_mappings((struct window){low, (low + bytes + PAGE - 1) & -PAGE}, clear) <= 0) return result;
+  return advice == MADV_FREE ? 0 : result;
 }
 
 // Once this is set, the audit library sends the program's calls of madvise here.

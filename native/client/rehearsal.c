@@ -73,7 +73,7 @@ static void seal(const struct mapping *it) {
 static _Noreturn void go_on(ucontext_t *context, uint64_t address, uint64_t before) {
   is_rehearsal = true;
   word = address & -8;
-  if (!for_mappings((struct window){0, UINT64_MAX}, seal) || !set_guard(true)) conclude(UNDECIDED);
+  if (for_mappings((struct window){0, UINT64_MAX}, seal) < 0 || !set_guard(true)) conclude(UNDECIDED);
   exempt_call(SYS_prctl, PR_SET_DUMPABLE, 0, 0, 0, 0);
   own_page(word);
   *(uint64_t *)word = before;

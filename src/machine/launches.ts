@@ -152,8 +152,9 @@ export class Launches implements EngineHost {
     const operation = this.withId(launch.id)?.operation;
     const region = operation?.stream.process.space.resolve(operation.stream.device, address, momentOf(operation));
     if (operation && region?.hostVisible) this.machine.events.emit("hostMemoryReached", operation);
-    const host = operation?.stream.process.space.host;
-    return host && region?.remotePid !== undefined ? this.mirrors.mirror(launch, host, region, address) : region;
+    const process = region?.remotePid === undefined ? undefined : operation?.stream.process;
+    const host = !process?.ended && process?.space.host;
+    return host && region ? this.mirrors.mirror(launch, host, region, address) : region;
   }
 
   refreshShadow(launch: Launch, address: number): void {

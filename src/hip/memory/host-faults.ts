@@ -11,8 +11,11 @@ const GO_ON = 0;
 const FATAL = 1;
 const REHEARSE = 2;
 
+/** As `tell` in native/client/watch.c fills them in. Any other fault has only the first two. */
+const WORDS = "ptr bool size uint ptr uint bool uint uint uint ptr";
+
 export const hostFaultCalls: CallTable = {
-  hipsanHostFault: defineValue("ptr bool size uint ptr uint bool uint uint uint ptr", (call, address, write, ...watched) => {
+  hipsanHostFault: defineValue(WORDS, (call, address, write, ...watched) => {
     const { process, thread, stack } = call;
     const [bytes, value, instruction, place, isNewPlace, watchLapses, scan, sequel, wordBefore] = watched;
     if (bytes > 0) {
