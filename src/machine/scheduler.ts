@@ -22,8 +22,9 @@ export interface Policy {
 
 /** Short operations in a row before the host gets its turn. */
 const BURST = 64;
-/** After so many in all, the host gets its turn before the other streams do. */
-const MOST_FINISHED = 512;
+/** After so many in all, the host gets its turn before the other streams do. One that goes on counts as several. */
+const MOST_OPERATIONS = 512;
+const COST_OF_GOING_ON = 32;
 
 /** Such a launch takes long turns if it has the machine to itself. */
 const isAwaited = ({ head }: Stream): boolean =>
@@ -39,17 +40,18 @@ class RoundRobin implements Policy {
 
   turn(streams: ReadonlySet<Stream>, run: (stream: Stream, fuel: number) => Progress | "blocked"): boolean {
     const rounds = this.rest ? [this.rest, streams.values()] : [streams.values()];
-    let finished = 0;
+    let cost = 0;
     this.rest = undefined;
     for (const rest of rounds) {
       for (let next = rest.next(); !next.done; next = rest.next()) {
         const stream = next.value;
         const fuel = (): number => (streams.size === 1 && isAwaited(stream) ? LONG_FUEL : FUEL);
-        for (let left = BURST; left > 0 && stream.head && run(stream, fuel()) === "done"; left--) {
-          finished++;
-          if (streams.size > 1) break;
+        for (let left = BURST; left > 0 && stream.head; left--) {
+          const progress = run(stream, fuel());
+          cost += progress === "running" || progress === "spinning" ? COST_OF_GOING_ON : Number(progress === "done");
+          if (progress !== "done" || streams.size > 1) break;
         }
-        if (finished < MOST_FINISHED) continue;
+        if (cost < MOST_OPERATIONS) continue;
         this.rest = rest;
         return true;
       }
