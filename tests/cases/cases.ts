@@ -72,15 +72,16 @@ const portable = (report: string) =>
     .replaceAll("tests/cases/", "")
     .replace(/0x[0-9a-f]{9,}/g, "0xADDRESS")
     .replace(/\d{1,3}(,\d{3}){4,}/g, "MANY")
-    .replace(/\b(pid|process|thread) \d{2,}/g, "$1 N")
+    .replace(/\b(pid|process|thread)( +)\d{2,}/g, "$1$2N")
     .replace(/\S*hipsan-tests\//g, "")
     .replace(/-[0-9a-f]{16}\b/g, "");
 
-/** Threads and processes can change places from one run to the next, and their findings too, so only one is kept. */
+/** Threads and processes that race can change places from one run to the next, and their findings too, so only one is kept. */
 const oneFindingOf = (report: string) =>
   `${
     report
       .replace(/\b(GPU|stream|offset) \d+/g, "$1 N")
+      .replace(/^ +in process .*\n/gm, "")
       .split("\n\n")
       .sort()[0]
   }\n`;
@@ -91,7 +92,8 @@ export async function reportOf(name: string, env: Settings["env"] = {}): Promise
   const ran = await run([program], { options, env: { ...env, NO_COLOR: "1" }, cwd: root });
   expectFault(name, ran);
   const report = portable(ran.stderr);
-  return /<thread>|\bfork\(/.test(sourceOf(name)) ? oneFindingOf(report) : report;
+  const hostsRace = ran.errors[0].kind === "stream-race" && /<thread>|\bfork\(/.test(sourceOf(name));
+  return hostsRace ? oneFindingOf(report) : report;
 }
 
 /** `--update` rewrites the kept one. */
