@@ -10,6 +10,7 @@ import { instructionKey } from "../order/pollers.ts";
 
 /** Where a kernel descriptor has the size of the arguments. */
 const ARGUMENT_BYTES_AT = 8;
+const MOST_ARGUMENT_BYTES = 4096;
 
 /** For each write, the offsets of the arguments that may be its base. Nothing if one has none, or the kernel calls. */
 function basesOfWrites(code: KernelCode, pointers: readonly number[]): number[][] | undefined {
@@ -44,7 +45,9 @@ export class WrittenBlocks {
 
   private pointersOf({ image, descriptor, kernargOffset }: Launch): Map<number, number> {
     const bytes = this.arena.bytes(image.arenaOffset + descriptor + ARGUMENT_BYTES_AT, 4);
-    const values = Buffer.from(this.arena.bytes(kernargOffset, Buffer.from(bytes).readUInt32LE()));
+    const values = Buffer.from(
+      this.arena.bytes(kernargOffset, Math.min(Buffer.from(bytes).readUInt32LE(), MOST_ARGUMENT_BYTES)),
+    );
     const pointers = new Map<number, number>();
     for (let at = 0; at + 8 <= values.length; at += 8) {
       const value = Number(values.readBigUInt64LE(at));

@@ -2,27 +2,26 @@ import { areDormant } from "../../machine/host-activity.ts";
 import type { Operation } from "../../machine/operation.ts";
 import { threadsOf } from "../../os/proc.ts";
 
-/** By a thread's wait: whether no other thread can run before it ends. Once that holds it stays so. */
-const isOnlyThread = new WeakMap<object, boolean>();
+/** Looking at so many threads costs about as much as a turn. */
+const THREADS_FOR_EACH_TURN = 4;
 
-/**
- * Whether all work that may yet be submitted, and that can reach the operation's memory, will be ordered after it. Only a
- * launch that `isLong` repays a look at each thread of a pool.
- */
-export function nothingCanJoin({ id, stream, call, followsHostStore }: Operation, isLong: boolean): boolean {
+/** By a thread's wait, during which it can start no other: how many others there are. */
+const threadCounts = new WeakMap<object, number>();
+
+/** Whether all work that may yet be submitted, and that can reach the operation's memory, will be ordered after it. */
+export function nothingCanJoin({ id, stream, call, followsHostStore }: Operation, turnsSoFar: number): boolean {
   const { process } = stream;
   const { blocked } = call.thread;
   const isAwaited = blocked?.operations.some((awaited) => awaited.stream === stream && awaited.id >= id);
   if (!blocked || !isAwaited || !process.space.host || process.hasExportedMemory) return false;
   if (followsHostStore || process.machine.processes.size > 1) return false;
-  const known = isOnlyThread.get(blocked);
-  if (known || (known === false && !isLong)) return known;
   const others = (): number[] =>
     threadsOf(process.pid).filter((tid) => tid !== call.thread.tid && !process.isIdleHelper(tid));
+  const count = threadCounts.get(blocked) ?? others().length;
+  threadCounts.set(blocked, count);
+  if (count === 0) return true;
+  if (count > THREADS_FOR_EACH_TURN * turnsSoFar) return false;
+  if ([...process.threads].some((thread) => thread !== call.thread && thread.blocked)) return false;
   const tids = others();
-  const inHip = [...process.threads].some((thread) => thread !== call.thread && thread.blocked);
-  const isOnly =
-    tids.length === 0 || (isLong && !inHip && areDormant(process, tids) && others().join() === tids.join());
-  isOnlyThread.set(blocked, isOnly);
-  return isOnly;
+  return areDormant(process, tids) && others().join() === tids.join();
 }

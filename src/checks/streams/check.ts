@@ -109,7 +109,7 @@ class StreamsCheck {
     const step = stepOf(operation);
     this.begin(step, this.board.nextTime);
     const followsAll = this.finishTimes.areKnownTo(step.startClock, step.actor);
-    if (followsAll && nothingCanJoin(operation, turns > 1)) operation.execution?.stopRecordingReads?.();
+    if (followsAll && nothingCanJoin(operation, turns - 1)) operation.execution?.stopRecordingReads?.();
   }
 
   firstWrite(operation: Operation, write: FirstWrite): void {
