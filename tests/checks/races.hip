@@ -213,6 +213,31 @@ KERNEL(speculated_load, 1, 7) {
   out[threadIdx.x] = threadIdx.x == 0 ? own : 0;
 }
 
+// One thread tests and sets each variable, but all of them load it.
+KERNEL(guarded_tests, 1, 12) {
+  __shared__ int first, last;
+  if (threadIdx.x == 0) first = last = 0;
+  for (int round = 0; round < 6 * gridDim.x; round++) {
+    __syncthreads();
+    if (threadIdx.x == 0 && first == 0) first = round + 5;
+    asm volatile("" ::: "memory");
+    if (threadIdx.x == kThreads - 1 && last == 0) last = round + 7;
+    asm volatile("" ::: "memory");
+    if (threadIdx.x == 0 && first != 0) out[kThreads + round] = first;
+  }
+  __syncthreads();
+  out[threadIdx.x] = first + last;
+}
+
+FAULTY(first_come, 1) {
+  __shared__ int first;
+  if (threadIdx.x == 0) first = 0;
+  // The load may get the barrier's line.
+  __syncthreads(); if (threadIdx.x % 64 == 1 && first == 0) first = threadIdx.x;  // first_come
+  __syncthreads();
+  out[threadIdx.x] = first;
+}
+
 FAULTY(read_after_write, 1) {
   __shared__ int values[kThreads];
   values[threadIdx.x] = threadIdx.x;  // read_after_write

@@ -15,6 +15,7 @@ import { type Code, drop, I32, I64, V128, when } from "../../wasm/code.ts";
 import { type Callee, type FunctionBuilder, ModuleBuilder } from "../../wasm/module.ts";
 import { i32, i32x4, i64, v128 } from "../../wasm/ops.ts";
 import { instructionKey, Pollers } from "../order/pollers.ts";
+import { GuardedLoads } from "./guarded-loads.ts";
 import { Judge } from "./judge.ts";
 import { APPEND, appendRoutine, type EntryShape, HASH_BYTES, hashOf, KIND, LOG, LONGEST_ENTRY, THREAD } from "./log.ts";
 import { Screen } from "./screen.ts";
@@ -43,6 +44,7 @@ const isHarmless = (kinds: number): boolean => kinds === KIND.load || kinds === 
 
 export class LdsInstrument implements Instrument {
   private readonly pollers: Pollers;
+  private readonly guarded: GuardedLoads;
   private readonly judge: Judge;
   private readonly screen: Screen;
   private readonly known: number;
@@ -56,6 +58,7 @@ export class LdsInstrument implements Instrument {
 
   constructor(private readonly bench: Workbench) {
     this.pollers = new Pollers(bench);
+    this.guarded = new GuardedLoads(bench);
     this.judge = new Judge(bench, this.shapes, this.pollers);
     this.screen = new Screen(bench, this.shapes);
     this.known = bench.arena.requireLocal(KNOWN_HASHES * HASH_BYTES);
@@ -69,7 +72,9 @@ export class LdsInstrument implements Instrument {
       for (const { offset } of together) this.unlogged.add(instructionKey(launch, offset));
     }
     const loads = lines.filter((line) => kindsOf(line) === KIND.load);
-    return this.pollers.study(loads, code, launch, isKernel);
+    const logged = loads.filter(({ offset }) => !this.unlogged.has(instructionKey(launch, offset)));
+    const hasGuards = this.guarded.study(logged, launch);
+    return this.pollers.study(loads, code, launch, isKernel) || hasGuards;
   }
 
   storage(launch: Launch): Storage {
@@ -142,7 +147,10 @@ export class LdsInstrument implements Instrument {
       // Only now can the wave be run ahead to see whether it polls.
       const hasWrites = i32.gtU(i32.load(i64.load(wave, WAVE.group), LOG.kinds), i32.const(KIND.load));
       const judgeNow = when(hasWrites, fn.module.call(this.catchUp, { params: [I32] }, i32.wrap(wave)));
-      code.push(this.pollers.mayPoll(this.launch, offset) ? when(append(shape), judgeNow) : drop(append(shape)));
+      const log = this.pollers.mayPoll(this.launch, offset) ? when(append(shape), judgeNow) : drop(append(shape));
+      const counts = () =>
+        fn.module.call(this.counts, { params: [I32, I32], result: I32 }, i32.wrap(wave), i32.const(id));
+      code.push(this.guarded.has(this.launch, offset) ? when(counts(), log) : log);
     }
     if (step.space !== "lds" && step.space !== "private" && readsGlobalFlag(step)) {
       const isBusy = i32.load(i64.load(wave, WAVE.group), LOG.kinds);
@@ -177,6 +185,9 @@ export class LdsInstrument implements Instrument {
   }
 
   private readonly drain = (group: number): void => this.judge.readPart(group, false);
+
+  private readonly counts = (wave: number, id: number): number =>
+    Number(this.guarded.counts(this.state, this.bench.sites[id], wave));
 
   private readonly catchUp = (wave: number): void =>
     this.judge.readPart(this.bench.arena.i32[(wave + WAVE.group) / 4], true);

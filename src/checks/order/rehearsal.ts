@@ -8,8 +8,10 @@ import { activeLanes, LaneData } from "../../exec/lanes/lane-data.ts";
 import { LaneTarget } from "../../exec/lanes/lane-target.ts";
 import type { Space } from "../../exec/launch.ts";
 import type { Stepper } from "../../exec/survey/stepper.ts";
+import type { Guard } from "../../flow/guards.ts";
+import { EXEC } from "../../isa/registers.ts";
 import { isAtomic, type MemoryStep } from "../../isa/step.ts";
-import { FIXED, WAVE } from "../../jit/layout.ts";
+import { FIXED, sgprOffset, WAVE } from "../../jit/layout.ts";
 
 export interface Watched {
   lane: number;
@@ -20,6 +22,9 @@ export interface Watched {
 
 /** Changes each word that is read at a watched address. */
 export type Guess = (value: number) => number;
+
+/** Sees the wave before each instruction, by its offset. */
+type Stop = (offset: number) => boolean;
 
 const MAX_STEPS_BETWEEN_READS = 400;
 /** A loop that walks through memory is a search or a sum. */
@@ -61,7 +66,25 @@ export class Rehearsals {
     this.steppers.delete(`${site.id} ${state.launch.image.arenaOffset}`);
   }
 
-  run(stage: Stage, guess: Guess, reads: number): Outcome {
+  /** Runs up to the instruction that joins a load's test with another, to see whether the load counts for any lane. */
+  passes(stage: Stage, { offset, mask, countsIfSet }: Guard): boolean {
+    const scalar = (register: number): number => this.words[(stage.wave + sgprOffset(register)) / 4];
+    const countsIn = (half: number): boolean =>
+      (scalar(EXEC + half) & (countsIfSet ? scalar(mask + half) : ~scalar(mask + half))) !== 0;
+    let counts = true;
+    this.run(
+      stage,
+      (value) => value,
+      1,
+      (next) => {
+        if (next === offset) counts = countsIn(0) || (stage.state.waveSize === 64 && countsIn(1));
+        return next === offset;
+      },
+    );
+    return counts;
+  }
+
+  run(stage: Stage, guess: Guess, reads: number, stopsAt?: Stop): Outcome {
     const { words, bench } = this;
     const { state, site, wave } = stage;
     const key = `${site.id} ${state.launch.image.arenaOffset}`;
@@ -72,12 +95,12 @@ export class Rehearsals {
       [words[(wave + WAVE.private) / 4], privateRowsBytes(state.launch, state.waveSize)],
       [0, FIXED.laneMasks],
     ].map(([start, bytes]) => ({ start, copy: words.slice(start / 4, (start + bytes) / 4) }));
-    const outcome = this.play(stage, guess, reads, this.steppers.get(key) as Stepper);
+    const outcome = this.play(stage, guess, reads, this.steppers.get(key) as Stepper, stopsAt);
     for (const { start, copy } of saved) words.set(copy, start / 4);
     return outcome;
   }
 
-  private play(stage: Stage, guess: Guess, wanted: number, stepper: Stepper): Outcome {
+  private play(stage: Stage, guess: Guess, wanted: number, stepper: Stepper, stopsAt?: Stop): Outcome {
     const { words } = this;
     const { site, wave } = stage;
     const outcome = { keepsReading: false, reread: new Set<number>(), nextAddress: Number.NaN };
@@ -91,7 +114,7 @@ export class Rehearsals {
     const others = new Set<number>();
     for (let reads = 0, left = MAX_STEPS_BETWEEN_READS; left > 0 && !outcome.keepsReading; left--) {
       const next = stepper.peek(wave);
-      if (!next || next.step?.kind === "barrier") break;
+      if (!next || next.step?.kind === "barrier" || stopsAt?.(next.offset)) break;
       if (next.step?.kind === "memory") {
         const read = this.access(stage, next.step, guess);
         if (next.after === site.after) outcome.nextAddress ||= this.target.address;
