@@ -6,7 +6,7 @@ interface Bug {
   kind: FindingKind;
   /** Tried on the message, the functions of every site, and the notes. */
   where: RegExp;
-  /** The kernels whose results it has been seen to spoil, as for `--kernel`. */
+  /** The kernels whose results it can spoil, as for `--kernel`. */
   spoils?: string[];
 }
 
@@ -17,13 +17,16 @@ const BUGS: Bug[] = [
   { kind: "data-race", where: /\brun_syevj\b/, spoils: ["*syevj_small_kernel*", "*stedcj_solve_kernel*"] },
   { kind: "data-race", where: /\bgetri_kernel_small\b/, spoils: ["*getri_kernel_small*"] },
   { kind: "data-race", where: /\b(sytf2|lasyf)_device_/ },
-  { kind: "data-race", where: /\brun_stein\b/ },
+  { kind: "data-race", where: /\brun_stein\b/, spoils: ["*stein_kernel*"] },
   { kind: "uninitialized", where: /\brun_stein\b/ },
-  { kind: "data-race", where: /\brun_steqr\b.*\bstedc\w?_solve_kernel\b/ },
+  { kind: "data-race", where: /\brun_steqr\b.*\bstedc\w?_solve_kernel\b/, spoils: ["*stedc*_solve_kernel*"] },
+  { kind: "deadlock", where: /\brun_steqr\b.*\bstedc\w?_solve_kernel\b/, spoils: ["*stedc*_solve_kernel*"] },
   { kind: "data-race", where: /\bstedc\w?_mergeVectors_kernel\b/ },
   { kind: "data-race", where: /another block.*\bstedc[xj]_mergePrepare_kernel\b/ },
   { kind: "data-race", where: /another block wrote.*\bstedc_(\w+_SortDZ?_kernel|sort)\b/ },
   { kind: "data-race", where: /\bbdsqr_finalize\b/ },
+  { kind: "out-of-bounds", where: /read memory just past the end.*\bbdsqr_lower2upper\b/ },
+  { kind: "data-race", where: /(reads|writes) memory.*\b(getf2_(npvt_)?panel_kernel|getrf_row_permutate)\b/ },
   { kind: "data-race", where: /\brocblas_check_numerics_\w+_kernel\b/ },
   { kind: "uninitialized", where: /during the test _\/logging\./ },
   { kind: "uninitialized", where: /\brocblas_trmm_\w+_kernel\b.*\brocsolver_\wpotri/ },
