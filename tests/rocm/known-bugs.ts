@@ -31,6 +31,7 @@ const BUGS: Bug[] = [
   { kind: "uninitialized", where: /during the test _\/logging\./ },
   { kind: "uninitialized", where: /\brocblas_trmm_\w+_kernel\b.*\brocsolver_\wpotri/ },
   { kind: "uninitialized", where: /shared memory.*\bcsrsv_device\b/ },
+  { kind: "stream-race", where: /^the host .* hipMemcpyAsync.*\brocsparse_\w+_(zero|singular)_pivot\b/ },
   { kind: "data-race", where: /\bcsritilu0|\bdevice_calculate\b/ },
   { kind: "data-race", where: /(block wrote|different values).* KthvalueFwd\b/ },
   { kind: "out-of-bounds", where: /ending [123] bytes? past its end.*::loadBegin\b/ },
