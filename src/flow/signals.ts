@@ -31,7 +31,11 @@ function followsRelease(write: Line): boolean {
     }
     // gfx9 has one counter, so a wait that follows a load may be for that.
     const waited = awaitsStores(line) || (waitedLater && !(access && line.source.target.generation === 9));
-    for (const before of line.predecessors) if (!reached.has(before)) reached.set(before, waited);
+    for (const before of line.predecessors) {
+      // A line that was reached without a wait is visited again with one.
+      if (waited && reached.get(before) === false) reached.delete(before);
+      if (!reached.has(before)) reached.set(before, waited);
+    }
   }
   return false;
 }
