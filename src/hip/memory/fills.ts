@@ -8,6 +8,9 @@ import { DEVICE_FLAGS } from "./allocation.ts";
 import { boxAt } from "./pitched-copies.ts";
 import { mustWait } from "./pointers.ts";
 
+/** From this size on, a fill has an aligned middle, which the real runtime cannot reach from a misaligned start. */
+const WIDE_FILL_BYTES = 16;
+
 /** As hipMemsetParams has it, with slices. The width is in elements. */
 export interface Fill {
   address: number;
@@ -22,7 +25,8 @@ export interface Fill {
 
 export function taskForFill(call: Call, fill: Fill): Transfer {
   const { address, value, elementBytes, width, height = 1, depth = 1, pitch = 0, sliceHeight = 0 } = fill;
-  expect(address % elementBytes === 0, `the address is no multiple of ${elementBytes}, for which AMD's runtime aborts`);
+  const isMisaligned = address % elementBytes !== 0 && width * elementBytes >= WIDE_FILL_BYTES;
+  expect(!isMisaligned, `the address is no multiple of ${elementBytes}, for which AMD's runtime aborts`);
   const shape = { width: width * elementBytes, height, depth };
   const pattern = new Uint8Array(Uint32Array.of(value).buffer, 0, elementBytes);
   const task = fillTask(call, boxAt(address, height * depth > 1 ? pitch : 0, sliceHeight, shape), pattern, shape);

@@ -11,7 +11,7 @@ import { targetNamed } from "../../isa/targets.ts";
 import type { Allocation } from "../../machine/memory/allocation.ts";
 import { extentOf } from "../../machine/memory/box.ts";
 import { freeAfterDevice } from "../../machine/memory/free.ts";
-import { Refusal, UnsupportedCall } from "../../machine/refusal.ts";
+import { Refusal } from "../../machine/refusal.ts";
 import {
   hipChannelFormatKind,
   hipResourceDesc,
@@ -117,8 +117,7 @@ function imageOf(call: Call, texture: Texture): Image {
   const format = describedFormat(desc);
   const code = hardwareFormat(format, texture.sampling.readMode === READ_AS_FRACTION);
   if (resType === hipResourceType.hipResourceTypeLinear) {
-    if (isSrgb(format, texture.sampling))
-      throw new UnsupportedCall("sRGB textures over linear memory are not implemented");
+    expect(!isSrgb(format, texture.sampling), "a texture over linear memory cannot be sRGB");
     const texels = Math.floor(res.linear.sizeInBytes / texelBytes(format));
     expect(texels > 0 && texels < IMAGE_LIMITS.linearTexels, "the texture is empty or too long");
     checkMemory(call, devPtr, res.linear.sizeInBytes);

@@ -164,6 +164,10 @@ SCENARIO(srgb) {
   // Texels become linear before they are mixed, and alpha already is.
   float wanted[] = {0.5, 0.0030353, 0.2158605, 0.5};
   for (int at = 0; at < 4; at++) EXPECT(std::fabs(((float*)out)[at] - wanted[at]) < 1e-6);
+  hipResourceDesc linear{hipResourceTypeLinear};
+  linear.res.linear = {device_zeros(1), {8, 8, 8, 8, hipChannelFormatKindUnsigned}, 4};
+  hipTextureObject_t refused;
+  FAILS(hipCreateTextureObject(&refused, &linear, &sampling, nullptr), hipErrorInvalidValue);
 }
 
 SCENARIO(what_an_array_is) {

@@ -17,7 +17,6 @@ const GAPS: [RegExp, string][] = [
 const LIMITS: [RegExp, string][] = [
   [/^hipApiName$/, "unsupported"],
   [/^hipLink/, "forwarded to the real libhiprtc"],
-  [/^hip(CreateTextureObject|TexObjectCreate)$/, "implemented, except for sRGB over linear memory"],
   [/^hip(MallocMipmappedArray|MipmappedArrayCreate)$/, "refused up to ROCm 7.2, as by AMD's runtime; then unsupported"],
   [/^hipMem(Create|SetAccess|PoolCreate)$/, "implemented, except for locations on the host"],
   [/^hipGraph(AddNode|(Exec)?NodeSetParams)$/, "implemented, except for external semaphores"],
