@@ -50,7 +50,8 @@ test("PyTorch for the CPU, and Triton's interpreter, are no clean pass", async (
 });
 
 test.each(TENSOR_SCENARIOS)("blocks that are reported to PyTorch's own libc10: %s", async (scenario, kinds) => {
-  const ran = await runWithC10(join(pytorch(), "../../lib/libc10.so"), scenario);
+  const libraries = ["libstdc++.so.6", "libc10.so"].map((name) => join(pytorch(), "../../lib", name));
+  const ran = await runWithC10(libraries.join(":"), scenario);
   expect(ran).toMatchObject({ kinds, stdout: "", status: kinds.length > 0 ? 66 : 0 });
 });
 

@@ -15,8 +15,8 @@ export const TENSOR_SCENARIOS: [string, string[]][] = [
   ["unwritten", ["uninitialized"]],
 ];
 
-export async function runWithC10(library: string, scenario: string) {
+export async function runWithC10(libraries: string, scenario: string) {
   const program = await compile(source, { flags: ["-O2", "-g", `-Wl,-z,now,${await mockC10()}`] });
-  const ran = await run(["env", `LD_PRELOAD=${library}`, program, scenario]);
+  const ran = await run(["env", `LD_PRELOAD=${libraries}`, program, scenario]);
   return { ...ran, kinds: ran.errors.map(({ kind }) => kind) };
 }
