@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -148,8 +147,9 @@ int64_t share_pages(uint64_t low, uint64_t bytes) {
   return -1;
 }
 
-// A child gets the pages as they were at the fork, and as its own.
-static __thread struct snapshot {
+// A child gets the pages as they were at the fork, and as its own. The list needs `moving`, and keeps out of the
+// heap, which may hold such pages.
+static struct snapshot {
   uint64_t low, bytes;
   int64_t copy;
   int protection;
@@ -159,8 +159,8 @@ static __thread struct snapshot {
 static void take_snapshot(const struct mapping *it) {
   if (!it->was_moved) return;
   uint64_t low = it->low, bytes = it->high - low;
-  struct snapshot *snapshot = malloc(sizeof *snapshot);
-  if (!snapshot) fail("has no memory left to fork");
+  struct snapshot *snapshot = (void *)syscall(SYS_mmap, 0, PAGE, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (snapshot == MAP_FAILED) fail("has no memory left to fork");
   syscall(SYS_mprotect, low, bytes, it->protection | PROT_READ);
   *snapshot = (struct snapshot){low, bytes, private_copy(low, bytes), it->protection, snapshots};
   syscall(SYS_mprotect, low, bytes, it->protection);
@@ -174,12 +174,12 @@ static void before_fork(void) {
 }
 
 static void after_fork(bool in_child) {
-  for (struct snapshot *snapshot = snapshots; snapshot; snapshot = snapshot->next) {
+  for (struct snapshot *snapshot; (snapshot = snapshots); syscall(SYS_munmap, snapshot, PAGE)) {
     if (in_child && !put_at(snapshot->low, snapshot->bytes, snapshot->copy)) fail("cannot copy registered memory");
     if (in_child) syscall(SYS_mprotect, snapshot->low, snapshot->bytes, snapshot->protection);
     if (!in_child && snapshot->copy != -1) syscall(SYS_munmap, snapshot->copy, snapshot->bytes);
+    snapshots = snapshot->next;
   }
-  for (struct snapshot *snapshot; (snapshot = snapshots); free(snapshot)) snapshots = snapshot->next;
   pthread_mutex_unlock(&moving);
 }
 

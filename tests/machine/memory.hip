@@ -1,8 +1,10 @@
 // The host's view of memory, and memory at scale.
 #include <fcntl.h>
+#include <linux/io_uring.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -278,6 +280,41 @@ SCENARIO(registered_buffer_from_malloc) {
   values[4 * kCount - 1] = 1;
   EXPECT(values[0] == 6 && values[kCount - 1] == 6);
   std::free(values);
+}
+
+// Beside a running thread the pages cannot move back, and malloc hands them out again.
+SCENARIO(forks_after_freeing_registered_memory) {
+  char *buffer = (char*)std::malloc(100000), *volatile next = (char*)std::malloc(100000);
+  registered(buffer, 100000);
+  std::atomic<bool> stop{false};
+  std::thread other([&] {
+    while (!stop) usleep(200);
+  });
+  CHECK(hipHostUnregister(buffer));
+  stop = true;
+  other.join();
+  std::free(buffer);
+  for (int round = 0, status; round < 20; ++round) {
+    for (int count = 0; count < 40; ++count) next = (char*)std::malloc(32);
+    if (fork() == 0) _exit(0);
+    EXPECT(wait(&status) > 0 && status == 0);
+  }
+}
+
+// Containers may forbid io_uring.
+SCENARIO(reads_into_fixed_buffer) {
+  int *values = (int*)pages(kPage), ends[2], nine = 9;
+  iovec buffer{values, kPage};
+  io_uring_params layout{};
+  int ring = syscall(SYS_io_uring_setup, 1, &layout);
+  if (ring < 0 || syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &buffer, 1) < 0) std::exit(77);
+  registered(values, kPage);
+  auto part = [=](off_t offset) { return (char*)mmap(nullptr, kPage, PROT_READ | PROT_WRITE, MAP_SHARED, ring, offset); };
+  EXPECT(pipe(ends) == 0 && write(ends[1], &nine, 4) == 4);
+  auto* request = (io_uring_sqe*)part(IORING_OFF_SQES);
+  request->opcode = IORING_OP_READ_FIXED, request->fd = ends[0], request->addr = (uintptr_t)values, request->len = 4;
+  *(unsigned*)(part(IORING_OFF_SQ_RING) + layout.sq_off.tail) = 1;
+  EXPECT(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, 0, 0) == 1 && *values == 9);
 }
 
 SCENARIO(clears_registered_memory) {

@@ -5,7 +5,7 @@ import { closeSync, fstatSync, openSync, statSync } from "node:fs";
 import { PAGE_BYTES } from "../../../exec/arena.ts";
 import { alignDown, alignUp } from "../../../exec/range-allocator.ts";
 import { mapFile, unmap } from "../../../os/libc.ts";
-import { linkInProc, type Mapping, mappingsOf, namesInProc } from "../../../os/proc.ts";
+import { linkInProc, type Mapping, mappingsOf, mayHavePinnedPages, namesInProc } from "../../../os/proc.ts";
 import type { Range } from "../range-index.ts";
 import type { HostSide } from "./program.ts";
 
@@ -85,8 +85,13 @@ export class SharedPages {
   moveBack(tid: number): Promise<unknown> {
     return this.inTurn(async () => {
       for (const { low, high } of this.dropped.splice(0))
-        if (this.isAlone(tid)) await this.host.unsharePages(low, high - low);
+        if (this.mayMove(tid)) await this.host.unsharePages(low, high - low);
     });
+  }
+
+  /** I/O on a pinned page would go on using the old one, and Linux does not say which those are. */
+  private mayMove(tid: number): boolean {
+    return this.isAlone(tid) && !mayHavePinnedPages(this.pid);
   }
 
   private inTurn(work: () => Promise<unknown>): Promise<unknown> {
@@ -103,7 +108,7 @@ export class SharedPages {
     const pages = { low: alignUp(own.low, PAGE_BYTES), high: alignDown(own.high, PAGE_BYTES) };
     // Both sides of a fork would go on in the same frames.
     const isMovable = mapping.permissions === "rw-p" && mapping.path !== "[stack]";
-    if (!isMovable || pages.low >= pages.high || !this.isAlone(tid)) return undefined;
+    if (!isMovable || pages.low >= pages.high || !this.mayMove(tid)) return undefined;
     let fd: number | undefined;
     await this.host.sharePages(pages.low, pages.high - pages.low, (path) => {
       fd = tryOpen(path);
