@@ -62,6 +62,7 @@ static void on_signal(int number, siginfo_t *info, void *context) {
 
 uint64_t rehearse_call(const char *name) {
   if (strstr(name, "Query")) return HIP_NOT_READY;
+  if (strstr(name, "LastError")) return 0;
   conclude(GOES_ON);
 }
 

@@ -16,6 +16,7 @@ import { grainAt } from "../../machine/memory/grain.ts";
 import type { HostAccess } from "../../machine/memory/host-view/program.ts";
 import type { HostView } from "../../machine/memory/host-view/view.ts";
 import { hostAddress } from "../../machine/memory/registered.ts";
+import { sizeOf } from "../../machine/memory/span.ts";
 import type { Operation, TaskKind } from "../../machine/operation.ts";
 import type { HostThread, Process } from "../../machine/process.ts";
 import { readProc } from "../../os/proc.ts";
@@ -75,10 +76,11 @@ export class Watcher {
     } else if (operation.id - window.oldestOpen > LONGEST_WINDOW) {
       const matters = [...window.open.keys()].some((it) => this.wants.get(it)?.some(isOfHost));
       this.letGo(matters ? "operations" : undefined);
-    } else if (!this.ranges.isEmpty && !this.isAlone && mayCopyFlag(operation)) this.letGo();
+    }
     window.noteWait(operation, operation.after);
     if (WATCHED.includes(kind) && operation.stream.process === this.process && this.handshakes.size === 0)
       this.open(operation);
+    if (!this.ranges.isEmpty && !this.isAlone && this.mayTellThread(operation)) this.letGo();
   }
 
   /** Orders take effect before the call returns, unless the program has not waited for it. */
@@ -103,7 +105,7 @@ export class Watcher {
     if (operations.length === 0) return;
     if (this.ranges.isEmpty && !this.lookAround(call))
       this.fresh = operations.filter(({ task }) => task.kind !== "launch");
-    else if (!this.isAlone && operations.some(mayCopyFlag)) this.letGo();
+    else if (!this.isAlone && operations.some((it) => this.mayTellThread(it))) this.letGo();
     else if (isAnew && !this.budget.spend(COST.operation * operations.length)) this.letGo("operations");
     else this.protect(operations);
   }
@@ -201,6 +203,23 @@ export class Watcher {
     this.polls.remember(operation, wanted);
     this.window.add(operation);
     this.fresh.push(operation);
+  }
+
+  /** Whether another thread could poll a copy's target unseen, or would die of it. */
+  private mayTellThread(operation: Operation): boolean {
+    if (mayCopyFlag(operation)) return true;
+    const targets = this.wants.get(operation)?.filter((it) => it.isTarget && it.isExact && isOfHost(it)) ?? [];
+    for (const target of targets) {
+      const watched = this.view.pagesToWatch(target.view, target, "within");
+      if (watched.length === 0) return true;
+      if (this.view.blocksFaults) {
+        this.note(stopNote("signals"));
+        return true;
+      }
+      if (watched.reduce((bytes, pages) => bytes + sizeOf(pages), 0) < sizeOf(target))
+        this.window.notePartlyWatched(operation);
+    }
+    return false;
   }
 
   private letGo(why?: Stop): void {

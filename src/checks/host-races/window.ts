@@ -13,7 +13,7 @@ interface Watch {
   readonly operation: Operation;
   readonly uses: Use[];
   readonly accesses: Access[];
-  /** It is a copy whose target lies on a page that was left open. */
+  /** It is a copy whose target lies on a page that was left open, or was never protected. */
   mayHaveBeenPolled?: boolean;
 }
 
@@ -120,6 +120,11 @@ export class Window {
 
   addFootprint(launch: Operation, { block, bytes, sources, kind }: Footprint): void {
     this.watchOf(launch)?.uses.push({ block, bytes, sources, write: kind !== "read" && kind !== "flag" });
+  }
+
+  notePartlyWatched(copy: Operation): void {
+    const watch = this.open.get(copy);
+    if (watch) watch.mayHaveBeenPolled = true;
   }
 
   addPossibleFlag(flag: PossibleFlag): void {

@@ -223,6 +223,10 @@ SCENARIO(polls_own_target) {
   send(host, device, 4);
   for (usleep(30000); *(volatile int*)host != 7; usleep(100)) (void)hipStreamQuery(0), ++host[1000];
   finish();
+  *host = 0;
+  send(host, device, 4);
+  for (usleep(30000); !*(volatile int*)host;) CHECK(hipPeekAtLastError());
+  finish();
   EXPECT(host[1000] < 100 && wait(nullptr) < 0);
 }
 
@@ -429,6 +433,51 @@ SCENARIO(copied_flag_in_thread) {
       [] { seen = *(volatile int*)flag && host[2000] == 7; });
   finish();
 }
+
+SCENARIO(copied_status_in_thread) {
+  static int *host = pinned(), *status = pinned(), *device = filled(), file = fileno(std::tmpfile());
+  std::atomic<bool> saved{false};
+  std::thread saver([&] {
+    while (!*(volatile int*)status) usleep(200);
+    saved = write(file, host, kBytes) == kBytes;
+    EXPECT(saved);
+  });
+  usleep(20000);
+  send(host, device, kBytes);
+  send(status, device, 16);
+  while (!saved) usleep(200);
+  saver.join();
+  finish();
+}
+
+SCENARIO(target_polled_with_signals_blocked) {
+  static int *host = pinned(), *device = filled();
+  static std::atomic<int> last{-1};
+  beside_thread(
+      [] {
+        while (last < 0) usleep(200);
+        send(host, device, kBytes);
+        while (last != 7) usleep(200);
+      },
+      [] { last = ((volatile int*)host)[kInts - 1]; });
+  finish();
+}
+
+// Beside a waking thread that blocks no signal.
+static void read_target(int ints, bool polls) {
+  int *host = pinned(), *device = filled();
+  static std::atomic<bool> started;
+  std::thread([] { for (;; usleep(200)) started = true; }).detach();
+  while (!started) usleep(200);
+  send(host, device, 4 * ints);
+  while (polls && !((volatile int*)host)[ints - 1]) usleep(200);
+  std::printf("%d\n", host[2000]);  // reads_beside_thread
+  finish();
+}
+
+SCENARIO(reads_beside_thread) { read_target(kInts, false); }
+
+SCENARIO(polls_unwatched_end) { read_target(kInts - 16, true); }
 
 SCENARIO(copied_flag_is_up) {
   int *host = pinned(), *flag = pinned(4), *device = filled();

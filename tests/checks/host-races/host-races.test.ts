@@ -25,6 +25,7 @@ test.each([
   ["reads_after_much_work", /read offset 8000 /],
   ["reads_after_many_accesses", /read offset 12 /],
   ["refills_registered_beside_thread", /wrote offset 8000 /],
+  ["reads_beside_thread", /read offset 8000 /],
   ["reads_managed_variable", /read offset 0 of the 4-byte managed allocation answer/],
 ])("%s is one race, at the host's line", async (name, message) => {
   const { findings, stderr } = await scenario(name);
@@ -42,6 +43,8 @@ test.each([
   "ordered_by_calls",
   "ordered_by_memory",
   "copied_flag_in_thread",
+  "copied_status_in_thread",
+  "target_polled_with_signals_blocked",
   "own_protection",
   "polls_own_target",
   "strings_beside_target",
@@ -52,8 +55,8 @@ test.each([
   expect({ status, findings }, stderr).toEqual({ status: 0, findings: [] });
 });
 
-test("data that is read after a flag that a copy has set is no error", async () => {
-  const { status, stderr } = await scenario("copied_flag_is_up");
+test.each(["copied_flag_is_up", "polls_unwatched_end"])("%s, and reading the data then is no error", async (name) => {
+  const { status, stderr } = await scenario(name);
   expect(status, stderr).toBe(0);
 });
 
