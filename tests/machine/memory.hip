@@ -301,20 +301,48 @@ SCENARIO(forks_after_freeing_registered_memory) {
   }
 }
 
-// Containers may forbid io_uring.
-SCENARIO(reads_into_fixed_buffer) {
-  int *values = (int*)pages(kPage), ends[2], nine = 9;
-  iovec buffer{values, kPage};
+// An io_uring for one read of a word from a pipe. Containers may forbid it.
+struct Ring {
   io_uring_params layout{};
-  int ring = syscall(SYS_io_uring_setup, 1, &layout);
-  if (ring < 0 || syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &buffer, 1) < 0) std::exit(77);
+  int ring = syscall(SYS_io_uring_setup, 1, &layout), ends[2];
+
+  Ring() {
+    if (ring < 0) std::exit(77);
+    EXPECT(pipe(ends) == 0);
+  }
+  char* part(off_t offset) { return (char*)mmap(nullptr, kPage, PROT_READ | PROT_WRITE, MAP_SHARED, ring, offset); }
+  void ask(int opcode, int* word) {
+    auto* request = (io_uring_sqe*)part(IORING_OFF_SQES);
+    request->opcode = opcode, request->fd = ends[0], request->addr = (uintptr_t)word, request->len = 4;
+    *(unsigned*)(part(IORING_OFF_SQ_RING) + layout.sq_off.tail) = 1;
+    EXPECT(syscall(SYS_io_uring_enter, ring, 1, 0, 0, 0, 0) == 1);
+  }
+  void answer(int value) {
+    EXPECT(write(ends[1], &value, 4) == 4 && syscall(SYS_io_uring_enter, ring, 0, 1, IORING_ENTER_GETEVENTS, 0, 0) == 0);
+  }
+};
+
+SCENARIO(reads_into_fixed_buffer) {
+  Ring ring;
+  int* values = (int*)pages(kPage);
+  iovec buffer{values, kPage};
+  if (syscall(SYS_io_uring_register, ring.ring, IORING_REGISTER_BUFFERS, &buffer, 1) < 0) std::exit(77);
   registered(values, kPage);
-  auto part = [=](off_t offset) { return (char*)mmap(nullptr, kPage, PROT_READ | PROT_WRITE, MAP_SHARED, ring, offset); };
-  EXPECT(pipe(ends) == 0 && write(ends[1], &nine, 4) == 4);
-  auto* request = (io_uring_sqe*)part(IORING_OFF_SQES);
-  request->opcode = IORING_OP_READ_FIXED, request->fd = ends[0], request->addr = (uintptr_t)values, request->len = 4;
-  *(unsigned*)(part(IORING_OFF_SQ_RING) + layout.sq_off.tail) = 1;
-  EXPECT(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, 0, 0) == 1 && *values == 9);
+  ring.ask(IORING_OP_READ_FIXED, values);
+  ring.answer(9);
+  EXPECT(*values == 9);
+}
+
+SCENARIO(read_under_way_beside_a_copy) {
+  Ring ring;
+  int *values, *source = device_memory(64);
+  CHECK(hipHostMalloc(&values, kPage));
+  CHECK(hipMemset(source, 0, 256));
+  ring.ask(IORING_OP_READ, values + 512);
+  CHECK(hipMemcpyAsync(values, source, 256, hipMemcpyDeviceToHost));
+  ring.answer(9);
+  CHECK(hipDeviceSynchronize());
+  EXPECT(values[512] == 9);
 }
 
 SCENARIO(clears_registered_memory) {

@@ -66,11 +66,14 @@ describe("registered memory", () => {
   test("the host may write between a kernel's bytes", () => expectClean("host_writes_between_a_kernels_bytes"));
   test("a large buffer from malloc can still grow", () => expectClean("registered_buffer_from_malloc"));
   test("a fork works once malloc has reused it", () => expectClean("forks_after_freeing_registered_memory"));
-  test("I/O on pages that Linux has pinned still reaches it", async ({ skip }) => {
-    const { status, findings } = await scenario("reads_into_fixed_buffer");
-    skip(status === 77, "this machine forbids io_uring");
-    expect({ status, findings }).toMatchObject({ status: 0, findings: [] });
-  });
+  test.for(["reads_into_fixed_buffer", "read_under_way_beside_a_copy"])(
+    "io_uring still works: %s",
+    async (name, { skip }) => {
+      const { status, findings } = await scenario(name);
+      skip(status === 77, "this machine forbids io_uring");
+      expect({ status, findings }).toMatchObject({ status: 0, findings: [] });
+    },
+  );
   test("a large fill with zeros reaches it", () => expectClean("clears_registered_memory"));
   test("another thread may write to it while it is registered and unregistered", () =>
     expectClean("registering_loses_no_store"));

@@ -19,7 +19,7 @@ import { hostAddress } from "../../machine/memory/registered.ts";
 import { sizeOf } from "../../machine/memory/span.ts";
 import type { Operation, TaskKind } from "../../machine/operation.ts";
 import type { HostThread, Process } from "../../machine/process.ts";
-import { readProc } from "../../os/proc.ts";
+import { mayHavePinnedPages, readProc } from "../../os/proc.ts";
 import type { Phase } from "../streams/events.ts";
 import { Budget, COST } from "./budget.ts";
 import { Polls } from "./polls.ts";
@@ -30,7 +30,7 @@ import { mayCopyFlag, Window } from "./window.ts";
 
 /** After this many operations with no wait by the host, those that are open are let go. */
 const LONGEST_WINDOW = 20_000;
-const DEBUGGER_LOOK_MS = 200;
+const SLOW_LOOK_MS = 200;
 const WATCHED: readonly TaskKind[] = ["launch", "copy", "fill"];
 const HANDSHAKES: readonly TaskKind[] = ["callback", "wait", "signal"];
 
@@ -48,7 +48,8 @@ export class Watcher {
   private readonly blocks = new Set<number>();
   private planned = { closings: 0, lapses: 0 };
   private isAlone = true;
-  private readonly debugger = { isAttached: false, lookedAt: -Infinity };
+  /** What is too slow to look up for each call. */
+  private seen = { hasDebugger: false, hasOwnIo: false, at: -Infinity };
   private hasWantedHostMemory = false;
   private touchesDevice = false;
   /** The stacks that have queued work, and the last call that was the first from its own. */
@@ -244,14 +245,15 @@ export class Watcher {
   private lookAround({ thread }: Call): boolean {
     const { pid, machine, rank } = this.process;
     const now = performance.now();
-    if (now - this.debugger.lookedAt > DEBUGGER_LOOK_MS) {
-      this.debugger.isAttached = /^TracerPid:\s*[1-9]/m.test(readProc(`${pid}/status`));
-      this.debugger.lookedAt = now;
+    if (now - this.seen.at > SLOW_LOOK_MS) {
+      const hasDebugger = /^TracerPid:\s*[1-9]/m.test(readProc(`${pid}/status`));
+      this.seen = { hasDebugger, hasOwnIo: mayHavePinnedPages(pid), at: now };
     }
     this.blocks.clear();
-    // Other ranks may read its memory with process_vm_readv.
-    this.isAlone = machine.processes.size === 1 && rank === undefined && this.view.isAlone(thread.tid);
-    return (this.isAlone || this.tellers.size === 0) && !this.debugger.isAttached;
+    // Other ranks may read its memory with process_vm_readv, and I/O that is under way is as good as a thread.
+    const hasCompany = machine.processes.size !== 1 || rank !== undefined || this.seen.hasOwnIo;
+    this.isAlone = !hasCompany && this.view.isAlone(thread.tid);
+    return (this.isAlone || this.tellers.size === 0) && !this.seen.hasDebugger;
   }
 
   /** If there is no room for all, host memory and the newest operations come first. */
