@@ -18,10 +18,13 @@ describe.each(widened(["gfx942"], ["gfx1030"]))("on %s", (arch) => {
       env: HOT,
     });
 
-  test.each(["none", "all"])("every size, pattern and mask moves the right bytes with --check %s", async (checks) => {
-    const { status, errors, stderr } = await patterns("written", checks);
-    expect({ status, errors }, stderr).toEqual({ status: 0, errors: [] });
-  });
+  test.each(widened(["all"], ["none"]))(
+    "every size, pattern and mask moves the right bytes with --check %s",
+    async (checks) => {
+      const { status, errors, stderr } = await patterns("written", checks);
+      expect({ status, errors }, stderr).toEqual({ status: 0, errors: [] });
+    },
+  );
 
   test("exactly the bytes that nobody wrote stay unwritten", async () => {
     const { errors, stdout, stderr } = await patterns("holes", "memory,init");

@@ -26,7 +26,7 @@ describe.each(widened([["-O2", optimised, "10000000"]], [["-O0", unoptimised, "5
       expect(errors[0].message).toMatch(message);
     });
 
-    test.each(["bounded_poll", "long_search"])("%s is no deadlock", async (name) =>
+    test.each(widened(["bounded_poll"], ["long_search"]))("%s is no deadlock", async (name) =>
       expectClean(await scenario(name, SHORT_GRACE, { env: { TRIES: tries } })),
     );
   },

@@ -42,7 +42,8 @@ export interface Ended {
 /** Starts any command of hipsan, for tests that act on it while it runs. */
 export function start(args: string[], { env, cwd, input, timeout = 150_000 }: Settings = {}) {
   const child = spawn(process.execPath, [env?.TUNING ? join(root, "build", "tuned", "hipsan.js") : bin, ...args], {
-    env: { ...process.env, ...env },
+    // Node reads those certificates at every start, and hipsan uses no network.
+    env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined, ...env },
     cwd,
     timeout,
     killSignal: "SIGKILL",
