@@ -1,10 +1,11 @@
 // Builds and runs the benchmarks' programs.
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { setTimeout } from "node:timers/promises";
+import { namesInProc, readProc } from "../src/os/proc.ts";
 
 export const here = resolve("bench");
 export const scratch = mkdtempSync(join(tmpdir(), "hipsan-bench-"));
@@ -77,9 +78,9 @@ export function race({ options, env }: { options: string[]; env?: Variables }, .
 }
 
 function residentBytesOfTree(pid: string): number {
-  const own = 1024 * Number(/^VmRSS:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]);
-  const children = readdirSync(`/proc/${pid}/task`).flatMap(
-    (task) => readFileSync(`/proc/${pid}/task/${task}/children`, "utf8").match(/\d+/g) ?? [],
+  const own = 1024 * Number(/^VmRSS:\s*(\d+)/m.exec(readProc(`${pid}/status`))?.[1] ?? 0);
+  const children = namesInProc(`${pid}/task`).flatMap(
+    (task) => readProc(`${pid}/task/${task}/children`).match(/\d+/g) ?? [],
   );
   return children.reduce((sum, child) => sum + residentBytesOfTree(child), own);
 }
