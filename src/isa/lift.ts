@@ -2,7 +2,7 @@
 
 import { hex } from "../base/text.ts";
 import { waitOf } from "./counters.ts";
-import type { Instruction } from "./instruction.ts";
+import type { Instruction, Target } from "./instruction.ts";
 import { liftMatrix } from "./matrix/index.ts";
 import { liftMemory } from "./memory/index.ts";
 import { operandRuleOf } from "./operand-rules.ts";
@@ -12,26 +12,62 @@ import { SPECIAL_OPERANDS } from "./semantics/operands.ts";
 import { findLifter } from "./semantics/table.ts";
 import type { LiftContext, Step } from "./step.ts";
 
-const MAX_KEPT = 2 ** 15;
-/** The steps of these hold the instruction's own offset, as do those of branches and calls. */
-const KNOWS_ITS_PLACE = /^(s_getpc|s_buffer_|image_)/;
-/** Any other means the same wherever it lies, and is lifted for several passes. */
-const lifted = new Map<Instruction, { context: LiftContext; steps: Step[] }>();
+/** All of a context but the instruction's place. */
+type Setting = Omit<LiftContext, "offset" | "shift">;
 
-/** Never fails: what has no definition becomes an "unsupported" step that names it. */
-export function lift(instruction: Instruction, context: LiftContext): Step[] {
-  const known = lifted.get(instruction);
-  if (known && isSame(known.context, context)) return known.steps;
-  const own = liftOne(instruction, context);
-  const steps = instruction.partner ? issueTogether([...own, ...liftOne(instruction.partner, context)]) : own;
-  if (lifted.size === MAX_KEPT) lifted.clear();
-  const leads = steps.some(({ kind }) => kind === "branch" || kind === "jump");
-  if (!leads && !KNOWS_ITS_PLACE.test(instruction.mnemonic)) lifted.set(instruction, { context, steps });
+/** A context that notes whether a lifter asks where its instruction lies. */
+class Anywhere implements LiftContext {
+  readonly target: Target;
+  readonly waveSize: 32 | 64;
+  readonly mode: number;
+  state: "lifting" | "asked" | "shared" = "lifting";
+
+  constructor({ target, waveSize, mode }: Setting) {
+    [this.target, this.waveSize, this.mode] = [target, waveSize, mode];
+  }
+
+  get offset(): number {
+    if (this.state === "shared") throw new Error("a lifter must read its instruction's place before it returns");
+    this.state = "asked";
+    return 0;
+  }
+
+  get shift(): number {
+    return this.offset;
+  }
+}
+
+/** The steps of an instruction that means the same wherever it lies, and nothing for any other. */
+export function liftAnywhere(instruction: Instruction, setting: Setting): Step[] | undefined {
+  const context = new Anywhere(setting);
+  const steps = liftWhole(instruction, context);
+  if (context.state === "asked") return undefined;
+  context.state = "shared";
   return steps;
 }
 
-const isSame = (a: LiftContext, b: LiftContext): boolean =>
+const MAX_KEPT = 2 ** 15;
+/** Code repeats itself, and is lifted for several passes. */
+const lifted = new Map<Instruction, { setting: Setting; steps: Step[] | undefined }>();
+
+/** Never fails: what has no definition becomes an "unsupported" step that names it. */
+export function lift(instruction: Instruction, context: LiftContext): Step[] {
+  let known = lifted.get(instruction);
+  if (!known || !isSame(known.setting, context)) {
+    known = { setting: context, steps: liftAnywhere(instruction, context) };
+    if (lifted.size === MAX_KEPT) lifted.clear();
+    lifted.set(instruction, known);
+  }
+  return known.steps ?? liftWhole(instruction, context);
+}
+
+const isSame = (a: Setting, b: Setting): boolean =>
   a.mode === b.mode && a.waveSize === b.waveSize && a.target.name === b.target.name;
+
+function liftWhole(instruction: Instruction, context: LiftContext): Step[] {
+  const own = liftOne(instruction, context);
+  return instruction.partner ? issueTogether([...own, ...liftOne(instruction.partner, context)]) : own;
+}
 
 function liftOne(instruction: Instruction, context: LiftContext): Step[] {
   const memory = liftMemory(instruction, context);

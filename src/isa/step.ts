@@ -9,11 +9,14 @@ export interface LiftContext {
   waveSize: 32 | 64;
   /** The MODE register under `STATIC_MODE_MASK`. */
   mode: number;
-  /** Where the instruction lies in its code object. */
+  /** Where the instruction lies in its code object. Steps are shared unless their lifter reads this before it returns. */
   offset: number;
   /** Its address is `codeBase` plus `offset`, and plus this in code that was copied from another code object. */
   shift?: number;
 }
+
+/** The instruction's address, less `codeBase`. */
+export const addressIn = ({ offset, shift = 0 }: LiftContext): number => offset + shift;
 
 /**
  * A wave's registers, as one step sees them. Every read gives the state from before the step, so reads and writes

@@ -3,15 +3,12 @@ import type { Instruction } from "../instruction.ts";
 import { TEMP_SGPR } from "../registers.ts";
 import { cachePolicy } from "../scopes.ts";
 import { cycleCount } from "../semantics/hardware-registers.ts";
-import { isAtomic, type LiftContext, type MemoryStep, type Step } from "../step.ts";
+import { addressIn, isAtomic, type LiftContext, type MemoryStep, type Step } from "../step.ts";
 import { i32, pack } from "../value.ts";
 import { compute, dataRegisters, registerOf } from "./common.ts";
 import { accessNamed } from "./mnemonics.ts";
 
-export function liftScalarMemory(
-  instruction: Instruction,
-  { target, offset, shift = 0 }: LiftContext,
-): Step[] | undefined {
+export function liftScalarMemory(instruction: Instruction, context: LiftContext): Step[] | undefined {
   const { mnemonic, operands, modifiers } = instruction;
   if (/prefetch|^s_atc_probe|^s_dcache_discard/.test(mnemonic)) return [];
   const [data, scalarBase, scalarOffset] = operands.map(registerOf);
@@ -35,10 +32,10 @@ export function liftScalarMemory(
     scalarBase,
     scalarOffset,
     offset: modifiers.offset ?? 0,
-    ...cachePolicy(instruction, target, access),
+    ...cachePolicy(instruction, context.target, access),
   };
   if (!mnemonic.startsWith("s_buffer_")) return [step];
-  return access.operation === "load" ? boundedLoad(step, scalarBase, data, offset + shift) : undefined;
+  return access.operation === "load" ? boundedLoad(step, scalarBase, data, addressIn(context)) : undefined;
 }
 
 /** Dwords past the end of the descriptor's range read as zero. */

@@ -1,7 +1,7 @@
 // Branches, calls, barriers, messages, and the hints that mean nothing here.
 import type { Instruction } from "../instruction.ts";
 import { EXEC, SCC, TEMP_SGPR, VCC } from "../registers.ts";
-import type { ControlStep, LiftContext, Wave } from "../step.ts";
+import { addressIn, type ControlStep, type LiftContext, type Wave } from "../step.ts";
 import type { Value } from "../value.ts";
 import { toBit } from "./bits.ts";
 import { computes, immediateOf, type Lifter, type Lifters, registerOf, unsupported } from "./definition.ts";
@@ -19,10 +19,14 @@ const only =
   (step: ControlStep): Lifter =>
   () => [step];
 
-function branchTarget({ operands, size }: Instruction, { offset }: LiftContext): number {
+/** From the instruction's own start. */
+function branchDistance({ operands, size }: Instruction): number {
   const words = (immediateOf(operands[operands.length - 1]) << 16) >> 16;
-  return offset + size + words * 4;
+  return size + words * 4;
 }
+
+const branchTarget = (instruction: Instruction, { offset }: LiftContext): number =>
+  offset + branchDistance(instruction);
 
 const branchIf =
   (condition: (wave: Wave, context: LiftContext) => Value): Lifter =>
@@ -30,18 +34,23 @@ const branchIf =
     { kind: "branch", target: branchTarget(instruction, context), condition: (wave) => condition(wave, context) },
   ];
 
-function writeNextAddress(operands: Operands): void {
-  const { wave, context, instruction } = operands;
-  operands.write("b64", wave.codeBase().add(context.offset + instruction.size + (context.shift ?? 0)));
-}
+/** Writes the next instruction's address to the destination. `before` gets this one's, less `codeBase`. */
+const linking =
+  (before?: (operands: Operands, own: number) => void): Lifter =>
+  (instruction, context) => {
+    const own = addressIn(context);
+    return computes((operands) => {
+      before?.(operands, own);
+      operands.write("b64", operands.wave.codeBase().add(own + instruction.size));
+    })(instruction, context);
+  };
 
 /** The target is copied first, since the link may overwrite it. */
 const call =
-  (target: (operands: Operands) => Value[]): Lifter =>
+  (target: (operands: Operands, own: number) => Value[]): Lifter =>
   (instruction, context) => {
-    const prepare = computes((operands) => {
-      for (const [word, bits] of target(operands).entries()) operands.wave.setSgpr(TEMP_SGPR + word, bits);
-      writeNextAddress(operands);
+    const prepare = linking((operands, own) => {
+      for (const [word, bits] of target(operands, own).entries()) operands.wave.setSgpr(TEMP_SGPR + word, bits);
     });
     const [link] = instruction.operands;
     const jump: ControlStep = { kind: "jump", address: TEMP_SGPR, link: link.kind === "sgpr" ? link.index : undefined };
@@ -98,11 +107,11 @@ export const controlLifters = (): Lifters => ({
   s_cbranch_execz: branchIf((wave, context) => isMaskZero(wave, context, EXEC)),
   s_cbranch_execnz: branchIf((wave, context) => isMaskZero(wave, context, EXEC).not()),
 
-  s_getpc_b64: computes(writeNextAddress),
+  s_getpc_b64: linking(),
   s_setpc_b64: ({ operands }) => [{ kind: "jump", address: registerOf(operands[0]) }],
   s_swappc_b64: call((operands) => operands.readWords(0, 2)),
-  s_call_b64: call(({ wave, instruction, context }) => {
-    const address = wave.codeBase().add(branchTarget(instruction, context) + (context.shift ?? 0));
+  s_call_b64: call(({ wave, instruction }, own) => {
+    const address = wave.codeBase().add(own + branchDistance(instruction));
     return [address.low(), address.high()];
   }),
 

@@ -1,5 +1,5 @@
 // One thread's templates. Each is compiled when it first runs, and again for speed if it runs often.
-import { lift } from "../../isa/lift.ts";
+import { liftAnywhere } from "../../isa/lift.ts";
 import { EXEC } from "../../isa/registers.ts";
 import { brIf, type Code, I32, I64, loop, select, when } from "../../wasm/code.ts";
 import { type Callee, type FunctionBuilder, ModuleBuilder } from "../../wasm/module.ts";
@@ -79,25 +79,18 @@ export class Templates {
   private define(form: string, { step, instruction, place }: ArithmeticStep, variant: Variant, choices: Choices) {
     const { target, waveSize, tracking } = variant;
     const run = new Run(waveSize, tracking, place);
-    const looked = { atConstant: false, atOffset: false };
+    let looksAtConstant = false;
     const general = generalised(instruction, choices, () => {
-      looked.atConstant = true;
+      looksAtConstant = true;
     });
     if (step.kind === "branch") run.endWithBranch(step.condition, 0);
     else {
-      const context = {
-        target,
-        waveSize,
-        mode: modeOf(place),
-        get offset() {
-          looked.atOffset = true;
-          return 0;
-        },
-      };
-      const lifted = lift(general.instruction, context)[positionOf(place) % 4];
+      const lifted = liftAnywhere(general.instruction, { target, waveSize, mode: modeOf(place) })?.[
+        positionOf(place) % 4
+      ];
       if (lifted?.kind === "compute") run.append(lifted, 0);
-      if (looked.atConstant) return BY_VALUE;
-      if (lifted?.kind !== "compute" || looked.atOffset || run.indexes("sgpr") || run.indexes("vgpr")) return undefined;
+      if (looksAtConstant) return BY_VALUE;
+      if (lifted?.kind !== "compute" || run.indexes("sgpr") || run.indexes("vgpr")) return undefined;
     }
     const { environment } = this;
     const build = (hot: boolean) => buildTemplate(form, run, general.constants, { variant, environment, hot });
