@@ -2,7 +2,7 @@
 import { FormatError } from "../code/source.ts";
 import { callSite } from "../machine/call.ts";
 import type { HostThread } from "../machine/process.ts";
-import { Absence, Refusal } from "../machine/refusal.ts";
+import { Absence, Refusal, ReportedRefusal } from "../machine/refusal.ts";
 import type { Stream } from "../machine/stream.ts";
 import { type Call, type CallTable, define, defineValue, type Out } from "./call.ts";
 import { checkCaptureRules } from "./capture-rules.ts";
@@ -54,9 +54,8 @@ export function settle(call: Call, status: number, error?: Error): number {
   const isForgotten =
     error instanceof Absence && call.name === "hipModuleGetFunction" && release.forgetsMissingFunctions;
   if ((failed && !isForgotten) || !release.stickyLastError) thread.lastError = status;
-  // Missing code has a finding of its own.
-  if (!failed || status === PEER_ALREADY_ENABLED || status === statusCode("NoBinaryForGpu")) return status;
-  if (error instanceof Absence) return status;
+  if (!failed || status === PEER_ALREADY_ENABLED) return status;
+  if (error instanceof Absence || error instanceof ReportedRefusal) return status;
   warnOfCall(call, `${call.name} returned ${statusName(status)}${error?.message ? `: ${error.message}` : ""}`);
   return status;
 }

@@ -16,7 +16,7 @@ import type { BackedAllocation } from "./memory/allocation.ts";
 import { READ_ONLY } from "./memory/space.ts";
 import { deviceTarget, GPU_MODELS } from "./models.ts";
 import type { Context } from "./process.ts";
-import { Refusal, UnsupportedCall } from "./refusal.ts";
+import { ReportedRefusal, UnsupportedCall } from "./refusal.ts";
 
 /** Demangled, without its return type and parameters. */
 export function plainName(mangled: string): string {
@@ -252,6 +252,6 @@ export class Module {
       process,
       describe: () => ({ message, kernel, sites: [callSite(call, "call")], help }),
     });
-    throw new Refusal("NoBinaryForGpu", message);
+    throw new ReportedRefusal("NoBinaryForGpu", message);
   }
 }

@@ -14,5 +14,8 @@ export class Refusal extends Error {
 /** A "no" to a question that programs ask in their normal course, which earns no warning. */
 export class Absence extends Refusal {}
 
+/** A refusal whose cause has a finding of its own, and so needs no warning. */
+export class ReportedRefusal extends Refusal {}
+
 /** Fails the call with hipErrorNotSupported and an `unsupported` finding. The message names the gap. */
 export class UnsupportedCall extends Error {}

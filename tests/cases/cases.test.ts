@@ -1,7 +1,8 @@
 // A slice of the matrix. `npm run test:cases` runs all of it.
-import { test } from "vitest";
+import { expect, test } from "vitest";
 import { widened } from "../support/breadth.ts";
-import { checkCase } from "./cases.ts";
+import { run } from "../support/run.ts";
+import { build, checkCase } from "./cases.ts";
 
 test.each(
   widened(
@@ -18,3 +19,11 @@ test.each(
     ],
   ),
 )("%s on %s at %s", checkCase);
+
+test.each([
+  ["default", "invalid-free"],
+  ["init", "api-error"],
+])("a refused call has one finding: with --check %s it is %s", async (checks, kind) => {
+  const { findings } = await run([await build("free-twice", "gfx942", "-O2")], { options: ["--check", checks] });
+  expect(findings).toMatchObject([{ kind }]);
+});

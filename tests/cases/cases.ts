@@ -27,7 +27,7 @@ export const FAULTY_CASES = CASES.filter((name) => field(name, "expect")[0] !== 
 export const suits = (name: string, arch: string) =>
   (field(name, "arch")[0] ?? arch) === arch && (arch.startsWith("gfx9") || !field(name, "needs").includes("wave64"));
 
-const build = (name: string, arch: string, level: string, ...flags: string[]) =>
+export const build = (name: string, arch: string, level: string, ...flags: string[]) =>
   compile(join(folder, `${name}.hip`), { arch, flags: [level, "-g", ...flags] });
 
 /** With the default checks, kernels get rows and workers. A fault that they leave out says "// needs: all-checks". */

@@ -1,8 +1,8 @@
 // hsa_status_t, and the calls that start and stop the HSA runtime.
-import { callSite } from "../../machine/call.ts";
-import { Refusal } from "../../machine/refusal.ts";
+import { Refusal, ReportedRefusal } from "../../machine/refusal.ts";
 import { type Call, type CallDefinition, type CallTable, defineValue } from "../call.ts";
 import { perProcess } from "../handles.ts";
+import { warnOfCall } from "../last-error.ts";
 import { BadAddress } from "../program.ts";
 
 export const HSA_ERROR = 0x1000;
@@ -38,16 +38,8 @@ export function expectArgument(condition: unknown, complaint: string): asserts c
 export function settleHsa(call: Call, error: unknown): number | undefined {
   if (!(error instanceof HsaFailure || error instanceof Refusal || error instanceof BadAddress)) return undefined;
   const status = error instanceof HsaFailure ? error.status : "ERROR_INVALID_ARGUMENT";
-  call.machine.findings.add({
-    kind: "api-error",
-    severity: "warning",
-    place: `${call.stack.id} ${call.name}`,
-    process: call.process,
-    describe: () => ({
-      message: `${call.name} failed with HSA_STATUS_${status}: ${error.message}`,
-      sites: [callSite(call, "call")],
-    }),
-  });
+  if (!(error instanceof ReportedRefusal))
+    warnOfCall(call, `${call.name} failed with HSA_STATUS_${status}: ${error.message}`);
   return STATUSES[status][0];
 }
 

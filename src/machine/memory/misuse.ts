@@ -1,5 +1,5 @@
 import type { Call } from "../call.ts";
-import { Refusal } from "../refusal.ts";
+import { Refusal, ReportedRefusal } from "../refusal.ts";
 import type { Allocation } from "./allocation.ts";
 import type { Breach } from "./rules.ts";
 
@@ -11,12 +11,13 @@ export interface Misuse extends Breach<Allocation> {
   notes?: string[];
 }
 
-export function reportMisuse(call: Call, misuse: Misuse): void {
-  call.thread.process.machine.events.emit("memoryMisuse", call, misuse);
+/** False if no check takes it. */
+export function reportMisuse(call: Call, misuse: Misuse): boolean {
+  return call.thread.process.machine.events.emit("memoryMisuse", call, misuse);
 }
 
 /** Reports the misuse and fails the call. */
 export function refuseMisuse(call: Call, misuse: Misuse, reason = "InvalidValue"): never {
-  reportMisuse(call, misuse);
-  throw new Refusal(reason, misuse.message);
+  const isReported = reportMisuse(call, misuse);
+  throw new (isReported ? ReportedRefusal : Refusal)(reason, misuse.message);
 }
