@@ -1,14 +1,13 @@
 // The usual way from an instrument's event to a finding.
 import { byteCount } from "../base/text.ts";
 import type { DevicePlace, EngineEvent } from "../exec/launch.ts";
+import type { Story } from "../machine/findings.ts";
 import type { RunningLaunch } from "../machine/launches.ts";
 import type { Machine } from "../machine/machine.ts";
 import { type Allocation, allocationSites } from "../machine/memory/allocation.ts";
-import type { Finding, FindingKind, Site } from "../report/finding.ts";
+import type { FindingKind, Site } from "../report/finding.ts";
 
 type Counted = Extract<EngineEvent, { place: DevicePlace; threads: number }>;
-
-export type Story = Pick<Finding, "message" | "sites" | "notes" | "help">;
 
 /** Makes the events of one type a finding for each place. `describe` runs once for each. */
 export function reportEach<Event extends Counted>(

@@ -1,8 +1,16 @@
 import type { Finding, FindingKind, Severity } from "../report/finding.ts";
 import { placeSites } from "../report/frames.ts";
-import { helpForPython } from "../report/python-help.ts";
+import { type Advice, helpForPython } from "../report/python-help.ts";
 import { remarksOn, withReplays } from "./call.ts";
 import type { Process } from "./process.ts";
+
+/** What a check says of a finding. `advice` only chooses the words of the help, and is in no report. */
+export type Story = Omit<Finding, "kind" | "severity" | "count" | "process"> & { advice?: Advice };
+
+export interface Help {
+  help: string;
+  advice?: Advice;
+}
 
 export interface Sighting {
   kind: FindingKind;
@@ -16,7 +24,7 @@ export interface Sighting {
   /** It may be the effect of a stream race that is not known yet, and stays behind that until `release` is called. */
   held?: boolean;
   /** Symbolises. Called at once, and only the first time that this kind is seen at this place. */
-  describe(): Omit<Finding, "kind" | "severity" | "count" | "process">;
+  describe(): Story;
 }
 
 /** Different raw places can be one line of source: an unrolled loop, or the same program in several ranks. */
@@ -51,9 +59,10 @@ export class Findings {
       known.count += count;
       return;
     }
-    const finding: Finding = { kind, severity, ...sighting.describe(), count };
+    const { advice, ...story } = sighting.describe();
+    const finding: Finding = { kind, severity, ...story, count };
     finding.sites = withReplays(finding.sites);
-    finding.help &&= helpForPython(finding);
+    finding.help &&= helpForPython(finding, advice);
     const remarks = remarksOn(finding.sites);
     if (remarks.length > 0) finding.notes = [...(finding.notes ?? []), ...remarks];
     if (process) finding.process = { pid: process.pid, command: process.command };

@@ -1,5 +1,5 @@
 // The checks advise in HIP's words. Whoever came through a framework calls no HIP, and in Triton writes no C++ either.
-import type { Finding, FindingKind, Site } from "./finding.ts";
+import type { Finding, Site } from "./finding.ts";
 import { isPython, mainFrame } from "./frames.ts";
 
 /** The package `hip` is HIP's own calls, under their own names. */
@@ -7,34 +7,27 @@ const FRAMEWORK = /\/(site|dist)-packages\/(?!hip\/)/;
 const HOST_CODE = /\bhip(san)?[A-Z]|\bmalloc\b/;
 const KERNEL_CODE = /__\w|\batomic[A-Z]|\bmemcpy\b|\blanes?\b/;
 
-/** Advice of that kind and with that word, as it reads for arrays. The first that fits is taken. */
-type Rewording = [kind: FindingKind, word: RegExp, help: string];
+/** What a check's help comes to. It names one where the same fix can be put in a framework's words. */
+export type Advice =
+  "check-index" | "keep-alive" | "fill-first" | "wait-for-event" | "use-own-gpu" | "part-blocks" | "add-barrier";
 
-const FOR_ARRAYS: Rewording[] = [
-  ["out-of-bounds", /in bytes/, "check the index against the array's size, and its dtype against the kernel's type."],
-  ["use-after-free", /hipFree|outlived/, "an address does not keep its array alive. Keep a reference to the array."],
-  [
-    "uninitialized",
-    /hipMemset/,
+const FOR_ARRAYS: Partial<Record<Advice, string>> = {
+  "check-index": "check the index against the array's size, and its dtype against the kernel's type.",
+  "keep-alive": "an address does not keep its array alive. Keep a reference to the array.",
+  "fill-first":
     "an array from `empty` holds arbitrary bytes. Make it with `zeros`, or read only the part that was written.",
-  ],
-  [
-    "stream-race",
-    /hipStreamWaitEvent/,
+  "wait-for-event":
     "record an event on the first stream after its use of the array, and have the second stream wait for that event.",
-  ],
-  ["wrong-device", /PeerAccess/, "make the array on the GPU that uses it, or copy it there."],
-];
+  "use-own-gpu": "make the array on the GPU that uses it, or copy it there.",
+};
 
-const FOR_TRITON: Rewording[] = [
-  ["out-of-bounds", /in bytes/, "give the load or store a mask that stops at the array's end, and check the strides."],
-  [
-    "data-race",
-    /^blocks/,
+const FOR_TRITON: Partial<Record<Advice, string>> = {
+  ...FOR_ARRAYS,
+  "check-index": "give the load or store a mask that stops at the array's end, and check the strides.",
+  "part-blocks":
     "a grid's programs run in any order. Give each its own elements, use an atomic such as tl.atomic_add, or split the kernel in two.",
-  ],
-  ["data-race", /__syncthreads/, "a program's threads run in any order. Put tl.debug_barrier() between the two."],
-];
+  "add-barrier": "a program's threads run in any order. Put tl.debug_barrier() between the two.",
+};
 
 function callsFramework(site: Site): boolean {
   const inner = site.frames.slice(0, site.frames.indexOf(mainFrame(site) ?? {}) + 1);
@@ -42,7 +35,7 @@ function callsFramework(site: Site): boolean {
 }
 
 /** The finding's help in the words of the code that it points at, or none if it has no such words. */
-export function helpForPython({ kind, sites, help }: Finding): string | undefined {
+export function helpForPython({ sites, help }: Finding, advice?: Advice): string | undefined {
   const calls = sites.filter(({ frames }) => frames.some(isPython));
   if (!help || calls.length === 0 || !calls.every((site) => isPython(mainFrame(site) ?? {}))) return help;
   const frames = sites.flatMap((site) => site.frames);
@@ -50,8 +43,7 @@ export function helpForPython({ kind, sites, help }: Finding): string | undefine
     frames.some((frame) => !isPython(frame) && frame.file?.endsWith(".py")) &&
     frames.some(({ file }) => file?.includes("/triton/runtime/"));
   if (!isTriton && !calls.some(callsFramework)) return help;
-  const rewordings = [...(isTriton ? FOR_TRITON : []), ...FOR_ARRAYS];
-  const fitting = rewordings.find(([forKind, word]) => forKind === kind && word.test(help));
+  const reworded = advice && (isTriton ? FOR_TRITON : FOR_ARRAYS)[advice];
   const isForeign = HOST_CODE.test(help) || (isTriton && KERNEL_CODE.test(help));
-  return fitting?.[2] ?? (isForeign ? undefined : help);
+  return reworded ?? (isForeign ? undefined : help);
 }

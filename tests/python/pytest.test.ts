@@ -50,12 +50,16 @@ test("a kernel without lines has a finding for each line of Python that launches
 scenario = ctypes.CDLL("${library}").scenario
 for _ in range(3): scenario(b"overrun")
 scenario(b"overrun")
-scenario(b"uninitialized")`;
+scenario(b"uninitialized")
+scenario(b"use-after-free")
+scenario(b"stream-race")`;
   const { errors } = await run(["/usr/bin/python3", "-c", code]);
   expect(errors.map(({ sites, count, help }) => [mainFrame(sites[1])?.line, count, help])).toEqual([
     [3, 3, expect.stringContaining("the array's size")],
     [4, 1, expect.stringContaining("the array's size")],
     [5, 1, expect.stringContaining("Make it with `zeros`")],
+    [6, 1, expect.stringContaining("Keep a reference to the array")],
+    [7, 1, expect.stringContaining("have the second stream wait for that event")],
   ]);
 });
 

@@ -6,12 +6,13 @@
 
 import { byteCount } from "../../base/text.ts";
 import { type Call, callSite } from "../../machine/call.ts";
+import type { Story } from "../../machine/findings.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
 import { type Allocation, allocationSites } from "../../machine/memory/allocation.ts";
 import { nameByte } from "../../machine/memory/span.ts";
 import type { Operation } from "../../machine/operation.ts";
-import type { Finding, Site } from "../../report/finding.ts";
+import type { Site } from "../../report/finding.ts";
 import type { Check } from "../check.ts";
 import { nameAddress } from "../places.ts";
 import { SHARED_WORD } from "../tables.ts";
@@ -106,14 +107,15 @@ class InitCheck {
   }
 
   /** Continues `leading` with the load that `origin` names and the memory that it read. */
-  private tell(
-    what: string,
-    origin: number,
-    leading: Site[],
-    user?: RunningLaunch,
-  ): Pick<Finding, "message" | "sites" | "help"> {
+  private tell(what: string, origin: number, leading: Site[], user?: RunningLaunch): Story {
     const load = this.loads.find((it) => origin <= it.origin && origin > it.origin - ORIGINS_FOR_EACH_LOAD);
-    if (!load) return { message: `${what} memory that was never written`, sites: leading, help: HELP.global };
+    if (!load)
+      return {
+        message: `${what} memory that was never written`,
+        sites: leading,
+        help: HELP.global,
+        advice: "fill-first",
+      };
     const { launch, place, allocation, space } = load;
     if (space === "lanes") {
       return {
@@ -143,6 +145,7 @@ class InitCheck {
         ...(allocation ? allocationSites(allocation).slice(0, 1) : []),
       ],
       help: allocation?.kind === "pool" ? POOL_HELP : HELP[space],
+      advice: space === "global" ? "fill-first" : undefined,
     };
   }
 }

@@ -48,6 +48,7 @@ export function explainDenial(context: Context, subject: string, span: Allocatio
     kind: "wrong-device",
     message: `${subject} memory that belongs to GPU ${span.gpu}`,
     help: peerAdvice(context, span),
+    advice: span.kind === "variable" ? undefined : "use-own-gpu",
     notes: space.tolerates(span, context.device) ? [`on hardware this can work by accident: ${accident}`] : undefined,
     spans: [span],
     related,

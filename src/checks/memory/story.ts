@@ -1,11 +1,12 @@
 import { byteCount, hex } from "../../base/text.ts";
 import { callSite } from "../../machine/call.ts";
+import type { Story } from "../../machine/findings.ts";
 import { type Allocation, allocationSites } from "../../machine/memory/allocation.ts";
 import { distance } from "../../machine/memory/diagnose.ts";
 import type { Misuse } from "../../machine/memory/misuse.ts";
 import { sizeOf } from "../../machine/memory/span.ts";
 import type { Process } from "../../machine/process.ts";
-import type { Finding, MemoryMap, Site } from "../../report/finding.ts";
+import type { MemoryMap, Site } from "../../report/finding.ts";
 
 /** Allocations are placed far apart, so only the mappings of one reservation, or variables, are ever this near. */
 const NEIGHBOURHOOD = 2 ** 22;
@@ -30,12 +31,8 @@ function pictureOf({ space }: Process, { access, spans: [blamed] }: Misuse): Mem
 }
 
 /** The sites of what was done, followed by those of the memory that it was done to. Symbolises. */
-export function tellStory(
-  process: Process,
-  misuse: Misuse,
-  leading: Site[],
-): Pick<Finding, "message" | "sites" | "notes" | "help" | "memory"> {
-  const { message, help, notes, spans, related = [] } = misuse;
+export function tellStory(process: Process, misuse: Misuse, leading: Site[]): Story {
+  const { message, help, advice, notes, spans, related = [] } = misuse;
   // Where the runtime happened to load code is no part of the program's story.
   const told = spans.filter(({ kind, ended }) => ended || (kind !== "runtime" && kind !== "variable"));
   const sites = [
@@ -43,5 +40,5 @@ export function tellStory(
     ...told.flatMap(allocationSites),
     ...related.map(({ call, role, label }) => callSite(call, role, label)),
   ];
-  return { message, sites, notes, help, memory: pictureOf(process, misuse) };
+  return { message, sites, notes, help, advice, memory: pictureOf(process, misuse) };
 }

@@ -7,10 +7,11 @@ import { byteCount } from "../../base/text.ts";
 import type { LaneAccess } from "../../exec/lanes/lane-access.ts";
 import type { DevicePlace, Space } from "../../exec/launch.ts";
 import { isAtomic } from "../../isa/step.ts";
+import type { Story } from "../../machine/findings.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
 import type { Check } from "../check.ts";
-import { accessSites, reportEach, type Story } from "../kernel-findings.ts";
+import { accessSites, reportEach } from "../kernel-findings.ts";
 import { nameAddress } from "../places.ts";
 
 interface Misaligned {

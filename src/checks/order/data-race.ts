@@ -2,7 +2,7 @@
 import { coordinatesIn, groupCounts } from "../../exec/grid.ts";
 import type { AccessKind, DevicePlace } from "../../exec/launch.ts";
 import { Scope } from "../../isa/step.ts";
-import type { Sighting } from "../../machine/findings.ts";
+import type { Help, Sighting } from "../../machine/findings.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import { allocationSites } from "../../machine/memory/allocation.ts";
 import { STEERS } from "../../report/causes.ts";
@@ -35,19 +35,27 @@ const VERBS: Record<AccessKind, { does: string; did: string; done: string }> = {
   atomic: { does: "atomically updates", did: "atomically updated", done: "updated" },
 };
 
-function advise({ order, access, earlier }: DataRace, inOneBlock: boolean): string {
-  if (order !== "unordered") return fenceAdvice(order, Scope.device);
+function advise({ order, access, earlier }: DataRace, inOneBlock: boolean): Help {
+  if (order !== "unordered") return { help: fenceAdvice(order, Scope.device) };
   if (earlier.lane !== undefined) {
-    return "only one of the values stays. Give each thread a place of its own, or use an atomic. A ballot or lane mask has 64 bits on a wave of 64.";
+    return {
+      help: "only one of the values stays. Give each thread a place of its own, or use an atomic. A ballot or lane mask has 64 bits on a wave of 64.",
+    };
   }
-  const barrier = "put __syncthreads() between the two";
-  if (inOneBlock)
-    return `the waves of a block run in any order: ${barrier}, or if they update one value, use an atomic.`;
+  if (inOneBlock) {
+    return {
+      help: "the waves of a block run in any order: put __syncthreads() between the two, or if they update one value, use an atomic.",
+      advice: "add-barrier",
+    };
+  }
   const fix =
     access === "write" && earlier.access === "write"
       ? "Give each block its own elements, or use an atomic such as atomicAdd."
       : "Use atomics on both sides, write to a second buffer, or split the kernel in two.";
-  return `blocks run in any order, and __syncthreads() joins only one block's threads. ${fix}`;
+  return {
+    help: `blocks run in any order, and __syncthreads() joins only one block's threads. ${fix}`,
+    advice: "part-blocks",
+  };
 }
 
 /** Debug information puts the store of an assignment at its `=`, and that of an atomic at the call's name. */
@@ -91,7 +99,7 @@ export function dataRaceSighting(race: DataRace, running: RunningLaunch): Sighti
         ...(race.steers ? [STEERS] : []),
         ...(mayBeAtomic ? [PERHAPS_ATOMIC] : []),
       ],
-      help: advise(race, inOneBlock),
+      ...advise(race, inOneBlock),
     };
   };
   const kind = order === "unordered" ? "data-race" : "missing-fence";

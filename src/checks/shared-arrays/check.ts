@@ -4,10 +4,11 @@
 // debug information (layout.ts).
 
 import { byteCount } from "../../base/text.ts";
+import type { Story } from "../../machine/findings.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
 import type { Check } from "../check.ts";
-import { accessSites, reportEach, type Story } from "../kernel-findings.ts";
+import { accessSites, reportEach } from "../kernel-findings.ts";
 import { explainArguments } from "../memory/arguments.ts";
 import { PAST_TENSE } from "../places.ts";
 import { type Crossing, SharedArraysInstrument, variableAt } from "./instrument.ts";

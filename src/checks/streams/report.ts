@@ -1,5 +1,5 @@
 import { byteCount } from "../../base/text.ts";
-import type { Sighting } from "../../machine/findings.ts";
+import type { Help, Sighting } from "../../machine/findings.ts";
 import { allocationSites } from "../../machine/memory/allocation.ts";
 import { nameSpan } from "../../machine/memory/span.ts";
 import type { HostThread } from "../../machine/process.ts";
@@ -51,31 +51,42 @@ function adviseOnFlags(first: Use, second: Use): string | undefined {
   return `a flag orders only what comes before it, and the launch on ${signaller} ${verbOf(ahead)} this after the last one that ${waiter} waits for. Signal again afterwards, and wait for that: a collective needs a barrier at its exit too.`;
 }
 
-function advise(firstUse: Use, secondUse: Use, eventUsers: Race["eventUsers"]): string {
+function advise(firstUse: Use, secondUse: Use, eventUsers: Race["eventUsers"]): Help {
   const [first, second] = [firstUse.step, secondUse.step];
   const [from, to] = [first.stream, second.stream];
   const [earlier, later] = [laneName(first, second), laneName(second, first)];
   const [before, after] = [nameOf(first), nameOf(second)];
-  if (!to) return `${after} does not wait for ${earlier}. Synchronise that stream first.`;
-  if (!from) return `${before} did not wait for ${later}. Synchronise that stream first.`;
+  if (!to) return { help: `${after} does not wait for ${earlier}. Synchronise that stream first.` };
+  if (!from) return { help: `${before} did not wait for ${later}. Synchronise that stream first.` };
   const onFlags = adviseOnFlags(firstUse, secondUse);
-  if (onFlags) return onFlags;
+  if (onFlags) return { help: onFlags };
   const early = [secondUse, firstUse].find(({ step, time }) => step.firstFlagTime > time);
   if (early) {
-    return `${nameOf(early.step)} ${verbOf(early)} this before it reads its first flag. Wait for the flag first, and hold the other threads back with __syncthreads().`;
+    return {
+      help: `${nameOf(early.step)} ${verbOf(early)} this before it reads its first flag. Wait for the flag first, and hold the other threads back with __syncthreads().`,
+    };
   }
   if (from.process !== to.process) {
-    return `synchronise ${earlier} before telling the other process to go on, or share an event (hipIpcGetEventHandle).`;
+    return {
+      help: `synchronise ${earlier} before telling the other process to go on, or share an event (hipIpcGetEventHandle).`,
+    };
   }
   if (from.inGraph && to.inGraph) {
-    return `no edge or wait leads from ${before} to ${after}. Add a dependency, or capture an event wait between them.`;
+    return {
+      help: `no edge or wait leads from ${before} to ${after}. Add a dependency, or capture an event wait between them.`,
+    };
   }
   if (comeFromTwoThreads(first, second) && [first, second].every(({ call }) => eventUsers.has(call.thread))) {
-    return "two host threads have both passed the wait before either recorded its event. Hold one lock from the wait until the record, or give each thread memory of its own.";
+    return {
+      help: "two host threads have both passed the wait before either recorded its event. Hold one lock from the wait until the record, or give each thread memory of its own.",
+    };
   }
   const waitedTooEarly = second.startClock.timeOf(first.actor) > second.hostClock.timeOf(first.actor);
   if (waitedTooEarly) {
-    return `${later} waited only for work that was queued before ${before}. Record the event after ${before}, and only then call hipStreamWaitEvent.`;
+    return {
+      help: `${later} waited only for work that was queued before ${before}. Record the event after ${before}, and only then call hipStreamWaitEvent.`,
+      advice: "wait-for-event",
+    };
   }
   const reasons = [
     UNWAITING_CALLS.test(before) && `${before} returns before it is done when only device memory is involved`,
@@ -85,7 +96,10 @@ function advise(firstUse: Use, secondUse: Use, eventUsers: Race["eventUsers"]): 
       "the null stream and non-blocking streams do not wait for each other",
   ];
   const reason = reasons.find(Boolean) || `${later} never waits for ${earlier}`;
-  return `${reason}. Call hipEventRecord on ${earlier} after ${before}, and hipStreamWaitEvent on ${later} before ${after}.`;
+  return {
+    help: `${reason}. Call hipEventRecord on ${earlier} after ${before}, and hipStreamWaitEvent on ${later} before ${after}.`,
+    advice: "wait-for-event",
+  };
 }
 
 function timelineOf(first: Step, second: Step, recent: readonly Step[]): Timeline {
@@ -150,7 +164,7 @@ export function raceSighting(race: Race): Sighting {
         ],
         notes: notes.length > 0 ? notes : undefined,
         ...(order === "unordered"
-          ? { help: advise(first, second, race.eventUsers), timeline: timelineOf(earlier, later, race.recent) }
+          ? { ...advise(first, second, race.eventUsers), timeline: timelineOf(earlier, later, race.recent) }
           : { help: fenceAdvice(order, distanceOf(first, second)) }),
       };
     },

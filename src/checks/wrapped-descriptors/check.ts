@@ -11,13 +11,14 @@ import { LaneAddress } from "../../exec/lanes/addresses.ts";
 import { activeLanes } from "../../exec/lanes/lane-data.ts";
 import type { AccessKind, DevicePlace } from "../../exec/launch.ts";
 import type { HookSite } from "../../jit/hooks.ts";
+import type { Story } from "../../machine/findings.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
 import { nameByte } from "../../machine/memory/span.ts";
 import { type Code, I32, when } from "../../wasm/code.ts";
 import { i32 } from "../../wasm/ops.ts";
 import type { Check } from "../check.ts";
-import { accessSites, reportEach, type Story } from "../kernel-findings.ts";
+import { accessSites, reportEach } from "../kernel-findings.ts";
 import { explainArguments } from "../memory/arguments.ts";
 import { PAST_TENSE } from "../places.ts";
 

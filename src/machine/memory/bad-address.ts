@@ -1,6 +1,7 @@
 // Words for an address that leads to no usable memory, whether a kernel, a copy or the host used it.
 
 import { hex } from "../../base/text.ts";
+import type { Help } from "../findings.ts";
 import type { Process } from "../process.ts";
 import type { Allocation } from "./allocation.ts";
 import { type Diagnosis, describePosition, diagnose } from "./diagnose.ts";
@@ -8,14 +9,20 @@ import type { Misuse } from "./misuse.ts";
 import { OVERRUN_REACH } from "./placement.ts";
 import { LENDER, nameSpan, SPAN_WORDS, type SpanKind } from "./span.ts";
 
-const AFTER_END_HELP: Partial<Record<SpanKind, string>> = {
-  pool: "hipFreeAsync takes effect at its place in the stream. Queue it after the last use, and make its stream wait for uses on other streams.",
-  mapping: "unmap the range only after its last use, or map memory there again first.",
-  part: "the pointer has outlived its buffer. Keep the buffer until the last work that uses it has been queued.",
-  ipc: "close the handle only after the last use of its pointer.",
-  registered: "unregister the range only after its last use.",
-  variable: "addresses from a module are valid only until it is unloaded.",
-  runtime: "addresses from a module or a launch are valid only while that lasts.",
+const AFTER_END_HELP: Partial<Record<SpanKind, Help>> = {
+  pool: {
+    help: "hipFreeAsync takes effect at its place in the stream. Queue it after the last use, and make its stream wait for uses on other streams.",
+    advice: "keep-alive",
+  },
+  mapping: { help: "unmap the range only after its last use, or map memory there again first." },
+  part: {
+    help: "the pointer has outlived its buffer. Keep the buffer until the last work that uses it has been queued.",
+    advice: "keep-alive",
+  },
+  ipc: { help: "close the handle only after the last use of its pointer." },
+  registered: { help: "unregister the range only after its last use." },
+  variable: { help: "addresses from a module are valid only until it is unloaded." },
+  runtime: { help: "addresses from a module or a launch are valid only while that lasts." },
 };
 
 /** As `diagnose`, but for the moment that the streams have reached. */
@@ -90,9 +97,10 @@ export function explainAddress(
     return {
       kind: "use-after-free",
       message: `${subject} memory ${position}`,
-      help:
-        AFTER_END_HELP[span.made.name === LENDER ? "part" : span.kind] ??
-        `call ${release} only after the last use, and keep no copy of the pointer beyond it.`,
+      ...(AFTER_END_HELP[span.made.name === LENDER ? "part" : span.kind] ?? {
+        help: `call ${release} only after the last use, and keep no copy of the pointer beyond it.`,
+        advice: "keep-alive",
+      }),
       spans: [span],
       access,
     };
@@ -100,19 +108,26 @@ export function explainAddress(
   return {
     kind: "out-of-bounds",
     message: `${subject} memory ${position}`,
-    help: adviseOnOffset(Number(address) - span.low),
+    ...adviseOnOffset(Number(address) - span.low),
     spans: [span],
     access,
   };
 }
 
-function adviseOnOffset(offset: number): string {
-  if (offset < 0) return "the offset is negative. Check the first elements, and signed arithmetic that can overflow.";
+function adviseOnOffset(offset: number): Help {
+  if (offset < 0) {
+    return { help: "the offset is negative. Check the first elements, and signed arithmetic that can overflow." };
+  }
   const shortfall = Math.ceil(offset / 2 ** 32) * 2 ** 32 - offset;
   if (shortfall > 0 && shortfall <= 2 ** 16) {
-    return "the offset is just under a multiple of 2^32, as when an unsigned index goes below zero. Check the first elements.";
+    return {
+      help: "the offset is just under a multiple of 2^32, as when an unsigned index goes below zero. Check the first elements.",
+    };
   }
-  return "check the index or the length against the size that was asked for, and that sizes are in bytes, not elements.";
+  return {
+    help: "check the index or the length against the size that was asked for, and that sizes are in bytes, not elements.",
+    advice: "check-index",
+  };
 }
 
 function explainWild(
@@ -120,7 +135,7 @@ function explainWild(
   subject: string,
   type: Diagnosis<Allocation>["type"],
   address: bigint,
-): { message: string; help: string } {
+): Help & { message: string } {
   const at = Number(address);
   if (space.isPageable(at)) {
     const xnack = machine.model.hasXnack ? ", or run with HSA_XNACK=1" : "";

@@ -80,6 +80,7 @@ export function locate(
     misuse.kind = "out-of-bounds";
     misuse.message += " and beyond the end of what the process has mapped there";
     misuse.help = "check the length against the host buffer's, and that it is in bytes, not elements.";
+    misuse.advice = "check-index";
   }
   return refuseMisuse(call, misuse);
 }

@@ -1,9 +1,11 @@
+import type { Advice } from "../../report/python-help.ts";
 import type { Call } from "../call.ts";
 import { Refusal, ReportedRefusal } from "../refusal.ts";
 import type { Allocation } from "./allocation.ts";
 import type { Breach } from "./rules.ts";
 
 export interface Misuse extends Breach<Allocation> {
+  advice?: Advice;
   /** Other calls that belong in the story. */
   related?: { call: Call; role: string; label: string }[];
   /** The bytes that were asked for, if the misuse is an access. */
