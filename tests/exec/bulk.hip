@@ -28,6 +28,26 @@ __global__ void fields(int* out, const int* in) {
 
 __global__ void gather(int* out, const int* in) { out[threadIdx.x] = in[threadIdx.x * 77 % kThreads]; }
 
+template <class T, int step>
+__global__ void staged(T* out) {
+  extern __shared__ char bytes[];
+  volatile T* tile = reinterpret_cast<T*>(bytes);
+  tile[threadIdx.x * step % kThreads] = threadIdx.x;
+  __syncthreads();
+  out[threadIdx.x] = tile[threadIdx.x];
+}
+
+// In each, one thread of a block races.
+__global__ void shared_race(int* out) {
+  __shared__ int tile[kThreads];
+  tile[threadIdx.x] = threadIdx.x;
+  __syncthreads();
+  out[blockIdx.x * kThreads + threadIdx.x] = tile[kThreads - 1 - threadIdx.x];
+  if (threadIdx.x == kThreads - 1) tile[threadIdx.x] = 0;
+}
+
+__global__ void global_race(int* out) { out[blockIdx.x * (kThreads - 1) + threadIdx.x] = blockIdx.x; }
+
 __global__ void read_late(int* out, const int* in, volatile int* flag, int rounds) {
   while (flag && !*flag) {}
   for (int i = 0; i < rounds; i++) asm volatile("s_nop 0");
@@ -76,9 +96,24 @@ static void race(bool fromThread) {
   CHECK(hipDeviceSynchronize());
 }
 
+// LDS that fits exactly, and LDS whose last element lacks one byte.
+template <class T, int step>
+static void reach_limit() {
+  for (int lacking : {0, 1}) staged<T, step><<<100, kThreads, kThreads * sizeof(T) - lacking>>>(counting<T>(kThreads));
+}
+
 int main(int, char** argv) {
   std::string mode = argv[1];
   if (mode == "earlier-write" || mode == "later-write") return race(mode == "later-write"), 0;
+  if (mode == "lds-limit") {
+    reach_limit<int, 1>(), reach_limit<double, 1>(), reach_limit<short, 77>();
+    return hipDeviceSynchronize();
+  }
+  if (mode == "races") {
+    shared_race<<<20, kThreads>>>(counting<int>(20 * kThreads));
+    global_race<<<20, kThreads>>>(counting<int>(20 * kThreads));
+    return hipDeviceSynchronize();
+  }
   bool overruns = mode == "overrun";
   verify(neighbours<float, 3>, kThreads + 2, overruns, [](int i) { return 6 * i + 8; });
   verify(neighbours<float, 4>, kThreads + 3, overruns, [](int i) { return 10 * i + 20; });

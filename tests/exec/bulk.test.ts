@@ -16,11 +16,16 @@ test.each([
   for (const path of taken) expect(ran.paths[path], path).toBeGreaterThan(0);
 });
 
-test("the slow path alone gives the same report as the routines", async () => {
-  const command = [await program(), "overrun"];
-  const [fast, slow] = [await run(command, { env: HOT }), await runCountingPaths(command, [], { lanesOnly: true })];
+test.each([
+  ["overrun", "default", Array(5).fill({ kind: "out-of-bounds" })],
+  ["lds-limit", "memory", Array(2).fill({ kind: "out-of-bounds", count: 300 })],
+  ["races", "all", Array(2).fill({ kind: "data-race" })],
+])("the slow path alone gives the same report as the routines: %s", async (mode, checks, errors) => {
+  const options = ["--check", checks, "--threads", "1"];
+  const fast = await bulk(mode, ...options);
+  const slow = await runCountingPaths([await program(), mode], options, { lanesOnly: true });
   expect(slow.stderr).toBe(fast.stderr);
-  expect(slow.errors).toHaveLength(5);
+  expect(slow.errors, slow.stderr).toMatchObject(errors);
   expect(slow.paths).toMatchObject({ regular: 0, unrolled: 0, rowSteps: 0 });
 });
 
