@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <vector>
 
 // Newer than Debian's header.
@@ -36,9 +37,36 @@ static void print_link(hsa_agent_t from, hsa_agent_t to) {
   std::printf("%s ", link.link_type == HSA_AMD_LINK_INFO_TYPE_XGMI ? "xGMI" : link.link_type == HSA_AMD_LINK_INFO_TYPE_PCIE ? "PCIe" : "other");
 }
 
+// Each operation has a name for every memory order that it can have.
+static void count_with_signal() {
+  hsa_signal_t signal;
+  CHECK(hsa_signal_create(0, 0, nullptr, &signal));
+  for (auto store : {hsa_signal_store_relaxed, hsa_signal_store_release, hsa_signal_store_screlease}) {
+    store(signal, 100);
+    for (auto add : {hsa_signal_add_relaxed, hsa_signal_add_acquire, hsa_signal_add_scacquire, hsa_signal_add_release,
+                     hsa_signal_add_screlease, hsa_signal_add_acq_rel, hsa_signal_add_scacq_screl})
+      add(signal, 3);
+    for (auto subtract : {hsa_signal_subtract_relaxed, hsa_signal_subtract_acquire, hsa_signal_subtract_scacquire,
+                          hsa_signal_subtract_release, hsa_signal_subtract_screlease, hsa_signal_subtract_acq_rel,
+                          hsa_signal_subtract_scacq_screl})
+      subtract(signal, 1);
+    for (auto load : {hsa_signal_load_relaxed, hsa_signal_load_acquire, hsa_signal_load_scacquire}) EXPECT(load(signal) == 114);
+  }
+  for (auto wait : {hsa_signal_wait_relaxed, hsa_signal_wait_acquire})
+    EXPECT(wait(signal, HSA_SIGNAL_CONDITION_GTE, 100, UINT64_MAX, HSA_WAIT_STATE_ACTIVE) == 114);
+  CHECK(hsa_signal_destroy(signal));
+}
+
 int main(int argc, char**) {
   std::vector<hsa_agent_t> agents;
   EXPECT(hsa_iterate_agents(collect, &agents) == HSA_STATUS_ERROR_NOT_INITIALIZED);
+  const char* meaning;
+  CHECK(hsa_status_string(HSA_STATUS_ERROR_INVALID_SIGNAL, &meaning));
+  EXPECT(std::strstr(meaning, "HSA_STATUS_ERROR_INVALID_SIGNAL") == meaning);
+  CHECK(hsa_init());
+  count_with_signal();
+  CHECK(hsa_shut_down());
+  EXPECT(hsa_shut_down() == HSA_STATUS_ERROR_NOT_INITIALIZED);
   int *host, *on[2], result = 0;
   CHECK(hipHostMalloc((void**)&host, sizeof(int), 0));
   for (int gpu : {0, 1}) {
