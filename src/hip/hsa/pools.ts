@@ -16,7 +16,7 @@ const FINE = 2;
 const COARSE = 4;
 /** LDS has no global flags. */
 const GROUP = 0;
-const Access = { never: 0, byDefault: 1, onRequest: 2 };
+const POOL_ACCESS = { never: 0, byDefault: 1, onRequest: 2 };
 const PointerType = { unknown: 0, allocated: 1, locked: 2, ipc: 4 };
 const BETWEEN_PROCESSORS = 20;
 const QPI = 1;
@@ -72,7 +72,7 @@ const linkInfo = struct({
 
 function linkAttributes(agent: Agent, { owner, grain }: Pool): Attributes {
   if (agent === owner || grain === GROUP) {
-    return { 0: u32(agent === owner ? Access.byDefault : Access.never), 1: u32(0), 2: new Uint8Array() };
+    return { 0: u32(agent === owner ? POOL_ACCESS.byDefault : POOL_ACCESS.never), 1: u32(0), 2: new Uint8Array() };
   }
   const gpu = agent.device ?? owner.device;
   const path = gpu && (agent.device && owner.device ? linkToPeers(gpu) : linkToHost(gpu));
@@ -84,7 +84,7 @@ function linkAttributes(agent: Agent, { owner, grain }: Pool): Attributes {
     numaDistance: path?.weight ?? BETWEEN_PROCESSORS,
   });
   // The real runtime describes any path as one hop, with the whole distance.
-  return { 0: u32(gpu ? Access.onRequest : Access.byDefault), 1: u32(1), 2: link };
+  return { 0: u32(gpu ? POOL_ACCESS.onRequest : POOL_ACCESS.byDefault), 1: u32(1), 2: link };
 }
 
 const pointerInfo = struct({
