@@ -229,6 +229,30 @@ KERNEL(guarded_tests, 1, 12) {
   out[threadIdx.x] = first + last;
 }
 
+// Every wave passes the test before the load, until only the first does.
+KERNEL(guard_closes_late, 1, 1) {
+  __shared__ int found;
+  if (threadIdx.x == 0) found = 0;
+  for (int round = 0; round < 200 * gridDim.x; round++) {
+    __syncthreads();
+    if (threadIdx.x < (round < 100 ? kThreads : 1) && found == 0) out[kThreads + threadIdx.x] = round;
+    asm volatile("" ::: "memory");
+    if (threadIdx.x == 0 && round >= 100) found = round == 199;
+  }
+  __syncthreads();
+  out[threadIdx.x] = found;
+}
+
+FAULTY(late_behind_guard, 1) {
+  __shared__ int found;
+  if (threadIdx.x == 0) found = 0;
+  for (int round = 0; round < 200 * gridDim.x; round++) {
+    __syncthreads(); if (threadIdx.x % 64 == 1 && found == 0) out[kThreads + threadIdx.x] = round;  // late_behind_guard
+    asm volatile("" ::: "memory");
+    if (threadIdx.x == 0 && round >= 100) found = round == 199;  // late_behind_guard
+  }
+}
+
 FAULTY(first_come, 1) {
   __shared__ int first;
   if (threadIdx.x == 0) first = 0;

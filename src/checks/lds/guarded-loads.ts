@@ -8,8 +8,12 @@ import type { Line } from "../../flow/listing.ts";
 import { GROUP, WAVE } from "../../jit/layout.ts";
 import { instructionKey } from "../order/pollers.ts";
 import { Rehearsals } from "../order/rehearsal.ts";
+import { UNASKED } from "./log.ts";
 
-/** Asking is slow, so a guard that has let so many waves pass, and stopped none, is taken to let all pass. */
+/**
+ * Asking is slow, so once a guard has let so many waves pass, and stopped none, its loads are logged as `UNASKED`. Should
+ * one of those race, that is no error, and all later waves are asked.
+ */
 const TRIALS = 256;
 
 export class GuardedLoads {
@@ -33,14 +37,20 @@ export class GuardedLoads {
     return this.guards.has(instructionKey(launch, offset));
   }
 
-  /** For a wave that is about to load. */
-  counts(state: LaunchState, site: Site, wave: number): boolean {
+  askAlways(launch: Launch, offset: number): void {
+    const guard = this.guards.get(instructionKey(launch, offset));
+    if (guard) guard.trialsLeft = Infinity;
+  }
+
+  /** For a wave that is about to load: what to log as its site, or -1 for nothing. */
+  siteToLog(state: LaunchState, site: Site, wave: number): number {
     const words = this.bench.arena.i32;
     const guard = this.guards.get(instructionKey(state.launch, site.offset));
     const isAlone = words[(words[(wave + WAVE.group) / 4] + GROUP.waveCount) / 4] === 1;
-    if (!guard?.trialsLeft || isAlone) return true;
+    if (!guard || isAlone) return site.id;
+    if (guard.trialsLeft === 0) return site.id | UNASKED;
     const passes = this.rehearsals.passes({ state, site, wave, loaded: false, watched: [] }, guard);
     guard.trialsLeft = passes ? guard.trialsLeft - 1 : Infinity;
-    return passes;
+    return passes ? site.id : -1;
   }
 }

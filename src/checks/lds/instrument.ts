@@ -28,8 +28,9 @@ const SPARE_LOG_BYTES = 2 ** 28;
 
 /** A longer log is judged in parts, and so every time and with no screening. */
 function logBytes(launch: Launch): number {
+  if (launch.ldsBytes === 0) return 0;
   const residents = 2 ** Math.ceil(Math.log2(Math.min(groupCount(launch), launch.residentGroups)));
-  return launch.ldsBytes > 0 ? 2 ** 15 + 16 * launch.ldsBytes + Math.min(SPARE_LOG_BYTES / residents, 2 ** 21) : 0;
+  return 2 ** 15 + 16 * launch.ldsBytes + Math.min(SPARE_LOG_BYTES / residents, 2 ** 21);
 }
 
 const mayBeLds = ({ space }: MemoryStep): boolean => space === "lds" || space === "flat";
@@ -59,7 +60,7 @@ export class LdsInstrument implements Instrument {
   constructor(private readonly bench: Workbench) {
     this.pollers = new Pollers(bench);
     this.guarded = new GuardedLoads(bench);
-    this.judge = new Judge(bench, this.shapes, this.pollers);
+    this.judge = new Judge(bench, this.shapes, this.pollers, this.guarded);
     this.screen = new Screen(bench, this.shapes);
     this.known = bench.arena.requireLocal(KNOWN_HASHES * HASH_BYTES);
   }
@@ -127,10 +128,10 @@ export class LdsInstrument implements Instrument {
   }
 
   beforeAccess({ id, step, offset }: Site, { fn, wave, waveSize, rows }: HookSite): Code {
-    const append = (shape: EntryShape): Code => {
+    const append = (shape: EntryShape, site: Code): Code => {
       const address = (shape.address === "rows" ? rowsOffset : vgprOffset)(step.vectorAddress?.index ?? 0);
       const places = [long(address), long(vgprOffset(step.data ?? 0))];
-      return fn.module.call(this.routineFor(shape), APPEND, wave, i32.const(shape.kind ? id : -1), ...places);
+      return fn.module.call(this.routineFor(shape), APPEND, wave, site, ...places);
     };
     const code: Code[] = [];
     if (mayBeLds(step) && !this.unlogged.has(instructionKey(this.launch, offset))) {
@@ -147,15 +148,18 @@ export class LdsInstrument implements Instrument {
       // Only now can the wave be run ahead to see whether it polls.
       const hasWrites = i32.gtU(i32.load(i64.load(wave, WAVE.group), LOG.kinds), i32.const(KIND.load));
       const judgeNow = when(hasWrites, fn.module.call(this.catchUp, { params: [I32] }, i32.wrap(wave)));
-      const log = this.pollers.mayPoll(this.launch, offset) ? when(append(shape), judgeNow) : drop(append(shape));
-      const counts = () =>
-        fn.module.call(this.counts, { params: [I32, I32], result: I32 }, i32.wrap(wave), i32.const(id));
-      code.push(this.guarded.has(this.launch, offset) ? when(counts(), log) : log);
+      const log = (site: Code): Code =>
+        this.pollers.mayPoll(this.launch, offset) ? when(append(shape, site), judgeNow) : drop(append(shape, site));
+      if (this.guarded.has(this.launch, offset)) {
+        const site = fn.local(I32);
+        const ask = fn.module.call(this.siteToLog, { params: [I32, I32], result: I32 }, i32.wrap(wave), i32.const(id));
+        code.push(when(i32.ne(site.tee(ask), i32.const(-1)), log(site.get)));
+      } else code.push(log(i32.const(id)));
     }
     if (step.space !== "lds" && step.space !== "private" && readsGlobalFlag(step)) {
       const isBusy = i32.load(i64.load(wave, WAVE.group), LOG.kinds);
       const shape = { kind: 0, waveSize, address: "none", dataWords: 0, mayRepeat: false, needsCompany: true } as const;
-      code.push(when(isBusy, drop(append(shape))));
+      code.push(when(isBusy, drop(append(shape, i32.const(-1)))));
     }
     return code.length === 0 ? [] : when(this.hasLog(), code);
   }
@@ -186,8 +190,8 @@ export class LdsInstrument implements Instrument {
 
   private readonly drain = (group: number): void => this.judge.readPart(group, false);
 
-  private readonly counts = (wave: number, id: number): number =>
-    Number(this.guarded.counts(this.state, this.bench.sites[id], wave));
+  private readonly siteToLog = (wave: number, id: number): number =>
+    this.guarded.siteToLog(this.state, this.bench.sites[id], wave);
 
   private readonly catchUp = (wave: number): void =>
     this.judge.readPart(this.bench.arena.i32[(wave + WAVE.group) / 4], true);

@@ -17,7 +17,8 @@ import type { DataRace } from "../order/data-race.ts";
 import { View } from "../order/model.ts";
 import { ldsFlagUse, type Pollers } from "../order/pollers.ts";
 import { CELL, Cells } from "./cells.ts";
-import { addressBytes, ENTRY, type EntryShape, entryBytes, LOG } from "./log.ts";
+import type { GuardedLoads } from "./guarded-loads.ts";
+import { addressBytes, ENTRY, type EntryShape, entryBytes, LOG, UNASKED } from "./log.ts";
 
 /** A maker is the number of an instruction with its caller, and then so many bits for a wave's place in its group. */
 const WAVE_BITS = 5;
@@ -44,12 +45,12 @@ interface Held {
   sites: Site[];
 }
 
-/** By the two instructions. */
+/** By the two instructions; a half more where one is an `UNASKED` load. */
 const newHeld = (): Map<number, Held> => new Map();
 
 export class Judge {
   private readonly words: Int32Array;
-  private readonly origins: { site: Site; caller: number }[] = [];
+  private readonly origins: { site: Site; caller: number; isUnasked: boolean }[] = [];
   private readonly originNumbers = new Map<number, number>();
   /** By group, those that have been read in part. */
   private readonly open = new Map<number, Interval>();
@@ -74,6 +75,7 @@ export class Judge {
     private readonly bench: Workbench,
     private readonly shapes: readonly EntryShape[],
     private readonly pollers: Pollers,
+    private readonly guarded: GuardedLoads,
   ) {
     this.words = bench.arena.i32;
   }
@@ -84,12 +86,14 @@ export class Judge {
 
   finish(): void {
     if (!this.state.holdsCause) return;
-    for (const { tally, sites } of this.state.own(newHeld).values()) {
+    const held = this.state.own(newHeld);
+    for (const [key, { tally, sites }] of held) {
+      if (tally.event.mayBeGuarded && held.has(Math.floor(key))) continue;
       if (sites.some((site, at) => this.isHarmless(site, sites[1 - at]))) continue;
       const steers = sites.some(
         ({ step, offset }) => step.operation === "load" && usesOfLoad(this.code, offset).compared,
       );
-      this.bench.emit({ ...tally.event, steers });
+      this.bench.emit({ ...tally.event, steers: steers && !tally.event.mayBeGuarded });
     }
   }
 
@@ -126,7 +130,7 @@ export class Judge {
     const [start, end] = [words[(group + LOG.start) / 4], words[(group + LOG.end) / 4]];
     this.interval = interval;
     for (let entry = start; entry < end; ) {
-      const id = words[(entry + ENTRY.site) / 4];
+      const id = words[(entry + ENTRY.site) / 4] & ~UNASKED;
       this.wave = words[(entry + ENTRY.wave) / 4];
       const index = words[(this.wave + WAVE.indexInGroup) / 4];
       interval.times[index] = ++interval.cells.now;
@@ -148,7 +152,8 @@ export class Judge {
     const [last, stores, piece] = [this.state.launch.ldsBytes - bytes, operation === "store", { bytes, half: part }];
     this.action = operation === "load" || operation === "store" ? operation : exchanges(step) ? "exchange" : "atomic";
     this.site = site;
-    this.maker = (this.originOf(site, hasRows ? 0 : words[(entry + ENTRY.caller) / 4]) << WAVE_BITS) | index;
+    const isUnasked = (words[(entry + ENTRY.site) / 4] & UNASKED) !== 0;
+    this.maker = (this.originOf(site, hasRows ? 0 : words[(entry + ENTRY.caller) / 4], isUnasked) << WAVE_BITS) | index;
     let [first, isUniform] = [-1, true];
     for (let half = 0; half < 2; half++) {
       for (let rest = words[(entry + ENTRY.lanes) / 4 + half]; rest !== 0; rest &= rest - 1) {
@@ -284,11 +289,11 @@ export class Judge {
     });
   }
 
-  private originOf(site: Site, caller: number): number {
-    const key = site.id * 2 ** 30 + caller / 4;
+  private originOf(site: Site, caller: number, isUnasked: boolean): number {
+    const key = (2 * site.id + Number(isUnasked)) * 2 ** 30 + caller / 4;
     let number = this.originNumbers.get(key);
     if (number === undefined) {
-      number = this.origins.push({ site, caller }) - 1;
+      number = this.origins.push({ site, caller, isUnasked }) - 1;
       this.originNumbers.set(key, number);
     }
     return number;
@@ -306,7 +311,9 @@ export class Judge {
     this.isFree = false;
     // A missing barrier shows first as a read of unwritten LDS, but the race is the better account of it.
     state.holdsCause = true;
-    const key = site.id * 2 ** 26 + earlier.site.id;
+    const unasked = own.isUnasked ? own : earlier.isUnasked ? earlier : undefined;
+    if (unasked) this.guarded.askAlways(state.launch, unasked.site.offset);
+    const key = site.id * 2 ** 26 + earlier.site.id + (unasked ? 0.5 : 0);
     let held = state.own(newHeld).get(key);
     if (!held) {
       const stackOf = ({ site, caller }: typeof own): number[] =>
@@ -328,6 +335,7 @@ export class Judge {
         },
         order: "unordered",
         mayBeAtomic: steps.every((step) => step.operation === "store" && isWordSized(step)),
+        mayBeGuarded: unasked !== undefined,
       });
       held = { tally, sites: [site, earlier.site] };
       state.own(newHeld).set(key, held);

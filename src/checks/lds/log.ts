@@ -23,6 +23,8 @@ export const KIND = { load: 1, store: 2, atomic: 4 } as const;
  * each register, which are not hashed.
  */
 export const ENTRY = { site: 0, wave: 4, lanes: 8, rows: 16, caller: 16, addresses: 32 } as const;
+/** A bit in an entry's site: nobody has asked whether the source lets this wave make the load (guarded-loads.ts). */
+export const UNASKED = 2 ** 30;
 export const LONGEST_ENTRY = ENTRY.addresses + 5 * VGPR_BYTES;
 
 export interface EntryShape {

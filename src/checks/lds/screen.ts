@@ -7,7 +7,7 @@ import { ROW, WAVE } from "../../jit/layout.ts";
 import { brIf, type Code, I32, I64, loop, V128, when } from "../../wasm/code.ts";
 import { type FunctionBuilder, ModuleBuilder } from "../../wasm/module.ts";
 import { i8x16, i32, i32x4, i64, v128 } from "../../wasm/ops.ts";
-import { ENTRY, type EntryShape, entryBytes, KIND, LOG } from "./log.ts";
+import { ENTRY, type EntryShape, entryBytes, KIND, LOG, UNASKED } from "./log.ts";
 
 /** A byte's mark is 0, one more than the place of the wave that stores it, or one of these. */
 const MARK = { atomics: 0x80, thisStore: 0xff } as const;
@@ -90,7 +90,7 @@ export class Screen {
   private passes(group: number, ldsBytes: number, ofLoads: boolean): boolean {
     const words = this.bench.arena.i32;
     for (let entry = words[(group + LOG.start) / 4], end = words[(group + LOG.end) / 4]; entry < end; ) {
-      const id = words[(entry + ENTRY.site) / 4];
+      const id = words[(entry + ENTRY.site) / 4] & ~UNASKED;
       if (id < 0) {
         entry += ENTRY.addresses;
         continue;

@@ -25,9 +25,14 @@ export interface DataRace {
   order: Fault;
   /** Both are atomics, or stores that the target's atomic stores look like. */
   mayBeAtomic?: boolean;
+  /** One side is a load that the compiler may have moved out of an `if` which this wave does not pass. */
+  mayBeGuarded?: boolean;
   /** One side is a load whose value is compared. */
   steers?: boolean;
 }
+
+const PERHAPS_GUARDED =
+  "it is no race if the load is the `x` of a test such as `a && x`, and `a` was false for this whole wave: compilers load it anyway. `a` had held for so many waves that hipsan had stopped looking at it. It looks at all later ones, so a race that repeats is an error";
 
 const VERBS: Record<AccessKind, { does: string; did: string; done: string }> = {
   read: { does: "reads", did: "read", done: "read" },
@@ -98,6 +103,7 @@ export function dataRaceSighting(race: DataRace, running: RunningLaunch): Sighti
         `both touch ${nameAddress(space, allocation, address)}`,
         ...(race.steers ? [STEERS] : []),
         ...(mayBeAtomic ? [PERHAPS_ATOMIC] : []),
+        ...(race.mayBeGuarded ? [PERHAPS_GUARDED] : []),
       ],
       ...advise(race, inOneBlock),
     };
@@ -105,7 +111,7 @@ export function dataRaceSighting(race: DataRace, running: RunningLaunch): Sighti
   const kind = order === "unordered" ? "data-race" : "missing-fence";
   return {
     kind,
-    severity: mayBeAtomic ? "warning" : "error",
+    severity: mayBeAtomic || race.mayBeGuarded ? "warning" : "error",
     place: running.placeKey(place),
     process,
     count: race.threads,
