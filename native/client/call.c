@@ -195,7 +195,7 @@ void tell_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct
 }
 
 uint64_t enter(uint32_t call, const uint64_t registers[6], const uint64_t *stack_pointer) {
-  if (is_rehearsal) return rehearse_call(export_names[call & 0xffff]);
+  if (is_rehearsal) return rehearse_call(export_names[call & 0xffff], registers);
   int saved_errno = errno, cancel_state;
   uint64_t words[ARGUMENT_WORDS];
   memcpy(words, registers, 6 * sizeof *words);

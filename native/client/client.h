@@ -130,10 +130,14 @@ struct handlers {
 void hold_handlers(uint64_t signals);
 void release_handlers(void);
 
-// rehearsal.c; the first is for the handler of a load's fault.
-enum rehearsal { GOES_ON, POLLS, UNDECIDED } rehearse(ucontext_t *context, uint64_t address, uint64_t before);
+// rehearsal.c; the first function is for the handler of a load's fault.
+// The word as it was before the copy, and where the copy is queued. src/hip/memory/host-faults.ts fills it in.
+struct premise {
+  uint64_t before, stream, precedes_null_stream, gpu, current_gpu;
+};
+enum rehearsal { GOES_ON, POLLS, UNDECIDED } rehearse(ucontext_t *context, uint64_t address, const struct premise *premise);
 extern bool is_rehearsal;
-uint64_t rehearse_call(const char *name);
+uint64_t rehearse_call(const char *name, const uint64_t arguments[6]);
 
 // scans.c; the second needs the first.
 void find_scanners(void);

@@ -124,8 +124,8 @@ static void resume(void) {
 }
 
 // The stack is only unwound at a place that is new since the last call. A leaf such as memcpy has its caller on top of the stack.
-// With `before` it waits for hipsan, which says whether it has put there the word as it was, for a rehearsal.
-static bool tell(const greg_t *registers, struct access access, uint64_t *before) {
+// With `premise` it waits for hipsan, which says whether it has filled that in for a rehearsal.
+static bool tell(const greg_t *registers, struct access access, struct premise *premise) {
   uint64_t top = registers[REG_RSP], frame = top << 17 ^ *(const uint64_t *)top << 29;
   uint64_t place = registers[REG_RIP] ^ frame ^ python_fingerprint();
   uint32_t scan = !access.write && may_scan(registers[REG_RIP]) ? (frame ^ frame >> 32) | 1 : 0;
@@ -135,9 +135,9 @@ static bool tell(const greg_t *registers, struct access access, uint64_t *before
   if (origin) self.places[slot = self.place_count++ % KNOWN_PLACES] = place;
   uint64_t words[ARGUMENT_WORDS] = {
       access.address, access.write, access.bytes, access.value, registers[REG_RIP], slot, origin != NULL,
-      channel->watch_lapses, scan, access.sequel, ADDRESS(before),
+      channel->watch_lapses, scan, access.sequel, ADDRESS(premise),
   };
-  if (before) return carry(CALL_HOST_FAULT, words, origin);
+  if (premise) return carry(CALL_HOST_FAULT, words, origin);
   tell_host(CALL_HOST_FAULT, words, origin);
   return false;
 }
@@ -156,7 +156,8 @@ static uint64_t string_bytes(const greg_t *registers, uint64_t address, bool wri
 // Takes over the lock.
 static void let_through(ucontext_t *context, const struct range *range, uint64_t address, bool write) {
   greg_t *registers = context->uc_mcontext.gregs;
-  uint64_t page = address & -PAGE, string = string_bytes(registers, address, write), before;
+  uint64_t page = address & -PAGE, string = string_bytes(registers, address, write);
+  struct premise premise;
   struct access access = {address, string ? least(string, range->high - address) : 1, write, 0, SEQUEL_STEP};
   bool can_step = self.stepped_count < MAX_STEPPED_PAGES && !sigismember(&context->uc_sigmask, SIGTRAP);
   if (string || !can_step || steps_left == 0) access.sequel = openings_left-- > 0 ? SEQUEL_OPEN : SEQUEL_END;
@@ -172,7 +173,7 @@ static void let_through(ucontext_t *context, const struct range *range, uint64_t
   bool may_poll = !write && !string && is_target(address);
   unlock();
   if (self.in_call) return give_watch_up();
-  enum rehearsal verdict = tell(registers, access, may_poll ? &before : NULL) ? rehearse(context, address, before) : GOES_ON;
+  enum rehearsal verdict = tell(registers, access, may_poll ? &premise : NULL) ? rehearse(context, address, &premise) : GOES_ON;
   if (verdict != GOES_ON) {
     access.sequel = verdict == POLLS ? SEQUEL_POLL : SEQUEL_UNDECIDED;
     tell(registers, access, NULL);

@@ -29,6 +29,10 @@ export function streamOf(call: Call, handle: number, whenUnknown?: StatusName): 
   return streams(call).get(handle, whenUnknown);
 }
 
+/** 0 for the null stream, and for one that has been destroyed. */
+export const handleOfStream = (call: Call, stream: Stream): number =>
+  stream.kind === "null" || stream.destroyed ? 0 : streams(call).of(stream);
+
 /** The null stream is exempt. */
 export function refuseWaitDuringCapture(call: Call, stream: Stream | undefined): void {
   if (call.release.capturesForbidWaits && stream && stream.kind !== "null") refuseDuringCapture(call);

@@ -19,10 +19,11 @@ export function statField(pid: number, field: number): number | undefined {
   return stat ? Number(stat.slice(stat.lastIndexOf(")") + 2).split(" ")[field - 3]) : undefined;
 }
 
-export function blocksSignal(pid: number, tid: number, signal: number): boolean {
-  const mask = /^SigBlk:\s*(\w+)/m.exec(readProc(`${pid}/task/${tid}/status`))?.[1] ?? "0";
-  return ((BigInt(`0x${mask}`) >> BigInt(signal - 1)) & 1n) === 1n;
-}
+/** How often the thread has left its CPU, of its own accord and not. */
+export const switchCounts = (pid: number, tid: number): string =>
+  readProc(`${pid}/task/${tid}/status`)
+    .match(/(?<=ctxt_switches:\s)\d+/g)
+    ?.join() ?? "";
 
 /** Whether Linux may hold some of its pages for I/O, as for RDMA. It does not always count io_uring's fixed buffers. */
 export const mayHavePinnedPages = (pid: number): boolean =>

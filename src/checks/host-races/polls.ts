@@ -17,10 +17,12 @@ interface Former {
   readonly bytes: Uint8Array;
 }
 
+export type Verdict = "poll" | "undecided" | "no poll";
+
 export class Polls {
   private readonly formers = new WeakMap<Operation, Former[]>();
   /** By the id of a stack. */
-  private readonly verdicts = new Map<number, boolean>();
+  private readonly verdicts = new Map<number, Verdict>();
 
   constructor(private readonly arena: Machine["arena"]) {}
 
@@ -29,24 +31,25 @@ export class Polls {
     if (targets.length > 0) this.formers.set(operation, targets.map(this.keep));
   }
 
-  /** True if it is known to poll. If nothing is known of its place, a rehearsal is asked for. */
-  examine({ call, allocation, bytes, rehearse }: Access, open: Iterable<Operation>): boolean {
+  /** If nothing is known of its place, a rehearsal is asked for, and it is no poll unless `learn` follows. */
+  examine({ call, allocation, bytes, rehearse }: Access, open: Iterable<Operation>): Verdict {
     const verdict = this.verdicts.get(call.stack.id);
-    if (verdict === false || !rehearse) return false;
+    if (verdict === "no poll" || !rehearse) return "no poll";
     const at = allocation.block.offset + bytes.low;
     for (const operation of open) {
       const former = this.formers.get(operation)?.find(({ low, high }) => low <= at && at < high);
       if (!former) continue;
-      if (verdict) return true;
-      this.verdicts.set(call.stack.id, false);
-      rehearse(this.wordAt(former, at - (at % WORD)));
+      if (verdict) return verdict;
+      this.verdicts.set(call.stack.id, "no poll");
+      rehearse(this.wordAt(former, at - (at % WORD)), operation.stream);
       break;
     }
-    return false;
+    return "no poll";
   }
 
-  confirm({ call }: Access): void {
-    this.verdicts.set(call.stack.id, true);
+  learn({ call }: Access, verdict: Verdict): Verdict {
+    this.verdicts.set(call.stack.id, verdict);
+    return verdict;
   }
 
   private readonly keep = ({ view, low: address, high: end }: Wanted): Former => {

@@ -13,6 +13,9 @@ import type { Access, Use } from "./uses.ts";
 const FLAG_NOTE =
   "it is no race if the host has seen a flag that a kernel or a copy set. A __threadfence_system() before the flag, or hipStreamWriteValue32 for the copy, would show that";
 
+const POLL_NOTE =
+  "it is no race if this load starts a loop that waits for the value. hipsan ran a copy of the thread ahead with the old value, which settled nothing: it queued more work, failed, or ran for a second without waiting for the copy or coming back";
+
 function sitesOf({ task, call, stream }: Operation, { write, sources }: Use, offset: number): Site[] {
   const label = `${write ? "written" : "read"} on GPU ${stream.context.ordinal}`;
   const [instruction] = instructionsAt(sources ?? [], offset);
@@ -33,13 +36,14 @@ function advise({ write, allocation }: Access, { stream }: Operation, name: stri
   return write ? `${wait} reusing the buffer, or take turns with two buffers.` : `${wait} reading the result.`;
 }
 
-/** With `mayFollowFlag` it is a warning. */
+/** With `mayFollowFlag`, or for what may be a poll, it is a warning. */
 export function hostRaceSighting(access: Access, operation: Operation, use: Use, mayFollowFlag: boolean): Sighting {
   const { call, allocation, write } = access;
   const { task, stream } = operation;
+  const doubt = mayFollowFlag ? FLAG_NOTE : access.mayPoll ? POLL_NOTE : undefined;
   return {
     kind: "stream-race",
-    severity: mayFollowFlag ? "warning" : "error",
+    severity: doubt ? "warning" : "error",
     place: `host ${call.stack.id}`,
     process: call.thread.process,
     describe() {
@@ -55,7 +59,7 @@ export function hostRaceSighting(access: Access, operation: Operation, use: Use,
           ...sitesOf(operation, use, offset),
           ...allocationSites(allocation).slice(0, 1),
         ],
-        notes: mayFollowFlag ? [FLAG_NOTE] : undefined,
+        notes: doubt ? [doubt] : undefined,
         help: advise(access, operation, name),
       };
     },
@@ -68,7 +72,7 @@ const STOPS = {
   operations: "too much work was queued that the host had not waited for",
   size: "many short kernels were given very large host or managed buffers",
   signals: "the program blocked SIGSEGV, SIGSYS or SIGTRAP",
-  rehearsal: "it could not fork, to tell a polling loop from a race",
+  company: "another thread or process could have been polling the target of a copy to the host",
 };
 
 export type Stop = keyof typeof STOPS;

@@ -25,6 +25,8 @@ export interface Access extends Omit<HostAccess, "bytes"> {
   /** The load before it of the same call of a string routine. */
   scannedBefore?: Access;
   isExcused?: boolean;
+  /** A rehearsal could not tell whether it is the first turn of a polling loop. */
+  mayPoll?: boolean;
   /** It read what may be a flag that a copy set, or relied on one. */
   usesCopiedFlag?: boolean;
   /** For a load: it found another value than the work left there, and the host did not come back for that. */

@@ -4,7 +4,7 @@
 // thread's system calls, nor to one with signals blocked. So how much is protected depends on who else can run:
 // - If nobody can, the process is *alone*, and all pages that open operations may touch are.
 // - Otherwise only pages are that a copy or fill covers whole, since any thread's use of them is a race; and only until
-//   something could tell the host that the copy is done.
+//   something could tell the host that the copy is done. To another thread, any copy to the host can.
 
 import { rangeSet } from "../../base/byte-set.ts";
 import { PAGE_BYTES } from "../../exec/arena.ts";
@@ -48,6 +48,7 @@ export class Watcher {
   private readonly blocks = new Set<number>();
   private planned = { closings: 0, lapses: 0 };
   private isAlone = true;
+  private hasWakingThreads = false;
   /** What is too slow to look up for each call. */
   private seen = { hasDebugger: false, hasOwnIo: false, at: -Infinity };
   private hasWantedHostMemory = false;
@@ -81,7 +82,7 @@ export class Watcher {
     window.noteWait(operation, operation.after);
     if (WATCHED.includes(kind) && operation.stream.process === this.process && this.handshakes.size === 0)
       this.open(operation);
-    if (!this.ranges.isEmpty && !this.isAlone && this.mayTellThread(operation)) this.letGo();
+    if (!this.ranges.isEmpty && !this.isAlone && this.mayTellThread(operation)) this.letGo("company");
   }
 
   /** Orders take effect before the call returns, unless the program has not waited for it. */
@@ -106,7 +107,7 @@ export class Watcher {
     if (operations.length === 0) return;
     if (this.ranges.isEmpty && !this.lookAround(call))
       this.fresh = operations.filter(({ task }) => task.kind !== "launch");
-    else if (!this.isAlone && operations.some((it) => this.mayTellThread(it))) this.letGo();
+    else if (!this.isAlone && operations.some((it) => this.mayTellThread(it))) this.letGo("company");
     else if (isAnew && !this.budget.spend(COST.operation * operations.length)) this.letGo("operations");
     else this.protect(operations);
   }
@@ -134,10 +135,14 @@ export class Watcher {
       bytes: between(address, address + told.bytes),
       newestOperation: machine.scheduler.lastSubmitted,
     };
-    if (sequel === "poll") polls.confirm(access);
-    if (sequel === "undecided") this.note(stopNote("rehearsal"));
-    if (sequel === "poll" || sequel === "undecided" || polls.examine(access, window.open.keys())) {
+    const isRehearsed = sequel === "poll" || sequel === "undecided";
+    const verdict = isRehearsed ? polls.learn(access, sequel) : polls.examine(access, window.open.keys());
+    if (verdict === "poll") {
       window.excuse(access.newestOperation);
+      this.letGo();
+    } else if (verdict === "undecided") {
+      if (!isRehearsed) window.addAccess(access);
+      window.doubt(access);
       this.letGo();
     } else if (!window.addAccess(access)) this.letGo();
     else if (sequel === "end" || !this.budget.spend(COST.pair * window.open.size)) this.letGo("accesses");
@@ -206,17 +211,12 @@ export class Watcher {
     this.fresh.push(operation);
   }
 
-  /** Whether another thread could poll a copy's target unseen, or would die of it. */
+  /** Whether a copy's target could be polled unseen, or by a thread that a protected page would harm. */
   private mayTellThread(operation: Operation): boolean {
     if (mayCopyFlag(operation)) return true;
-    const targets = this.wants.get(operation)?.filter((it) => it.isTarget && it.isExact && isOfHost(it)) ?? [];
-    for (const target of targets) {
-      const watched = this.view.pagesToWatch(target.view, target, "within");
-      if (watched.length === 0) return true;
-      if (this.view.blocksFaults) {
-        this.note(stopNote("signals"));
-        return true;
-      }
+    for (const target of this.wants.get(operation)?.filter((it) => it.isTarget && isOfHost(it)) ?? []) {
+      const watched = target.isExact ? this.view.pagesToWatch(target.view, target, "within") : [];
+      if (this.hasWakingThreads || watched.length === 0) return true;
       if (watched.reduce((bytes, pages) => bytes + sizeOf(pages), 0) < sizeOf(target))
         this.window.notePartlyWatched(operation);
     }
@@ -250,9 +250,9 @@ export class Watcher {
       this.seen = { hasDebugger, hasOwnIo: mayHavePinnedPages(pid), at: now };
     }
     this.blocks.clear();
-    // Other ranks may read its memory with process_vm_readv, and I/O that is under way is as good as a thread.
-    const hasCompany = machine.processes.size !== 1 || rank !== undefined || this.seen.hasOwnIo;
-    this.isAlone = !hasCompany && this.view.isAlone(thread.tid);
+    // I/O that is under way is as good as a thread, and other ranks may read its memory with process_vm_readv.
+    this.hasWakingThreads = this.seen.hasOwnIo || !this.view.isAlone(thread.tid);
+    this.isAlone = !this.hasWakingThreads && machine.processes.size === 1 && rank === undefined;
     return (this.isAlone || this.tellers.size === 0) && !this.seen.hasDebugger;
   }
 
@@ -264,7 +264,7 @@ export class Watcher {
     const all = operations
       .toReversed()
       .flatMap((it) => this.wants.get(it) ?? [])
-      .filter((it) => isAlone || it.isExact);
+      .filter((it) => isAlone || (it.isExact && !(it.isTarget && this.hasWakingThreads)));
     let launchBytes = 0;
     for (const wanted of [...all.filter(isOfHost), ...all.filter((it) => !isOfHost(it))]) {
       const { view, low, high, onlyWrites } = wanted;

@@ -162,6 +162,12 @@ export class Window {
     return true;
   }
 
+  /** The load that was added last from this one's place may be a poll. */
+  doubt({ call, address }: Access): void {
+    const load = this.accesses.findLast((it) => it.call === call && it.address === address && !it.isUnseen);
+    if (load) load.mayPoll = true;
+  }
+
   hasAccessed(block: number): boolean {
     return this.accesses.some((access) => access.block === block);
   }

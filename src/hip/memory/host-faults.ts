@@ -5,7 +5,9 @@ import { diagnoseNow, explainAddress } from "../../machine/memory/bad-address.ts
 import { SEQUELS } from "../../machine/memory/host-view/program.ts";
 import { reportMisuse } from "../../machine/memory/misuse.ts";
 import { nameSpan } from "../../machine/memory/span.ts";
+import type { Stream } from "../../machine/stream.ts";
 import { type CallTable, defineValue } from "../call.ts";
+import { handleOfStream } from "../streams.ts";
 
 const GO_ON = 0;
 const FATAL = 1;
@@ -17,18 +19,24 @@ const WORDS = "ptr bool size uint ptr uint bool uint uint uint ptr";
 export const hostFaultCalls: CallTable = {
   hipsanHostFault: defineValue(WORDS, (call, address, write, ...watched) => {
     const { process, thread, stack } = call;
-    const [bytes, value, instruction, place, isNewPlace, watchLapses, scan, sequel, wordBefore] = watched;
+    const [bytes, value, instruction, place, isNewPlace, watchLapses, scan, sequel, premise] = watched;
     if (bytes > 0) {
       let answer = GO_ON;
-      const rehearse = (word: Uint8Array): void => {
-        call.program.memory.write(wordBefore, word);
+      const rehearse = (word: Uint8Array, stream: Stream): void => {
+        // A `struct premise` of native/client/client.h.
+        const precedesNull = stream.kind === "null" || stream.kind === "blocking";
+        const place = [handleOfStream(call, stream), Number(precedesNull), stream.context.ordinal, thread.ordinal];
+        call.program.memory.write(
+          premise,
+          Buffer.concat([word, new Uint8Array(BigUint64Array.from(place, BigInt).buffer)]),
+        );
         answer = REHEARSE;
       };
       const access = { address, write, bytes, value, instruction, place, isNewPlace, watchLapses, scan };
       call.machine.events.emit("hostAccessed", call, {
         ...access,
         sequel: SEQUELS[sequel],
-        rehearse: wordBefore ? rehearse : undefined,
+        rehearse: premise ? rehearse : undefined,
       });
       return answer;
     }

@@ -10,6 +10,7 @@
 
 #include <atomic>
 #include <fstream>
+#include <mutex>
 #include <thread>
 
 #include "../../support/memory-scenarios.h"
@@ -228,6 +229,39 @@ SCENARIO(polls_own_target) {
   for (usleep(30000); !*(volatile int*)host;) CHECK(hipPeekAtLastError());
   finish();
   EXPECT(host[1000] < 100 && wait(nullptr) < 0);
+}
+
+SCENARIO(polls_with_calls) {
+  int *host = pinned(), *device = filled(), ordinal;
+  hipStream_t stream = new_stream(), other = new_stream();
+  send(host, device, 4, stream);
+  for (usleep(30000); !*(volatile int*)host;) {
+    CHECK(hipGetDevice(&ordinal));
+    CHECK(hipStreamSynchronize(other));
+    for (int nap = 0; nap < 5000; ++nap) sched_yield();
+  }
+  finish();
+}
+
+// In a rehearsal, a turn of its loop never ends.
+SCENARIO(polls_seldom) {
+  int *host = pinned(), *device = filled();
+  send(host, device, 4);
+  for (usleep(200000); !*(volatile int*)host;) {
+    while (hipStreamQuery(0) != hipSuccess) usleep(1000);
+  }
+  finish();
+}
+
+SCENARIO(sums_target) {
+  int *host = pinned(), *device = filled(), sum = 0;
+  hipStream_t stream = new_stream();
+  send(host, device, kBytes, stream);
+#pragma nounroll
+  for (int at = 0; at < kInts; ++at) sum += ((volatile int*)host)[at];  // sums_target
+  CHECK(hipStreamSynchronize(stream));
+  while (hipStreamQuery(stream) != hipSuccess);
+  std::printf("%d\n", sum);
 }
 
 using Floats = float __attribute__((ext_vector_type(3)));
@@ -463,21 +497,47 @@ SCENARIO(target_polled_with_signals_blocked) {
   finish();
 }
 
-// Beside a waking thread that blocks no signal.
-static void read_target(int ints, bool polls) {
-  int *host = pinned(), *device = filled();
-  static std::atomic<bool> started;
-  std::thread([] { for (;; usleep(200)) started = true; }).detach();
-  while (!started) usleep(200);
+// The thread blocks its signals only once the copy is queued.
+static void save_polled_target(int ints) {
+  int *host = pinned(), *device = filled(), file = fileno(std::tmpfile());
+  std::atomic<bool> queued{false};
+  std::thread saver([&] {
+    while (!queued) usleep(200);
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    while (!((volatile int*)host)[ints - 1]) usleep(200);
+    EXPECT(write(file, host, kPage) == kPage);
+    queued = false;
+  });
+  usleep(20000);
   send(host, device, 4 * ints);
-  while (polls && !((volatile int*)host)[ints - 1]) usleep(200);
-  std::printf("%d\n", host[2000]);  // reads_beside_thread
+  for (queued = true; queued;);
+  saver.join();
   finish();
 }
 
-SCENARIO(reads_beside_thread) { read_target(kInts, false); }
+SCENARIO(thread_polls_target) { save_polled_target(kInts); }
 
-SCENARIO(polls_unwatched_end) { read_target(kInts - 16, true); }
+SCENARIO(thread_polls_partial_page) { save_polled_target(kInts - 16); }
+
+SCENARIO(reads_beside_sleeper) {
+  int *host = pinned(), *device = filled();
+  std::mutex held;
+  held.lock();
+  std::atomic<bool> started{false};
+  std::thread sleeper([&] {
+    started = true;
+    std::lock_guard<std::mutex> wait(held);
+  });
+  do usleep(200000);
+  while (!started);
+  send(host, device, 64);
+  std::printf("%d\n", host[2]);  // reads_beside_sleeper
+  finish();
+  held.unlock();
+  sleeper.join();
+}
 
 SCENARIO(copied_flag_is_up) {
   int *host = pinned(), *flag = pinned(4), *device = filled();

@@ -25,7 +25,8 @@ test.each([
   ["reads_after_much_work", /read offset 8000 /],
   ["reads_after_many_accesses", /read offset 12 /],
   ["refills_registered_beside_thread", /wrote offset 8000 /],
-  ["reads_beside_thread", /read offset 8000 /],
+  ["reads_beside_sleeper", /read offset 8 /],
+  ["sums_target", /read offset 0 /],
   ["reads_managed_variable", /read offset 0 of the 4-byte managed allocation answer/],
 ])("%s is one race, at the host's line", async (name, message) => {
   const { findings, stderr } = await scenario(name);
@@ -47,6 +48,7 @@ test.each([
   "target_polled_with_signals_blocked",
   "own_protection",
   "polls_own_target",
+  "polls_with_calls",
   "strings_beside_target",
   "field_in_widened_load",
   "system_calls_in_handler",
@@ -55,10 +57,19 @@ test.each([
   expect({ status, findings }, stderr).toEqual({ status: 0, findings: [] });
 });
 
-test.each(["copied_flag_is_up", "polls_unwatched_end"])("%s, and reading the data then is no error", async (name) => {
+test.each(["copied_flag_is_up", "polls_seldom"])("%s, and reading the data then is no error", async (name) => {
   const { status, stderr } = await scenario(name);
   expect(status, stderr).toBe(0);
 });
+
+test.each(["thread_polls_target", "thread_polls_partial_page"])(
+  "%s is not watched, and the run says so",
+  async (name) => {
+    const { status, findings, stderr } = await scenario(name);
+    expect({ status, findings }, stderr).toEqual({ status: 0, findings: [] });
+    expect(stderr).toContain("another thread or process could have been polling");
+  },
+);
 
 test("it says that it has stopped looking where that could hide a race, and only there", async () => {
   expect(await scenario("many_accesses")).toMatchObject({ status: 0, stderr: "" });

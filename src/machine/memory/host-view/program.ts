@@ -1,6 +1,7 @@
 // What the host's view needs of the program behind an address space. src/host provides it.
 import type { Update } from "../../../exec/remote-updates.ts";
 import type { Bytes } from "../../../os/libc.ts";
+import type { Stream } from "../../owners.ts";
 import type { Range } from "../range-index.ts";
 
 /** Whole pages of a program's addresses, and where the first lies in the arena. */
@@ -30,8 +31,8 @@ export interface HostAccess {
   /** Not 0 for a load by a routine that may read past its string, and then the same for all loads of one call. */
   readonly scan: number;
   readonly sequel: (typeof SEQUELS)[number];
-  /** For a load among `targets`: has the program find out whether it would poll, if its aligned word held these bytes. */
-  readonly rehearse: ((word: Uint8Array) => void) | undefined;
+  /** For a load among `targets`: has the program find out whether it would poll, if its aligned word held these bytes until a copy in the stream. */
+  readonly rehearse: ((word: Uint8Array, stream: Stream) => void) | undefined;
 }
 
 /** Whole pages of the program's. */

@@ -1,10 +1,9 @@
 // The host's view of memory: what a program finds at device addresses, and in `own` what the GPUs find at its addresses.
 // All that it may touch is mapped before the call that made it returns,
 // because a system call, or a thread with signals blocked, cannot take a fault.
-import { constants } from "node:os";
 import { type Arena, PAGE_BYTES } from "../../../exec/arena.ts";
 import { alignDown, alignUp } from "../../../exec/range-allocator.ts";
-import { blocksSignal, mappingCount, mostMappings, readProc, threadCount, threadsOf } from "../../../os/proc.ts";
+import { mappingCount, mostMappings, readProc, switchCounts, threadCount, threadsOf } from "../../../os/proc.ts";
 import { type BackedAllocation, isHostMemory } from "../allocation.ts";
 import type { Range } from "../range-index.ts";
 import { Mappings } from "./mappings.ts";
@@ -20,9 +19,6 @@ const CROWDED =
 
 /** futex(FUTEX_WAIT or FUTEX_WAIT_BITSET, private, with no timeout): only a system call of this process ends it. */
 const ASLEEP_FOR_GOOD = /^202 \w+ 0x1?8[09] \w+ 0x0 /;
-
-/** Threads set their masks as they start, so with no new thread one look lasts this long. */
-const MASK_LOOK_MS = 200;
 
 const mappingLimit = (): string =>
   `Linux's limit of ${mostMappings().toLocaleString("en")} mappings in a process (sysctl vm.max_map_count)`;
@@ -54,7 +50,8 @@ export class HostView {
   private readonly mappings: Mappings;
   private readonly slabs: Slabs;
   private threads: number[] = [];
-  private masks = { threads: 0, lookedAt: 0, blockFaults: false };
+  /** How often each of the other threads had been switched out, when all were last seen asleep. */
+  private switches = "";
   private isClosed = false;
 
   constructor(
@@ -114,19 +111,16 @@ export class HostView {
     const { threads } = this;
     if (!threads.includes(tid) || !threads.every(isOwn) || threads.length !== threadCount(pid))
       this.threads = threadsOf(pid);
-    return this.threads.every((other) => isOwn(other) || isAsleep(other));
+    const others = this.threads.filter((other) => !isOwn(other));
+    // One thread may wake another and fall asleep between two looks, so each must have slept since an earlier round.
+    const haveSlept = (): boolean => {
+      const before = this.switches;
+      if (!others.every(isAsleep)) return false;
+      this.switches = others.map((other) => `${other} ${switchCounts(pid, other)}`).join();
+      return this.switches === before;
+    };
+    return others.length === 0 || ((haveSlept() || haveSlept()) && this.threads.length === threadCount(pid));
   };
-
-  /** Whether a thread would die of touching a protected page. */
-  get blocksFaults(): boolean {
-    const { pid, isIdleHelper } = this.surroundings;
-    const [threads, now] = [threadCount(pid), performance.now()];
-    if (threads !== this.masks.threads || now - this.masks.lookedAt > MASK_LOOK_MS) {
-      const blocks = (tid: number): boolean => !isIdleHelper(tid) && blocksSignal(pid, tid, constants.signals.SIGSEGV);
-      this.masks = { threads, lookedAt: now, blockFaults: threadsOf(pid).some(blocks) };
-    }
-    return this.masks.blockFaults;
-  }
 
   /** The program's pages around a range of a view, or those within it, as far as they can be protected. */
   pagesToWatch(view: BackedAllocation, { low, high }: Range, extent: "around" | "within"): Range[] {
