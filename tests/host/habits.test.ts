@@ -6,7 +6,7 @@ import { compile } from "../support/compile.ts";
 import { runScript } from "../support/docs.ts";
 import { bin, run } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
-import { here, lineOf } from "./programs.ts";
+import { cc, here, lineOf, standIn } from "./programs.ts";
 
 const folder = scratchFolder();
 let object: string;
@@ -89,6 +89,17 @@ describe("thread-local storage that must be static", () => {
     expect(ran).toMatchObject({ status: 0, stdout: expect.stringMatching(/^right\n.*^PATH=/ms) });
     expect(ran.stdout).not.toContain("GLIBC_TUNABLES");
   });
+});
+
+test("a library's thread-local variable keeps its value while another thread allocates its own", async () => {
+  const [linked, opened] = ["linked", "opened"].map((name) => {
+    const input = "__thread int value; int *own(void) { return &value; }";
+    execFileSync("cc", ["-xc", "-", "-shared", "-fPIC", "-o", join(folder, `lib${name}.so`)], { input });
+    return join(folder, `lib${name}.so`);
+  });
+  expect((await run([cc("thread-locals.c", join(folder, "locals"), linked), opened])).stdout).toBe("7\n");
+  // Only glibc 2.40 and later would lose it, so look for the remedy too.
+  expect(execFileSync("readelf", ["-lW", standIn("libhipsan-audit.so")], { encoding: "utf8" })).toMatch(/^ +TLS /m);
 });
 
 describe.each(["thread", "leak", "address"])("with -fsanitize=%s", (sanitizer) => {
