@@ -1,5 +1,6 @@
 // Which loads may still be on their way at each instruction, by the target's counters.
 import { capacityOf, counterOf } from "../isa/counters.ts";
+import { sureOperands } from "../isa/encodings/images.ts";
 import { EXEC } from "../isa/registers.ts";
 import type { Counter, RegisterRange, WaitStep } from "../isa/step.ts";
 import { type Line, type Listing, lineAt, listFrom, type MachineCode } from "./listing.ts";
@@ -110,13 +111,14 @@ function mayLandOn({ counter, line: load }: Issue, write: Line): boolean {
 function earlyUses(pending: Pending, line: Line): EarlyUse[] {
   const uses: EarlyUse[] = [];
   if (pending.length === 0) return uses;
-  const { operands, partner } = line.instruction;
+  const { partner } = line.instruction;
+  const operands = sureOperands(line.instruction);
   const named = (partner ? [...operands, ...partner.operands] : operands).map(rangeOf);
   for (const load of pending) {
     const { fills } = load.issue;
     if (!fills || !namesAny(named, fills)) continue;
     const { reads, writes } = registersOf(line);
-    const read = reads.find((it) => holds(fills, it));
+    const read = reads.find((it) => holds(fills, it) && named.some((range) => holds(range, it)));
     const register = read ?? writes.find((it) => holds(fills, it) && mayLandOn(load.issue, line));
     if (register !== undefined) uses.push({ load, line, register, overwrites: read === undefined });
   }

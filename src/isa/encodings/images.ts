@@ -1,5 +1,5 @@
 // Image instructions. Their operands are the data, the image's descriptor, the sampler's, and then each address register.
-import type { Instruction, Target } from "../instruction.ts";
+import type { Instruction, Operand, Target } from "../instruction.ts";
 import { AGPR_BASE } from "../registers.ts";
 import { type Encoding, type Field, read } from "./encoding.ts";
 
@@ -8,6 +8,10 @@ const MOST_ADDRESSES = 9;
 const PROBES = [{ dmask: 1 }, { dmask: 15 }, { dmask: 3 }];
 const bit = (at: number): Field => [at, 1];
 const byte = (at: number): Field => [at, 8];
+
+/** Less the addresses that only some images have: on gfx9 the instruction does not say how many it takes. */
+export const sureOperands = ({ encoding, modifiers, operands }: Instruction): Operand[] =>
+  encoding === "mimg" && modifiers.dim === undefined ? operands.slice(0, 4) : operands;
 
 /** Addresses that have no field of their own follow the last that has. */
 function setOperands(instruction: Instruction, data: number, image: number, sampler: number, named: number[]): true {

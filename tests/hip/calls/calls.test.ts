@@ -21,7 +21,8 @@ test.each([
   expect([stdout, errors.map(({ message }) => message)], stderr).toEqual(["finished\n", gaps]);
 });
 
-test("the calls of textures.hip", () => checkTextures(folder, "gfx1100"));
+// On gfx9 an image instruction does not say how many addresses it reads.
+test.each(["gfx906", "gfx1100"])("the calls of textures.hip on %s", (arch) => checkTextures(folder, arch));
 
 test("every HIP call that has a handler is made by a test program", () => {
   const tests = join(root, "tests");
