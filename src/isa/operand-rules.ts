@@ -6,7 +6,10 @@ type Rule = (operands: Operand[]) => boolean;
 const isVector = ({ kind }: Operand): boolean => kind === "vgpr";
 
 const RULES: [RegExp, Rule][] = [
+  [/^s_movrelsd/, (operands) => operands.every(({ kind }) => kind === "sgpr")],
+  [/^s_movreld/, (operands) => operands[0].kind === "sgpr"],
   [/^s_(setpc|swappc|movrels)/, (operands) => operands.at(-1)?.kind === "sgpr"],
+  [/^v_mqsad_u32_u8/, (operands) => isVector(operands[3])],
   [/^v_(swap|movrels|permlane\d+_swap)/, (operands) => operands.every(isVector)],
   [/^v_(writelane|s)_/, (operands) => !operands.slice(1).some(isVector)],
   [/^v_readlane_/, (operands) => !isVector(operands[2])],
