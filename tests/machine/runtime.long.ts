@@ -40,9 +40,10 @@ test("a rank that waits in a kernel for one that waits in MPI_Barrier is a proba
   expect(errors[0].notes?.join()).toContain("of rank 1 is running outside HIP");
 });
 
-// V8 lets its heap grow over its first few collections.
+// Unless its heap is bounded, V8 lets garbage pile up to several times what is live.
 test("300,000 more launches take no more memory than the first 100,000", async () => {
-  const ran = await scenariosOf("ordering.hip")("many_launches", [], { timeout: 1_000_000 });
+  const env = { NODE_OPTIONS: "--max-old-space-size=80" };
+  const ran = await scenariosOf("ordering.hip")("many_launches", [], { timeout: 1_000_000, env });
   expectClean(ran);
   const [before, after] = ran.stdout.split("\n").map(Number);
   console.log(`peak: ${before} kB, then ${after} kB`);
