@@ -100,9 +100,10 @@ export async function compareTwins(source: string, host: string, folder: string,
   }
   // Kernels this short would never reach the code that is compiled for speed.
   const env = levels.includes("-O3") ? HOT : {};
+  const checks = levels.includes("-O1") || levels.includes("-Os") ? "all" : "default";
   const { stdout, stderr, status, errors } = await run(
     [driver, host, target.gpu.slice(3), String(target.waveSize), ...objects],
-    { options: ["--gpu", target.gpu, "--gpus", "1", "--threads", "1"], timeout: 3_600_000, env },
+    { options: ["--gpu", target.gpu, "--gpus", "1", "--threads", "1", "--check", checks], timeout: 3_600_000, env },
   );
   const lines = new Set(stdout.split("\n").filter(Boolean));
   const problems = expected.filter((line) => !lines.delete(line)).map((line) => `not ${line}`);
