@@ -1,11 +1,20 @@
-// Runs every long suite of the package in the working folder, or those named, and ends with one table.
+// Runs every long suite of the package in the working folder, or those named, side by side, and ends with one table.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createWriteStream, mkdirSync, readFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 
 const LOGS = join("build", "test-all");
+
+/** Most suites keep one core busy, and each may take some gigabytes. */
+const AT_ONCE = Math.min(availableParallelism(), 4);
+/**
+ * These draw seeded inputs for as long as they are told to. At their own sizes they take longer than all the others.
+ * @type {Record<string, Record<string, string> | undefined>}
+ */
+const SAMPLES = { random: { PROGRAMS: "250" }, fuzz: { FUZZ_SCALE: "10" } };
 
 /** @typedef {{ suite: string, passed: boolean, tests: string, seconds: number }} Outcome */
 
@@ -16,11 +25,11 @@ const LOGS = join("build", "test-all");
 async function runSuite(suite) {
   const started = performance.now();
   const log = createWriteStream(join(LOGS, `${suite}.log`));
-  const child = spawn("npm", ["run", `test:${suite}`], { stdio: ["ignore", "pipe", "pipe"] });
+  const env = { ...SAMPLES[suite], ...process.env };
+  const child = spawn("npm", ["run", `test:${suite}`], { env, stdio: ["ignore", "pipe", "pipe"] });
   let tail = "";
   for (const stream of [child.stdout, child.stderr]) {
     stream.setEncoding("utf8").on("data", (/** @type {string} */ text) => {
-      process.stdout.write(text);
       log.write(text);
       tail = (tail + text).slice(-10_000);
     });
@@ -30,6 +39,7 @@ async function runSuite(suite) {
   // Vitest's count. A suite with a table of its own has none.
   const tests = [...stripVTControlCharacters(tail).matchAll(/^ +Tests +(.*) \(\d+\)$/gm)].at(-1)?.[1] ?? "";
   const seconds = Math.round((performance.now() - started) / 1000);
+  console.log(`test:${suite} ${status === 0 ? "passed" : `failed:\n${tail}`}`);
   return { suite, passed: status === 0, tests: tests.replaceAll(" | ", ", "), seconds };
 }
 
@@ -46,7 +56,12 @@ if (unknown !== undefined) {
 mkdirSync(LOGS, { recursive: true });
 /** @type {Outcome[]} */
 const outcomes = [];
-for (const suite of named.length > 0 ? named : suites) outcomes.push(await runSuite(suite));
+const waiting = (named.length > 0 ? named : suites).entries();
+await Promise.all(
+  Array.from({ length: AT_ONCE }, async () => {
+    for (const [at, suite] of waiting) outcomes[at] = await runSuite(suite);
+  }),
+);
 
 console.log("\n| Suite | Result | Tests | Time |\n|---|---|---|---|");
 for (const { suite, passed, tests, seconds } of outcomes) {

@@ -1,6 +1,6 @@
 // Vitest's global set-up: tests run the built command, or a build of their own that they can tune.
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync, symlinkSync } from "node:fs";
+import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { buildSync } from "esbuild";
 import { root } from "./compile.ts";
@@ -8,7 +8,7 @@ import { root } from "./compile.ts";
 export default function build() {
   execFileSync(process.execPath, [join(root, "scripts", "build.mjs")], { stdio: "inherit" });
   const [dist, outdir] = [join(root, "dist"), join(root, "build", "tuned")];
-  buildSync({
+  const { outputFiles } = buildSync({
     entryPoints: ["hipsan", "worker"].map((name) => join(root, "tests", "support", "tuned", `${name}.ts`)),
     outdir,
     bundle: true,
@@ -16,8 +16,13 @@ export default function build() {
     platform: "node",
     format: "esm",
     logLevel: "warning",
+    write: false,
   });
-  for (const name of readdirSync(dist)) {
-    if (!name.includes(".js") && !existsSync(join(outdir, name))) symlinkSync(join(dist, name), join(outdir, name));
+  // Another suite may be using this build, or making it too.
+  mkdirSync(outdir, { recursive: true });
+  for (const { path, contents } of outputFiles) {
+    writeFileSync(`${path}.${process.pid}`, contents);
+    renameSync(`${path}.${process.pid}`, path);
   }
+  execFileSync("ln", ["-sfT", join(dist, "native"), join(outdir, "native")]);
 }
