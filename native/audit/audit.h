@@ -50,6 +50,8 @@ static inline bool read_at(int file, void *target, long bytes, long offset) {
 
 // static-tls.c; it may start the program again.
 void make_room_for_tls(const struct link_map *library);
+// With an audit library, TLS is static only if the library insists. Otherwise a thread's first use allocates it.
+bool has_dynamic_tls(const struct link_map *library);
 // The loader has loaded and relocated all that the program is linked with.
 extern bool has_started;
 

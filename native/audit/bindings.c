@@ -59,8 +59,10 @@ EXPORT uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *from
                               const char *name) {
   if (*to == (uintptr_t)libnuma || *to == (uintptr_t)libc10) return bind_to_client(name, symbol->st_value);
   // Before the start, only the loader looks symbols up as dlsym does.
-  bool is_programs_allocator = !has_started && *flags & LA_SYMB_DLSYM && *to == *from;
-  if (is_programs_allocator) return bind_among(loader_wrappers, name, symbol->st_value) ?: symbol->st_value;
+  bool is_allocator = !has_started && *flags & LA_SYMB_DLSYM;
+  if (is_allocator && *to == *from) return bind_among(loader_wrappers, name, symbol->st_value) ?: symbol->st_value;
+  // Its TLS would come from itself.
+  if (is_allocator && has_dynamic_tls((void *)*to)) return (uintptr_t)libc_function(name) ?: symbol->st_value;
   if (*to != (uintptr_t)libc) return symbol->st_value;
   uintptr_t wrapper = bind_among(sysfs_wrappers(), name, symbol->st_value);
   if (!wrapper) wrapper = bind_among(child_wrappers, name, symbol->st_value);

@@ -37,6 +37,13 @@ static unsigned long tls_bytes(const char *path) {
   return bytes;
 }
 
+bool has_dynamic_tls(const struct link_map *library) {
+  for (const ElfW(Dyn) *entry = library->l_ld; entry->d_tag; entry++) {
+    if (entry->d_tag == DT_FLAGS && entry->d_un.d_val & DF_STATIC_TLS) return false;
+  }
+  return tls_bytes(library->l_name) > 0;
+}
+
 // As the kernel gave them, which differs from `argv` when the loader itself is the program. Returns their length.
 static long read_arguments(char *text, long room, bool keeps) {
   int file = system_call(SYS_open, (long)"/proc/self/cmdline", O_RDONLY | O_CLOEXEC, 0, 0);

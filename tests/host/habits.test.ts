@@ -102,6 +102,14 @@ test("a library's thread-local variable keeps its value while another thread all
   expect(execFileSync("readelf", ["-lW", standIn("libhipsan-audit.so")], { encoding: "utf8" })).toMatch(/^ +TLS /m);
 });
 
+test("an allocator in a library may count in a plain thread-local variable", async () => {
+  const input = `__thread long count; void *__libc_malloc(unsigned long);
+    void *malloc(unsigned long bytes) { return count++, __libc_malloc(bytes); }`;
+  const library = join(folder, "libcounting.so");
+  execFileSync("cc", ["-xc", "-", "-shared", "-fPIC", "-o", library], { input });
+  expect(await run([link("counting", library), "work"])).toMatchObject({ status: 0, stdout: "right\n", stderr: "" });
+});
+
 describe.each(["thread", "leak", "address"])("with -fsanitize=%s", (sanitizer) => {
   test("a correct program passes, and a faulty kernel is found", async () => {
     const sanitized = link(sanitizer, `-fsanitize=${sanitizer}`);
