@@ -142,13 +142,28 @@ KERNEL(counter_barrier, kBlocks, 3) {
   if (threadIdx.x + blockIdx.x == 0) *out = value;
 }
 
+__device__ int arrivals;
+
+__device__ void sync_grid(int round) {
+#ifdef __GFX12__
+  // Debian's device library knows only a barrier in hardware that gfx12 lacks.
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    __hip_atomic_fetch_add(&arrivals, 1, __ATOMIC_RELEASE, kDevice);
+    while (__hip_atomic_load(&arrivals, __ATOMIC_ACQUIRE, kDevice) < round * kBlocks) {}
+  }
+  __syncthreads();
+#else
+  cooperative_groups::this_grid().sync();
+#endif
+}
+
 __global__ void rotate(int* data) {
-  auto grid = cooperative_groups::this_grid();
   int i = blockIdx.x * kThreads + threadIdx.x;
   data[i] = i;
-  grid.sync();
+  sync_grid(1);
   int next = data[(i + 300) % (kBlocks * kThreads)];
-  grid.sync();
+  sync_grid(2);
   data[i] = next;
 }
 
