@@ -459,6 +459,16 @@ KERNEL(replicated_update, 1, 1) {
   if (threadIdx.x < 64) out[threadIdx.x] = value + 1;
 }
 
+KERNEL(tested_once, 1, 255) {
+  __shared__ int found, looked;
+  if (threadIdx.x == 0) found = looked = 0;
+  __syncthreads();
+  if (!__hip_atomic_load(&found, __ATOMIC_RELAXED, kBlock)) atomicAdd(&looked, 1);
+  if (threadIdx.x == 100) __hip_atomic_store(&found, 1, __ATOMIC_RELAXED, kBlock);
+  __syncthreads();
+  if (threadIdx.x == 0) *out = looked ? 255 : 0;
+}
+
 KERNEL(relaxed_stores, kBlocks, 0) {
   if (threadIdx.x == 0) __hip_atomic_store(&out[1], blockIdx.x, __ATOMIC_RELAXED, kDevice);
 }

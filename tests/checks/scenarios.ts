@@ -53,6 +53,7 @@ const CORRECT = {
     "volatile_peek",
     "lanes_agree",
     "replicated_update",
+    "tested_once",
     "relaxed_stores",
     "relaxed_stores_in_lds",
     "field_beside_a_widened_load",

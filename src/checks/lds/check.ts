@@ -6,7 +6,7 @@
 // clears the log if no two waves share a written byte, and judge.ts goes through what is left.
 import type { Machine } from "../../machine/machine.ts";
 import type { Check } from "../check.ts";
-import { type DataRace, dataRaceSighting } from "../order/data-race.ts";
+import { type DataRace, reportDataRace } from "../order/data-race.ts";
 import { LdsInstrument } from "./instrument.ts";
 
 declare module "../../exec/launch.ts" {
@@ -15,9 +15,9 @@ declare module "../../exec/launch.ts" {
   }
 }
 
-function listen({ events, findings }: Machine): void {
+function listen({ events }: Machine): void {
   events.on("kernelEvent", (event, running) => {
-    if (event.type === "data-race") findings.add(dataRaceSighting(event, running));
+    if (event.type === "data-race") reportDataRace(event, running);
   });
 }
 

@@ -2,9 +2,10 @@
 import { coordinatesIn, groupCounts } from "../../exec/grid.ts";
 import type { AccessKind, DevicePlace } from "../../exec/launch.ts";
 import { Scope } from "../../isa/step.ts";
-import type { Help, Sighting } from "../../machine/findings.ts";
+import type { Help } from "../../machine/findings.ts";
 import type { RunningLaunch } from "../../machine/launches.ts";
 import { allocationSites } from "../../machine/memory/allocation.ts";
+import type { LoadedCode } from "../../machine/module.ts";
 import { STEERS } from "../../report/causes.ts";
 import { readLines } from "../../report/excerpts.ts";
 import type { Frame } from "../../report/finding.ts";
@@ -63,22 +64,37 @@ function advise({ order, access, earlier }: DataRace, inOneBlock: boolean): Help
   };
 }
 
-/** Debug information puts the store of an assignment at its `=`, and that of an atomic at the call's name. */
-function isPlainInSource([frame]: Frame[]): boolean {
-  if (!frame?.file || !frame.line || !frame.column || frame.approximate) return false;
+type Form = "atomic" | "plain" | "unknown";
+
+/** A race is seen again in every launch. */
+const forms = new WeakMap<LoadedCode, Map<number, Form>>();
+
+/** Debug information puts the store of an assignment at its `=`, and an atomic at the call's name. */
+function formInSource([frame]: Frame[]): Form {
+  if (!frame?.file || !frame.line || !frame.column || frame.approximate) return "unknown";
   const text = readLines(frame.file)[frame.line - 1]?.slice(frame.column - 1);
-  return Boolean(text) && !/^\w*(atomic|store)/i.test(text);
+  if (!text) return "unknown";
+  return /^\w*atomic\w*\s*\(/i.test(text) ? "atomic" : /^\w*(atomic|store)/i.test(text) ? "unknown" : "plain";
 }
 
-export function dataRaceSighting(race: DataRace, running: RunningLaunch): Sighting {
+function formAt(code: LoadedCode, stack: number[]): Form {
+  const known = forms.get(code) ?? new Map<number, Form>();
+  const form = known.get(stack[0]) ?? formInSource(code.framesAt(stack));
+  forms.set(code, known.set(stack[0], form));
+  return form;
+}
+
+/** Within a block an atomic load or store is a plain instruction, so two that the source shows to be atomic are no race. */
+export function reportDataRace(race: DataRace, running: RunningLaunch): void {
   const { place, space, address, access, earlier, order } = race;
   const { process } = running.operation.stream;
   const { code } = running.task.kernel;
-  const mayBeAtomic =
-    race.mayBeAtomic && ![place.stack, earlier.stack].some((it) => isPlainInSource(code.framesAt(it)));
+  const block = coordinatesIn(groupCounts(running.launch), earlier.group).join();
+  const inOneBlock = block === place.group.join();
+  const sides = [place.stack, earlier.stack].map((stack) => formAt(code, stack));
+  if (inOneBlock && sides.every((form) => form === "atomic")) return;
+  const mayBeAtomic = race.mayBeAtomic && !sides.includes("plain");
   const describe = () => {
-    const block = coordinatesIn(groupCounts(running.launch), earlier.group).join();
-    const inOneBlock = block === place.group.join();
     const allocation = space === "global" ? process.space.current(address) : undefined;
     const memory = space === "lds" ? "shared memory" : "memory";
     const other = inOneBlock ? "another wave of its block" : "another block";
@@ -109,12 +125,12 @@ export function dataRaceSighting(race: DataRace, running: RunningLaunch): Sighti
     };
   };
   const kind = order === "unordered" ? "data-race" : "missing-fence";
-  return {
+  process.machine.findings.add({
     kind,
     severity: mayBeAtomic || race.mayBeGuarded ? "warning" : "error",
     place: running.placeKey(place),
     process,
     count: race.threads,
     describe,
-  };
+  });
 }

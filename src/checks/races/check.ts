@@ -9,7 +9,7 @@ import type { RunningLaunch } from "../../machine/launches.ts";
 import type { Machine } from "../../machine/machine.ts";
 import type { Operation } from "../../machine/operation.ts";
 import type { Check } from "../check.ts";
-import { dataRaceSighting } from "../order/data-race.ts";
+import { reportDataRace } from "../order/data-race.ts";
 import { CellStore } from "./cell-store.ts";
 import type { WaveLog } from "./events.ts";
 import { RaceInstrument } from "./instrument.ts";
@@ -19,7 +19,7 @@ const INCOMPLETE =
   "a launch touched more memory than the races check has room for, so races in the rest were not looked for";
 
 function listen(machine: Machine): void {
-  const { events, findings, launches, options } = machine;
+  const { events, launches, options } = machine;
   const cells = new CellStore(machine.arena);
   const waiting = new Map<Operation, { running: RunningLaunch; logs: WaveLog[] }>();
   let hasWarned = false;
@@ -31,7 +31,7 @@ function listen(machine: Machine): void {
       options.onNote?.(INCOMPLETE);
     }
     if (!running || !logs.some((log) => log.happenings.some(({ kind }) => kind === "conflict"))) return;
-    for (const race of new Verdicts(machine, running, logs).find()) findings.add(dataRaceSighting(race, running));
+    for (const race of new Verdicts(machine, running, logs).find()) reportDataRace(race, running);
   };
   cells.create();
   events.on("kernelEvent", (event, running) => {
