@@ -10,6 +10,8 @@ const LOGS = join("build", "test-all");
 
 /** Most suites keep one core busy, and each may take some gigabytes. */
 const AT_ONCE = Math.min(availableParallelism(), 4);
+/** These use all cores, and some have time limits, so they come last and run alone. */
+const ALONE = ["rocm", "wide", "cases"];
 /**
  * These draw seeded inputs for as long as they are told to. At their own sizes they take longer than all the others.
  * @type {Record<string, Record<string, string> | undefined>}
@@ -56,12 +58,15 @@ if (unknown !== undefined) {
 mkdirSync(LOGS, { recursive: true });
 /** @type {Outcome[]} */
 const outcomes = [];
-const waiting = (named.length > 0 ? named : suites).entries();
+const chosen = named.length > 0 ? named : suites;
+const waiting = chosen.filter((suite) => !ALONE.includes(suite)).values();
 await Promise.all(
   Array.from({ length: AT_ONCE }, async () => {
-    for (const [at, suite] of waiting) outcomes[at] = await runSuite(suite);
+    for (const suite of waiting) outcomes.push(await runSuite(suite));
   }),
 );
+for (const suite of ALONE) if (chosen.includes(suite)) outcomes.push(await runSuite(suite));
+outcomes.sort((a, b) => a.suite.localeCompare(b.suite));
 
 console.log("\n| Suite | Result | Tests | Time |\n|---|---|---|---|");
 for (const { suite, passed, tests, seconds } of outcomes) {
