@@ -128,9 +128,10 @@ function truthTable(table: number, [input, ...rest]: Value[]): Value {
   const [ifClear, ifSet] = [truthTable(clear, rest), truthTable(set, rest)];
   if (clear === set) return ifSet;
   if (clear === (set ^ all)) return input.xor(ifClear);
-  if (set === all) return input.or(ifClear);
-  if (clear === all) return input.not().or(ifSet);
-  return input.and(ifSet).or(input.not().and(ifClear));
+  // An input that cannot change a bit must not take part in it, or an unwritten one would spoil it.
+  if ((clear & ~set) === 0) return input.and(ifSet).or(ifClear);
+  if ((set & ~clear) === 0) return input.not().and(ifClear).or(ifSet);
+  return input.and(ifSet).or(input.not().and(ifClear)).or(ifSet.and(ifClear));
 }
 
 function permuteByte(high: Value, low: Value, selector: Value): Value {
