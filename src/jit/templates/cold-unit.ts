@@ -32,6 +32,11 @@ export function buildColdUnit(
   );
 }
 
+/** The rest of the register is mostly masked off later. Only fusing shows that, and a register has one origin for all its bits. */
+const worksOnPartOfRegister = (placed: Block["steps"][number]): boolean =>
+  isArithmetic(placed) &&
+  (/^v_(?!pk_|dot).*16/.test(placed.instruction.mnemonic) || placed.instruction.modifiers.dstSel !== undefined);
+
 class ColdUnitEmitter extends UnitEmitter {
   /** The records of the stretch so far. */
   private words: number[] = [];
@@ -58,6 +63,10 @@ class ColdUnitEmitter extends UnitEmitter {
   protected override emitSteps(block: Block): EmittedRun {
     const { frame } = this;
     const code = [spend(this.warming.counter, block)];
+    if (frame.variant.tracking && block.steps.some(worksOnPartOfRegister)) {
+      const emitted = block.items.map((item) => this.emitItem(item, undefined));
+      return { code: [code, emitted.map((it) => it.code)], condition: emitted.at(-1)?.condition };
+    }
     for (const placed of block.steps) {
       if (!isArithmetic(placed)) {
         code.push(this.endStretch(drop), this.emitItem(placed, undefined).code);
