@@ -1,6 +1,6 @@
 // Follows facts about registers through a kernel's code, along every path. What a fact is, each user says. Nothing
 // follows a value through memory or through a call.
-import { EXEC } from "../isa/registers.ts";
+import { EXEC, TTMP0 } from "../isa/registers.ts";
 import type { MemoryStep, Step, Wave } from "../isa/step.ts";
 import { type Operator, Value, type ValueType } from "../isa/value.ts";
 import type { Line, Listing } from "./listing.ts";
@@ -36,7 +36,9 @@ export interface KernelStart {
   preload: { register: number; first: number; count: number };
 }
 
-const INITIAL_REGISTERS = [...Array.from({ length: 32 }, (_, index) => `s${index}`), "v0", "v1", "v2"];
+/** From gfx12 on, a block's ids are in the trap handler's registers. */
+const INITIAL_SCALARS = [...Array(32).keys(), TTMP0 + 7, TTMP0 + 8, TTMP0 + 9];
+const INITIAL_REGISTERS = [...INITIAL_SCALARS.map((index) => `s${index}`), "v0", "v1", "v2"];
 const NARROWS_EXEC = /^(s_and_saveexec|s_and_b|s_andn2_b|s_and_not1_b|v_cmpx)/;
 const KEEPS_LOW_WORD = new Set<Operator>(["pack", "low", "bitcast"]);
 const FOLDS: Partial<Record<Operator, (a: number, b: number) => number>> = {
