@@ -48,3 +48,7 @@ export function maySignal(line: Line): boolean {
   // A volatile store is waited for at once.
   return line.successors.some(awaitsStores) || followsRelease(line);
 }
+
+/** Unoptimised code loads a store's value just before it, so on gfx9 a release's wait looks like one for that load. */
+export const maySetNarrowFlag = ({ accesses: [{ space, operation, bytes }], predecessors }: Line): boolean =>
+  space === "flat" && operation === "store" && bytes < 4 && predecessors.some(awaitsStores);

@@ -10,7 +10,7 @@ import { LaneTarget } from "../../exec/lanes/lane-target.ts";
 import type { Launch, Region } from "../../exec/launch.ts";
 import { isNonzero, type RoutineBuilder, type RoutineHooks, type Shape } from "../../exec/routines/shape.ts";
 import type { Line, Listing } from "../../flow/listing.ts";
-import { mayBeGlobal, maySignal } from "../../flow/signals.ts";
+import { mayBeGlobal, maySetNarrowFlag, maySignal } from "../../flow/signals.ts";
 import { type FenceStep, type MemoryStep, Scope } from "../../isa/step.ts";
 import type { HookSite } from "../../jit/hooks.ts";
 import { GROUP, WAVE } from "../../jit/layout.ts";
@@ -79,7 +79,9 @@ export class RaceInstrument implements Instrument {
     const loads = lines.filter((line) => step(line).operation === "load" && !step(line).coherent);
     const polls = this.pollers.study(loads, code, launch, isKernel);
     if (polls || !isKernel || code.leaves || lines.some((line) => readsFlag(step(line)))) {
-      const sets = (line: Line): boolean => (step(line).coherent ? step(line).result === undefined : maySignal(line));
+      // A store that is not logged is known only as its dword's last, and a dword may hold several flags.
+      const sets = (line: Line): boolean =>
+        step(line).coherent ? step(line).result === undefined : maySignal(line) || maySetNarrowFlag(line);
       for (const { offset } of lines.filter(sets)) this.logged.add(instructionKey(launch, offset));
     }
     if (code.lines.some(({ accesses }) => accesses.some((it) => it.space === "lds" && readsFlag(it)))) {
