@@ -39,6 +39,9 @@ export function newUser(scratch: string, name: string, nodeMajor: number, tools:
     HOME: home,
     PATH: `${commands}:${join(prefix, "bin")}`,
     ROCM_PATH: join(home, "no-rocm"),
+    // conda-forge's Node looks for these where it was installed, which the user may not enter.
+    OPENSSL_CONF: "/dev/null",
+    SSL_CERT_FILE: "/etc/ssl/certs/ca-certificates.crt",
     NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS,
     npm_config_registry: output("npm", "config", "get", "registry"),
     npm_config_cache: cache,
