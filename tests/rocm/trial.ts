@@ -105,7 +105,8 @@ export class Trial {
     const log = join(this.folder, `${++this.commands}.log`);
     const fd = openSync(log, "w");
     const child = spawn("scripts/rocm", command, {
-      env: { ...process.env, ...ONE_THREAD, ...env },
+      // Trials run side by side, and rocblas-test draws the same names for its temporary files in each.
+      env: { ...process.env, ...ONE_THREAD, TMPDIR: this.folder, ...env },
       stdio: ["ignore", fd, fd],
     });
     closeSync(fd);
