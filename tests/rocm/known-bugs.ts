@@ -28,7 +28,10 @@ const BUGS: Bug[] = [
   { kind: "out-of-bounds", where: /read memory just past the end.*\bbdsqr_lower2upper\b/ },
   { kind: "data-race", where: /(reads|writes) memory.*\b(getf2_(npvt_)?panel_kernel|getrf_row_permutate)\b/ },
   { kind: "data-race", where: /\brocblas_check_numerics_\w+_kernel\b/ },
-  { kind: "data-race", where: /another block.* Cijk_.*during the test _\/trmm\S*inplace/ },
+  {
+    kind: "data-race",
+    where: /(reads memory that another block wrote|writes memory that another block read).* Cijk_\w+_MT16x16x/,
+  },
   { kind: "uninitialized", where: /during the test _\/logging\./ },
   { kind: "uninitialized", where: /\brocblas_trmm_\w+_kernel\b.*\brocsolver_\wpotri/ },
   { kind: "uninitialized", where: /shared memory.*\bcsrsv_device\b/ },
