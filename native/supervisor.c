@@ -1,7 +1,7 @@
 // Starts the program and outlives hipsan just long enough to leave no process behind, even after a SIGKILL.
 // Usage: supervisor SOCKET AUDIT-SETTING PROGRAM [ARG...], where SOCKET is a descriptor that leads to hipsan.
 // It reads signal numbers there, a byte each, and writes lines: "started PID", "failed ERRNO", "ended STATUS",
-// and "killed COUNT" for what the program left running, which lasts until the next signal.
+// and "killed COUNT" for what the program left running, which lasts until the next signal. Signal 0 lets that live.
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -97,7 +97,9 @@ int main(int count, char **arguments) {
     if (ended < 0) return 0;
     if (!watched[1].revents) continue;
     unsigned char wanted;
-    if (read(host, &wanted, 1) != 1 || wanted == SIGKILL || wanted >= NSIG || has_ended) break;
+    if (read(host, &wanted, 1) != 1) break;
+    if (wanted == 0) return 0;
+    if (wanted == SIGKILL || wanted >= NSIG || has_ended) break;
     // A terminal sends Ctrl-C to the whole group, and the program must not get it twice.
     if (now_ms() - received_at[wanted] > SAME_SIGNAL_MS || getpgid(program) != getpgrp()) kill(program, wanted);
   }

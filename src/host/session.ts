@@ -86,7 +86,7 @@ export class Session {
     return this.interruptedBy !== undefined;
   }
 
-  /** Returns the program's own status. However it ends, no process of the run is left. */
+  /** Returns the program's own status. However it ends, no process that uses the machine is left. */
   async run(): Promise<number> {
     const { server, loop } = this;
     const running = loop.run(server).catch((error) => this.fail(error));
@@ -139,7 +139,7 @@ export class Session {
       this.server.mainPid = pid;
       reporter.mainPid = pid;
     };
-    const isAtWork = (supervisor: number): boolean => !this.interruptedBy && hasWorkAhead(this.machine, supervisor);
+    const isAtWork = (supervisor: number): boolean => hasWorkAhead(this.machine, supervisor);
     const program = launch(this.server.socketName, { onStarted, isAtWork });
     this.program = program;
     this.machine.roots.expectsMore = () => program.expectsMore === true;

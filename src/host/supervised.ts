@@ -2,14 +2,19 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { constants } from "node:os";
 import type { Duplex } from "node:stream";
+import { orElse } from "../base/or-else.ts";
 import { UserError } from "../base/user-error.ts";
+import { hasLoadedHip } from "../machine/host-activity.ts";
+import { familyOf } from "../os/proc.ts";
 import { NATIVE_FOLDER, nativeFile } from "../os/system.ts";
 import { isUnderNohup } from "./grace.ts";
 import type { RepeatedInput } from "./input.ts";
 
-/** What the program left running is killed once it has been idle at this many looks in a row. */
+/** What the program left running is given up once it has had no work for the GPUs at this many looks in a row. */
 const IDLE_LOOKS = 8;
 const LOOK_MS = 250;
+/** Has the supervisor end and kill nothing. */
+const LET_GO = 0;
 
 export interface Placement {
   /** Defaults to this process's. */
@@ -42,7 +47,7 @@ export interface Supervised {
   readonly expectsMore?: boolean;
   /** Passes a signal to the program. SIGKILL reaches all its descendants too. */
   signal(name: NodeJS.Signals): void;
-  /** Settles when no process of the run is left. */
+  /** Settles when no process is left that has to do with the run. */
   ended: Promise<Ending>;
 }
 
@@ -84,12 +89,25 @@ export function startSupervised(
     throw new UserError(`cannot start ${command[0]}: hipsan has too many open files; raise \`ulimit -n\``);
   }
   const ending: Ending = { stragglers: 0 };
-  const signal = (name: NodeJS.Signals): void => void control.write(Uint8Array.of(constants.signals[name]));
+  let isStopping = false;
+  const signal = (name: NodeJS.Signals): void => {
+    isStopping ||= !name.startsWith("SIGUSR");
+    control.write(Uint8Array.of(constants.signals[name]));
+  };
+  /** A job that has not loaded HIP can do without the machine, and lives on as it would without hipsan. */
+  const letGo = (pid: number): void => {
+    const users = [...familyOf([pid])].filter(hasLoadedHip);
+    ending.stragglers = users.filter((user) => orElse(false, () => process.kill(user, "SIGKILL"))).length;
+    control.write(Uint8Array.of(LET_GO));
+  };
   let looking: NodeJS.Timeout | undefined;
   let idleLooks = 0;
   const lookAtStragglers = (): void => {
-    idleLooks = ending.waitStatus === 0 && isAtWork(supervisor.pid as number) ? 0 : idleLooks + 1;
-    if (idleLooks === IDLE_LOOKS) signal("SIGKILL");
+    const [pid, endedWell] = [supervisor.pid as number, ending.waitStatus === 0 && !isStopping];
+    idleLooks = endedWell && isAtWork(pid) ? 0 : idleLooks + 1;
+    if (idleLooks !== IDLE_LOOKS) return;
+    if (endedWell) letGo(pid);
+    else signal("SIGKILL");
   };
   let unread = "";
   control.on("error", () => {});

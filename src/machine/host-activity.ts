@@ -1,5 +1,5 @@
 // What the host's threads are doing when they are not waiting for the machine, as far as /proc tells.
-import { linkInProc, mappedFiles, namesInProc, readProc, statField, threadsOf } from "../os/proc.ts";
+import { familyOf, linkInProc, mappedFiles, namesInProc, readProc, statField, threadsOf } from "../os/proc.ts";
 import type { Machine } from "./owners.ts";
 import type { Process } from "./process.ts";
 
@@ -96,7 +96,6 @@ export function areDormant({ pid, machine }: Process, tids: readonly number[]): 
 export function outsideThreads({ processes, roots }: Pick<Machine, "processes" | "roots">): OutsideThread[] {
   const hosted = [...processes.values()].filter(({ space }) => space.host);
   const known = new Map(hosted.flatMap(({ threads }) => [...threads].map((thread) => [thread.tid, thread] as const)));
-  const pids = new Set([...hosted.map(({ pid }) => pid), ...roots.pids]);
   // A process that the `Machine` API made is this one, which is busy unless it awaits the machine.
   const found = [...processes.values()]
     .filter(({ space, threads }) => !space.host && ![...threads].some(({ blocked }) => blocked))
@@ -110,9 +109,8 @@ export function outsideThreads({ processes, roots }: Pick<Machine, "processes" |
         stackPointer: 0,
       }),
     );
-  for (const pid of pids) {
+  for (const pid of familyOf([...hosted.map(({ pid }) => pid), ...roots.pids])) {
     for (const tid of threadsOf(pid)) {
-      for (const child of readProc(`${pid}/task/${tid}/children`).match(/\d+/g) ?? []) pids.add(Number(child));
       const thread = known.get(tid);
       if (thread?.blocked || hosted.some((process) => process.isIdleHelper(tid))) continue;
       const seen = lookAt(pid, tid, roots.pids);

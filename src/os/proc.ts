@@ -10,6 +10,17 @@ export const namesInProc = (path: string): string[] => orElse([], () => readdirS
 
 export const threadsOf = (pid: number): number[] => namesInProc(`${pid}/task`).map(Number);
 
+/** These and all their descendants. */
+export function familyOf(ancestors: Iterable<number>): Set<number> {
+  const pids = new Set(ancestors);
+  for (const pid of pids) {
+    for (const tid of threadsOf(pid)) {
+      for (const child of readProc(`${pid}/task/${tid}/children`).match(/\d+/g) ?? []) pids.add(Number(child));
+    }
+  }
+  return pids;
+}
+
 /** Cheaper than listing them. */
 export const threadCount = (pid: number): number => orElse(0, () => statSync(`/proc/${pid}/task`).nlink - 2);
 

@@ -1,5 +1,5 @@
 // However a run ends: a clear message, the documented status, the findings so far, and nothing left behind.
-import { constants, copyFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { constants, copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { runScript } from "../support/docs.ts";
@@ -122,7 +122,22 @@ test.each([
   expect(processesWith(folder)).toEqual([]);
 });
 
-test("jobs that the program leaves running are killed", async () => {
+test("a job that does not use HIP outlives a program that succeeds, and no other", async () => {
+  const leaving = async (status: number) => {
+    const [gate, result] = ["gate", "result"].map((name) => join(folder, `${name}-${status}`));
+    const job = `(until [ -e "$0" ]; do sleep 0.05; done; touch "$1") >/dev/null 2>&1 & exit ${status}`;
+    const { stderr } = await run(["sh", "-c", job, gate, result]);
+    writeFileSync(gate, "");
+    await expect.poll(() => processesWith(gate), { timeout: 30_000 }).toEqual([]);
+    return [existsSync(result), stderr.includes("killed")];
+  };
+  expect(await Promise.all([0, 1].map(leaving))).toEqual([
+    [true, false],
+    [false, true],
+  ]);
+});
+
+test("idle jobs that the program leaves with HIP loaded are killed", async () => {
   const ran = await run(["sh", "-c", 'setsid "$0" clean pause & exit 0', program]);
   expect(ran).toMatchObject({ status: 0, stderr: expect.stringContaining("killed 1 background job") });
   expect(processesWith(folder)).toEqual([]);
