@@ -1,7 +1,7 @@
 // A loop that polls a word, and finds the value there at once, reads it once, just as code does that forgot to wait. To
 // tell them apart, a copy of the thread goes on with the word as it was before, and is seen to come back to it or not.
 // The copy has no effect: its system calls are not made, and it gets its own copy of each shared page that it changes.
-// Only a definite end accuses the program: an exit, a wait for the copy, or another copy to the word.
+// Only a definite end accuses the program: an exit, another copy to the word, or a wait for the copy that is in no loop.
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -14,7 +14,7 @@
 
 #include "client.h"
 
-enum { MOST_SECONDS = 1, MOST_READS = 64, HIP_NOT_READY = 600, HOST_TO_DEVICE = 1, DEVICE_TO_HOST = 2 };
+enum { MOST_SECONDS = 1, MOST_READS = 64, LOOP_WAITS = 16, HIP_NOT_READY = 600, HOST_TO_DEVICE = 1, DEVICE_TO_HOST = 2 };
 
 bool is_rehearsal;
 static struct premise premise;
@@ -27,8 +27,11 @@ static int read_count;
 static bool lacks_result;
 // It has queued work, so a loop that comes back may be using the value, or a graph may have written it anew.
 static bool has_queued;
+// For the copy. A buffer may be read before a wait and after it by the same code, so only many waits show a loop.
+static int waits;
 
 static _Noreturn void conclude(enum rehearsal verdict) {
+  if (verdict == UNDECIDED && waits > 0) verdict = GOES_ON;
   for (;;) exempt_call(SYS_exit_group, verdict, 0, 0, 0, 0);
 }
 
@@ -48,7 +51,8 @@ static void on_fault(uint64_t address, greg_t *registers) {
   if ((address ^ word) & -PAGE) return own_page(address);
   if ((address & -8) == word) {
     for (int at = 0; at < read_count; at++) {
-      if (reads[at].instruction == (uint64_t)registers[REG_RIP] && reads[at].address == address) conclude(has_queued ? UNDECIDED : POLLS);
+      bool is_back = reads[at].instruction == (uint64_t)registers[REG_RIP] && reads[at].address == address;
+      if (is_back && (waits == 0 || waits >= LOOP_WAITS)) conclude(has_queued ? UNDECIDED : POLLS);
     }
     if (read_count < MOST_READS) reads[read_count++] = (typeof(*reads)){registers[REG_RIP], address};
   }
@@ -129,12 +133,14 @@ static bool writes_anew(const char *name, const uint64_t arguments[6]) {
 }
 
 uint64_t rehearse_call(const char *name, const uint64_t arguments[6]) {
-  if (waits_for_copy(name, arguments) || writes_anew(name, arguments)) conclude(GOES_ON);
+  waits += waits_for_copy(name, arguments);
+  if (writes_anew(name, arguments) || waits > 2 * LOOP_WAITS) conclude(GOES_ON);
   if (IS_ANY(name, "hipSetDevice")) premise.current_gpu = (int)arguments[0];
   has_queued |= HAS_ANY(name, "Launch", "hipMemcpy", "hipMemset");
   bool gives_nothing = HAS_ANY(name, "Query", "LastError", "Synchronize", "Launch", "Record", "Wait", "SetDevice", "Free", "Destroy", "Memset");
   lacks_result |= !gives_nothing && !IS_ANY(name, "hipMemcpyAsync");
-  return HAS_ANY(name, "Query") ? HIP_NOT_READY : 0;
+  if (waits > 0 && has_queued) conclude(GOES_ON);
+  return HAS_ANY(name, "Query") && waits == 0 ? HIP_NOT_READY : 0;
 }
 
 static void seal(const struct mapping *it) {

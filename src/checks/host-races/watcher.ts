@@ -22,7 +22,7 @@ import type { HostThread, Process } from "../../machine/process.ts";
 import { mayHavePinnedPages, readProc } from "../../os/proc.ts";
 import type { Phase } from "../streams/events.ts";
 import { Budget, COST } from "./budget.ts";
-import { Polls } from "./polls.ts";
+import { isTargetDereferenced, Polls } from "./polls.ts";
 import { Ranges } from "./ranges.ts";
 import { CANNOT_WATCH, type Stop, stopNote } from "./report.ts";
 import { type Wanted, wantsOf } from "./wants.ts";
@@ -59,6 +59,8 @@ export class Watcher {
   /** Unfinished operations that are handshakes, and launches that have reached memory that the host sees. */
   private readonly handshakes = new Set<Operation>();
   private readonly tellers = new Set<Operation>();
+  /** Copies and fills since pages were protected beside other threads, which may start to poll their targets. */
+  private transfers: Operation[] = [];
   private readonly accessPlaces = new WeakMap<HostThread, Call[]>();
 
   constructor(
@@ -71,7 +73,8 @@ export class Watcher {
 
   submitted(operation: Operation): void {
     const { window } = this;
-    const { kind } = operation.task;
+    const { task } = operation;
+    const { kind } = task;
     if (HANDSHAKES.includes(kind)) {
       this.handshakes.add(operation);
       this.letGo();
@@ -82,7 +85,10 @@ export class Watcher {
     window.noteWait(operation, operation.after);
     if (WATCHED.includes(kind) && operation.stream.process === this.process && this.handshakes.size === 0)
       this.open(operation);
-    if (!this.ranges.isEmpty && !this.isAlone && this.mayTellThread(operation)) this.letGo("company");
+    if (this.ranges.isEmpty || this.isAlone) return;
+    if (this.mayTellThread(operation)) this.letGo("company");
+    // Its call waits, but another thread may see the bytes before that one returns.
+    else if (task.willTouch?.().every(({ write }) => !write)) this.unwatch(this.view.host.unwatchAtOnce);
   }
 
   /** Orders take effect before the call returns, unless the program has not waited for it. */
@@ -137,7 +143,7 @@ export class Watcher {
     };
     const isRehearsed = sequel === "poll" || sequel === "undecided";
     const verdict = isRehearsed ? polls.learn(access, sequel) : polls.examine(access, window.open.keys());
-    if (verdict === "poll") {
+    if (verdict === "poll" || this.transfers.some((it) => it.done && isTargetDereferenced(it, this.view))) {
       window.excuse(access.newestOperation);
       this.letGo();
     } else if (verdict === "undecided") {
@@ -214,6 +220,10 @@ export class Watcher {
   /** Whether a copy's target could be polled unseen, or by a thread that a protected page would harm. */
   private mayTellThread(operation: Operation): boolean {
     if (mayCopyFlag(operation)) return true;
+    if (this.hasWakingThreads && operation.task.willTouch) {
+      if (isTargetDereferenced(operation, this.view)) return true;
+      this.transfers.push(operation);
+    }
     for (const target of this.wants.get(operation)?.filter((it) => it.isTarget && isOfHost(it)) ?? []) {
       const watched = target.isExact ? this.view.pagesToWatch(target.view, target, "within") : [];
       if (this.hasWakingThreads || watched.length === 0) return true;
@@ -237,6 +247,7 @@ export class Watcher {
   private unwatch(how: () => void): void {
     if (this.ranges.isEmpty) return;
     this.ranges = new Ranges();
+    this.transfers = [];
     this.fresh = [...this.window.open.keys()];
     how.call(this.view.host);
   }

@@ -243,6 +243,54 @@ SCENARIO(polls_with_calls) {
   finish();
 }
 
+SCENARIO(polls_and_waits) {
+  int *host = pinned(), *device = filled();
+  send(host, device, 4);
+  for (usleep(30000); !*(volatile int*)host;) CHECK(hipStreamSynchronize(0));
+  finish();
+}
+
+__attribute__((noinline)) static void show(const int* host) { std::printf("%d\n", *host); }  // shows_before_and_after
+
+SCENARIO(shows_before_and_after) {
+  int *host = pinned(), *device = filled();
+  send(host, device, 4);
+  usleep(30000);
+  show(host);
+  finish();
+  show(host);
+}
+
+// Once its flag is up, the thread refills the source of an earlier copy.
+static void refill_after_flag(int* flag, bool polls_early) {
+  int *host = pinned(), *device = filled(), *sevens = filled();
+  std::atomic<bool> queued{polls_early};
+  std::thread refiller([&] {
+    while (!queued) usleep(200);
+    while (!*(volatile int*)flag) usleep(200);
+    host[2000] = 1;
+  });
+  usleep(20000);
+  send(device, host, kBytes);
+  send(flag, sevens, 64);
+  queued = true;
+  refiller.join();
+  finish();
+}
+
+SCENARIO(thread_polls_device_memory) {
+  for (bool polls_early : {false, true}) {
+    int* flag = device_memory(16);
+    CHECK(hipMemset(flag, 0, 64));
+    finish();
+    refill_after_flag(flag, polls_early);
+  }
+}
+
+SCENARIO(thread_polls_pageable_memory) {
+  for (int round = 0; round < 10; ++round) refill_after_flag(new int[16]{}, true);
+}
+
 // In a rehearsal, a turn of its loop never ends.
 SCENARIO(polls_seldom) {
   int *host = pinned(), *device = filled();

@@ -27,6 +27,7 @@ test.each([
   ["refills_registered_beside_thread", /wrote offset 8000 /],
   ["reads_beside_sleeper", /read offset 8 /],
   ["sums_target", /read offset 0 /],
+  ["shows_before_and_after", /read offset 0 /],
   ["reads_managed_variable", /read offset 0 of the 4-byte managed allocation answer/],
 ])("%s is one race, at the host's line", async (name, message) => {
   const { findings, stderr } = await scenario(name);
@@ -49,6 +50,9 @@ test.each([
   "own_protection",
   "polls_own_target",
   "polls_with_calls",
+  "polls_and_waits",
+  "thread_polls_device_memory",
+  "thread_polls_pageable_memory",
   "strings_beside_target",
   "field_in_widened_load",
   "system_calls_in_handler",
