@@ -105,7 +105,7 @@ __attribute__((constructor)) static void on_load(int count, char **given, char *
   }
 }
 
-// glibc 2.40 takes the TLS of all libraries up to the first unloadable one for static, and so skips the test for whether a
-// thread has its block already: while another thread allocates, thread-local variables start afresh. With an audit
-// library they are not static. TLS of our own makes this library that first one.
+// Recent glibc, such as 2.44, takes the TLS of all libraries up to the first unloadable one for static, and so skips the
+// test for whether a thread has its block already: while another thread allocates, thread-local variables start afresh.
+// With an audit library they are not static. TLS of our own makes this library that first one.
 __attribute__((used)) static __thread char ends_initial_modules;

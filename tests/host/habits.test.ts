@@ -98,7 +98,7 @@ test("a library's thread-local variable keeps its value while another thread all
     return join(folder, `lib${name}.so`);
   });
   expect((await run([cc("thread-locals.c", join(folder, "locals"), linked), opened])).stdout).toBe("7\n");
-  // Only glibc 2.40 and later would lose it, so look for the remedy too.
+  // Debian 12's glibc would not lose it, so look for the remedy too.
   expect(execFileSync("readelf", ["-lW", standIn("libhipsan-audit.so")], { encoding: "utf8" })).toMatch(/^ +TLS /m);
 });
 
