@@ -6,6 +6,8 @@ import { registersOf, registersOfStep } from "./registers.ts";
 import { resultsFrom } from "./word-uses.ts";
 
 const MAX_INSTRUCTIONS = 64;
+const COMPARISON = /_cmp|_bitcmp/;
+const PASSES_ON = /^([sv]_(mov|and)_b(16|32|64)|v_readfirstlane_b32)/;
 const SELECT = /^(v_cndmask|v_dual_cndmask|s_cselect)_/;
 
 export interface LoadUses {
@@ -15,6 +17,8 @@ export interface LoadUses {
   onlySelected: boolean;
   /** It is compared, and so may decide what its wave does. */
   compared: boolean;
+  /** Nothing else is done with it, as with a flag. */
+  onlyCompared: boolean;
 }
 
 const FOLLOWED = new Set(["compute", "memory", "wait", "fence", "sleep", "branch"]);
@@ -26,7 +30,9 @@ export function usesOfLoad(source: MachineCode, start: number): LoadUses {
   const carriers = new Map<number, boolean>();
   /** Those in which the other arm of an `if` has filled in other lanes. */
   const hidden: number[] = [];
-  let [selected, escaped, compared, lanesChanged] = [false, false, false, false];
+  /** Those that hold what a comparison has made of it. */
+  const verdicts = new Set<number>();
+  let [selected, escaped, compared, computed, lanesChanged] = [false, false, false, false, false];
   for (let count = 0, offset = start; count < MAX_INSTRUCTIONS; count++) {
     const line = lineAt(source, offset);
     if (!line?.steps.every(({ kind }) => FOLLOWED.has(kind))) break;
@@ -37,18 +43,23 @@ export function usesOfLoad(source: MachineCode, start: number): LoadUses {
       const { reads, writes } = registersOfStep(step, source.waveSize);
       const used = reads.filter((register) => carriers.has(register));
       const isMemory = step.kind === "memory";
+      const compares = COMPARISON.test(instruction.mnemonic);
+      const usesValue = used.some((register) => !verdicts.has(register));
       for (const register of used) carriers.set(register, true);
       if (used.length > 0) {
         offsets.push(offset);
         selected ||= selects;
         escaped ||= isMemory;
-        compared ||= /_cmp|_bitcmp/.test(instruction.mnemonic);
+        compared ||= compares;
+        computed ||= usesValue && !compares && !PASSES_ON.test(instruction.mnemonic);
       }
       const carries = count === 0 ? isMemory : used.length > 0 && !selects;
       for (const register of writes) {
         if (!carries && lanesChanged && carriers.get(register) === false) hidden.push(register);
         if (carries) carriers.set(register, false);
         else carriers.delete(register);
+        if (count > 0 && (compares || !usesValue)) verdicts.add(register);
+        else verdicts.delete(register);
       }
       if (!writes.includes(EXEC)) continue;
       lanesChanged = true;
@@ -61,6 +72,7 @@ export function usesOfLoad(source: MachineCode, start: number): LoadUses {
   return {
     offsets,
     compared,
+    onlyCompared: compared && !computed,
     onlySelected: selected && !escaped && !compared && [...carriers.values()].every(Boolean),
   };
 }

@@ -469,6 +469,14 @@ KERNEL(tested_once, 1, 255) {
   if (threadIdx.x == 0) *out = looked ? 255 : 0;
 }
 
+KERNEL(acquired_once, 1, 42) {
+  __shared__ int ready, parcel;
+  if (threadIdx.x == 0) ready = 0, *out = 42;
+  __syncthreads();
+  if (threadIdx.x == 0) parcel = 42, signal<kBlock>(&ready, 1);
+  if (threadIdx.x == 200 && __hip_atomic_load(&ready, __ATOMIC_ACQUIRE, kBlock)) *out = parcel;
+}
+
 KERNEL(relaxed_stores, kBlocks, 0) {
   if (threadIdx.x == 0) __hip_atomic_store(&out[1], blockIdx.x, __ATOMIC_RELAXED, kDevice);
 }

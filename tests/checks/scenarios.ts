@@ -54,6 +54,7 @@ const CORRECT = {
     "lanes_agree",
     "replicated_update",
     "tested_once",
+    "acquired_once",
     "relaxed_stores",
     "relaxed_stores_in_lds",
     "field_beside_a_widened_load",
@@ -105,9 +106,10 @@ const RACING: [string, RegExp, string?][] = [
 ];
 
 export function describeScenarios(program: keyof typeof CORRECT, arch: string, level: string) {
-  const scenario = async (name: string) =>
+  const scenario = async (name: string, env = {}) =>
     run([await compile(file(program), { arch, flags: [level, "-gline-tables-only"] }), name], {
       options: ["--check", "all"],
+      env,
     });
 
   describe(`${program} on ${arch} at ${level}`, () => {
@@ -135,6 +137,14 @@ export function describeScenarios(program: keyof typeof CORRECT, arch: string, l
         const lines = errors[0].sites.slice(0, 2).map((site) => lineOf(site, program, name));
         expect(new Set(lines), stderr).toEqual(new Set(linesMarked(program, name)));
       });
+
+      // Unoptimised, the value goes through the stack, and is not followed.
+      if (level !== "-O0") {
+        test.each(["tested_once", "acquired_once"])("without lines, %s is no error", async (name) => {
+          const { status, findings, stderr } = await scenario(name, { HIPSAN_SYMBOLIZER: "/bin/false" });
+          expect([status, ...new Set(findings.map(({ severity }) => severity))], stderr).toEqual([0, "warning"]);
+        });
+      }
 
       test("two lines that race in both orders are one finding", async () => {
         const { errors, stderr } = await scenario("either_first");

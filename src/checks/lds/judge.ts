@@ -1,5 +1,6 @@
 // Goes through a block's log. All of a block's atomics in LDS count as one flag, which can only hide a race. A word that is
-// read as a flag never races, and since its reader may come last, races are held until their launch ends.
+// read as a flag never races, and since its reader may come last, races are held until their launch ends. A word that is
+// only tested may be a flag too, which only the source can tell, so a race says if such a word would order it.
 import { lowestBit } from "../../base/byte-set.ts";
 import type { LaunchState } from "../../exec/access/launch-state.ts";
 import { accessKindOf, type Site } from "../../exec/access/site.ts";
@@ -38,6 +39,18 @@ interface Interval {
   times: number[];
   /** What atomics carry. */
   released: View;
+  /** By wave, what it would know if the words that it has tested were flags, and the last such load with its write. */
+  hunches: ({ view: View; stacks: number[][] } | undefined)[];
+}
+
+/** An instruction with its caller. */
+interface Origin {
+  site: Site;
+  stack: number[];
+  isUnasked: boolean;
+  /** Its lanes have had different addresses. */
+  isSpread: boolean;
+  isOnlyCompared?: boolean;
 }
 
 interface Held {
@@ -45,12 +58,15 @@ interface Held {
   sites: Site[];
 }
 
-/** By the two instructions; a half more where one is an `UNASKED` load. */
+/** What could make a race none. */
+const DOUBT = { none: 0, guard: 1, flag: 2, count: 3 };
+
+/** By the two instructions and the doubt. */
 const newHeld = (): Map<number, Held> => new Map();
 
 export class Judge {
   private readonly words: Int32Array;
-  private readonly origins: { site: Site; caller: number; isUnasked: boolean }[] = [];
+  private readonly origins: Origin[] = [];
   private readonly originNumbers = new Map<number, number>();
   /** By group, those that have been read in part. */
   private readonly open = new Map<number, Interval>();
@@ -88,12 +104,13 @@ export class Judge {
     if (!this.state.holdsCause) return;
     const held = this.state.own(newHeld);
     for (const [key, { tally, sites }] of held) {
-      if (tally.event.mayBeGuarded && held.has(Math.floor(key))) continue;
+      const doubt = key % DOUBT.count;
+      if (doubt !== DOUBT.none && held.has(key - doubt)) continue;
       if (sites.some((site, at) => this.isHarmless(site, sites[1 - at]))) continue;
       const steers = sites.some(
         ({ step, offset }) => step.operation === "load" && usesOfLoad(this.code, offset).compared,
       );
-      this.bench.emit({ ...tally.event, steers: steers && !tally.event.mayBeGuarded });
+      this.bench.emit({ ...tally.event, steers });
     }
   }
 
@@ -122,7 +139,7 @@ export class Judge {
   private newInterval(): Interval {
     const cells = this.spare.pop() ?? new Cells();
     cells.clear(this.state.launch.ldsBytes);
-    return { cells, views: [], times: [], released: NOTHING };
+    return { cells, views: [], times: [], released: NOTHING, hunches: [] };
   }
 
   private read(group: number, interval: Interval, isAtLast: boolean): void {
@@ -175,6 +192,7 @@ export class Judge {
       }
     }
     if (first < 0) return;
+    if (!isUniform) this.origins[this.maker >>> WAVE_BITS].isSpread = true;
     // A volatile load with an address for each lane reads data, unless it polls.
     const readsFlag = step.operation === "load" ? step.coherent === true && isUniform : exchanges(step);
     if (this.suspects.length > 0) this.settleSuspects(readsFlag, isAtStep);
@@ -262,11 +280,28 @@ export class Judge {
     for (const { lane, address, cell, field } of suspects) {
       this.lane = lane;
       if (polls) this.markFlag(address);
-      if (!this.isFlag(address)) this.hold(address, cell + field);
-      else if (field === CELL.atomic) this.learn(interval.released);
-      else
-        this.learn(this.viewAt(interval.cells.words[cell + field + 1] & WAVE_MASK, interval.cells.words[cell + field]));
+      const [time, writer] = [interval.cells.words[cell + field], interval.cells.words[cell + field + 1]];
+      const carried = (): View => (field === CELL.atomic ? interval.released : this.viewAt(writer & WAVE_MASK, time));
+      if (this.isFlag(address)) {
+        this.learn(carried());
+        continue;
+      }
+      this.hold(address, cell + field);
+      const sides = [this.maker, writer].map((it) => this.origins[it >>> WAVE_BITS]);
+      if (!this.mayBeAtomic(sides)) continue;
+      const own = this.maker & WAVE_MASK;
+      const view = (interval.hunches[own]?.view ?? NOTHING).reading(carried());
+      interval.hunches[own] = { view, stacks: sides.map(({ stack }) => stack) };
     }
+  }
+
+  /** Atomic loads and stores are plain instructions in LDS. A load is taken for one only if it is used as a flag's is. */
+  private mayBeAtomic(sides: Origin[]): boolean {
+    const load = sides.find(({ site }) => site.step.operation === "load");
+    if (!sides.every(({ site: { step } }) => isWordSized(step) && (load || step.operation === "store"))) return false;
+    if (!load || load.isSpread) return !load;
+    load.isOnlyCompared ??= usesOfLoad(this.code, load.site.offset).onlyCompared;
+    return load.isOnlyCompared;
   }
 
   private viewAt(actor: number, time: number): View {
@@ -293,7 +328,8 @@ export class Judge {
     const key = (2 * site.id + Number(isUnasked)) * 2 ** 30 + caller / 4;
     let number = this.originNumbers.get(key);
     if (number === undefined) {
-      number = this.origins.push({ site, caller, isUnasked }) - 1;
+      const stack = caller ? [site.offset, caller - CALL_BYTES] : [site.offset];
+      number = this.origins.push({ site, stack, isUnasked, isSpread: false }) - 1;
       this.originNumbers.set(key, number);
     }
     return number;
@@ -313,28 +349,31 @@ export class Judge {
     state.holdsCause = true;
     const unasked = own.isUnasked ? own : earlier.isUnasked ? earlier : undefined;
     if (unasked) this.guarded.askAlways(state.launch, unasked.site.offset);
-    const key = site.id * 2 ** 26 + earlier.site.id + (unasked ? 0.5 : 0);
+    const hunch = this.interval.hunches[this.maker & WAVE_MASK];
+    const position = { actor: maker & WAVE_MASK, time: this.interval.cells.words[field] };
+    const flag = hunch?.view.judge(position) === "ordered" && !this.mayBeAtomic([own, earlier]) ? hunch : undefined;
+    const doubt = unasked ? DOUBT.guard : flag ? DOUBT.flag : DOUBT.none;
+    const key = (site.id * 2 ** 26 + earlier.site.id) * DOUBT.count + doubt;
     let held = state.own(newHeld).get(key);
     if (!held) {
-      const stackOf = ({ site, caller }: typeof own): number[] =>
-        caller ? [site.offset, caller - CALL_BYTES] : [site.offset];
       const group = bench.arena.view.getFloat64(this.words[(wave + WAVE.group) / 4] + GROUP.number, true);
       const tally = new Tally<DataRace>(bench.arena, {
         type: "data-race",
-        place: { ...bench.placeOf(wave, site.offset, this.lane), stack: stackOf(own) },
+        place: { ...bench.placeOf(wave, site.offset, this.lane), stack: own.stack },
         space: "lds",
         address,
         access: accessKindOf(site.step),
         threads: 0,
         earlier: {
-          stack: stackOf(earlier),
+          stack: earlier.stack,
           access: accessKindOf(earlier.site.step),
           group,
           wave: maker & WAVE_MASK,
           lane,
         },
         order: "unordered",
-        mayBeAtomic: steps.every((step) => step.operation === "store" && isWordSized(step)),
+        mayBeAtomic: this.mayBeAtomic([own, earlier]),
+        possibleFlag: flag?.stacks,
         mayBeGuarded: unasked !== undefined,
       });
       held = { tally, sites: [site, earlier.site] };

@@ -17,7 +17,7 @@ export function atomicityOf(step: MemoryStep, target: Target): "certainly" | "po
 }
 
 export const PERHAPS_ATOMIC =
-  "on this GPU an atomic store is the same instruction as a plain one. If both are atomic in the source, they do not race";
+  "here an atomic load or store is the same instruction as a plain one. If both are atomic in the source, they do not race";
 
 /** The bytes at the end of an access that the source does not ask for. */
 export function paddingOf(arena: Arena, { launch, waveSize }: LaunchState, { step, offset }: Site): number {

@@ -24,8 +24,10 @@ export interface DataRace {
   /** `stack` has at most one caller, and `group` counts x fastest. With a lane, it is in the same instruction. */
   earlier: { stack: number[]; access: AccessKind; group: number; wave: number; lane?: number };
   order: Fault;
-  /** Both are atomics, or stores that the target's atomic stores look like. */
+  /** Both are atomics, or loads and stores that the target's atomic ones look like. */
   mayBeAtomic?: boolean;
+  /** The stacks of a load and a write that order the two, if they are atomic. */
+  possibleFlag?: number[][];
   /** One side is a load that the compiler may have moved out of an `if` which this wave does not pass. */
   mayBeGuarded?: boolean;
   /** One side is a load whose value is compared. */
@@ -34,6 +36,9 @@ export interface DataRace {
 
 const PERHAPS_GUARDED =
   "it is no race if the load is the `x` of a test such as `a && x`, and `a` was false for this whole wave: compilers load it anyway. `a` had held for so many waves that hipsan had stopped looking at it. It looks at all later ones, so a race that repeats is an error";
+
+const PERHAPS_FLAG =
+  "it is no race if a word that this thread tested before is an atomic flag. Within a block, atomic loads and stores are the same instructions as plain ones; with -g and the source, hipsan tells them apart";
 
 const VERBS: Record<AccessKind, { does: string; did: string; done: string }> = {
   read: { does: "reads", did: "read", done: "read" },
@@ -91,9 +96,15 @@ export function reportDataRace(race: DataRace, running: RunningLaunch): void {
   const { code } = running.task.kernel;
   const block = coordinatesIn(groupCounts(running.launch), earlier.group).join();
   const inOneBlock = block === place.group.join();
-  const sides = [place.stack, earlier.stack].map((stack) => formAt(code, stack));
-  if (inOneBlock && sides.every((form) => form === "atomic")) return;
-  const mayBeAtomic = race.mayBeAtomic && !sides.includes("plain");
+  const areAtomic = (stacks?: number[][]) => stacks?.every((stack) => formAt(code, stack) === "atomic");
+  const mayBeAtomic = (stacks?: number[][]) => stacks?.every((stack) => formAt(code, stack) !== "plain");
+  const sides = [place.stack, earlier.stack];
+  if (inOneBlock && (areAtomic(sides) || areAtomic(race.possibleFlag))) return;
+  const doubts = [
+    ...(race.mayBeAtomic && mayBeAtomic(sides) ? [PERHAPS_ATOMIC] : []),
+    ...(mayBeAtomic(race.possibleFlag) ? [PERHAPS_FLAG] : []),
+    ...(race.mayBeGuarded ? [PERHAPS_GUARDED] : []),
+  ];
   const describe = () => {
     const allocation = space === "global" ? process.space.current(address) : undefined;
     const memory = space === "lds" ? "shared memory" : "memory";
@@ -117,9 +128,7 @@ export function reportDataRace(race: DataRace, running: RunningLaunch): void {
       ],
       notes: [
         `both touch ${nameAddress(space, allocation, address)}`,
-        ...(race.steers ? [STEERS] : []),
-        ...(mayBeAtomic ? [PERHAPS_ATOMIC] : []),
-        ...(race.mayBeGuarded ? [PERHAPS_GUARDED] : []),
+        ...(race.steers && doubts.length === 0 ? [STEERS] : doubts),
       ],
       ...advise(race, inOneBlock),
     };
@@ -127,7 +136,7 @@ export function reportDataRace(race: DataRace, running: RunningLaunch): void {
   const kind = order === "unordered" ? "data-race" : "missing-fence";
   process.machine.findings.add({
     kind,
-    severity: mayBeAtomic || race.mayBeGuarded ? "warning" : "error",
+    severity: doubts.length > 0 ? "warning" : "error",
     place: running.placeKey(place),
     process,
     count: race.threads,
