@@ -1,12 +1,12 @@
 // Reports a framework's error, and where the framework noticed it.
 import type { Finding, Frame, Site } from "../report/finding.ts";
-import { type Evidence, moreEvidence } from "./advice.ts";
+import { type Evidence, moreEvidence, sentences, withoutGraphs } from "./advice.ts";
 import type { Complaint } from "./grammar/complaints.ts";
 import type { AbortedThread } from "./grammar/python.ts";
 import { descriptionOf } from "./grammar/statuses.ts";
 import { MEANINGS } from "./meanings.ts";
 import { logSite } from "./traced-process.ts";
-import { certaintyNote } from "./verdict.ts";
+import { certaintyNote, type Reading } from "./verdict.ts";
 
 /** A kernel's failure, which whatever call comes next returns. */
 export const isAsynchronous = ({ status }: Complaint): boolean =>
@@ -64,15 +64,24 @@ const LIBRARY_LOGS: Record<string, string> = {
 
 function nextStep(complaint: Complaint, evidence: Evidence): string {
   if (isAsynchronous(complaint)) return moreEvidence(evidence, false);
-  const variables = [LIBRARY_LOGS[complaint.library ?? ""], "AMD_LOG_LEVEL=3"].filter(Boolean).join(" ");
-  return `to see the call's arguments and why it failed, run again with ${variables}.`;
+  const variables = [LIBRARY_LOGS[complaint.library ?? ""], !evidence.hasTrace && "AMD_LOG_LEVEL=3"].filter(Boolean);
+  return variables.length > 0
+    ? `to see the call's arguments and why it failed, run again with ${variables.join(" ")}.`
+    : "look in the trace for the call that returned this status, and at the runtime's lines before its return.";
 }
 
-export function complaintFinding(complaint: Complaint, evidence: Evidence): Finding {
+/** `all` has the complaints of the logs in their order. */
+export function complaintFinding(complaint: Complaint, all: Complaint[], evidence: Evidence): Finding {
   const { status, call, library, text, lastError } = complaint;
-  const meaning = MEANINGS.find(({ statuses }) => statuses.test(status));
-  const { what = `${call ?? `a call${library ? ` in ${library}` : ""}`} failed`, certainty = "unknown" } =
-    meaning ?? {};
+  const later = all.slice(all.indexOf(complaint) + 1);
+  const meaning = MEANINGS.find(
+    ({ statuses, words, followedBy }) =>
+      statuses.test(status) &&
+      (!words || words.test(text)) &&
+      (!followedBy || later.some((each) => followedBy.test(each.status))),
+  );
+  const reading: Reading = { ...meaning, ...meaning?.read?.(text) };
+  const { what = `${call ?? `a call${library ? ` in ${library}` : ""}`} failed`, certainty = "unknown" } = reading;
   const description = meaning ? undefined : descriptionOf(status);
   return {
     kind: meaning?.kind ?? "api-error",
@@ -82,10 +91,10 @@ export function complaintFinding(complaint: Complaint, evidence: Evidence): Find
     sites: noticedSites(complaint),
     notes: [
       certaintyNote(certainty),
-      ...(meaning?.notes?.(text) ?? []),
+      ...(reading.notes ?? []),
       ...(lastError ? [`RCCL's last error: ${lastError}`] : []),
       ...(isAsynchronous(complaint) ? [ONLY_NOTICED] : []),
     ],
-    help: meaning?.help ?? nextStep(complaint, evidence),
+    help: sentences(reading.help ?? nextStep(complaint, evidence), meaning?.ofGraphs && withoutGraphs(evidence)),
   };
 }

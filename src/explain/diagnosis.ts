@@ -15,6 +15,8 @@ export interface Failures {
   stated: Finding[];
   /** Of faults that only a framework's error tells of. */
   mentioned: Finding[];
+  /** Of what a trace's calls alone show. */
+  traced: Finding[];
   missingCode?: Finding;
 }
 
@@ -61,7 +63,7 @@ function withPlatform({ stated, mentioned }: Failures, { signs }: PrintedOutput)
 function placeComplaints(
   complaints: Complaint[],
   faults: Finding[],
-  missingCode: Finding | undefined,
+  { traced, missingCode }: Failures,
   evidence: Evidence,
 ): Finding[] {
   const found: Finding[] = [];
@@ -72,9 +74,13 @@ function placeComplaints(
     const earlier = [...faults, ...(missingCode && isError(missingCode) ? [missingCode] : []), ...found].find(
       (finding) => mayPrecede(placeOf(finding), end),
     );
-    const cause = meansMissingCode(complaint.status) ? missingCode : isAsynchronous(complaint) ? fault : earlier;
+    const refused = traced.find(({ message }) => message.includes(` returned ${complaint.status}: `));
+    // A failed call is only a warning until the program complains of it.
+    if (refused) refused.severity = "error";
+    const cause =
+      refused ?? (meansMissingCode(complaint.status) ? missingCode : isAsynchronous(complaint) ? fault : earlier);
     if (!cause) {
-      found.push(complaintFinding(complaint, evidence));
+      found.push(complaintFinding(complaint, complaints, evidence));
       continue;
     }
     const isSameLine = placeOf(cause).line === complaint.at.line && placeOf(cause).file === complaint.at.file;
@@ -116,7 +122,7 @@ function loneSuspect({ suspects }: PrintedOutput): Finding[] {
 export function diagnose(failures: Failures, printed: PrintedOutput, evidence: Evidence): Finding[] {
   const { missingCode } = failures;
   const faults = withPlatform(failures, printed);
-  const complaints = placeComplaints(printed.complaints.all, faults, missingCode, evidence);
+  const complaints = placeComplaints(printed.complaints.all, faults, failures, evidence);
   const findings = [...faults, ...(missingCode ? [missingCode] : []), ...complaints];
   const hang = hangOf(printed.watchdog, printed.setting.count);
   // A rank that has crashed leaves the others waiting.

@@ -79,9 +79,11 @@ export class Explanation {
     const evidence = this.evidenceOf(records);
     const { faults, findings: faultFindings } = reportFaults(records, tagsAreRanks, evidence);
     const [stated, mentioned] = records.every(onlyMentioned) ? [[], faultFindings] : [faultFindings, []];
+    const traced = misuse.all.filter((finding) => !isSuperseded(finding, faultFindings));
+    const missingCode = this.missingCode.finding(evidence);
     const found = [
-      ...misuse.all.filter((finding) => !isSuperseded(finding, faultFindings)),
-      ...diagnose({ stated, mentioned, missingCode: this.missingCode.finding(evidence) }, this.printed, evidence),
+      ...traced,
+      ...diagnose({ stated, mentioned, traced, missingCode }, this.printed, evidence),
       ...(leakCheck ? leaksIn(replay.processes) : []),
     ];
     for (const finding of found) if (finding.kind !== "leak") offerRun(finding, evidence);

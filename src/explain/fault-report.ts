@@ -5,11 +5,12 @@ import { type SpanKind, sizeOf, spanSites } from "../machine/memory/span.ts";
 import { demangle } from "../os/demangle.ts";
 import type { Finding, FindingKind, Site } from "../report/finding.ts";
 import { shortName } from "../report/frames.ts";
-import { type Evidence, moreEvidence, sentences } from "./advice.ts";
+import { type Evidence, moreEvidence, ownChecks, sentences } from "./advice.ts";
 import type { FaultFacts, FaultSource, LogLine } from "./events.ts";
 import type { FaultRecord } from "./faults.ts";
 import { PAGE } from "./grammar/text.ts";
 import { addressHints, factNotes, interpretAccess, interpretFailure } from "./interpret.ts";
+import { ownerOf } from "./kernel-owners.ts";
 import { type Launch, logSite, RUNTIME_KERNELS } from "./traced-process.ts";
 import { type Certainty, certaintyNote, type Verdict } from "./verdict.ts";
 
@@ -47,6 +48,7 @@ export function reportFaults(
   evidence: Evidence,
 ): { faults: Fault[]; findings: Finding[] } {
   const groups = new Map<string, Finding>();
+  const alike = new Map<Finding, Fault[]>();
   const faults = records.map((record) => {
     const { facts, lines } = record;
     const failure = interpretFailure(
@@ -62,8 +64,9 @@ export function reportFaults(
       fault.process,
       fault.frames?.[0],
     ]);
-    const group = groups.get(key);
-    if (!group) groups.set(key, findingOf(record, fault, verdict, failure !== undefined, evidence));
+    const group = groups.get(key) ?? findingOf(record, fault, verdict, failure !== undefined, evidence);
+    groups.set(key, group);
+    if (!alike.get(group)?.push(fault)) alike.set(group, [fault]);
     else if (++group.count <= MOST_OTHERS)
       group.sites.push(
         logSite(
@@ -77,7 +80,21 @@ export function reportFaults(
       );
     return fault;
   });
+  for (const [finding, each] of alike) finding.notes?.splice(1, 0, ...togetherNotes(each));
   return { faults, findings: [...groups.values()] };
+}
+
+/** What it tells that several GPUs had the same fault. */
+function togetherNotes(faults: Fault[]): string[] {
+  const [{ kind, certainty, address }] = faults;
+  const gpus = new Set(faults.flatMap(({ node }) => node ?? [])).size;
+  if (gpus < 2 || kind !== "invalid-address" || certainty !== "unknown") return [];
+  const notes = [`${gpus} GPUs fault alike, which points at code that they all run, and not at one card.`];
+  if (Number(address) < 2 ** 32 && faults.every((fault) => fault.address === address))
+    notes.push(
+      "all fault on one low page, so its address is fixed in the program: a host variable or function that a kernel reaches, or a constant offset from null.",
+    );
+  return notes;
 }
 
 function kernelCertainty({ facts, launch, verdict }: FaultRecord): Certainty | undefined {
@@ -169,9 +186,9 @@ function launchNotes(launch: Launch, fault: Fault, placed: boolean): string[] {
   return notes;
 }
 
-function nextStep({ kind, frames, imprecise }: Fault, isAccess: boolean, evidence: Evidence): string {
+function nextStep({ kind, frames, imprecise, kernelCertainty }: Fault, isAccess: boolean, evidence: Evidence): string {
   if (kind === "platform") return "add dmesg, where the driver says what it saw.";
-  if (!frames) return moreEvidence(evidence, isAccess);
+  if (!frames) return moreEvidence(evidence, isAccess, kernelCertainty === "certain");
   return imprecise
     ? "in rocgdb, enter `set amdgpu precise-memory on` before `run`, then print the pointer and the index at the stop."
     : "at the stop, print the pointer that frame 0 dereferences, its index and the buffer's size.";
@@ -199,9 +216,11 @@ function findingOf(
   sites.push(...firstOfEach.map((line) => logSite(line, "log", SOURCES[line.source])));
   if (launch) sites.push(launchSite(launch));
   if (span) sites.push(...spanSites(span, logSite));
+  const owner = kind === "platform" || fault.kernelCertainty === "possible" ? undefined : ownerOf(fault.kernel);
   const notes = [
     certaintyNote(certainty),
     ...(kernel && !launch && !fault.frames ? [`the log names the kernel: ${kernel.slice(0, 300)}`] : []),
+    ...(owner ? [`the kernel comes from ${owner.owner}: the bug is there, or in what its caller gave it.`] : []),
     ...(verdict.notes ?? []),
     ...(launch ? launchNotes(launch, fault, span !== undefined) : []),
     ...factNotes(fault),
@@ -214,7 +233,12 @@ function findingOf(
     certainty === "certain" ||
     (kind === "platform" && (evidence.hasDmesg || verdict.notes)) ||
     (certainty === "probable" && verdict.help && (isFailure || span || !fault.node));
-  const help = sentences(verdict.help, !settled && nextStep(fault, !isFailure, evidence));
+  const help = sentences(
+    verdict.help,
+    !span && owner?.help,
+    kind === "invalid-address" && ownChecks(evidence),
+    !settled && nextStep(fault, !isFailure, evidence),
+  );
   const finding: Finding = {
     kind,
     severity: "error",

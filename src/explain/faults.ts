@@ -70,6 +70,8 @@ export class FaultLog {
     // The copy drops what is absent, and lets go of the chunk of the log that its strings were cut from.
     const facts: FaultFacts = JSON.parse(JSON.stringify({ ...stated, pid: stated.pid ?? speaker.pid }));
     let record = this.findSame(source, facts, at, speaker.tag);
+    // A backtrace with no signal is no fault by itself.
+    if (!record && source === "debugger" && !facts.signal) return;
     if (!record) {
       record = { facts: {}, lines: [], seen: 0 };
       this.records.push(record);

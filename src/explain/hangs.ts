@@ -1,7 +1,7 @@
 // Compares what the ranks of a job were waiting in when a collective timed out.
 import { grouped, plural } from "../base/text.ts";
 import type { Finding } from "../report/finding.ts";
-import type { Collective, RankState, Watchdog } from "./grammar/watchdog.ts";
+import type { Analysis, Collective, RankState, Watchdog } from "./grammar/watchdog.ts";
 import { logSite } from "./traced-process.ts";
 import { type Certainty, certaintyNote } from "./verdict.ts";
 
@@ -119,8 +119,25 @@ function stuckWatchdog({ at, rank }: NonNullable<Watchdog["stuck"]>): Finding {
   };
 }
 
+function analysed({ at, operation, ranks, mismatch, values }: Analysis): Finding {
+  const subject = mismatch?.replace(/^COLLECTIVE_|(?:_OR_SYNTAX)?_MISMATCH$/g, "").toLowerCase();
+  const how = subject
+    ? `differed from the others in the ${subject} of ${operation}${values ? `: ${values[1]}, not ${values[0]}` : ""}`
+    : `never called ${operation}`;
+  return {
+    kind: "deadlock",
+    severity: "error",
+    message: `PyTorch's flight recorder shows that ${listRanks(ranks)} ${how}`,
+    count: 1,
+    sites: [logSite(at, "wait")],
+    notes: [certaintyNote("certain")],
+    help: subject ? SAME_PATH_HELP : ABSENT_HELP,
+  };
+}
+
 /** `count` is the size of the job, if the log states it. */
-export function hangOf({ ranks, stuck }: Watchdog, count: number | undefined): Finding | undefined {
+export function hangOf({ ranks, stuck, analysis }: Watchdog, count: number | undefined): Finding | undefined {
+  if (analysis) return analysed(analysis);
   const all = [...ranks.values()];
   const waiting = all.filter((state): state is Waiting => state.waitsIn !== undefined);
   if (waiting.length === 0) return stuck && stuckWatchdog(stuck);

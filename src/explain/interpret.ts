@@ -12,6 +12,8 @@ const UPPER_HALF = 2 ** 47;
 const SPACES = { private: "private (stack) memory", lds: "LDS (shared memory)" };
 const USUAL_CAUSES =
   "such a fault is usually a kernel's, from a bad index, a 32-bit offset that overflowed, or a freed or host pointer. If even a trivial program faults, suspect the driver and the firmware.";
+const COPY_CAUSES =
+  "such a fault is a copy's whose buffer was freed or unmapped before it ran, or the driver's own as it moves memory.";
 
 const QUEUE_CAUSES: Record<string, [what: string, help?: string]> = {
   ILLEGAL_INSTRUCTION: [
@@ -159,7 +161,8 @@ export function interpretAccess(facts: FaultFacts): Verdict {
   if (address < PAGE) return invalid("probable", "the null page: a null pointer plus less than 4096 bytes", nullHelp);
   if (address < NULL_REACH)
     return invalid("possible", `as from a null pointer plus about ${byteCount(address)}`, nullHelp);
-  return { ...invalid("unknown", "which the log cannot place in or near any allocation"), notes: [USUAL_CAUSES] };
+  const unplaced = invalid("unknown", "which the log cannot place in or near any allocation");
+  return { ...unplaced, notes: [facts.client?.startsWith("SDMA") ? COPY_CAUSES : USUAL_CAUSES] };
 }
 
 /** Patterns in an unplaced address. None is proof. */

@@ -1,33 +1,40 @@
 // What the statuses that frameworks print mean.
 import type { FindingKind } from "../report/finding.ts";
-import type { Certainty } from "./verdict.ts";
+import { readMemoryAccount } from "./out-of-memory.ts";
+import type { Certainty, Reading } from "./verdict.ts";
 
-interface Meaning {
+interface Meaning extends Reading {
   statuses: RegExp;
+  /** The error's line must have these too. */
+  words?: RegExp;
+  /** A later error must have one of these statuses. */
+  followedBy?: RegExp;
   what: string;
   certainty: Certainty;
-  help?: string;
   kind?: FindingKind;
-  /** From the figures in the error's line. */
-  notes?(text: string): string[];
+  /** Graphs are part of the cause. */
+  ofGraphs?: true;
+  /** What the figures in the error's line add or change. */
+  read?(text: string): Reading;
 }
 
+/** The first that fits counts. */
 export const MEANINGS: Meaning[] = [
   {
     statuses: /OutOfMemory|ALLOC_FAILED|AllocFailed|memory_error/,
     what: "the GPU ran out of memory",
     certainty: "certain",
     help: "ask for less (a smaller batch, context or share of the GPU's memory), and see with amd-smi what else holds memory, such as other ranks that are bound to the same GPU.",
-    notes: memoryNotes,
+    read: readMemoryAccount,
   },
   {
     statuses: /^OutOfResources$/,
     what: "a Triton kernel needs more shared memory (LDS) than the GPU has, as when it was tuned for another",
     certainty: "certain",
     help: "give that kernel a smaller num_stages or smaller blocks.",
-    notes(text) {
+    read(text) {
       const [, needed, limit] = /Required: (\d+), Hardware limit: (\d+)/.exec(text) ?? [];
-      return needed ? [`it needs ${needed} bytes, of at most ${limit}.`] : [];
+      return needed ? { notes: [`it needs ${needed} bytes, of at most ${limit}.`] } : {};
     },
   },
   {
@@ -46,13 +53,15 @@ export const MEANINGS: Meaning[] = [
     statuses: /StreamCapture(?:Unsupported|Implicit|Isolation)|CapturedEvent/,
     what: "a call that a graph cannot record, such as a synchronisation, an allocation or a blocking copy, was made during a capture",
     certainty: "certain",
-    help: "move that call out of the captured region, or run without graphs.",
+    help: "move that call out of the captured region.",
+    ofGraphs: true,
   },
   {
     statuses: /StreamCaptureInvalidated/,
     what: "a graph's capture failed because of an earlier call in it",
     certainty: "certain",
-    help: "look for the first error of the capture; running without graphs shows whether the work itself is sound. Up to ROCm 7.2.0 another thread's hipEventQuery, such as that of PyTorch's watchdog, wrongly spoils a capture too.",
+    help: "look for the first error of the capture. Up to ROCm 7.2.0 another thread's hipEventQuery, such as that of PyTorch's watchdog, wrongly spoils a capture too.",
+    ofGraphs: true,
   },
   {
     statuses: /InvalidConfiguration/,
@@ -96,30 +105,20 @@ export const MEANINGS: Meaning[] = [
     certainty: "possible",
     help: 'AMD_LOG_LEVEL=1 then prints "Pcie atomics not enabled"; if so, use a slot that is wired to the CPU.',
   },
+  {
+    statuses: /BLAS_STATUS|^roc[a-z]+_status|^miopenStatus/,
+    followedBy: /StreamCapture/,
+    what: "a library's call failed, and later errors show that a graph was being captured. A library makes its handle and its workspace on first use, which a capture does not allow",
+    certainty: "possible",
+    help: "make the same call once before the capture, on the same thread.",
+    ofGraphs: true,
+  },
+  {
+    statuses: /^hipError(?!IllegalAddress)/,
+    words: /HIP graph|hipGraph[A-Z]/,
+    what: "the runtime refused a graph that the program had built",
+    certainty: "unknown",
+    help: "a graph must be updated when its buffers or its launches change, and releases differ in the nodes that they take.",
+    ofGraphs: true,
+  },
 ];
-
-/** PyTorch's account of its memory tells a full GPU from one that only seems so. */
-function memoryNotes(text: string): string[] {
-  const [wanted, total, free, own, cached] = [
-    /[Tt]ried to allocate ([\d.]+) (\w+)/,
-    /total capac\w+ of ([\d.]+) (\w+)/,
-    /of which ([\d.]+) (\w+) is free/,
-    /([\d.]+) (\w+) is allocated by PyTorch/,
-    /([\d.]+) (\w+) is reserved by PyTorch but unallocated/,
-  ].map((pattern) => {
-    const [, number, unit = ""] = pattern.exec(text) ?? [];
-    return { bytes: Number(number) * 1024 ** ("KMGT".indexOf(unit[0]) + 1), text: `${number} ${unit}` };
-  });
-  if (Number.isNaN(wanted.bytes + total.bytes + free.bytes)) return [];
-  const notes = [`it asked for ${wanted.text}, with ${free.text} of ${total.text} free.`];
-  if (wanted.bytes > total.bytes) notes.push("that is more than the whole GPU: check the shape that it comes from.");
-  else if (wanted.bytes < free.bytes / 2)
-    notes.push(
-      "that should have fitted, so suspect a limit of the driver or the host, such as on the number of mappings.",
-    );
-  else if (cached.bytes > wanted.bytes)
-    notes.push(`PyTorch holds ${cached.text} unused, in pieces: PYTORCH_ALLOC_CONF=expandable_segments:True may help.`);
-  if (own.bytes + cached.bytes + free.bytes < total.bytes * 0.75)
-    notes.push(`PyTorch's tensors take only ${own.text}: much of the GPU is held by something else.`);
-  return notes;
-}

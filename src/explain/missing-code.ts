@@ -33,7 +33,10 @@ function remedy(targets: string[], binaries: string[], { setting, device }: Evid
       ? `install a release or package that has code for ${targets.join(", ") || "the gfx name that rocminfo prints"}.`
       : `build it with ${flags || "--offload-arch for the gfx name that rocminfo prints"}.`,
     standIn && `this GPU can often run its family's code, with HSA_OVERRIDE_GFX_VERSION=${standIn}.`,
-    binaries.includes("hipBLASLt") && "with TORCH_BLAS_PREFER_HIPBLASLT=0, PyTorch does without it.",
+    binaries.includes("hipBLASLt") &&
+      (setting.frameworks.some((name) => name === "ollama" || name === "llama.cpp")
+        ? "the run can go on, with rocBLAS's own kernels; ROCBLAS_USE_HIPBLASLT=0 chooses those."
+        : "with TORCH_BLAS_PREFER_HIPBLASLT=0, PyTorch does without it."),
     !isOddOneOut && "hide a GPU that you do not use, such as an integrated one, with ROCR_VISIBLE_DEVICES.",
     "hipsan compat lists the GPUs that a binary has code for.",
   );

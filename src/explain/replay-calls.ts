@@ -1,6 +1,7 @@
 // What each traced call does to a process. A log may be an excerpt, so only what it shows is held against a call.
 
 import { byteCount, hex } from "../base/text.ts";
+import { shapeComplaint } from "../machine/launch-shape.ts";
 import { describePosition } from "../machine/memory/diagnose.ts";
 import {
   type Breach,
@@ -11,7 +12,8 @@ import {
   type Release,
 } from "../machine/memory/rules.ts";
 import { nameSpan, type SpanKind } from "../machine/memory/span.ts";
-import { numberOf } from "./grammar/text.ts";
+import type { Triple } from "./events.ts";
+import { numberOf, tripleOf } from "./grammar/text.ts";
 import type { SpanBudget } from "./span-budget.ts";
 import type { LoggedCall, LoggedSpan, PendingCall, TracedProcess, TracedThread } from "./traced-process.ts";
 
@@ -30,6 +32,7 @@ type Replayer = (context: CallContext) => void;
 
 const SUCCESS = "hipSuccess";
 const REJECTED = /InvalidValue|InvalidDevicePointer|NotRegistered/;
+const BAD_SHAPE = /Invalid(?:Configuration|Value)/;
 const MOST_HOST_BUFFERS = 64;
 const MOST_STREAMS = 4096;
 
@@ -224,18 +227,28 @@ const transfers =
     };
   };
 
+/** The sizes of the grid and of the block, where the call is given them. */
+type Sizes = (args: string[]) => string[];
+const asTriples: Sizes = (args) => args.slice(1, 3);
+const asNumbers: Sizes = (args) => [`{${args.slice(1, 4)}}`, `{${args.slice(4, 7)}}`];
+const IN_BLOCKS = "blocks";
+
 const launches =
-  (streamAt: number, shapeOf: (args: string[]) => string): Replayer =>
+  (streamAt: number, sizesOf: Sizes, unit = IN_BLOCKS): Replayer =>
   (context) => {
-    const { thread, cause, args } = context;
+    const { thread, cause, pending, args } = context;
     const stream = numberOf(args.find((text) => text.startsWith("stream:")) ?? args[streamAt]) ?? 0;
     const { device, deviceAssumed } = deviceOfStream(context, stream);
-    const shape = args.length > 2 ? shapeOf(args) : undefined;
+    const sizes = args.length > 2 ? sizesOf(args) : undefined;
+    const shape = sizes?.join(` ${unit} of `);
     thread.launch = { at: cause, shape, stream, device, deviceAssumed, arguments: [], finished: false, alone: false };
+    pending.onReturn = (status) => {
+      if (!BAD_SHAPE.test(status ?? "")) return;
+      const [grid, group] = sizes?.map((size) => tripleOf(size.slice(1, -1))) ?? [];
+      const items = group && grid?.map((size, axis) => size * (unit === IN_BLOCKS ? group[axis] : 1));
+      pending.flaw = items && shapeComplaint(items as Triple, group);
+    };
   };
-
-const asTriples = (args: string[]) => `${args[1]} blocks of ${args[2]}`;
-const asNumbers = (unit: string) => (args: string[]) => `{${args.slice(1, 4)}} ${unit} of {${args.slice(4, 7)}}`;
 
 const synchronises =
   (oneStream: boolean): Replayer =>
@@ -295,8 +308,8 @@ const TABLE: Record<string, Replayer> = {
   "hipMemsetD32 hipMemsetD32Async": transfers(undefined, 2, 4),
   "hipLaunchKernel hipExtLaunchKernel": launches(5, asTriples),
   hipLaunchCooperativeKernel: launches(4, asTriples),
-  "hipModuleLaunchKernel hipModuleLaunchCooperativeKernel": launches(8, asNumbers("blocks")),
-  "hipExtModuleLaunchKernel hipHccModuleLaunchKernel": launches(8, asNumbers("work-items in groups")),
+  "hipModuleLaunchKernel hipModuleLaunchCooperativeKernel": launches(8, asNumbers),
+  "hipExtModuleLaunchKernel hipHccModuleLaunchKernel": launches(8, asNumbers, "work-items in groups"),
   hipGraphLaunch: launches(1, asTriples),
   hipDeviceSynchronize: synchronises(false),
   hipStreamSynchronize: synchronises(true),

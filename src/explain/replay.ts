@@ -18,6 +18,7 @@ import {
   TracedProcess,
   type TracedThread,
 } from "./traced-process.ts";
+import { certaintyNote } from "./verdict.ts";
 
 const MOST_PROCESSES = 256;
 const MOST_THREADS = 256;
@@ -190,9 +191,13 @@ export class Replay {
     this.findings.add({
       kind: "api-error",
       severity: "warning",
-      place: `${name} ${status}`,
+      place: `${name} ${status} ${call?.flaw}`,
       describe: () => ({
-        message: detached(`${name} returned ${status}`),
+        message: detached(`${name} returned ${status}${call?.flaw ? `: ${call.flaw}` : ""}`),
+        ...(call?.flaw && {
+          notes: [certaintyNote("certain")],
+          help: "the code that works out this launch's sizes must keep within the limits. Where a framework does so, smaller tensors or another release may avoid it.",
+        }),
         sites: [logSite(call ?? at, "call", undefined, call && detached(`${name}(${call.args.trim()})`))],
       }),
     });

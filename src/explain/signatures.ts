@@ -21,7 +21,11 @@ export const rocmIssue = (number: number): string => `https://github.com/ROCm/le
 
 const HARDWARE_HELP =
   "check the GPU with `amd-smi metric --ecc` and `amd-smi bad-pages`, and give this log to whoever runs the machine.";
-const UPDATE_HELP = "update the Linux kernel and the GPU's firmware (linux-firmware).";
+const UPDATE_HELP =
+  "update the Linux kernel and the GPU's firmware (linux-firmware). With amdgpu-dkms installed, try the kernel's own amdgpu.";
+
+/** It prints errors for attempts that it recovers from. */
+const MIOPEN_FAILED = /^miopenStatus|miopen::Exception/;
 
 /** The earlier is the likelier cause of the later. */
 export const LINE_SIGNATURES: LineSignature[] = [
@@ -98,18 +102,26 @@ export const LINE_SIGNATURES: LineSignature[] = [
   },
   {
     pattern: /sqlite_db\.cpp:\d+: /,
-    onlyWith: /^miopenStatus/,
+    onlyWith: MIOPEN_FAILED,
     what: "MIOpen could not use its database of kernels, as on a network or read-only file system",
     certainty: "probable",
     help: "point MIOPEN_USER_DB_PATH and MIOPEN_CUSTOM_CACHE_DIR at a local folder, another for each rank.",
     source: "https://github.com/pytorch/pytorch/issues/60477",
   },
   {
+    pattern: /comgr.{0,300}fatal error: '[a-z_]+' file not found/,
+    onlyWith: MIOPEN_FAILED,
+    what: "MIOpen compiles its kernels at run time, and its compiler does not find the C++ library's headers",
+    certainty: "certain",
+    help: "install them for the newest GCC on the machine, such as libstdc++-12-dev on Ubuntu 22.04.",
+    source: "https://github.com/ROCm/MIOpen/issues/2049",
+  },
+  {
     pattern: /MIOpen.{0,300}(?:HIPRTC_ERROR_COMPILATION|Code object build failed)/,
-    onlyWith: /^miopenStatus/,
+    onlyWith: MIOPEN_FAILED,
     what: "MIOpen could not compile one of its own kernels, which it does at run time",
     certainty: "probable",
-    help: "the compiler's messages follow that line. For a missing standard header, install the C++ library's headers; otherwise use a release that supports this GPU, or do without MIOpen (torch.backends.cudnn.enabled = False).",
+    help: "the compiler's messages follow that line. Use a release that supports this GPU, or do without MIOpen (torch.backends.cudnn.enabled = False).",
     source: rocmIssue(2355),
   },
   {
@@ -135,6 +147,14 @@ export const LINE_SIGNATURES: LineSignature[] = [
     certainty: "possible",
     help: UPDATE_HELP,
     source: rocmIssue(1020),
+    canFollowFault: true,
+  },
+  {
+    pattern: /Failed to (?:resume KFD|quiesce KFD|(?:evict|restore) process queues)/,
+    what: "the driver could not stop or restart a process's queues, which it does to move their memory",
+    certainty: "possible",
+    help: "try another Linux kernel: 6.18 brought this to RDNA 4, where 6.17 was sound.",
+    source: "https://github.com/getsolus/packages/issues/7986",
     canFollowFault: true,
   },
   {

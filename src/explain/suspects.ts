@@ -1,5 +1,6 @@
 // Circumstances that a log shows, which are known to cause some failures but do not prove that they caused this one.
 import type { Finding } from "../report/finding.ts";
+import { WITHOUT_AITER } from "./kernel-owners.ts";
 import { type LineSignature, rocmIssue } from "./signatures.ts";
 
 export interface Suspect extends LineSignature {
@@ -10,6 +11,9 @@ export interface Suspect extends LineSignature {
 }
 
 const FAULT_OR_HANG = /^invalid-address|^platform|HSA_STATUS_ERROR_(?!OUT_OF_RESOURCES)|LaunchFailure/;
+
+/** Not RCCL's plug-ins, which it tries and does without. */
+const ROCM_LIBRARY = /\blib(?:amdhip64|hsa-runtime64|amd_\w+|MIOpen|rccl|(?:roc|hip)[a-z]+(?:64)?)\.so/.source;
 
 export const SUSPECTS: Suspect[] = [
   {
@@ -47,6 +51,32 @@ export const SUSPECTS: Suspect[] = [
     certainty: "possible",
     help: "hide an integrated GPU with ROCR_VISIBLE_DEVICES, and see with ldd that all of ROCm comes from one release. A bad host pointer given to a call crashes there too.",
     source: "https://github.com/ROCm/hip/issues/3282",
+    alone: "error",
+  },
+  {
+    pattern: new RegExp(`${ROCM_LIBRARY}\\.\\d+: cannot open shared object`),
+    what: "a library of ROCm is not found: the program was built for another major release, or ROCm is off the loader's path",
+    certainty: "certain",
+    help: "compare the number after .so with the files in ROCm's lib folder. If it differs, install the build for this release; if not, add that folder to LD_LIBRARY_PATH.",
+    source: "https://github.com/Looong01/pyg-rocm-build/issues/16",
+    beside: /NoDevice/,
+    alone: "error",
+  },
+  {
+    pattern: new RegExp(`${ROCM_LIBRARY}[.\\d]*: (?:undefined symbol|version .\\S{1,40} not found)`),
+    what: "a library of ROCm lacks a symbol, as when parts of two releases are loaded together",
+    certainty: "probable",
+    help: "see with LD_DEBUG=libs where each comes from. Python's wheels bring their own ROCm, which LD_LIBRARY_PATH can override in part.",
+    source: "https://github.com/ROCm/amdsmi/issues/186",
+    beside: /NoDevice/,
+    alone: "error",
+  },
+  {
+    pattern: /bitcode module not found at|cannot find ROCm device library/,
+    what: "a compiler does not find ROCm's device libraries (amdgcn/bitcode)",
+    certainty: "certain",
+    help: "set ROCM_PATH to where ROCm is installed, and check that it has rocm-device-libs.",
+    source: "https://github.com/elixir-nx/xla/issues/68",
     alone: "error",
   },
   {
@@ -88,6 +118,22 @@ export const SUSPECTS: Suspect[] = [
     help: "hide it with HIP_VISIBLE_DEVICES.",
     source: "https://github.com/ollama/ollama/issues/738",
     beside: /^(?!no-code-object)/,
+  },
+  {
+    pattern: /Using A(?:ITER|iter)\b|\[aiter\] /,
+    what: "AITER's kernels are in use, and several of them have faulted on shapes that they were not tuned for",
+    certainty: "possible",
+    help: WITHOUT_AITER,
+    source: "https://github.com/ROCm/aiter/issues/2187",
+    beside: /^invalid-address/,
+  },
+  {
+    pattern: /current device: -1, in function ggml_backend_cuda_buffer_set_tensor/,
+    what: "with several GPUs in one process, ROCm's runtime has faulted in a valid copy from the host, as when llama.cpp restores a prompt's state",
+    certainty: "possible",
+    help: "if one GPU alone (ROCR_VISIBLE_DEVICES=0) is sound, the fault is likely the runtime's.",
+    source: "https://github.com/ROCm/rocm-systems/issues/4817",
+    beside: /^invalid-address/,
   },
   {
     pattern: /USM SET WITHOUT XNACK/,

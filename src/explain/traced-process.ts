@@ -43,6 +43,8 @@ export interface PendingCall extends LoggedCall {
   ambiguous?: boolean;
   /** A finding already covers it. */
   reported?: boolean;
+  /** What its arguments show to be wrong, should it fail. */
+  flaw?: string;
   /** Finishes the call's effect. The status is absent if the log ends first. */
   onReturn?(status: string | undefined, value: string): void;
   onPoolBlock?(base: number): void;

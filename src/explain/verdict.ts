@@ -23,6 +23,9 @@ export interface Verdict {
   launch?: Launch;
 }
 
+/** What a framework's error is taken to mean. */
+export type Reading = Partial<Pick<Verdict, "what" | "certainty" | "help" | "notes">>;
+
 const CERTAINTIES: Record<Certainty, string> = {
   certain: "The log states it.",
   probable: "The log fits this cause and no other that hipsan knows.",

@@ -1,12 +1,11 @@
 import { groupCount } from "../exec/grid.ts";
 import type { Dim3, Execution } from "../exec/launch.ts";
 import type { GridInfo } from "./kernel-arguments.ts";
+import { shapeComplaint } from "./launch-shape.ts";
 import type { DeviceKernel } from "./module.ts";
-import { asRuntimeCounts, groupsPerMultiprocessor, MAX_GROUP_SIZE } from "./occupancy.ts";
+import { asRuntimeCounts, groupsPerMultiprocessor } from "./occupancy.ts";
 import type { Operation, Task } from "./operation.ts";
 import { Refusal } from "./refusal.ts";
-
-const MAX_GRID_ITEMS = 2 ** 32 - 1;
 
 /** A kernel with its geometry and a copy of its arguments. The constructor refuses what a device would. */
 export class LaunchTask implements Task {
@@ -28,18 +27,8 @@ export class LaunchTask implements Task {
     const { metadata, code, explicitBytes } = kernel;
     const { model } = code.context.device;
     const groupSize = group[0] * group[1] * group[2];
-    if (groupSize === 0 || grid[0] * grid[1] * grid[2] === 0) {
-      throw new Refusal("InvalidConfiguration", "the grid or the block has a size of 0");
-    }
-    if (groupSize > MAX_GROUP_SIZE) {
-      throw new Refusal("InvalidConfiguration", `a block has ${groupSize} threads; the limit is ${MAX_GROUP_SIZE}`);
-    }
-    if (Math.max(grid[0], grid[1], grid[2]) > MAX_GRID_ITEMS) {
-      throw new Refusal(
-        "InvalidConfiguration",
-        "the grid has 2^32 threads or more along one axis. ROCm 7.2 does not say so, and runs only the count modulo 2^32",
-      );
-    }
+    const badShape = shapeComplaint(grid, group);
+    if (badShape) throw new Refusal("InvalidConfiguration", badShape);
     if (groupSize > metadata.maxGroupSize) {
       const bounds = `the kernel's launch bounds allow ${metadata.maxGroupSize}`;
       throw new Refusal("LaunchFailure", `a block has ${groupSize} threads; ${bounds}`);

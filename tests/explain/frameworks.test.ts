@@ -1,7 +1,7 @@
 // Logs of our own, in the formats of frameworks and of the driver.
 import { describe, expect, test } from "vitest";
 import { renderFinding } from "../../src/report/text.ts";
-import { dmesgBlock, explainText, faultAt } from "./samples.ts";
+import { dmesgBlock, explainText, faultAt, queueAbort, tracer } from "./samples.ts";
 
 /** The only finding, as the terminal shows it. */
 async function only(lines: string[]) {
@@ -71,6 +71,18 @@ describe("the platform", () => {
       ["Program received signal SIGSEGV, Segmentation fault.", "0x00007f01 in ?? () from /r/libamdhip64.so.7"],
       /crashed inside ROCm's runtime/,
     ],
+    ["another release's library", ["ImportError: libhipblas.so.2: cannot open shared object file"], /another major/],
+    ["two releases at once", ["OSError: /r/librocsolver.so.0: undefined symbol: rocblas_x"], /two releases/],
+    ["missing device libraries", ["INTERNAL: bitcode module not found at ./ocml.bc"], /ROCM_PATH/],
+    [
+      "the headers that MIOpen needs",
+      [
+        "MIOpen(HIP): Warning [BuildHip] /tmp/comgr-1/input/a.cpp:3:10: fatal error: 'utility' file not found",
+        "terminate called after throwing an instance of 'miopen::Exception'",
+      ],
+      /C\+\+ library's headers.*libstdc\+\+/s,
+    ],
+    ["queues that the driver cannot stop", [driver("Failed to quiesce KFD")], /stop or restart.*possible/s],
     ["the host's lack of memory", ["[5.0] Out of memory: Killed process 7 (python)"], /the host, not the GPU/],
   ])("is blamed for %s", async (_, lines, words) => {
     const text = await only(lines);
@@ -97,6 +109,9 @@ describe("the platform", () => {
       "  if (error == hipErrorOutOfMemory) return retry();",
       "The HIP build failed with an invalid option.",
       "RuntimeError: invalid argument",
+      "NCCL INFO NET/Plugin: librccl-net.so: cannot open shared object file: No such file or directory",
+      "dlerror: libroctx64.so: cannot open shared object file: No such file or directory",
+      "missing ranks: {1, 2}",
     ]);
     expect(findings).toEqual([]);
   });
@@ -115,6 +130,57 @@ describe("a circumstance", () => {
     const { findings, notes } = await explainText('NCCL WARN Missing "iommu=pt" from kernel command line');
     expect(findings).toMatchObject([{ kind: "platform", severity: "warning" }]);
     expect(notes).toEqual([]);
+  });
+});
+
+describe("a fault that no trace places", () => {
+  test("is put down to the library whose kernel the log names", async () => {
+    const text = await only([
+      queueAbort("MEMORY_FAULT", "0x2b"),
+      "Kernel Name: _ZN5aiter6gatherE",
+      "VGPU=0x10 SWq=0x7f0000001000, HWq=0x7f5500200000, id=1",
+    ]);
+    expect(text).toMatch(/the kernel comes from AITER.*VLLM_ROCM_USE_AITER=0/s);
+    expect(text).not.toMatch(/to find the launch/i);
+  });
+
+  test("is no one card's when several GPUs have it", async () => {
+    const apart = await only([faultAt(0x7f1234567000, 2), faultAt(0x7e0000123000, 3)]);
+    expect(apart).toContain("2 GPUs fault alike");
+    expect(apart).not.toContain("fixed in the program");
+    expect(await only([faultAt(0x2345000, 2), faultAt(0x2345000, 3)])).toContain("fixed in the program");
+    expect(await only([faultAt(0x2345000, 2)])).not.toMatch(/alike|fixed in the program/);
+  });
+
+  test("is no kernel's when a copy engine made it", async () => {
+    const text = await only(dmesgBlock({ client: "SDMA0 (0xd)" }));
+    expect(text).toContain("a copy's whose buffer was freed");
+    expect(text).not.toContain("usually a kernel's");
+  });
+
+  test("takes a backtrace that was pasted without its stop, which alone is no fault", async () => {
+    const frame = "#0  0x00007f01 in at (this=0x2000000000040, i=9) at Kokkos_HIP/grid.hpp:12";
+    expect(await only([faultAt(0x7f1234567000), frame])).toMatch(/--> \S*grid.hpp:12.*DEBUG_BOUNDS_CHECK/s);
+    expect((await explainText(frame)).findings).toEqual([]);
+  });
+});
+
+describe("a traced launch that was refused", () => {
+  const { call } = tracer();
+
+  test.each([
+    ["hipLaunchKernel", "0x10, {0,1,1}, {64,1,1}, 0x20, 0, stream:<null>", "a size of 0"],
+    ["hipLaunchKernel", "0x10, {4194304,1,1}, {1024,1,1}, 0x20, 0, stream:<null>", "2^32 threads or more"],
+    ["hipModuleLaunchKernel", "0x10, 1, 1, 1, 64, 32, 1, 0, stream:<null>, 0x20", "a block has 2048 threads"],
+  ])("%s(%s) is one finding with the program's complaint", async (name, args, words) => {
+    const text = await only([...call(name, args, "", "hipErrorInvalidValue"), "HIP error: invalid argument"]);
+    expect(text).toMatch(/^error.*then hipErrorInvalidValue/s);
+    expect(text).toContain(words);
+  });
+
+  test("is not blamed on a grid that is given in work-items and fits", async () => {
+    const args = "0x10, 4194304, 1, 1, 1024, 1, 1, 0, stream:<null>, 0x20";
+    expect(await only(call("hipExtModuleLaunchKernel", args, "", "hipErrorInvalidValue"))).not.toContain("2^32");
   });
 });
 
@@ -230,6 +296,26 @@ describe("what frameworks print", () => {
       /ran out of memory.*GPU 2.*more than the whole GPU/s,
     ],
     [
+      "a limit on PyTorch's allocator, over several lines",
+      "HIP out of memory. Tried to allocate 1.00 GiB.\nGPU 0 has a total capacity of 64.00 GiB of which 50.00 GiB is free.\n8.00 GiB allowed; Of",
+      /its own limit of 8.00 GiB.*set_per_process_memory_fraction/s,
+    ],
+    [
+      "an integrated GPU's share",
+      "HIP out of memory. Tried to allocate 90.00 MiB. GPU 0 has a total capacity of 1.00 GiB of which 2.00 MiB is free.",
+      /BIOS gives an integrated GPU/,
+    ],
+    [
+      "a library's first use in a capture",
+      "/sglang/a.py: HIPBLAS_STATUS_NOT_INITIALIZED error in hipblasCreate()\nHIP error: operation not permitted when stream is capturing",
+      /on first use.*possible.*once before the capture.*--disable-cuda-graph/s,
+    ],
+    [
+      "a graph of XLA's",
+      "XlaRuntimeError: INTERNAL: Failed to update HIP graph: HIP_ERROR_InvalidValue",
+      /refused a graph.*xla_gpu_enable_command_buffer=/s,
+    ],
+    [
       "MIOpen",
       "MIOpen(HIP): Error [Run] /m/k.cpp:9: Failed to launch kernel: invalid configuration argument",
       /in MIOpen/,
@@ -293,6 +379,16 @@ describe("a collective that times out", () => {
     expect(text).toMatch(/^error\[deadlock\]: a collective, ALLREDUCE number 9 of 4096 elements, timed out after 60 s/);
     expect(text).toContain(words);
     expect(text).toContain("hipsan run --gpus 4 -- COMMAND");
+  });
+
+  test.each([
+    ["missing ranks: {5, 2}", "ranks 2, 5 never called broadcast"],
+    [
+      "error msg: Culprit rank 1; Error type: COLLECTIVE_DTYPE_MISMATCH, Expected dtypes: 'Float' does not match found dtype: 'Half'",
+      "rank 1 differed from the others in the dtype of broadcast: Half, not Float",
+    ],
+  ])("is settled by the flight recorder's %s", async (line, words) => {
+    expect(await only([...waits(0), "collective: nccl:broadcast", line])).toContain(words);
   });
 
   test("may show only as a watchdog that is stuck", async () => {

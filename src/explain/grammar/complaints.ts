@@ -2,6 +2,7 @@
 import { detached } from "../../base/text.ts";
 import type { Frame } from "../../report/finding.ts";
 import type { LogLine } from "../events.ts";
+import { MEMORY_FIGURE } from "../out-of-memory.ts";
 import type { PythonStacks } from "./python.ts";
 import { hipStatusIn, OWN_WORDS } from "./statuses.ts";
 import { numberOf, type Printer, printerOf, speakerOf } from "./text.ts";
@@ -11,7 +12,7 @@ export interface Complaint extends Printer {
   /** "hipErrorIllegalAddress", or a library's own, such as "HIPBLAS_STATUS_INTERNAL_ERROR". */
   status: string;
   at: LogLine;
-  /** The line, from the error on. */
+  /** Its line, and those that carry on its figures. */
   text: string;
   /** A launcher's number before the line. */
   tag?: number;
@@ -76,7 +77,7 @@ export class Complaints {
       ...printerOf(line),
       status: detached(status),
       at,
-      text: line.slice(error.index),
+      text: line,
       tag: speakerOf(line.slice(0, error.index)).tag,
       call: CALL.exec(line)?.[1],
       operation: (OPERATION.exec(line) ?? OPERATION.exec(detached(previous)))?.findLast(Boolean),
@@ -96,6 +97,7 @@ export class Complaints {
     const { complaint } = open;
     const text = detached(line);
     complaint.device ??= numberOf(/current device: (\d{1,3})|GPU (\d{1,3}) has a total/.exec(text)?.findLast(Boolean));
+    if (open.lines > 1 && MEMORY_FIGURE.test(text)) complaint.text += ` ${text}`;
     // ggml prints the failing statement on the line after its place.
     if (open.expectsCall) complaint.call ??= CALL.exec(text)?.[1];
     const [, name, file, number] = CHECK.exec(text) ?? [];

@@ -10,6 +10,7 @@ const FOCUS =
   /(?:Switching to|Current thread is) .{0,40}?AMDGPU (?:Lane|Wave|Thread)\b.*?(?:\(([\d,]+)\)(?:\[([\d,]+)\])?|$)/;
 const GPU_SIGN = /HSA_STATUS_ERROR|precise memory violation/;
 const FRAME = /^(?:#(\d+)\s+)?(?:0x[0-9a-f]+ in )?([^\s(].*)/;
+const FIRST_FRAME = /^[> ]*#0 +\S/;
 const POINTER = /(?:(\w{1,80}) ?= ?(?:\([^()]{1,80}\) )?@?)?(?:generic#|(?<![#\w]))(0x[0-9a-f]{1,16})\b/g;
 /** How many lines after a stop can still be about it. */
 const REACH = 400;
@@ -40,10 +41,11 @@ export class DebuggerGrammar {
     const signal = STOP.exec(text);
     const focus = FOCUS.exec(text);
     if (signal || at.line > (this.stop?.at.line ?? at.line) + REACH) this.flush();
-    if (signal) {
+    // People paste a backtrace without the stop before it.
+    if (signal || (!this.stop && FIRST_FRAME.test(text))) {
       const error = /HSA_STATUS_ERROR\w+/.exec(text)?.[0];
-      const facts = { signal: signal[2], error, frames: [], pointers: [] };
-      this.stop = { facts, at, threadName: signal[1], onGpu: false, numbered: 0, backtraceOver: false };
+      const facts = { signal: signal?.[2], error, frames: [], pointers: [] };
+      this.stop = { facts, at, threadName: signal?.[1], onGpu: false, numbered: 0, backtraceOver: false };
     }
     if (focus) this.focus = { match: focus, line: at.line };
     const { stop } = this;
@@ -72,7 +74,7 @@ export class DebuggerGrammar {
     if (!stop.onGpu && !facts.pointers.some((pointer) => pointer.space !== "null")) return;
     if (stop.partial) facts.frames.push(frameOf(stop.partial));
     const outermost = facts.frames.at(-1)?.function;
-    if (stop.numbered > 0 || outermost === stop.threadName) facts.kernel = outermost;
+    if (stop.numbered > (facts.signal ? 0 : 1) || outermost === stop.threadName) facts.kernel = outermost;
     this.emit({ type: "fault", source: "debugger", facts }, stop.at, {});
   }
 }

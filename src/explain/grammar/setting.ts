@@ -10,7 +10,7 @@ const FRAMEWORKS = {
   "llama.cpp": /\bggml[_-](?:cuda|backend)|\bload_tensors: |\bllama_(?:context|model)\w*: /,
   PyTorch: /[/\\]torch[/\\]|pytorch version: |\btorch\.\w+Error|\bc10d?::|ProcessGroupNCCL|TORCH_USE_HIP_DSA/,
   JAX: /\/jax\/|\bjaxlib\b|(?:Xla|Jax)RuntimeError|\bxla::/,
-  Kokkos: /\bKokkos(?:::|_HIP)/,
+  Kokkos: /\bKokkos(?:::|_HIP| ERROR)|\bkokkos_impl_/,
 };
 export type Framework = keyof typeof FRAMEWORKS;
 
@@ -41,7 +41,7 @@ const PRODUCT_TARGETS: [RegExp, string][] = [
   [/^MI35/, "gfx950"],
 ];
 const COUNT =
-  /found (\d{1,3}) ROCm devices|\b(?:tensor_parallel_size|tp_size|world_size|WORLD_SIZE)['"]?[=:] ?(\d{1,6})\b|\bnranks (\d{1,6})\b/;
+  /found (\d{1,3}) ROCm devices|\b(?:tensor_parallel_size|tp_size|world_size|WORLD_SIZE)['"]?[=:] ?(\d{1,6})\b|\b(?:nranks|world size:) (\d{1,6})\b/;
 const RELEASE = /(?:\/rocm-|\+rocm|ROCm [Vv]ersion ?: ?|\/rocm\/core-)(\d{1,2}\.\d{1,2}(?:\.\d)?)(?!\d)/;
 /** Programs that people install and do not build. */
 const PREBUILT =

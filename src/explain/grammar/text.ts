@@ -103,9 +103,9 @@ export interface Printer {
 
 export function printerOf(text: string): Printer {
   const start = text.slice(0, 200);
-  const [, role, pid] = /\((\w[\w:.-]{0,60}) pid=(\d{1,10})\b/.exec(start) ?? [];
+  const [, role, pid] = /\((\w[\w:.-]{0,60})(?: rank=\d{1,7})? pid=(\d{1,10})\b/.exec(start) ?? [];
   const process = role ?? /\[[\d: .-]{19,23} ((?:[A-Z]{2}\d+ ?){1,4})\]/.exec(start)?.[1];
-  const rank = /\[rank ?(\d{1,7})\]/.exec(start)?.[1];
+  const rank = /\[rank ?(\d{1,7})\]| rank=(\d{1,7}) pid=/.exec(start)?.findLast(Boolean);
   return {
     key: detached(`${pid} ${process} ${rank}`),
     pid: numberOf(pid),

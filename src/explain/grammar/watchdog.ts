@@ -31,13 +31,29 @@ const PROGRESS = /[Ll]ast enqueued (?:NCCL )?work: (-?\d{1,15})/;
 const GROUP = /\[PG (?:ID \d+ PG GUID )?(\w{1,64})\b/;
 /** Within its group, where the launcher's prefix has the global one. */
 const LOCAL_RANK = /Rank (\d{1,7})\]/;
+const RECORDED_CALL = /\bcollective: nccl:(\w{1,40})/;
+const CULPRIT = /Culprit rank (\d{1,7}); (?:Error type: )?(?:MatchState\.)?([A-Z_]{1,60})/g;
+const MISSING = /\bmissing ranks: [{[]([\d, ]{1,4000})/;
 const MOST_RANKS = 100_000;
+
+/** The first collective that the analysis of PyTorch's flight recorder (torchfrtrace) objects to. */
+export interface Analysis {
+  at: LogLine;
+  operation: string;
+  ranks: number[];
+  /** Such as SIZE_OR_SYNTAX_MISMATCH; absent for ranks that never made the call. */
+  mismatch?: string;
+  /** The expected one, and the one found. */
+  values?: string[];
+}
 
 export class Watchdog {
   readonly ranks = new Map<number, RankState>();
 
   /** The first report that the watchdog itself has stopped. */
   stuck?: { at: LogLine; rank?: number };
+  analysis?: Analysis;
+  private recordedCall?: string;
   private wrapped?: { text: string; at: LogLine };
 
   /** Returns whether the line tells of a timeout. */
@@ -55,7 +71,20 @@ export class Watchdog {
     if (this.wrapped) this.read("", this.wrapped.at);
   }
 
+  private readAnalysis(line: string, at: LogLine): boolean {
+    if (this.analysis || !/collective: nccl|Culprit rank|missing ranks/.test(line)) return false;
+    const text = detached(line);
+    this.recordedCall = RECORDED_CALL.exec(text)?.[1] ?? this.recordedCall;
+    const culprits = [...text.matchAll(CULPRIT)];
+    const ranks = (MISSING.exec(text)?.[1].match(/\d+/g) ?? culprits.map(([, rank]) => rank)).map(Number);
+    if (ranks.length === 0 || this.recordedCall === undefined) return false;
+    const values = /Expected [\w ]{1,40}: '([^']{1,200})' does not match found [\w ]{1,40}: '([^']{1,200})'/.exec(text);
+    this.analysis = { at, operation: this.recordedCall, ranks, mismatch: culprits[0]?.[2], values: values?.slice(1) };
+    return true;
+  }
+
   private readWhole(text: string, at: LogLine): boolean {
+    if (this.readAnalysis(text, at)) return true;
     if (!this.stuck && text.includes("watchdog got stuck for")) {
       this.stuck = { at, rank: printerOf(text).rank };
       return true;
