@@ -8,6 +8,7 @@ import { hangOf } from "./hangs.ts";
 import { meansMissingCode } from "./missing-code.ts";
 import { signFinding } from "./platform.ts";
 import type { PrintedOutput } from "./printed-output.ts";
+import { MEMORY_IN_USE } from "./signatures.ts";
 import { certaintyNote } from "./verdict.ts";
 
 export interface Failures {
@@ -93,6 +94,16 @@ function placeComplaints(
   return found;
 }
 
+/** A process that is already failing gives "Memory in use" as it ends. */
+function withoutTeardown(findings: Finding[]): Finding[] {
+  const teardown = findings.find(({ message }) => message === MEMORY_IN_USE.what);
+  const cause =
+    teardown && findings.find((it) => it !== teardown && isError(it) && mayPrecede(placeOf(it), placeOf(teardown)));
+  if (!cause) return findings;
+  absorb(cause, [teardown]);
+  return findings.filter((finding) => finding !== teardown);
+}
+
 function settingNote({ setting, device }: Evidence): string[] {
   const { frameworks, product, release, phase } = setting;
   const target = setting.targetOf(device);
@@ -123,7 +134,7 @@ export function diagnose(failures: Failures, printed: PrintedOutput, evidence: E
   const { missingCode } = failures;
   const faults = withPlatform(failures, printed);
   const complaints = placeComplaints(printed.complaints.all, faults, failures, evidence);
-  const findings = [...faults, ...(missingCode ? [missingCode] : []), ...complaints];
+  const findings = withoutTeardown([...faults, ...(missingCode ? [missingCode] : []), ...complaints]);
   const hang = hangOf(printed.watchdog, printed.setting.count);
   // A rank that has crashed leaves the others waiting.
   const crash = hang && findings.find((finding) => isError(finding) && mayPrecede(placeOf(finding), placeOf(hang)));

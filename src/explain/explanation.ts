@@ -143,13 +143,13 @@ export class Explanation {
     this.understood++;
   }
 
-  private addComplaint({ status, at, pid, rank, tag }: Complaint): void {
+  private addComplaint({ status, at, pid, rank, tag, library }: Complaint): void {
     const speaker = { pid, tag: rank ?? tag, tagIsRank: rank !== undefined };
     if (status === "hipErrorIllegalAddress")
       this.faults.add("mention", { reason: "an illegal memory access" }, at, speaker);
     if (meansMissingCode(status))
       this.missingCode.add(
-        { type: "code-missing", fatal: true, implied: status !== "hipErrorNoBinaryForGpu" },
+        { type: "code-missing", fatal: true, binary: library, implied: status !== "hipErrorNoBinaryForGpu" },
         at,
         speaker,
       );

@@ -107,11 +107,13 @@ function undecided(groups: Waiting[][], count: number | undefined): Cause {
   return { what, certainty: "unknown", help };
 }
 
-function stuckWatchdog({ at, rank }: NonNullable<Watchdog["stuck"]>): Finding {
+function stuckWatchdog({ at, rank, isWatchdog }: NonNullable<Watchdog["stuck"]>): Finding {
   return {
     kind: "deadlock",
     severity: "error",
-    message: "PyTorch's watchdog is itself stuck, behind a call of HIP or RCCL that has not returned",
+    message: isWatchdog
+      ? "PyTorch's watchdog is itself stuck, behind a call of HIP or RCCL that has not returned"
+      : "a server's worker did not finish its step in time: it is stuck, or in long work such as compiling",
     count: 1,
     sites: [logSite(at, "wait", undefined, rank === undefined ? undefined : `rank ${rank}`)],
     notes: [certaintyNote("unknown")],

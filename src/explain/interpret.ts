@@ -67,6 +67,12 @@ function knownVerdict({ certainty, what, help, source }: Signature): Verdict {
 
 const isCommandProcessor = (client = ""): boolean => /^(?:CP[CFG]|RLC|MES)$/.test(client);
 
+function assertionHelp(assertion: string): string {
+  return /ind(?:ex|ices)|idx|n_classes|out of bounds/i.test(assertion)
+    ? "the program gave an index that is out of range, such as a token beyond the vocabulary or a label beyond the classes. The same input on the CPU names it."
+    : "the kernel refused its input. Errors after this line only follow from it.";
+}
+
 /** A failure that is not an access to memory. `what` is a whole sentence. */
 export function interpretFailure(facts: FaultFacts, dumpOnly: boolean): Verdict | undefined {
   const failure = (what: string, certainty: Verdict["certainty"], help?: string): Verdict => ({
@@ -76,7 +82,7 @@ export function interpretFailure(facts: FaultFacts, dumpOnly: boolean): Verdict 
     help,
   });
   const { error, code, reason, signal, assertion, address } = facts;
-  if (assertion) return failure(`a kernel's assertion failed: ${assertion}`, "certain");
+  if (assertion) return failure(`a kernel's assertion failed: ${assertion}`, "certain", assertionHelp(assertion));
   if (!isMemoryError(error)) {
     const [what, help] = QUEUE_CAUSES[error?.replace("HSA_STATUS_ERROR_", "") ?? ""] ?? [];
     const name = code ? `${error}, ${code}` : error;
@@ -158,6 +164,12 @@ export function interpretAccess(facts: FaultFacts): Verdict {
   const address = Number(facts.address);
   const nullHelp =
     "look for an allocation that failed or never ran, and for an optional argument that the kernel uses anyway. If every program does this, unset HSA_OVERRIDE_GFX_VERSION.";
+  if (address < PAGE && facts.access === "execute")
+    return invalid(
+      "possible",
+      "so a wave jumped to null",
+      "look for a call through a null function pointer, or a virtual call on an object that the host made. If programs with no such calls do this, suspect the driver and the firmware.",
+    );
   if (address < PAGE) return invalid("probable", "the null page: a null pointer plus less than 4096 bytes", nullHelp);
   if (address < NULL_REACH)
     return invalid("possible", `as from a null pointer plus about ${byteCount(address)}`, nullHelp);

@@ -29,6 +29,11 @@ const OWNERS: KernelOwner[] = [
     help: "TORCH_COMPILE_DISABLE=1 runs the model without generated kernels.",
   },
   {
+    names: /^(?:loop|input)_\w*fusion(?:_\d+)?$|^(?:gemm_)?fusion_\w+$/,
+    owner: "XLA's compiler",
+    help: "try another release of JAX. With JAX_DISABLE_JIT=1, operations are not fused.",
+  },
+  {
     names: /^(?:void )?at::native::/,
     owner: "PyTorch",
     help: "the same input on the CPU names an index that is out of range.",

@@ -1,4 +1,5 @@
 // What the statuses that frameworks print mean.
+import { demangle } from "../os/demangle.ts";
 import type { FindingKind } from "../report/finding.ts";
 import { readMemoryAccount } from "./out-of-memory.ts";
 import type { Certainty, Reading } from "./verdict.ts";
@@ -29,12 +30,22 @@ export const MEANINGS: Meaning[] = [
   },
   {
     statuses: /^OutOfResources$/,
-    what: "a Triton kernel needs more shared memory (LDS) than the GPU has, as when it was tuned for another",
+    what: "a kernel needs more shared memory (LDS) than the GPU has, as when it was tuned for another",
     certainty: "certain",
     help: "give that kernel a smaller num_stages or smaller blocks.",
     read(text) {
-      const [, needed, limit] = /Required: (\d+), Hardware limit: (\d+)/.exec(text) ?? [];
+      const [, needed, limit] = /(?:Required:|requested) (\d+), (?:Hardware limit|available): (\d+)/.exec(text) ?? [];
       return needed ? { notes: [`it needs ${needed} bytes, of at most ${limit}.`] } : {};
+    },
+  },
+  {
+    statuses: /^LaunchBounds$/,
+    what: "a kernel was launched with a larger block than it was compiled for",
+    certainty: "certain",
+    help: "launch smaller blocks, or raise its __launch_bounds__ or the compiler's --gpu-max-threads-per-block.",
+    read(text) {
+      const [, block, bound, kernel] = /params (\([\d, ]+\)).{0,40}\((\d+)\) for kernel (\S{1,300})/.exec(text) ?? [];
+      return block ? { notes: [`${demangle(kernel)} allows ${bound} threads, and was given ${block}.`] } : {};
     },
   },
   {
@@ -100,10 +111,10 @@ export const MEANINGS: Meaning[] = [
   },
   {
     statuses: /IllegalState/,
-    kind: "platform",
-    what: "the runtime refused the work, which for a launch usually means a kernel that needs PCIe atomics on a machine without them",
+    what: "the runtime refused the work, as it does a kernel that needs PCIe atomics on a machine without them, or a call that does not fit the state of a capture",
     certainty: "possible",
-    help: 'AMD_LOG_LEVEL=1 then prints "Pcie atomics not enabled"; if so, use a slot that is wired to the CPU.',
+    help: 'if AMD_LOG_LEVEL=1 prints "Pcie atomics not enabled", use a slot that is wired to the CPU.',
+    ofGraphs: true,
   },
   {
     statuses: /BLAS_STATUS|^roc[a-z]+_status|^miopenStatus/,

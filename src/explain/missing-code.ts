@@ -21,11 +21,15 @@ const STAND_INS: [RegExp, string][] = [
   [/^gfx115[23]$/, "11.5.0"],
 ];
 
+/** Processors' small display GPUs, which programs pick up by accident. */
+const INTEGRATED = /^gfx(?:90c|103[56]|1103)$/;
+
 function remedy(targets: string[], binaries: string[], { setting, device }: Evidence): string | undefined {
   const flags = targets.map((target) => `--offload-arch=${target}`).join(" ");
   const standIn = STAND_INS.find(([pattern]) => pattern.test(targets[0] ?? ""))?.[1];
   const others = [...setting.targets].filter(([number, target]) => number !== undefined && target !== targets[0]);
   const isOddOneOut = device !== undefined && others.length > 0;
+  const mayBeIntegrated = targets.length === 0 || INTEGRATED.test(targets[0]);
   return sentences(
     isOddOneOut &&
       `if GPU ${device} is not meant to be used, hide it: HIP_VISIBLE_DEVICES=${others.map(([number]) => number)}.`,
@@ -37,7 +41,9 @@ function remedy(targets: string[], binaries: string[], { setting, device }: Evid
       (setting.frameworks.some((name) => name === "ollama" || name === "llama.cpp")
         ? "the run can go on, with rocBLAS's own kernels; ROCBLAS_USE_HIPBLASLT=0 chooses those."
         : "with TORCH_BLAS_PREFER_HIPBLASLT=0, PyTorch does without it."),
-    !isOddOneOut && "hide a GPU that you do not use, such as an integrated one, with ROCR_VISIBLE_DEVICES.",
+    !isOddOneOut &&
+      mayBeIntegrated &&
+      `if ${targets[0] ?? "it"} is an integrated GPU beside the one that you want, hide it with ROCR_VISIBLE_DEVICES.`,
     "hipsan compat lists the GPUs that a binary has code for.",
   );
 }

@@ -13,7 +13,7 @@ import { SUSPECTS, type Suspect } from "./suspects.ts";
 const LONGEST_READ = 8192;
 const DRIVER_LINE = /\bamdgpu(?: [0-9a-f]{4}:|: )/;
 const CRASH =
-  /\b[A-Z]\w{1,40}Error: \S|GGML_ASSERT|[Ss]egmentation fault|segfault at|Watchdog timeout|free\(\): |double free|terminate called|error while loading shared libraries/;
+  /\b[A-Z]\w{1,40}Error: \S|GGML_ASSERT|[Ss]egmentation fault|segfault at|Watchdog timeout|free\(\): |double free|terminate called|blocked for more than \d+ seconds|error while loading shared libraries/;
 
 export class PrintedOutput {
   readonly setting = new Setting();

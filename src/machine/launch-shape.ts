@@ -9,6 +9,6 @@ export function shapeComplaint(grid: Dim3, group: Dim3): string | undefined {
   if (groupSize === 0 || grid[0] * grid[1] * grid[2] === 0) return "the grid or the block has a size of 0";
   if (groupSize > MAX_GROUP_SIZE) return `a block has ${groupSize} threads; the limit is ${MAX_GROUP_SIZE}`;
   if (Math.max(grid[0], grid[1], grid[2]) > MAX_GRID_ITEMS)
-    return "the grid has 2^32 threads or more along one axis. ROCm 7.2 does not say so, and runs only the count modulo 2^32";
+    return "the grid has 2^32 threads or more along one axis, which some releases refuse and ROCm 7.2 silently runs modulo 2^32";
   return undefined;
 }

@@ -82,6 +82,20 @@ describe("the platform", () => {
       ],
       /C\+\+ library's headers.*libstdc\+\+/s,
     ],
+    [
+      "a ring timeout, with its process",
+      [
+        driver("ring comp_1.2.0 timeout, signaled seq=5, emitted seq=7"),
+        driver(" Process infer pid 31 thread infer pid 31"),
+      ],
+      /Vulkan or OpenGL.*pid 31 \(infer\).*lockup_timeout/s,
+    ],
+    [
+      "a stuck task of the driver's",
+      ["INFO: task kworker/1:2:9 blocked for more than 120 seconds.", "Workqueue: events some_work [amdgpu]"],
+      /stuck in the Linux kernel/,
+    ],
+    ["a failed resume", [driver("resume of IP block <smu> failed -62")], /did not come back/],
     ["queues that the driver cannot stop", [driver("Failed to quiesce KFD")], /stop or restart.*possible/s],
     ["the host's lack of memory", ["[5.0] Out of memory: Killed process 7 (python)"], /the host, not the GPU/],
   ])("is blamed for %s", async (_, lines, words) => {
@@ -142,6 +156,18 @@ describe("a fault that no trace places", () => {
     ]);
     expect(text).toMatch(/the kernel comes from AITER.*VLLM_ROCM_USE_AITER=0/s);
     expect(text).not.toMatch(/to find the launch/i);
+  });
+
+  test("is named by the debug agent's waves", async () => {
+    const wave = (number: number, reason: string) =>
+      `wave_${number}: pc=0x7f01 (kernel_code_entry=0x7f00 <loop_add_fusion_2>, kernargs=0x7e00) (stopped${reason})`;
+    const lines = [wave(1, ""), wave(2, ", reason: MEMORY_VIOLATION"), wave(3, ", reason: MEMORY_VIOLATION")];
+    expect(await only([faultAt(0x7f1234567000), ...lines])).toMatch(/kernel: loop_add_fusion_2\n.*from XLA's/s);
+  });
+
+  test("is a jump, not a null buffer, when code was fetched from null", async () => {
+    const text = await only(dmesgBlock({ address: 0, status: "0x008012B0", client: "SQC (inst) (0x9)" }));
+    expect(text).toMatch(/jumped to null.*possible.*function pointer/s);
   });
 
   test("is no one card's when several GPUs have it", async () => {
@@ -310,6 +336,25 @@ describe("what frameworks print", () => {
       "/sglang/a.py: HIPBLAS_STATUS_NOT_INITIALIZED error in hipblasCreate()\nHIP error: operation not permitted when stream is capturing",
       /on first use.*possible.*once before the capture.*--disable-cuda-graph/s,
     ],
+    ["XLA's shared memory", "Shared memory size limit exceeded: requested 70000, available: 65536", /needs 70000/],
+    ["a status by its number", "RuntimeError: HIP error 2: hipMalloc", /ran out of memory/],
+    [
+      "launch bounds",
+      "Launch params (512, 1, 1) are larger than launch bounds (128) for kernel _Z4stepv please add",
+      /step\(\) allows 128 threads, and was given \(512, 1, 1\)/,
+    ],
+    ["an index's assertion", "a.hip:1: f: Device-side assertion `idx < n' failed.", /index that is out of range/],
+    [
+      "a failure, and Memory in use as the process ends",
+      "rocBLAS error: hipErrorInvalidDeviceFunction\nMemory critical error by agent node-0 (Agent handle: 0x10) on address 0x7f0000400000. Reason: Memory in use.",
+      /^error\[no-code-object\]: rocBLAS has no code.*also .*still in use/s,
+    ],
+    [
+      "SGLang's stuck worker",
+      "Scheduler watchdog timeout (self.watchdog_timeout=60, self.soft=False)",
+      /worker did not/,
+    ],
+    ["vLLM's stuck worker", "TimeoutError: RPC call to execute_model timed out.", /^error\[deadlock\].*py-spy/s],
     [
       "a graph of XLA's",
       "XlaRuntimeError: INTERNAL: Failed to update HIP graph: HIP_ERROR_InvalidValue",

@@ -5,7 +5,7 @@ import { numberOf, PAGE } from "./text.ts";
 /** The rows of a block, in the order that the driver prints them. */
 const ROWS = [
   /\[((?:gfx|mm)hub)\d*\].{0,20} page fault \(src_id|GPU fault detected: \d+/,
-  /(?:for process|in process| Process) (.{0,16}?) ?pid (\d{1,10}) thread (?:(.{1,16}?) pid \d)?/,
+  /(?:for process|in process| Process|information: process) (.{0,16}?) ?pid (\d{1,10}) thread (?:(.{1,16}?) pid \d)?/,
   /(?:in page starting at address|at page) (0x[0-9a-f]{16})\b|PROTECTION_FAULT_ADDR +(0x[0-9a-f]{8})\b/i,
   /VM_L2_PROTECTION_FAULT_STATUS\w*: ?(0x[0-9a-f]{8})\b/i,
   /Faulty UTCL2 client ID: (.{1,30}?) \(0x|VM fault \(0x\w+, vmid \d+.{0,60}, (read|write) from '(\w+)/,
@@ -26,6 +26,11 @@ const GFX_CLIENTS: Record<number, string> = {
 const BATCH = 10_000;
 
 export const pciIn = (text: string): string | undefined => PCI.exec(text)?.[1];
+
+export function processIn(text: string): string | undefined {
+  const [, name, pid] = ROWS[PROCESS].exec(text) ?? [];
+  return name?.trim() ? detached(`pid ${pid} (${name.trim()})`) : undefined;
+}
 
 interface Row {
   step: number;

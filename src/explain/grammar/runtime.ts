@@ -24,6 +24,12 @@ const QUEUE_ERRORS: Record<string, string> = {
   "0x1016": "EXCEPTION",
 };
 
+const WAVE_SIGNALS: Record<string, string> = {
+  MEMORY_VIOLATION: "SIGSEGV",
+  ILLEGAL_INSTRUCTION: "SIGILL",
+  ASSERT_TRAP: "SIGABRT",
+};
+
 const ADDRESS = /(?:address|addr:)\s+(\(nil\)|0x[0-9a-f]{1,16}(?:,[0-9a-f]{3})*|[0-9A-F]{16})(.{0,2})/i;
 
 const field = (text: string, pattern: RegExp): string | undefined => pattern.exec(text)?.[1];
@@ -115,6 +121,15 @@ const RULES: Rule[] = [
   {
     start: /HSA_STATUS_ERROR_(?:MEMORY_FAULT|MEMORY_APERTURE_VIOLATION|ILLEGAL_INSTRUCTION|EXCEPTION)\b/,
     read: (text) => fault("mention", { error: queueErrorOf(text).error }),
+  },
+  {
+    // ROCm's debug agent prints every wave, and those that did nothing wrong with no reason or with another.
+    start: /wave_\d+: pc=0x[0-9a-f]+ .{0,2000}?\(stopped, reason: (?:MEMORY_VIOLATION|ILLEGAL_INSTRUCTION|ASSERT_TRAP)/,
+    read: (text) =>
+      fault("debugger", {
+        kernel: field(text, /^\S+ \S+ (?:\(kernel_code_entry=\S+ )?<(.+)>(?:,|\)? \(stopped)/),
+        signal: WAVE_SIGNALS[field(text, /stopped, reason: (\w+)/) ?? ""],
+      }),
   },
   {
     start: /Device-side assertion `/,

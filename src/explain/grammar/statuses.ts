@@ -17,7 +17,8 @@ const PARAPHRASES: [RegExp, string][] = [
     "hipErrorOutOfMemory",
   ],
   [/No HIP GPUs are available|Could not initialize Tensile host: No devices found/, "hipErrorNoDevice"],
-  [/out of resource: shared memory, Required/, "OutOfResources"],
+  [/out of resource: shared memory, Required|Shared memory size limit exceeded/, "OutOfResources"],
+  [/Launch params \([\d, ]+\) are larger than launch bounds/, "LaunchBounds"],
   [/Duplicate GPU detected/, "ncclInvalidUsage"],
 ];
 /** Unlike "invalid argument" or "out of memory", these can only be a GPU's, whoever prints them. */
@@ -32,7 +33,9 @@ export const descriptionOf = (name: string): string | undefined =>
   STATUSES.find((status) => status.name === name)?.description;
 
 export function hipStatusIn(text: string): string | undefined {
-  const number = /hipError_t\((\d{1,4})\)|\bCode: (\d{1,4}), Mess/.exec(text)?.findLast(Boolean);
+  const number = /hipError_t\((\d{1,4})\)|\bCode: (\d{1,4}), Mess|\bHIP error (\d{1,4}): hip/
+    .exec(text)
+    ?.findLast(Boolean);
   const name = number ? describeStatus(Number(number))?.name : /\b(?:hipError|HIP_ERROR_)([A-Z]\w+)/.exec(text)?.[1];
   const named = STATUSES.find((status) => status.name === name || status.name === `hipError${name}`);
   const stated = named ?? STATUSES.find(({ description }) => text.includes(description));

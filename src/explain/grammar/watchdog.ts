@@ -31,6 +31,8 @@ const PROGRESS = /[Ll]ast enqueued (?:NCCL )?work: (-?\d{1,15})/;
 const GROUP = /\[PG (?:ID \d+ PG GUID )?(\w{1,64})\b/;
 /** Within its group, where the launcher's prefix has the global one. */
 const LOCAL_RANK = /Rank (\d{1,7})\]/;
+const STUCK =
+  /(watchdog got stuck for)|TimeoutError: RPC call to \w+ timed out|[Ww]atchdog timeout \(self\.watchdog_timeout(?!.*soft=True)/;
 const RECORDED_CALL = /\bcollective: nccl:(\w{1,40})/;
 const CULPRIT = /Culprit rank (\d{1,7}); (?:Error type: )?(?:MatchState\.)?([A-Z_]{1,60})/g;
 const MISSING = /\bmissing ranks: [{[]([\d, ]{1,4000})/;
@@ -50,8 +52,8 @@ export interface Analysis {
 export class Watchdog {
   readonly ranks = new Map<number, RankState>();
 
-  /** The first report that the watchdog itself has stopped. */
-  stuck?: { at: LogLine; rank?: number };
+  /** The first report of a wait that names no collective: the watchdog's own, or that of a server's worker. */
+  stuck?: { at: LogLine; rank?: number; isWatchdog: boolean };
   analysis?: Analysis;
   private recordedCall?: string;
   private wrapped?: { text: string; at: LogLine };
@@ -85,8 +87,9 @@ export class Watchdog {
 
   private readWhole(text: string, at: LogLine): boolean {
     if (this.readAnalysis(text, at)) return true;
-    if (!this.stuck && text.includes("watchdog got stuck for")) {
-      this.stuck = { at, rank: printerOf(text).rank };
+    const stuck = this.stuck ? null : STUCK.exec(text);
+    if (stuck) {
+      this.stuck = { at, rank: printerOf(text).rank, isWatchdog: stuck[1] !== undefined };
       return true;
     }
     const timeout = TIMEOUT.exec(text);
