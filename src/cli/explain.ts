@@ -6,7 +6,7 @@ import { addReportOptions } from "./report-options.ts";
 export function addExplainCommand(program: Command): void {
   const command = program
     .command("explain")
-    .description("diagnose logs from real hardware: AMD_LOG_LEVEL traces, fault lines, dmesg and rocgdb output")
+    .description("diagnose logs from real hardware: faults, frameworks' errors, hangs, dmesg, traces and rocgdb output")
     .argument("[log...]", "the logs, plain or gzipped (default: standard input)")
     .option("--leak-check", "also report what a trace without a fault never frees");
   addReportOptions(command).action(async (logs: string[], options: ExplainOptions & ReportOptions) => {
