@@ -22,27 +22,48 @@ class Scope {
   ) {}
 }
 
-export type Code = number | Scope | Label | Uint8Array | readonly Code[];
+class Sized {
+  constructor(readonly content: Code) {}
+}
+
+const SIZE_BYTES = 4;
+
+/** The content after its length. */
+export const sized = (content: Code): Code => new Sized(content);
+
+/** A number is a byte, or up to three from its lowest on, with how many follow the first in its fourth. */
+export type Code = number | Scope | Sized | Label | Uint8Array | readonly Code[];
+
+const ONE_MORE = 1 << 24;
+const CONTINUED_THRICE = 0x808080;
+
+/** The low 21 bits in three groups of seven. */
+const threeGroups = (value: number): number =>
+  2 * ONE_MORE + ((value & 0x7f) | ((value & 0x3f80) << 1) | ((value & 0x1fc000) << 2));
+const twoGroups = (value: number): number => ONE_MORE + ((value & 0x7f) | 0x80 | ((value & 0x3f80) << 1));
 
 export function unsigned(value: number): Code {
   if (value < 0x80) return value;
-  if (value < 0x4000) return [(value & 0x7f) | 0x80, value >> 7];
-  const bytes: number[] = [];
-  let rest = value;
-  for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) bytes.push((rest % 0x80) | 0x80);
-  bytes.push(rest);
-  return bytes;
+  if (value < 0x4000) return twoGroups(value);
+  if (value < 0x200000) return threeGroups(value) | 0x8080;
+  return [threeGroups(value) | CONTINUED_THRICE, unsigned(Math.floor(value / 0x200000))];
 }
 
 export function signed(value: number | bigint): Code {
-  if (typeof value === "number" && value >= -64 && value < 64) return value & 0x7f;
-  const bytes: number[] = [];
-  for (let rest = value; ; ) {
-    const low = typeof rest === "bigint" ? Number(rest & 0x7fn) : rest & 0x7f;
-    rest = typeof rest === "bigint" ? rest >> 7n : Math.floor(rest / 0x80);
-    if (Number(rest) === (low & 0x40 ? -1 : 0)) return [...bytes, low];
-    bytes.push(low | 0x80);
+  if (typeof value === "bigint") {
+    if (BigInt.asIntN(32, value) === value) return signed(Number(value));
+    return [threeGroups(Number(value & 0x1fffffn)) | CONTINUED_THRICE, signed(value >> 21n)];
   }
+  if (value >= -0x40 && value < 0x40) return value & 0x7f;
+  if (value >= -0x2000 && value < 0x2000) return twoGroups(value);
+  if (value >= -0x100000 && value < 0x100000) return threeGroups(value) | 0x8080;
+  return [threeGroups(value) | CONTINUED_THRICE, signed(Math.floor(value / 0x200000))];
+}
+
+/** Spares an array where both fit in one number. */
+export function joinBytes(first: number, rest: Code): Code {
+  if (typeof rest !== "number" || rest >= 2 * ONE_MORE) return [first, rest];
+  return (rest & ONE_MORE) + ONE_MORE + (first | ((rest & 0xffff) << 8));
 }
 
 /** A branch to `label` leaves the block. */
@@ -80,58 +101,52 @@ export const unreachable: Code = 0x00;
 /** Evaluates both choices. */
 export const select = (condition: Code, ifTrue: Code, ifFalse: Code): Code => [ifTrue, ifFalse, condition, 0x1b];
 
-export class ByteWriter {
-  private buffer = new Uint8Array(1024);
-  private readonly open: Label[] = [];
-  length = 0;
+// One buffer serves all writing, since an array of bytes takes longer to make than to fill.
+let buffer = new Uint8Array(2 ** 20);
+const openLabels: Label[] = [];
 
-  write(code: Code): this {
-    if (typeof code === "number") {
-      if (this.length === this.buffer.length) this.reserve(1);
-      this.buffer[this.length++] = code;
-    } else if (Array.isArray(code)) {
-      for (let i = 0; i < code.length; i++) {
-        const part = code[i];
-        if (typeof part === "number" && this.length < this.buffer.length) this.buffer[this.length++] = part;
-        else this.write(part);
-      }
-    } else if (code instanceof Uint8Array) {
-      this.reserve(code.length);
-      this.buffer.set(code, this.length);
-      this.length += code.length;
-    } else if (code instanceof Scope) {
-      this.open.push(code.label);
-      this.write(code.opcode).write(code.result).write(code.body).write(END);
-      this.open.pop();
-    } else {
-      const index = this.open.lastIndexOf(code);
-      if (index < 0) throw new Error("a branch lies outside its label");
-      this.write(unsigned(this.open.length - 1 - index));
-    }
-    return this;
+/** Returns where it has ended. What lies past the buffer's end is lost. */
+function writeAll(parts: readonly Code[], start: number): number {
+  let at = start;
+  for (let index = 0; index < parts.length; index++) {
+    const part = parts[index];
+    if (typeof part === "number") {
+      buffer[at++] = part;
+      if (part < ONE_MORE) continue;
+      buffer[at++] = part >> 8;
+      if (part >= 2 * ONE_MORE) buffer[at++] = part >> 16;
+    } else at = Array.isArray(part) ? writeAll(part, at) : writeObject(part, at);
   }
-
-  /** Appends another writer's bytes after their length. */
-  writeSized(content: ByteWriter): this {
-    return this.write([unsigned(content.length), content.bytes()]);
-  }
-
-  bytes(): Uint8Array<ArrayBuffer> {
-    return this.buffer.subarray(0, this.length);
-  }
-
-  private reserve(extra: number): void {
-    if (this.length + extra <= this.buffer.length) return;
-    const larger = new Uint8Array(2 * (this.length + extra));
-    larger.set(this.buffer);
-    this.buffer = larger;
-  }
+  return at;
 }
 
-const flattener = new ByteWriter();
+function writeObject(code: Scope | Sized | Label | Uint8Array, at: number): number {
+  if (code instanceof Scope) {
+    openLabels.push(code.label);
+    const end = writeAll([code.opcode, code.result, code.body, END], at);
+    openLabels.pop();
+    return end;
+  }
+  if (code instanceof Sized) {
+    const end = writeAll([code.content], at + SIZE_BYTES);
+    const size = end - at - SIZE_BYTES;
+    writeAll([threeGroups(size) | CONTINUED_THRICE, size >> 21], at);
+    return end;
+  }
+  if (code instanceof Uint8Array) {
+    if (at + code.length <= buffer.length) buffer.set(code, at);
+    return at + code.length;
+  }
+  const index = openLabels.lastIndexOf(code);
+  if (index < 0) throw new Error("a branch lies outside its label");
+  return writeAll([unsigned(openLabels.length - 1 - index)], at);
+}
 
 /** The bytes of code that branches to no label outside it. Trees that live long keep the garbage collector busy. */
-export function flattened(code: Code): Code {
-  flattener.length = 0;
-  return flattener.write(code).bytes().slice();
+export function flattened(code: Code): Uint8Array<ArrayBuffer> {
+  openLabels.length = 0;
+  const length = writeAll([code], 0);
+  if (length <= buffer.length) return buffer.slice(0, length);
+  buffer = new Uint8Array(2 * length);
+  return flattened(code);
 }

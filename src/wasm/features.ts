@@ -19,6 +19,8 @@ export function tuneWasmCompiler(): void {
   // The JIT unrolls what gains from it, and V8's own copies only take time to compile.
   setFlagsFromString("--no-wasm-loop-unrolling");
   setFlagsFromString("--no-wasm-loop-peeling");
+  // V8 checks a function again as it compiles it, at its first call.
+  setFlagsFromString("--wasm-lazy-validation");
   // Optimising the JIT itself takes a core from the kernels, and half as long with less inlining.
   setFlagsFromString("--max-inlined-bytecode-size-cumulative=200");
   // Compiling makes much short-lived garbage, which a young generation that grows slowly would copy again and again.

@@ -1,4 +1,4 @@
-import { ByteWriter, type Code, unsigned, type WasmType } from "./code.ts";
+import { type Code, flattened, sized, unsigned, type WasmType } from "./code.ts";
 
 /** Every module works on one shared memory of this size. */
 export const MEMORY_BYTES = 2 ** 34;
@@ -46,17 +46,44 @@ export class FunctionBuilder {
   }
 }
 
-const name = (text: string): Code => [unsigned(text.length), [...Buffer.from(text, "latin1")]];
+function name(text: string): Code {
+  const bytes = [unsigned(text.length)];
+  for (let at = 0; at < text.length; at++) bytes.push(text.charCodeAt(at) & 0x7f);
+  return bytes;
+}
+
 const vector = (items: readonly Code[]): Code => [unsigned(items.length), items];
-const section = (items: readonly Code[]): ByteWriter => new ByteWriter().write(vector(items));
+const section = (id: number, items: readonly Code[]): Code => [id, sized(vector(items))];
+const MEMORY_IMPORT = flattened([name("env"), name("memory"), 2, SHARED_MEMORY64]);
+const TABLE_IMPORT = flattened([name("env"), name("table"), 1, 0x70, 0, 0]);
+const [FUNCTIONS, RUN, NAMES] = ["f", "run", "name"].map(name);
+
+function isSame(a: Signature, b: Signature): boolean {
+  if (a.result !== b.result || a.params.length !== b.params.length) return false;
+  for (let at = 0; at < a.params.length; at++) if (a.params[at] !== b.params[at]) return false;
+  return true;
+}
+
+function link<F extends Callee>(bytes: Uint8Array<ArrayBuffer>, imports: object): F {
+  return new WebAssembly.Instance(new WebAssembly.Module(bytes), imports as WebAssembly.Imports).exports.run as F;
+}
+
+/** The bytes of a module that imports nothing but the memory. */
+export class SavedModule {
+  constructor(private readonly bytes: Uint8Array<ArrayBuffer>) {}
+
+  instantiate<F extends Callee>(memory: WebAssembly.Memory): F {
+    return link(this.bytes, { env: { memory } });
+  }
+}
 
 /** A module of one exported function. */
 export class ModuleBuilder {
-  private readonly typeIndexes = new Map<string, number>();
-  private readonly types: Code[] = [];
-  private readonly imports: { callee: Callee; type: number }[] = [];
+  private readonly types: Signature[] = [];
+  private readonly callees: Callee[] = [];
+  private readonly calleeTypes: number[] = [];
   private table?: WebAssembly.Table;
-  private readonly body = new ByteWriter();
+  private readonly body: Code;
   private readonly type: number;
 
   /** `label` names the function in profiles. */
@@ -67,15 +94,21 @@ export class ModuleBuilder {
   ) {
     const fn = new FunctionBuilder(this, signature);
     const code = build(fn);
-    this.body.write([vector(fn.localTypes.map((type) => [1, type])), code, 0x0b]);
+    this.body = [vector(fn.localTypes.map((type) => [1, type])), code, 0x0b];
     this.type = this.typeOf(signature);
   }
 
   call(callee: Callee, signature: Signature, ...args: Code[]): Code {
     // One JavaScript function can serve under several signatures.
     const type = this.typeOf(signature);
-    const index = this.imports.findIndex((entry) => entry.callee === callee && entry.type === type);
-    return [args, 0x10, unsigned(index < 0 ? this.imports.push({ callee, type }) - 1 : index)];
+    const { callees, calleeTypes } = this;
+    let index = callees.indexOf(callee);
+    while (index >= 0 && calleeTypes[index] !== type) index = callees.indexOf(callee, index + 1);
+    if (index < 0) {
+      index = callees.push(callee) - 1;
+      calleeTypes.push(type);
+    }
+    return [args, 0x10, unsigned(index)];
   }
 
   /** A module may use one table. */
@@ -84,42 +117,43 @@ export class ModuleBuilder {
     return [args, index, 0x11, unsigned(this.typeOf(signature)), 0];
   }
 
+  /** Whether its bytes would make a `SavedModule`. */
+  get importsOnlyMemory(): boolean {
+    return this.callees.length === 0 && !this.table;
+  }
+
   bytes(): Uint8Array<ArrayBuffer> {
-    const imports: Code[] = this.imports.map(({ type }, index) => [name("f"), name(`${index}`), 0, unsigned(type)]);
-    imports.push([name("env"), name("memory"), 2, SHARED_MEMORY64]);
-    if (this.table) imports.push([name("env"), name("table"), 1, 0x70, 0, 0]);
-    const own = unsigned(this.imports.length);
-    const names = new ByteWriter().write([name("name"), 1]).writeSized(section([[own, name(this.label)]]));
-    const out = new ByteWriter().write(HEADER);
-    out.write(1).writeSized(section(this.types));
-    out.write(2).writeSized(section(imports));
-    out.write(3).writeSized(section([unsigned(this.type)]));
-    out.write(7).writeSized(section([[name("run"), 0, own]]));
-    out.write(10).writeSized(new ByteWriter().write(1).writeSized(this.body));
-    return out.write(0).writeSized(names).bytes();
+    const types = this.types.map(({ params, result }) => [0x60, vector(params), vector(result ? [result] : [])]);
+    const imports = this.calleeTypes.map((type, index): Code => [FUNCTIONS, name(`${index}`), 0, unsigned(type)]);
+    imports.push(MEMORY_IMPORT);
+    if (this.table) imports.push(TABLE_IMPORT);
+    const own = unsigned(this.callees.length);
+    return flattened([
+      HEADER,
+      section(1, types),
+      section(2, imports),
+      section(3, [unsigned(this.type)]),
+      section(7, [[RUN, 0, own]]),
+      section(10, [sized(this.body)]),
+      [0, sized([NAMES, section(1, [[own, name(this.label)]])])],
+    ]);
   }
 
   instantiate<F extends Callee>(memory: WebAssembly.Memory): F {
-    const imports = { f: { ...this.imports.map(({ callee }) => callee) }, env: { memory, table: this.table } };
-    const module = new WebAssembly.Module(this.bytes());
-    return new WebAssembly.Instance(module, imports as unknown as WebAssembly.Imports).exports.run as F;
+    return link(this.bytes(), { f: this.callees, env: { memory, table: this.table } });
   }
 
-  private typeOf({ params, result }: Signature): number {
-    const key = `${params}:${result}`;
-    let index = this.typeIndexes.get(key);
-    if (index === undefined) {
-      index = this.types.push([0x60, vector(params), vector(result ? [result] : [])]) - 1;
-      this.typeIndexes.set(key, index);
+  private typeOf(signature: Signature): number {
+    const { types } = this;
+    for (let index = 0; index < types.length; index++) {
+      if (types[index] === signature || isSame(types[index], signature)) return index;
     }
-    return index;
+    return types.push(signature) - 1;
   }
 }
 
 /** Node 20 cannot make a 64-bit memory from JavaScript, but a module can export one. */
 export function createMemory(): WebAssembly.Memory {
-  const out = new ByteWriter().write(HEADER);
-  out.write(5).writeSized(section([SHARED_MEMORY64]));
-  out.write(7).writeSized(section([[name("memory"), 2, 0]]));
-  return new WebAssembly.Instance(new WebAssembly.Module(out.bytes())).exports.memory as WebAssembly.Memory;
+  const bytes = flattened([HEADER, section(5, [SHARED_MEMORY64]), section(7, [[name("memory"), 2, 0]])]);
+  return new WebAssembly.Instance(new WebAssembly.Module(bytes)).exports.memory as WebAssembly.Memory;
 }

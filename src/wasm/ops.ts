@@ -1,18 +1,20 @@
 // WebAssembly's instructions. Addresses are i64 values; a number in their place is a constant address.
-import { type Code, signed, unsigned } from "./code.ts";
+import { type Code, joinBytes, signed, unsigned } from "./code.ts";
 
 type Operation = (...operands: Code[]) => Code;
 export type Address = Exclude<Code, number> | number;
 
-const PLAIN: Code = [];
+const PLAIN = 0;
+const NOTHING: Code = [];
 const MISC = 0xfc;
 const SIMD = 0xfd;
 const ATOMIC = 0xfe;
 
-const opcodeOf = (prefix: Code, opcode: number): Code => (prefix === PLAIN ? opcode : [prefix, unsigned(opcode)]);
+const opcodeOf = (prefix: number, opcode: number): Code =>
+  prefix === PLAIN ? opcode : joinBytes(prefix, unsigned(opcode));
 
 /** Instructions with consecutive opcodes; "_" marks a gap. */
-function run<const Names extends readonly string[]>(prefix: Code, first: number, ...names: Names) {
+function run<const Names extends readonly string[]>(prefix: number, first: number, ...names: Names) {
   const operations: Record<string, Operation> = {};
   names.forEach((name, index) => {
     const opcode = opcodeOf(prefix, first + index);
@@ -23,25 +25,29 @@ function run<const Names extends readonly string[]>(prefix: Code, first: number,
   return operations as Record<Exclude<Names[number], "_">, Operation>;
 }
 
-const ZERO_ADDRESS: Code = [0x42, 0];
+const ZERO_ADDRESS = joinBytes(0x42, 0);
 
-function accessor(prefix: Code, opcode: number, alignment = 0) {
-  const head = [opcodeOf(prefix, opcode), alignment];
-  return (address: Address, offset: number, operands: Code): Code =>
-    typeof address === "number"
-      ? [ZERO_ADDRESS, operands, head, unsigned(address + offset)]
-      : [address, operands, head, unsigned(offset)];
+function accessor(prefix: number, opcode: number, alignment = 0) {
+  const rest = joinBytes(opcode, alignment);
+  const head = prefix === PLAIN ? rest : joinBytes(prefix, rest);
+  return (address: Address, offset: number, operands: Code): Code => {
+    const isConstant = typeof address === "number";
+    const base = isConstant ? ZERO_ADDRESS : address;
+    const distance = unsigned(isConstant ? address + offset : offset);
+    return operands === NOTHING ? [base, head, distance] : [base, operands, head, distance];
+  };
 }
 
-function load(prefix: Code, opcode: number, alignment?: number) {
+function load(prefix: number, opcode: number, alignment?: number) {
   const access = accessor(prefix, opcode, alignment);
-  return (address: Address, offset = 0): Code => access(address, offset, PLAIN);
+  return (address: Address, offset = 0): Code => access(address, offset, NOTHING);
 }
 
 /** Stores and read-modify-writes take the address, a constant offset and then their operands. */
-function store(prefix: Code, opcode: number, alignment?: number) {
+function store(prefix: number, opcode: number, alignment?: number) {
   const access = accessor(prefix, opcode, alignment);
-  return (address: Address, offset: number, ...operands: Code[]): Code => access(address, offset, operands);
+  return (address: Address, offset: number, first: Code, second?: Code): Code =>
+    access(address, offset, second === undefined ? first : [first, second]);
 }
 
 /**
@@ -50,7 +56,7 @@ function store(prefix: Code, opcode: number, alignment?: number) {
  */
 function partAccessor(opcode: number) {
   const access = accessor(SIMD, opcode);
-  return (address: Address, offset = 0, operands = PLAIN): Code => {
+  return (address: Address, offset = 0, operands = NOTHING): Code => {
     if (typeof address === "number") return access(i64.const(address + offset), 0, operands);
     return access(offset === 0 ? address : i64.add(address, i64.const(offset)), 0, operands);
   };
