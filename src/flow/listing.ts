@@ -13,38 +13,36 @@ export interface MachineCode {
   mode?: number;
 }
 
-const NO_STEPS: readonly Step[] = [];
+const NO_STEPS: readonly never[] = [];
 
 export class Line {
   readonly successors: Line[] = [];
   readonly predecessors: Line[] = [];
-  private lifted: Step[] | undefined;
-  private memorySteps: MemoryStep[] | undefined;
+  /** Its steps, unless it is vector arithmetic. Most code is, and so is never lifted. */
+  readonly effects: readonly Step[];
+  readonly accesses: readonly MemoryStep[];
+  private lifted: Step[] | undefined = undefined;
 
   constructor(
     readonly source: MachineCode,
     readonly offset: number,
     readonly instruction: Instruction,
-  ) {}
+  ) {
+    this.effects = instruction.mnemonic.startsWith("v_") ? NO_STEPS : this.steps;
+    this.accesses = this.has("memory") ? this.effects.filter((step) => step.kind === "memory") : NO_STEPS;
+  }
 
   get steps(): Step[] {
+    if (this.lifted) return this.lifted;
     const { target, waveSize, mode = 0 } = this.source;
-    this.lifted ??= lift(this.instruction, { target, waveSize, mode, offset: this.offset });
+    this.lifted = lift(this.instruction, { target, waveSize, mode, offset: this.offset, shift: undefined });
     return this.lifted;
   }
 
-  /** Its steps, unless it is vector arithmetic. Most code is, and so is never lifted. */
-  get effects(): readonly Step[] {
-    return this.instruction.mnemonic.startsWith("v_") ? NO_STEPS : this.steps;
-  }
-
-  get accesses(): MemoryStep[] {
-    this.memorySteps ??= this.effects.filter((step) => step.kind === "memory");
-    return this.memorySteps;
-  }
-
   has(kind: Exclude<Step["kind"], "compute" | "whole-wave">): boolean {
-    return this.effects.some((step) => step.kind === kind);
+    const { effects } = this;
+    for (let at = 0; at < effects.length; at++) if (effects[at].kind === kind) return true;
+    return false;
   }
 }
 
@@ -60,26 +58,37 @@ export function lineAt(source: MachineCode, offset: number): Line | undefined {
   return instruction && new Line(source, offset, instruction);
 }
 
-function offsetsAfter({ offset, instruction, effects }: Line): number[] {
-  const [last, next] = [effects.at(-1), offset + instruction.size];
-  if (last?.kind === "branch") return last.condition ? [next, last.target] : [last.target];
-  if (last?.kind === "jump") return last.link === undefined ? [] : [next];
-  return last?.kind === "end" || last?.kind === "trap" || last?.kind === "unsupported" ? [] : [next];
+function goesOn(last: Step | undefined): boolean {
+  if (last?.kind === "branch") return last.condition !== undefined;
+  if (last?.kind === "jump") return last.link !== undefined;
+  return last?.kind !== "end" && last?.kind !== "trap" && last?.kind !== "unsupported";
 }
 
 /** Goes no further than the lines that `stops` picks. */
 export function listFrom(source: MachineCode, entry: number, stops?: (line: Line) => boolean): Listing {
-  const found = new Map([[entry, lineAt(source, entry)]]);
+  const found = new Map<number, Line>();
   const lines: Line[] = [];
-  for (const line of found.values()) {
-    if (!line) continue;
-    lines.push(line);
-    for (const offset of stops?.(line) ? [] : offsetsAfter(line)) {
-      if (!found.has(offset)) found.set(offset, lineAt(source, offset));
-      const successor = found.get(offset);
-      if (successor) line.successors.push(successor);
-      successor?.predecessors.push(line);
+  const reach = (offset: number, from?: Line): void => {
+    let line = found.get(offset);
+    if (!line) {
+      line = lineAt(source, offset);
+      if (!line) return;
+      found.set(offset, line);
+      lines.push(line);
     }
+    from?.successors.push(line);
+    if (from) line.predecessors.push(from);
+  };
+  let leaves = false;
+  reach(entry);
+  for (let at = 0; at < lines.length; at++) {
+    const line = lines[at];
+    const { effects, offset, instruction } = line;
+    leaves ||= line.has("jump");
+    if (stops?.(line)) continue;
+    const last = effects.length > 0 ? effects[effects.length - 1] : undefined;
+    if (goesOn(last)) reach(offset + instruction.size, line);
+    if (last?.kind === "branch") reach(last.target, line);
   }
-  return { lines, leaves: lines.some((line) => line.has("jump")) };
+  return { lines, leaves };
 }

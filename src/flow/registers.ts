@@ -65,11 +65,12 @@ function findRegisters(step: Step, waveSize: number): Registers {
   };
 }
 
-const known = new WeakMap<Line, Registers>();
+/** Equal instructions share their steps. */
+const known = new WeakMap<Step[], Registers>();
 
 /** What one step hands to the next is left out. */
 export function registersOf(line: Line): Registers {
-  let registers = known.get(line);
+  let registers = known.get(line.steps);
   if (registers) return registers;
   registers = { reads: [], writes: [] };
   for (const step of line.steps) {
@@ -77,6 +78,6 @@ export function registersOf(line: Line): Registers {
     for (const read of reads) if (!isTemporary(read) && !registers.writes.includes(read)) registers.reads.push(read);
     for (const write of writes) if (!isTemporary(write)) registers.writes.push(write);
   }
-  known.set(line, registers);
+  known.set(line.steps, registers);
   return registers;
 }

@@ -11,7 +11,7 @@ interface Format {
   encoding: Encoding;
   mask: number;
   match: number;
-  modifiers: [string, Field][];
+  modifiers: { name: string; field: Field }[];
   opcodeSet: number;
   opcodes: Map<number, Opcode | undefined>;
   partner?: Format;
@@ -37,9 +37,17 @@ export function decode(target: Target, waveSize: 32 | 64, code: DataView, offset
   return joinScales(instruction, decodeOne(target, waveSize, code, offset + instruction.size));
 }
 
+function metFor({ name }: Target): { 32: Met; 64: Met } {
+  let met = metByTarget.get(name);
+  if (!met) {
+    met = { 32: new Map(), 64: new Map() };
+    metByTarget.set(name, met);
+  }
+  return met;
+}
+
 function recall(target: Target, waveSize: 32 | 64, code: DataView, offset: number): Instruction | undefined {
-  if (!metByTarget.has(target.name)) metByTarget.set(target.name, { 32: new Map(), 64: new Map() });
-  let met = metByTarget.get(target.name)?.[waveSize] as Met;
+  let met = metFor(target)[waveSize];
   let at = offset;
   for (; at >= 0 && at + 4 <= code.byteLength; at += 4) {
     const next = met.get(code.getInt32(at, true));
@@ -65,7 +73,9 @@ function decodeOne(target: Target, waveSize: 32 | 64, code: DataView, offset: nu
   for (let i = 0; i < MAX_DWORDS; i++) words[i] = i * 4 + 4 <= available ? code.getUint32(offset + i * 4, true) : 0;
   const bits: Bits = { target, words, waveSize };
   let prefix: string | undefined;
-  for (const format of formatsOf(target)) {
+  const formats = formatsOf(target);
+  for (let index = 0; index < formats.length; index++) {
+    const format = formats[index];
     if ((words[0] & format.mask) !== format.match) continue;
     prefix ??= format.encoding.prefix;
     if (format.encoding.prefix !== prefix) break;
@@ -89,7 +99,7 @@ function prepare(encoding: Encoding, opcodeSet: number): Format {
   return {
     encoding,
     ...patternOf(encoding),
-    modifiers: Object.entries(encoding.modifiers ?? {}),
+    modifiers: Object.entries(encoding.modifiers ?? {}).map(([name, field]) => ({ name, field })),
     opcodeSet,
     opcodes: new Map(),
     partner: encoding.partner && prepare(encoding.partner, opcodeSet),
@@ -97,7 +107,7 @@ function prepare(encoding: Encoding, opcodeSet: number): Format {
 }
 
 function opcodeIn({ encoding, opcodes, opcodeSet }: Format): Opcode | undefined {
-  const [low, high] = encoding.opcode;
+  const { 0: low, 1: high } = encoding.opcode;
   const number = read(words, low) | (high ? read(words, high) << low[1] : 0);
   if (!opcodes.has(number)) opcodes.set(number, findOpcode(opcodeSet, encoding.name, number));
   return opcodes.get(number);
@@ -108,7 +118,7 @@ function decodeAs(format: Format, bits: Bits): Instruction | undefined {
   const opcode = opcodeIn(format);
   if (!opcode) return undefined;
   const modifiers: Modifiers = {};
-  for (const [name, field] of format.modifiers) modifiers[name] = read(words, field);
+  for (const { name, field } of format.modifiers) modifiers[name] = read(words, field);
   const operands = opcode.slots.map((slot) => readOperand(encoding, slot, bits));
   const size = 4 * (encoding.dwords + Number(operands.some(({ kind }) => kind === "literal")));
   const instruction: Instruction = { size, mnemonic: opcode.mnemonic, encoding: encoding.name, operands, modifiers };

@@ -23,7 +23,9 @@ class Anywhere implements LiftContext {
   state: "lifting" | "asked" | "shared" = "lifting";
 
   constructor({ target, waveSize, mode }: Setting) {
-    [this.target, this.waveSize, this.mode] = [target, waveSize, mode];
+    this.target = target;
+    this.waveSize = waveSize;
+    this.mode = mode;
   }
 
   get offset(): number {
@@ -46,15 +48,24 @@ export function liftAnywhere(instruction: Instruction, setting: Setting): Step[]
   return steps;
 }
 
+interface Lifted {
+  setting: Setting;
+  steps: Step[] | undefined;
+  /** For another setting. */
+  other: Lifted | undefined;
+}
+
 const MAX_KEPT = 2 ** 15;
 /** Code repeats itself, and is lifted for several passes. */
-const lifted = new Map<Instruction, { setting: Setting; steps: Step[] | undefined }>();
+const lifted = new Map<Instruction, Lifted>();
 
 /** Never fails: what has no definition becomes an "unsupported" step that names it. */
 export function lift(instruction: Instruction, context: LiftContext): Step[] {
-  let known = lifted.get(instruction);
-  if (!known || !isSame(known.setting, context)) {
-    known = { setting: context, steps: liftAnywhere(instruction, context) };
+  const first = lifted.get(instruction);
+  let known = first;
+  while (known && !isSame(known.setting, context)) known = known.other;
+  if (!known) {
+    known = { setting: context, steps: liftAnywhere(instruction, context), other: first };
     if (lifted.size === MAX_KEPT) lifted.clear();
     lifted.set(instruction, known);
   }
@@ -85,7 +96,7 @@ function findObstacle({ mnemonic, operands, modifiers }: Instruction): string | 
     if (operand.kind === "special" && !SPECIAL_OPERANDS[operand.name]) return operand.name;
   const { dppCtrl, src0Sel, src1Sel, dstSel, dstUnused } = modifiers;
   if (dppCtrl !== undefined && !dppPattern(dppCtrl)) return `DPP control ${hex(dppCtrl)}`;
-  if ([src0Sel, src1Sel, dstSel].includes(7) || dstUnused === 3) return "a reserved SDWA selector";
+  if (src0Sel === 7 || src1Sel === 7 || dstSel === 7 || dstUnused === 3) return "a reserved SDWA selector";
   const fits = operandRuleOf(mnemonic);
   return !fits || fits(operands) ? undefined : "an operand of the wrong kind";
 }

@@ -65,8 +65,11 @@ export interface RegisterRange {
   count: number;
 }
 
-export const registerRun = (first: number | undefined, count: number): number[] =>
-  first === undefined ? [] : Array.from({ length: count }, (_, index) => first + index);
+export function registerRun(first: number | undefined, count: number): number[] {
+  const registers: number[] = [];
+  for (let index = 0; first !== undefined && index < count; index++) registers.push(first + index);
+  return registers;
+}
 
 /** A matrix product, which works on all lanes, whatever EXEC says. */
 export interface WholeWaveStep {

@@ -121,11 +121,23 @@ export class Block {
 }
 
 /** One step, or an instruction that has none. */
-interface Link {
-  step?: Step;
-  instruction?: Instruction;
-  taken?: Place;
-  next?: Place;
+class Link {
+  step: Step | undefined = undefined;
+  instruction: Instruction | undefined = undefined;
+  taken: Place | undefined = undefined;
+  next: Place | undefined = undefined;
+  /** The one at `next`, if that is in the region. */
+  following: Link | undefined = undefined;
+  startsBlock = false;
+  /** Of its instruction. */
+  readonly offset: number;
+  readonly index: number;
+
+  constructor(readonly place: Place) {
+    const position = positionOf(place);
+    this.index = position % STEPS_PER_INSTRUCTION;
+    this.offset = position - this.index;
+  }
 }
 
 const FINAL_STEPS = new Set(["end", "trap", "unsupported"]);
@@ -142,9 +154,10 @@ export function liftContext({ target, waveSize, guests }: Variant, offset: numbe
   return { target, waveSize, mode, offset, shift: guest && guest.distance - guest.position };
 }
 
+const refuse = (what: string): Lifted => ({ steps: [{ kind: "unsupported", what }] });
+
 function stepsAt(variant: Variant, offset: number, mode: number): Lifted {
   const { code, target, waveSize } = variant;
-  const refuse = (what: string): Lifted => ({ steps: [{ kind: "unsupported", what }] });
   if (offset + 4 > code.byteLength) return refuse("code outside its code object");
   const instruction = decode(target, waveSize, code, offset);
   if (!instruction) {
@@ -155,48 +168,62 @@ function stepsAt(variant: Variant, offset: number, mode: number): Lifted {
   return { steps, instruction };
 }
 
-function linkInstruction(variant: Variant, place: Place, links: Map<Place, Link>): void {
-  const offset = positionOf(place) - (positionOf(place) % STEPS_PER_INSTRUCTION);
-  const mode = modeOf(place);
+function fill(link: Link, variant: Variant): void {
+  const { offset, index } = link;
+  const mode = modeOf(link.place);
   const { steps, instruction } = stepsAt(variant, offset, mode);
-  const size = instruction?.size ?? 4;
-  if (steps.length === 0) links.set(place, { next: placeAt(offset + size, mode) });
-  steps.forEach((step, index) => {
-    const position = index + 1 < steps.length ? offset + index + 1 : offset + size;
-    const next = placeAt(position, step.kind === "mode" ? (step.value ?? mode) : mode);
-    const link: Link = { step, instruction, taken: undefined, next };
-    if (step.kind === "branch") link.taken = placeAt(step.target, mode);
-    const leaves =
-      FINAL_STEPS.has(step.kind) ||
-      (step.kind === "branch" && !step.condition) ||
-      (step.kind === "jump" && step.link === undefined);
-    if (leaves) link.next = undefined;
-    links.set(placeAt(offset + index, mode), link);
-  });
+  const position = index + 1 < steps.length ? offset + index + 1 : offset + (instruction?.size ?? 4);
+  const step: Step | undefined = steps[index];
+  link.step = step;
+  link.instruction = instruction;
+  if (step?.kind === "branch") link.taken = placeAt(step.target, mode);
+  if (!step || !isLast(step)) link.next = placeAt(position, step?.kind === "mode" ? (step.value ?? mode) : mode);
 }
+
+const isLast = (step: Step): boolean =>
+  step.kind === "branch"
+    ? !step.condition
+    : step.kind === "jump"
+      ? step.link === undefined
+      : FINAL_STEPS.has(step.kind);
 
 /** A wave that starts tracking does so just after a step that fetched something, or is about to. */
 export const mayStartTracking = (step: Step): boolean =>
   step.kind === "shuffle" || (step.kind === "memory" && step.result !== undefined);
 
-function explore(variant: Variant, start: Place, isKnown: (place: Place) => boolean) {
+/** Gives the links that start blocks. */
+function explore(variant: Variant, start: Place, isKnown: (place: Place) => boolean): Link[] {
   const links = new Map<Place, Link>();
-  const leaders = new Set([start]);
-  const seen = new Set([start]);
-  for (const place of seen) {
-    if (!links.has(place)) linkInstruction(variant, place, links);
-    const { step, taken, next } = links.get(place) as Link;
+  const found: Link[] = [];
+  const leaders: Link[] = [];
+  const reach = (place: Place, startsBlock: boolean): Link => {
+    const seen = links.get(place);
+    const link = seen ?? new Link(place);
+    if (!seen) {
+      links.set(place, link);
+      found.push(link);
+    }
+    if (seen || startsBlock) lead(link, leaders);
+    return link;
+  };
+  reach(start, true);
+  for (let at = 0; at < found.length; at++) {
+    const link = found[at];
+    fill(link, variant);
+    const { step, taken, next } = link;
     const endsBlock =
       step !== undefined && (!INLINE_STEPS.has(step.kind) || (variant.tracking && mayStartTracking(step)));
+    if (taken !== undefined && !isKnown(taken)) reach(taken, true);
     // After a change of mode that is not known yet, the code to follow is found when a wave gets there.
-    const follows = step?.kind === "mode" && step.value === undefined ? undefined : next;
-    for (const successor of [taken, follows]) {
-      if (successor === undefined || isKnown(successor)) continue;
-      if (endsBlock || seen.has(successor)) leaders.add(successor);
-      seen.add(successor);
-    }
+    const isOpen = step?.kind === "mode" && step.value === undefined;
+    if (next !== undefined && !isOpen && !isKnown(next)) link.following = reach(next, endsBlock);
   }
-  return { links, leaders };
+  return leaders;
+}
+
+function lead(link: Link, leaders: Link[]): void {
+  if (!link.startsBlock) leaders.push(link);
+  link.startsBlock = true;
 }
 
 /** Equal instructions share their steps, but sites are told apart by them. One shape also makes their fields quick to read. */
@@ -223,18 +250,13 @@ const ownCopy = (step: MemoryStep): { [Field in keyof Required<MemoryStep>]: Mem
   endsLoad: step.endsLoad,
 });
 
-function buildBlock(
-  variant: Variant,
-  start: Place,
-  links: Map<Place, Link>,
-  stopsAt: (place: Place) => boolean,
-): Block {
-  const block = new Block(start, variant);
-  for (let place = start; ; place = block.next as Place) {
-    const { step, instruction, taken, next } = links.get(place) as Link;
-    const offset = positionOf(place) - (positionOf(place) % STEPS_PER_INSTRUCTION);
+/** Where it has to cut long code, it adds to `leaders`. */
+function buildBlock(variant: Variant, first: Link, leaders: Link[]): Block {
+  const block = new Block(first.place, variant);
+  for (let link = first; ; link = link.following as Link) {
+    const { step, instruction, place, offset, next, following } = link;
     const earlier = block.instructions;
-    if (offset === positionOf(place)) block.instructions++;
+    if (link.index === 0) block.instructions++;
     block.next = next;
     block.exitOffset = offset;
     if (step?.kind === "compute" || (step?.kind === "branch" && step.condition))
@@ -244,21 +266,18 @@ function buildBlock(
       block.steps.push({ step, offset, after: next as Place });
     } else if (step && step.kind !== "compute" && step.kind !== "wait") {
       block.exit = step;
-      block.taken = taken;
+      block.taken = link.taken;
       return block;
     }
-    if (block.instructions >= MAX_BLOCK_INSTRUCTIONS || stopsAt(next as Place)) return block;
+    if (following && block.instructions >= MAX_BLOCK_INSTRUCTIONS) lead(following, leaders);
+    if (!following || following.startsBlock) return block;
   }
 }
 
 /** The blocks in address order. Places that are known already belong to other regions. */
 export function discoverRegion(variant: Variant, start: Place, isKnown: (place: Place) => boolean): Block[] {
-  const { links, leaders } = explore(variant, start, isKnown);
+  const leaders = explore(variant, start, isKnown);
   const blocks: Block[] = [];
-  for (const leader of leaders) {
-    const block = buildBlock(variant, leader, links, (place) => leaders.has(place) || isKnown(place));
-    if (!block.exit && !isKnown(block.next as Place)) leaders.add(block.next as Place);
-    blocks.push(block);
-  }
+  for (const leader of leaders) blocks.push(buildBlock(variant, leader, leaders));
   return blocks.sort((a, b) => positionOf(a.place) - positionOf(b.place));
 }
