@@ -94,7 +94,9 @@ async function buildBundles() {
 function saveBytecode(bundles) {
   if (bundles.every((path) => existsSync(`${path}.cache`))) return;
   const args = [join(root, "scripts/save-bytecode.mjs"), ...bundles, "run", join(root, "examples/demo/demo")];
-  spawnSync(process.execPath, args, { stdio: "ignore", timeout: 30_000, killSignal: "SIGKILL" });
+  // With no cache on disk, the demo goes through all of the compiler.
+  const env = { ...process.env, XDG_CACHE_HOME: "/dev/null" };
+  spawnSync(process.execPath, args, { env, stdio: "ignore", timeout: 30_000, killSignal: "SIGKILL" });
 }
 
 mkdirSync(dist, { recursive: true });

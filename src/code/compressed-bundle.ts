@@ -3,6 +3,7 @@
 import { createRequire } from "node:module";
 import { cached } from "../os/disk-cache.ts";
 import { createHash } from "../os/hash.ts";
+import { bytesToFill } from "../os/libc.ts";
 import { type ByteSource, FormatError, MAX_BYTES, readExactly, readU64, slice } from "./source.ts";
 import { decodeZstd, type Sink } from "./zstd.ts";
 
@@ -13,6 +14,7 @@ const ZSTD = 1;
 const HASH_BYTES = 8;
 /** A smaller bundle is inflated about as fast as its code is read from the cache. */
 const SMALLEST_CACHED_BYTES = 4 << 20;
+const PIECE_BYTES = 1 << 16;
 
 interface Header {
   method: number;
@@ -72,8 +74,13 @@ export class CompressedBundle {
     return this.#plain((offset, length) => {
       const extract = (): Uint8Array => this.#extract(offset, length, true);
       if (this.#header.inflatedSize < SMALLEST_CACHED_BYTES) return extract();
-      return cached([`bundle ${offset} ${length}`, this.source.read(0, this.size)], extract);
+      return cached([`bundle ${offset} ${length}`, { length: this.size, pieces: this.#pieces() }], extract);
     });
+  }
+
+  *#pieces(): Generator<Uint8Array> {
+    for (let at = 0; at < this.size; at += PIECE_BYTES)
+      yield this.source.read(at, Math.min(PIECE_BYTES, this.size - at));
   }
 
   #plain(read: ByteSource["read"]): ByteSource {
@@ -82,7 +89,7 @@ export class CompressedBundle {
   }
 
   #extract(offset: number, length: number, verifies: boolean): Uint8Array {
-    const part = new Uint8Array(length);
+    const part = bytesToFill(length);
     this.#inflate(offset, part, verifies);
     return part;
   }

@@ -2,7 +2,7 @@
 // starts asynchronously, ignores errors and keeps its largest window for ever, so only its module is used.
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { addressOf, discardPages } from "../os/libc.ts";
+import { addressOf, discardPages, preferHugePages } from "../os/libc.ts";
 import type { ByteSource } from "./source.ts";
 
 const CHUNK_BYTES = 1 << 17;
@@ -31,8 +31,8 @@ function compileDecoder(): WebAssembly.Module {
 
 function takeDecoder(): Decoder {
   compiled ??= compileDecoder();
-  const imports = { env: { emscripten_notify_memory_growth: (): void => {} } };
-  const decoder = idle ?? (new WebAssembly.Instance(compiled, imports).exports as unknown as Decoder);
+  const imports = { env: { emscripten_notify_memory_growth: (): void => preferHugePages(decoder.memory.buffer) } };
+  const decoder: Decoder = idle ?? (new WebAssembly.Instance(compiled, imports).exports as unknown as Decoder);
   idle = undefined;
   return decoder;
 }

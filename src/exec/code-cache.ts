@@ -43,7 +43,7 @@ export function createEnvironment(arena: Arena, hooks: JitHooks, onCompile?: () 
     arena.i32.set(words, address / 4);
     return address;
   };
-  const instantiate = (module: ModuleBuilder): Callee => {
+  const instantiate: Environment["instantiate"] = (module) => {
     onCompile?.();
     return module.instantiate(arena.memory);
   };

@@ -1,4 +1,5 @@
 // Shows instruments the code that waves reach, each part once.
+import { withAnswers } from "../flow/answers.ts";
 import { listFrom } from "../flow/listing.ts";
 import type { Arena } from "./arena.ts";
 import { variantOf } from "./code-cache.ts";
@@ -36,6 +37,7 @@ export class Studies {
     const bits = this.shown.get(image.codeId) ?? new Uint8Array(Math.ceil(image.size / 32));
     this.shown.set(image.codeId, bits);
     for (const { offset } of listing.lines) bits[offset >>> 5] |= 1 << ((offset >>> 2) & 7);
-    return this.students.map((student) => student.study(listing, launch, isKernel)).includes(true);
+    const study = (): boolean[] => this.students.map((student) => student.study(listing, launch, isKernel));
+    return withAnswers(listing, study).includes(true);
   }
 }

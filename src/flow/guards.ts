@@ -2,12 +2,14 @@
 // as lane masks. The source reads `first` only in the waves where the other mask leaves the outcome open.
 import { EXEC } from "../isa/registers.ts";
 import type { MemoryStep } from "../isa/step.ts";
+import { answer } from "./answers.ts";
 import { type Line, lineAt } from "./listing.ts";
 import { rangeOf, registersOf, vector } from "./registers.ts";
 
 const MAX_BEFORE_JOIN = 16;
 const MAX_INSTRUCTIONS = 48;
 const JOIN = /^s_(and|or)_b(32|64)$/;
+const ENDS_STRETCH = /^s_(barrier|endpgm|branch|setpc)/;
 
 export interface Guard {
   /** Of the instruction that joins the masks. */
@@ -18,10 +20,17 @@ export interface Guard {
   countsIfSet: boolean;
 }
 
-function linesAfter({ source, offset, instruction }: Line, most: number): Line[] {
-  const line = most > 0 ? lineAt(source, offset + instruction.size) : undefined;
-  if (!line || /^s_(barrier|endpgm|branch|setpc)/.test(line.instruction.mnemonic)) return [];
-  return [line, ...linesAfter(line, most - 1)];
+function linesAfter(first: Line, most: number): Line[] {
+  const lines: Line[] = [];
+  for (let last = first; lines.length < most; ) {
+    const offset = last.offset + last.instruction.size;
+    const listed: Line | undefined = last.successors[0];
+    const line = listed?.offset === offset ? listed : lineAt(last.source, offset);
+    if (!line || ENDS_STRETCH.test(line.instruction.mnemonic)) break;
+    lines.push(line);
+    last = line;
+  }
+  return lines;
 }
 
 function guardAt({ instruction, offset }: Line, carriers: Set<number>): Guard | undefined {
@@ -35,7 +44,9 @@ function guardAt({ instruction, offset }: Line, carriers: Set<number>): Guard | 
  * For a load whose value is used for nothing else, but within the `if`. It must look like a variable's: tested against
  * no value of a lane's own, or then stored.
  */
-export function guardOfLoad(load: Line): Guard | undefined {
+export const guardOfLoad = (load: Line): Guard | undefined => answer("guard", load, () => findGuard(load));
+
+function findGuard(load: Line): Guard | undefined {
   // Most loads are done with here, before any arithmetic has been lifted.
   if (!linesAfter(load, MAX_BEFORE_JOIN).some(({ instruction }) => JOIN.test(instruction.mnemonic))) return undefined;
   const [{ space, offset: place, bytes }] = load.accesses;
@@ -53,6 +64,8 @@ export function guardOfLoad(load: Line): Guard | undefined {
       if (writes.includes(EXEC)) depth += line.instruction.mnemonic.startsWith("s_and_saveexec") ? 1 : -1;
     } else if (line.has("branch") || (uses && line.has("memory"))) return undefined;
     else if (uses) [guard, meetsLanes] = [guardAt(line, carriers), meetsLanes || reads.some(isOtherVector)];
+    // With no guard and nothing left that holds the value, none can follow.
+    if (!guard && carriers.size === 0) return undefined;
     isStored ||= line.accesses.some(storesThere);
     for (const register of writes) {
       if (uses && !guard) carriers.add(register);

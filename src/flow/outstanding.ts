@@ -1,8 +1,10 @@
 // Which loads may still be on their way at each instruction, by the target's counters.
 import { capacityOf, counterOf } from "../isa/counters.ts";
 import { sureOperands } from "../isa/encodings/images.ts";
+import type { Instruction } from "../isa/instruction.ts";
 import { EXEC } from "../isa/registers.ts";
 import type { Counter, RegisterRange, WaitStep } from "../isa/step.ts";
+import { answer } from "./answers.ts";
 import { type Line, type Listing, lineAt, listFrom, type MachineCode } from "./listing.ts";
 import { rangeOf, registersOf } from "./registers.ts";
 
@@ -53,9 +55,10 @@ function findIssue(line: Line): Issue | undefined {
 }
 
 function issueOf(line: Line): Issue | undefined {
-  if (line.effects.length === 0) return undefined;
-  if (!issues.has(line)) issues.set(line, findIssue(line));
-  return issues.get(line);
+  if (line.effects.length === 0 || !counterOf(line.instruction, line.source.target, true)) return undefined;
+  const issue = issues.get(line) ?? findIssue(line);
+  issues.set(line, issue);
+  return issue;
 }
 
 function survives({ issue, later }: PendingLoad, { left }: WaitStep): boolean {
@@ -69,8 +72,8 @@ type Pending = readonly PendingLoad[];
 
 /** A called function starts by waiting for all. */
 function pendingAfter(pending: Pending, line: Line): Pending {
-  const [step] = line.effects;
-  if (!step) return pending;
+  if (line.effects.length === 0) return pending;
+  const step = line.effects[0];
   if (step.kind === "wait") return pending.filter((load) => survives(load, step));
   if (line.has("jump")) return [];
   const issue = issueOf(line);
@@ -108,13 +111,27 @@ function mayLandOn({ counter, line: load }: Issue, write: Line): boolean {
   return true;
 }
 
-function earlyUses(pending: Pending, line: Line): EarlyUse[] {
+const NO_USES: readonly EarlyUse[] = [];
+const namedBy = new WeakMap<Instruction, RegisterRange[]>();
+
+function registersNamed(instruction: Instruction): RegisterRange[] {
+  let named = namedBy.get(instruction);
+  if (named) return named;
+  named = [];
+  for (const operand of sureOperands(instruction).concat(instruction.partner?.operands ?? [])) {
+    const range = rangeOf(operand);
+    if (range) named.push(range);
+  }
+  namedBy.set(instruction, named);
+  return named;
+}
+
+function earlyUses(pending: Pending, line: Line): readonly EarlyUse[] {
+  if (pending.length === 0) return NO_USES;
   const uses: EarlyUse[] = [];
-  if (pending.length === 0) return uses;
-  const { partner } = line.instruction;
-  const operands = sureOperands(line.instruction);
-  const named = (partner ? [...operands, ...partner.operands] : operands).map(rangeOf);
-  for (const load of pending) {
+  const named = registersNamed(line.instruction);
+  for (let at = 0; at < pending.length; at++) {
+    const load = pending[at];
     const { fills } = load.issue;
     if (!fills || !namesAny(named, fills)) continue;
     const { reads, writes } = registersOf(line);
@@ -125,8 +142,10 @@ function earlyUses(pending: Pending, line: Line): EarlyUse[] {
   return uses;
 }
 
-function namesAny(named: readonly (RegisterRange | undefined)[], { first, count }: RegisterRange): boolean {
-  for (const range of named) if (range && range.first < first + count && first < range.first + range.count) return true;
+function namesAny(named: readonly RegisterRange[], { first, count }: RegisterRange): boolean {
+  for (let at = 0; at < named.length; at++) {
+    if (named[at].first < first + count && first < named[at].first + named[at].count) return true;
+  }
   return false;
 }
 
@@ -148,15 +167,23 @@ const onAllPaths: Merge = (known, added) => {
   return known.some((load, at) => load !== loads[at]) ? loads : undefined;
 };
 
-/** Shows `visit` each line with what is pending before it: again whenever that changes, and last as it has settled. */
-function propagate(first: Line, atFirst: Pending, merge: Merge, visit: (line: Line, pending: Pending) => void): void {
+/**
+ * Shows `visit` each line with what is pending before it: again whenever that changes, and last as it has settled. Returns
+ * true, and stops, once `visit` does.
+ */
+function propagate(
+  first: Line,
+  atFirst: Pending,
+  merge: Merge,
+  visit: (line: Line, pending: Pending) => boolean,
+): boolean {
   const atJoins = new Map([[first, atFirst]]);
   const work = new Set([first]);
   for (const start of work) {
     work.delete(start);
     let [line, pending] = [start, atJoins.get(start) as Pending];
     for (; ; line = line.successors[0]) {
-      visit(line, pending);
+      if (visit(line, pending)) return true;
       pending = pendingAfter(pending, line);
       const { successors } = line;
       if (successors.length !== 1 || successors[0].predecessors.length !== 1 || successors[0] === first) break;
@@ -168,17 +195,13 @@ function propagate(first: Line, atFirst: Pending, merge: Merge, visit: (line: Li
       if (merged) atJoins.set(next, merged);
     }
   }
+  return false;
 }
 
 /** Whether a register is used too early on some path, which may be one that no wave can take. */
 export function mayUseEarly({ lines: [entry] }: Listing): boolean {
-  let found = false;
-  if (entry) {
-    propagate(entry, [], onSomePath, (line, pending) => {
-      found ||= earlyUses(pending, line).length > 0;
-    });
-  }
-  return found;
+  const isEarly = (line: Line, pending: Pending): boolean => earlyUses(pending, line).length > 0;
+  return entry !== undefined && answer("usesEarly", entry, () => propagate(entry, [], onSomePath, isEarly));
 }
 
 /** The lines at which a wave can be seen as it runs. */
@@ -201,6 +224,7 @@ export function passage(from: Line, atFrom: Pending, source: MachineCode, to: nu
   const before = new Map<Line, Pending>();
   propagate(lines[0], pendingAfter(atFrom, from), onAllPaths, (line, pending) => {
     if (onTheWay.has(line)) before.set(line, pending);
+    return false;
   });
   /** The wave may have taken another branch, which waits and then reads the register. */
   const hasRightTwin = ({ line: use, register, overwrites }: EarlyUse): boolean => {

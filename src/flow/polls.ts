@@ -1,5 +1,6 @@
 // Finds the loads that may be polling: a loop can bring a wave back to one, at the same address, with no work between,
 // and its value may decide whether it does.
+import { answer } from "./answers.ts";
 import { type Line, type Listing, lineAt } from "./listing.ts";
 import { usesOfLoad } from "./load-uses.ts";
 import { addressRegistersOf, registersOf } from "./registers.ts";
@@ -27,7 +28,9 @@ const doesWork = (line: Line): boolean =>
   line.accesses.some(({ operation, space }) => operation === "store" && (space === "global" || space === "lds"));
 
 /** Whether its value is compared, or as in unoptimised code goes straight to a variable in memory. */
-export function mayDecide({ source, offset, accesses }: Line): boolean {
+export const mayDecide = (load: Line): boolean => answer("decides", load, () => findDecision(load));
+
+function findDecision({ source, offset, accesses }: Line): boolean {
   const { compared, offsets } = usesOfLoad(source, offset);
   if (compared || accesses[0].space !== "flat") return compared;
   const users = offsets.flatMap((use) => lineAt(source, use) ?? []);
@@ -35,7 +38,9 @@ export function mayDecide({ source, offset, accesses }: Line): boolean {
 }
 
 /** For a line that reads memory. */
-export function mayPoll(load: Line, listing: Listing): boolean {
+export const mayPoll = (load: Line, listing: Listing): boolean => answer("polls", load, () => findPoll(load, listing));
+
+function findPoll(load: Line, listing: Listing): boolean {
   const loops = loopLines(listing);
   const [access] = load.accesses;
   if (!loops.has(load)) return false;

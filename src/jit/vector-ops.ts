@@ -34,7 +34,9 @@ const splitHalves = (vector: Code): Lanes => [vector, i32x4.shuffle(vector, vect
 export function vectorConstant(environment: Environment, a: number, b = a, c = a, d = b): Code {
   // V8 builds any other constant with four instructions and then holds a register for it.
   const isTrivial = (a === 0 || a === -1) && a === b && a === c && a === d;
-  return isTrivial ? v128.const(a) : v128.load(environment.constant([a, b, c, d]));
+  return isTrivial || environment.avoidsAddresses
+    ? v128.const(a, b, c, d)
+    : v128.load(environment.constant([a, b, c, d]));
 }
 
 export function splat(type: ValueType, value: Code): Code {

@@ -8,22 +8,39 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { orElse } from "../base/or-else.ts";
 import { createHash } from "./hash.ts";
+import { bytesToFill } from "./libc.ts";
 
 const MAX_BYTES = 2 * 2 ** 30;
 const DIGEST_BYTES = 32;
 const OTHERS_MAY_USE = 0o077;
 
-type Ingredient = string | Uint8Array;
+/** Large bytes may come in pieces, each of which need last only until the next is asked for. */
+type Ingredient = string | Uint8Array | { length: number; pieces: Iterable<Uint8Array> };
 
 function digest(ingredients: readonly Ingredient[]): Buffer {
   const hash = createHash("sha256");
-  for (const ingredient of ingredients) hash.update(`${ingredient.length}:`).update(ingredient);
+  for (const ingredient of ingredients) {
+    hash.update(`${ingredient.length}:`);
+    const isWhole = typeof ingredient === "string" || ingredient instanceof Uint8Array;
+    for (const piece of isWhole ? [ingredient] : ingredient.pieces) hash.update(piece);
+  }
   return hash.digest();
 }
 
+let scripts: string | undefined;
+
 /** The build names its scripts by their contents. */
-const buildName = (): string =>
-  String(fs.readdirSync(new URL(".", import.meta.url)).filter((name) => name.endsWith(".js")));
+function buildName(): string {
+  scripts ??= String(
+    orElse([], () => fs.readdirSync(new URL(".", import.meta.url))).filter((name) => /-[0-9a-f]{12}\.js$/.test(name)),
+  );
+  return scripts;
+}
+
+/** False where hipsan runs from its sources, or from another's bundle, so that nothing tells one version from the next. */
+export const isBuilt = (): boolean => buildName() !== "";
+
+const nameOf = (ingredients: readonly Ingredient[]): string => digest([buildName(), ...ingredients]).toString("hex");
 
 function privateFolder(): string {
   const folder = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "hipsan");
@@ -33,9 +50,19 @@ function privateFolder(): string {
   return folder;
 }
 
-function readEntry(name: string): Uint8Array | undefined {
+function readWhole(path: string): Buffer<ArrayBuffer> {
+  const fd = fs.openSync(path, "r");
+  try {
+    const bytes = bytesToFill(fs.fstatSync(fd).size);
+    return Buffer.from(bytes.buffer, 0, fs.readSync(fd, bytes));
+  } finally {
+    fs.closeSync(fd);
+  }
+}
+
+function readEntry(name: string): Buffer<ArrayBuffer> | undefined {
   const path = join(privateFolder(), name);
-  const entry = fs.readFileSync(path);
+  const entry = readWhole(path);
   const contents = entry.subarray(DIGEST_BYTES);
   if (!digest([name, contents]).equals(entry.subarray(0, DIGEST_BYTES))) return undefined;
   orElse(undefined, () => fs.utimesSync(path, new Date(), new Date()));
@@ -67,9 +94,15 @@ function writeEntry(name: string, contents: Uint8Array): void {
   }
 }
 
+export const lookUp = (ingredients: readonly Ingredient[]): Buffer<ArrayBuffer> | undefined =>
+  orElse(undefined, () => readEntry(nameOf(ingredients)));
+
+export const store = (ingredients: readonly Ingredient[], contents: Uint8Array): void =>
+  orElse(undefined, () => writeEntry(nameOf(ingredients), contents));
+
 /** What `make` gives, which must depend on nothing but `ingredients`. */
 export function cached(ingredients: readonly Ingredient[], make: () => Uint8Array): Uint8Array {
-  const name = digest([buildName(), ...ingredients]).toString("hex");
+  const name = nameOf(ingredients);
   const known = orElse(undefined, () => readEntry(name));
   if (known) return known;
   const made = make();

@@ -72,12 +72,12 @@ class ColdUnitEmitter extends UnitEmitter {
         code.push(this.endStretch(drop), this.emitItem(placed, undefined).code);
         continue;
       }
-      const parameters: number[] = [];
-      const template = this.templates.find(placed, frame.variant, parameters);
-      if (!template) {
+      const application = this.templates.find(placed, frame.variant);
+      if (!application) {
         code.push(this.endStretch(drop), emitRun(runOf(placed, frame.variant), frame).code);
         continue;
       }
+      const { template, parameters } = application;
       if (template.hasLoop) this.countFullness(placed.offset);
       this.addRecord(template, placed.offset, parameters);
       if (template.writesExec) this.fullnessAt = undefined;
@@ -89,7 +89,8 @@ class ColdUnitEmitter extends UnitEmitter {
   }
 
   private addRecord({ cell }: Template, offset: number, parameters: number[]): void {
-    this.words.push(cell, RECORD.parameters + 4 * parameters.length, offset, ...parameters);
+    this.words.push(cell, RECORD.parameters + 4 * parameters.length, offset);
+    for (let at = 0; at < parameters.length; at++) this.words.push(parameters[at]);
   }
 
   private countFullness(offset: number): void {
@@ -108,7 +109,9 @@ class ColdUnitEmitter extends UnitEmitter {
     this.words.push(0);
     const list = environment.variable(this.words);
     for (const [offset, at] of this.counted) this.warming.fullness?.set(offset, list + at);
-    [this.words, this.counted, this.fullnessAt] = [[], [], undefined];
+    this.words = [];
+    this.counted = [];
+    this.fullnessAt = undefined;
     return use(fn.module.call(this.templates.runList, TEMPLATE, wave, i64.const(list)));
   }
 }

@@ -1,15 +1,14 @@
 // One thread's templates. Each is compiled when it first runs, and again for speed if it runs often.
-import { liftAnywhere } from "../../isa/lift.ts";
-import { EXEC } from "../../isa/registers.ts";
+import type { Step } from "../../isa/step.ts";
 import { brIf, type Code, I32, I64, loop, select, when } from "../../wasm/code.ts";
-import { type Callee, type FunctionBuilder, ModuleBuilder } from "../../wasm/module.ts";
+import { type Callee, type FunctionBuilder, ModuleBuilder, type SavedModule } from "../../wasm/module.ts";
 import { i32, i64 } from "../../wasm/ops.ts";
 import type { Environment } from "../environment.ts";
 import { isPartialAt } from "../leaves.ts";
 import { type ArithmeticStep, modeOf, positionOf, type Variant } from "../region.ts";
-import { Run } from "../run.ts";
-import { type Choices, fitsBanks, formOf, generalised } from "./form.ts";
-import { buildTemplate, RECORD, TEMPLATE } from "./template.ts";
+import { BY_VALUE, Definition, type Traits } from "./definition.ts";
+import { fitsBanks, formOf } from "./form.ts";
+import { RECORD, TEMPLATE } from "./template.ts";
 
 /** Two i32 values: how many more runs until the template is compiled (again), and its place in the table. */
 const CELL = { countdown: 0, slot: 4 } as const;
@@ -18,14 +17,15 @@ const HOT_RUNS = 10_000;
 /** Work is mostly full if it has had this many waves with all lanes on for each other one. */
 const FULL_WAVES_FOR_EACH_PARTIAL = 7;
 
-export interface Template {
+export interface Template extends Traits {
   cell: number;
-  hasLoop: boolean;
-  writesExec: boolean;
 }
 
-/** A lifter has looked at a constant, so that each value is a form of its own. */
-const BY_VALUE = "by value";
+/** A template with the parameters of one instruction. */
+export interface Application {
+  template: Template;
+  parameters: number[];
+}
 
 export class Templates {
   /** Takes a wave and the first of a list of records that ends with a 0. Returns what the last template did. */
@@ -34,14 +34,27 @@ export class Templates {
   /** By slot, those still to come. */
   private readonly compilations: (() => void)[][] = [];
   private readonly known = new Map<string, Template | typeof BY_VALUE | undefined>();
+  /** Equal instructions share their steps. Without and with tracking. */
+  private readonly applications = [new WeakMap<Step, Application>(), new WeakMap<Step, Application>()];
   private readonly fullnessCounters = new Map<number, Template>();
 
   constructor(private readonly environment: Environment) {
     this.runList = environment.instantiate(new ModuleBuilder("templates", TEMPLATE, (fn) => this.emitListRunner(fn)));
   }
 
-  /** Adds the step's parameters to `parameters`. Nothing if it has to be compiled where it stands. */
-  find(step: ArithmeticStep, variant: Variant, parameters: number[]): Template | undefined {
+  /** Nothing if the step has to be compiled where it stands. */
+  find(placed: ArithmeticStep, variant: Variant): Application | undefined {
+    const applications = this.applications[Number(variant.tracking)];
+    let application = applications.get(placed.step);
+    if (application) return application;
+    const parameters: number[] = [];
+    const template = this.templateOf(placed, variant, parameters);
+    application = template && { template, parameters };
+    if (application && placed.step.kind === "compute") applications.set(placed.step, application);
+    return application;
+  }
+
+  private templateOf(step: ArithmeticStep, variant: Variant, parameters: number[]): Template | undefined {
     const { instruction, place } = step;
     const { target, waveSize, tracking } = variant;
     const context = `${target.name} ${waveSize} ${tracking} ${modeOf(place)} ${positionOf(place) % 4} `;
@@ -54,7 +67,7 @@ export class Templates {
       const form = context + formOf(instruction, choices, parameters);
       let template = this.known.get(form);
       if (!template && !this.known.has(form)) {
-        template = fitsBanks(instruction) ? this.define(form, step, variant, { ...choices }) : undefined;
+        if (fitsBanks(instruction)) template = this.define(new Definition(form, step, variant, { ...choices }));
         this.known.set(form, template);
       }
       if (template !== BY_VALUE) return template;
@@ -71,33 +84,17 @@ export class Templates {
     };
     const template =
       this.fullnessCounters.get(waveSize) ??
-      this.add(() => new ModuleBuilder("fullness", TEMPLATE, build), false, false);
+      this.add(() => new ModuleBuilder("fullness", TEMPLATE, build), { hasLoop: false, writesExec: false });
     this.fullnessCounters.set(waveSize, template);
     return template;
   }
 
-  private define(form: string, { step, instruction, place }: ArithmeticStep, variant: Variant, choices: Choices) {
-    const { target, waveSize, tracking } = variant;
-    const run = new Run(waveSize, tracking, place);
-    let looksAtConstant = false;
-    const general = generalised(instruction, choices, () => {
-      looksAtConstant = true;
-    });
-    if (step.kind === "branch") run.endWithBranch(step.condition, 0);
-    else {
-      const lifted = liftAnywhere(general.instruction, { target, waveSize, mode: modeOf(place) })?.[
-        positionOf(place) % 4
-      ];
-      if (lifted?.kind === "compute") run.append(lifted, 0);
-      if (looksAtConstant) return BY_VALUE;
-      if (lifted?.kind !== "compute" || run.indexes("sgpr") || run.indexes("vgpr")) return undefined;
-    }
-    const { environment } = this;
-    const build = (hot: boolean) => buildTemplate(form, run, general.constants, { variant, environment, hot });
-    return this.add(build, run.exec !== undefined, run.scalarWrites.has(EXEC) || run.scalarWrites.has(EXEC + 1));
+  private define(definition: Definition): Template | typeof BY_VALUE | undefined {
+    const traits = definition.traits();
+    return typeof traits === "object" ? this.add((hot) => definition.module(this.environment, hot), traits) : traits;
   }
 
-  private add(build: (hot: boolean) => ModuleBuilder, hasLoop: boolean, writesExec: boolean): Template {
+  private add(build: (hot: boolean) => ModuleBuilder | SavedModule, { hasLoop, writesExec }: Traits): Template {
     const slot = this.table.grow(1);
     const compile = (hot: boolean): void => this.table.set(slot, this.environment.instantiate(build(hot)));
     this.compilations[slot] = (hasLoop ? [false, true] : [true]).map((hot) => () => compile(hot));
