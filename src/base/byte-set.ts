@@ -38,11 +38,8 @@ export function setOfRuns(unordered: readonly number[]): RunSet {
   return { low: starts[0], high: ends[count - 1], runs };
 }
 
-/** A quick way to count the words from `first` on that equal `word`, which is 0 or -1. It may count too few. */
-type CountEqual = (first: number, word: number) => number;
-
 /** The first offset from `from` on that is a member, or is not; Infinity if there is none. */
-function seek(set: ByteSet, from: number, member: boolean, countEqual?: CountEqual): number {
+function seek(set: ByteSet, from: number, member: boolean): number {
   if (from >= set.high) return member ? Infinity : from;
   if ("runs" in set) {
     let [passed, limit] = [0, set.runs.length];
@@ -60,7 +57,6 @@ function seek(set: ByteSet, from: number, member: boolean, countEqual?: CountEqu
   for (let word = Math.floor(start / 32); word < set.bits.length; word++, mask = -1) {
     const found = (set.bits[word] ^ flip) & mask;
     if (found !== 0) return set.low + 32 * word + lowestBit(found);
-    if (countEqual && word % 16 === 0) word += countEqual(word + 1, flip);
   }
   return member ? Infinity : set.low + 32 * set.bits.length;
 }
@@ -119,15 +115,31 @@ export function setBits(bits: Int32Array, start: number, end: number): void {
   }
 }
 
+/** A quick way to count the words from `first` on that equal `word`, which is 0 or -1. It may count too few. */
+type CountEqual = (first: number, word: number) => number;
+
+/** Looking at so many words costs about as much as a call of `CountEqual`. */
+const WORDS_BEFORE_COUNTING = 16;
+
 /** Copies bits that stand for the offsets from `low` on, as runs if there are few. Nothing if none is set. */
 export function setOfBits(bits: Int32Array, low: number, countEqual?: CountEqual): ByteSet | undefined {
-  const whole: BitSet = { low, high: low + 32 * bits.length, bits };
   const runs: number[] = [];
-  const next = (from: number, member: boolean): number => seek(whole, from, member, countEqual);
-  for (let at = next(low, true); at !== Infinity; at = next(runs[runs.length - 1], true)) {
-    if (runs.length > 16 + bits.length / 8) return { ...whole, bits: bits.slice() };
-    runs.push(at, next(at, false));
+  const high = low + 32 * bits.length;
+  /** All ones within a run. */
+  let inside = 0;
+  for (let word = 0, equal = 0; word < bits.length; word++) {
+    const value = bits[word];
+    if (value === inside) {
+      if (countEqual && ++equal === WORDS_BEFORE_COUNTING) word += countEqual(word + 1, inside);
+      continue;
+    }
+    for (let edges = value ^ ((value << 1) | (inside & 1)); edges !== 0; edges &= edges - 1)
+      runs.push(low + 32 * word + lowestBit(edges));
+    if (runs.length > 16 + bits.length / 8) return { low, high, bits: bits.slice() };
+    inside = value >> 31;
+    equal = 0;
   }
+  if (inside) runs.push(high);
   return runs.length > 0 ? { low: runs[0], high: runs[runs.length - 1], runs } : undefined;
 }
 

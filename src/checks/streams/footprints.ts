@@ -34,6 +34,15 @@ function addRun(runs: number[], low: number, high: number): number {
   return runs.length / 2;
 }
 
+function hullOf(runs: readonly number[], low: number, high: number): number[] {
+  const hull = [low, high];
+  for (const end of runs) {
+    if (end < hull[0]) hull[0] = end;
+    if (end > hull[1]) hull[1] = end;
+  }
+  return hull;
+}
+
 /** One chunk's bytes that are touched in one way: a list of runs at first, and a bitmap once they are many. */
 export class Recorder {
   /** For its phase: that its writing has been told of, and whether as a signal to the host. */
@@ -123,14 +132,18 @@ export class Recorder {
   }
 
   private credit(instruction: number, low: number, high: number, exact: boolean): void {
-    const source = this.sources.findLast((it) => it.instruction === instruction);
-    if (!source) {
-      if (this.sources.length < MAX_SOURCES) this.sources.push({ instruction, runs: [low, high], exact });
+    const { sources } = this;
+    let at = sources.length - 1;
+    while (at >= 0 && sources[at].instruction !== instruction) at--;
+    if (at < 0) {
+      if (sources.length < MAX_SOURCES) sources.push({ instruction, runs: [low, high], exact });
       return;
     }
-    source.exact &&= exact && source.runs.length < 2 * MAX_RUNS_OF_A_SOURCE;
-    if (source.exact) addRun(source.runs, low, high);
-    else source.runs = [Math.min(low, ...source.runs), Math.max(high, ...source.runs)];
+    const source = sources[at];
+    const { runs } = source;
+    source.exact &&= exact && runs.length < 2 * MAX_RUNS_OF_A_SOURCE;
+    if (source.exact) addRun(runs, low, high);
+    else if (runs.length > 2 || low < runs[0] || high > runs[1]) source.runs = hullOf(runs, low, high);
   }
 
   private condense(): void {

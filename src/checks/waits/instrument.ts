@@ -39,14 +39,26 @@ declare module "../../exec/launch.ts" {
 
 /** Nonzero once one of the group's waves is followed. */
 const GROUP_STATE = reserveFields("group", { isFollowed: 4 });
+/** The id of the wave's `Standing`. */
+const WAVE_STATE = reserveFields("wave", { standing: 4 });
+const NOWHERE = -1;
+/** The last way to a station on which nothing was used early, which generated code takes by itself. */
+const SITE_WAY = reserveFields("site", { from: 4, to: 4 });
 
 /** A wave at a station, with its pending loads. Waves keep coming to the same few, so the ways between them are kept. */
 interface Standing {
+  /** From 1 on. */
+  id: number;
   line: Line;
   pending: readonly PendingLoad[];
   toLds: readonly PendingLoad[];
   /** By the next station's offset. */
-  ways: Map<number, { standing: Standing; uses: EarlyUse[] }>;
+  ways: Map<number, Way>;
+}
+
+interface Way {
+  standing: Standing;
+  uses: EarlyUse[];
 }
 
 interface LdsRange {
@@ -56,7 +68,6 @@ interface LdsRange {
 
 interface Follower {
   wave: number;
-  standing: Standing | undefined;
   /** What its latest loads to LDS fill, oldest first. */
   fills: LdsRange[];
 }
@@ -74,8 +85,9 @@ export class WaitInstrument implements Instrument {
   private readonly words: Int32Array;
   private readonly target: LaneAddress;
   /** By code object, the instructions that are watched, each with the position that follows its first memory step. */
-  private readonly stations = new Map<number, Map<number, number>>();
+  private readonly stations = new Map<number, Map<number, { first: number; mayMeetFill?: boolean }>>();
   private readonly standings = new Map<string, Standing>();
+  private readonly standingsById: (Standing | undefined)[] = [undefined];
   private readonly groups = new Map<number, GroupFollower>();
   private state!: LaunchState;
   /** That of the code that is being compiled. */
@@ -94,7 +106,8 @@ export class WaitInstrument implements Instrument {
     this.stations.set(image.codeId, stations);
     for (const { offset, effects, instruction } of code.lines) {
       const next = effects.findIndex(({ kind }) => kind === "memory") + 1;
-      if (next > 0) stations.set(offset, offset + (next < effects.length ? next : instruction.size));
+      const first = offset + (next < effects.length ? next : instruction.size);
+      if (next > 0) stations.set(offset, { first, mayMeetFill: fillsLds || stations.get(offset)?.mayMeetFill });
     }
     return false;
   }
@@ -108,6 +121,10 @@ export class WaitInstrument implements Instrument {
     return i32.store(group, GROUP_STATE.isFollowed, i32.const(0));
   }
 
+  waveStart(_: FunctionBuilder, wave: Code): Code {
+    return i32.store(wave, WAVE_STATE.standing, i32.const(NOWHERE));
+  }
+
   barrierPassed(fn: FunctionBuilder, group: Code): Code {
     return when(
       i32.load(group, GROUP_STATE.isFollowed),
@@ -115,15 +132,20 @@ export class WaitInstrument implements Instrument {
     );
   }
 
-  beforeAccess({ id, offset, after, step }: Site, { fn, wave }: HookSite): Code {
-    const first = this.stations.get(this.codeId)?.get(offset);
-    if (first === undefined) return [];
+  beforeAccess({ id, entry, offset, after, step }: Site, { fn, wave }: HookSite): Code {
+    const station = this.stations.get(this.codeId)?.get(offset);
+    if (!station) return [];
     const call = (action: (site: number, wave: number) => void): Code =>
       fn.module.call(action, { params: [I32, I32] }, i32.const(id), i32.wrap(wave));
     const readsLds = step.operation !== "store" && (step.space === "lds" || step.space === "flat");
+    const arrive = when(
+      i32.eq(i32.load(wave, WAVE_STATE.standing), i32.load(entry + SITE_WAY.from)),
+      i32.store(wave, WAVE_STATE.standing, i32.load(entry + SITE_WAY.to)),
+      call(this.arrive),
+    );
     return [
-      after === first ? call(this.arrive) : [],
-      readsLds ? call(this.read) : [],
+      after === station.first ? arrive : [],
+      readsLds && station.mayMeetFill ? call(this.read) : [],
       step.endsLoad ? call(this.fill) : [],
     ];
   }
@@ -138,41 +160,52 @@ export class WaitInstrument implements Instrument {
 
   private followerOf(wave: number): Follower {
     const [{ waves }, index] = [this.groupOf(wave), this.words[(wave + WAVE.indexInGroup) / 4]];
-    waves[index] ??= { wave, standing: undefined, fills: [] };
+    waves[index] ??= { wave, fills: [] };
     return waves[index];
   }
 
+  private standingOf(wave: number): Standing | undefined {
+    return this.standingsById[Math.max(0, this.words[(wave + WAVE_STATE.standing) / 4])];
+  }
+
   private readonly arrive = (site: number, wave: number): void => {
-    const { offset } = this.bench.sites[site];
-    this.moveTo(this.followerOf(wave), offset);
+    const { offset, entry } = this.bench.sites[site];
+    const from = this.standingOf(wave);
+    // A wave's first station is never skipped, since barriers must know of it.
+    if (!from) this.followerOf(wave);
+    const { standing, uses } = this.moveTo(wave, offset);
+    if (!from || uses.length > 0) return;
+    this.words[(entry + SITE_WAY.from) / 4] = from.id;
+    this.words[(entry + SITE_WAY.to) / 4] = standing.id;
   };
 
   private readonly passBarrier = (address: number): void => {
     const group = this.groups.get(address) as GroupFollower;
-    group.crossed = group.waves.flatMap((follower, index) => {
-      if (this.words[(follower.wave + WAVE.status) / 4] === Status.ended) return [];
+    group.crossed = [];
+    group.waves.forEach((follower, index) => {
+      if (this.words[(follower.wave + WAVE.status) / 4] === Status.ended) return;
       // A barrier takes four bytes.
       const offset = this.words[(follower.wave + WAVE.position) / 4] - 4;
-      this.moveTo(follower, offset);
-      return this.fillsOf(follower).map((fill) => ({ ...fill, index }));
+      if (this.moveTo(follower.wave, offset).standing.toLds.length > 0)
+        group.crossed.push(...this.fillsOf(follower).map((fill) => ({ ...fill, index })));
     });
   };
 
   private readonly fill = (site: number, wave: number): void => {
-    const { fills, standing } = this.followerOf(wave);
+    const { fills } = this.followerOf(wave);
     const range = { low: Infinity, high: 0 };
     for (const _ of this.locate(site, wave)) {
       range.low = Math.min(range.low, this.target.address);
       range.high = Math.max(range.high, this.target.address + this.target.bytes);
     }
-    fills.splice(0, fills.length - (standing?.toLds.length ?? 0));
+    fills.splice(0, fills.length - (this.standingOf(wave)?.toLds.length ?? 0));
     fills.push(range);
   };
 
   private readonly read = (site: number, wave: number): void => {
     const follower = this.followerOf(wave);
     const { crossed } = this.groupOf(wave);
-    if (crossed.length === 0 && !follower.standing?.toLds.length) return;
+    if (crossed.length === 0 && !this.standingOf(wave)?.toLds.length) return;
     const index = this.words[(wave + WAVE.indexInGroup) / 4];
     const fills = [
       ...this.fillsOf(follower).map((fill) => ({ ...fill, index })),
@@ -196,13 +229,13 @@ export class WaitInstrument implements Instrument {
     }
   }
 
-  private fillsOf({ standing, fills }: Follower): (LdsRange & { load: PendingLoad })[] {
-    const loads = standing?.toLds ?? [];
+  private fillsOf({ wave, fills }: Follower): (LdsRange & { load: PendingLoad })[] {
+    const loads = this.standingOf(wave)?.toLds ?? [];
     return loads.map((load, at) => ({ ...fills[fills.length - loads.length + at], load }));
   }
 
-  private moveTo(follower: Follower, offset: number): void {
-    const { standing, wave } = follower;
+  private moveTo(wave: number, offset: number): Way {
+    const standing = this.standingOf(wave);
     let way = standing?.ways.get(offset);
     if (!way) {
       const { launch, waveSize } = this.state;
@@ -214,12 +247,13 @@ export class WaitInstrument implements Instrument {
       };
       standing?.ways.set(offset, way);
     }
-    follower.standing = way.standing;
+    this.words[(wave + WAVE_STATE.standing) / 4] = way.standing.id;
     for (const { line, load, register, overwrites } of way.uses) {
       for (const lane of activeLanes(this.words, wave, this.state.waveSize)) {
         this.report(wave, lane, line.offset, load, { used: registerName(register), overwrites });
       }
     }
+    return way;
   }
 
   private standingAt(line: Line, pending: readonly PendingLoad[]): Standing {
@@ -227,7 +261,9 @@ export class WaitInstrument implements Instrument {
     const key = `${this.codeId} ${line.offset} ${loads.join()}`;
     let standing = this.standings.get(key);
     if (!standing) {
-      standing = { line, pending, toLds: pending.filter(({ issue }) => issue.fillsLds), ways: new Map() };
+      const toLds = pending.filter(({ issue }) => issue.fillsLds);
+      standing = { id: this.standingsById.length, line, pending, toLds, ways: new Map() };
+      this.standingsById.push(standing);
       this.standings.set(key, standing);
     }
     return standing;
