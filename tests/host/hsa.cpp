@@ -2,10 +2,12 @@
 #define __HIP_PLATFORM_AMD__
 #include <hip/hip_runtime_api.h>
 #include <hsa/hsa_ext_amd.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <string>
 #include <vector>
 
 // Newer than Debian's header.
@@ -37,6 +39,49 @@ static void print_link(hsa_agent_t from, hsa_agent_t to) {
   std::printf("%s ", link.link_type == HSA_AMD_LINK_INFO_TYPE_XGMI ? "xGMI" : link.link_type == HSA_AMD_LINK_INFO_TYPE_PCIE ? "PCIe" : "other");
 }
 
+// What HSA says of a GPU must be what HIP says.
+static void compare_with_hip(hsa_agent_t agent, int gpu) {
+  hipDeviceProp_t properties;
+  CHECK(hipGetDeviceProperties(&properties, gpu));
+  std::vector<hsa_isa_t> isas;
+  uint32_t length, threads;
+  CHECK(hsa_agent_iterate_isas(agent, collect, &isas));
+  EXPECT(isas.size() == 1);
+  CHECK(hsa_isa_get_info_alt(isas[0], HSA_ISA_INFO_NAME_LENGTH, &length));
+  std::vector<char> name(length + 1);
+  CHECK(hsa_isa_get_info_alt(isas[0], HSA_ISA_INFO_NAME, name.data()));
+  EXPECT(name.data() == std::string("amdgcn-amd-amdhsa--") + properties.gcnArchName);
+  CHECK(hsa_isa_get_info_alt(isas[0], HSA_ISA_INFO_WORKGROUP_MAX_SIZE, &threads));
+  EXPECT(int(threads) == properties.maxThreadsPerBlock);
+  EXPECT(hsa_isa_get_info_alt({agent.handle}, HSA_ISA_INFO_NAME_LENGTH, &length) == HSA_STATUS_ERROR_INVALID_ISA);
+
+  std::vector<hsa_amd_memory_pool_t> pools;
+  CHECK(hsa_amd_agent_iterate_memory_pools(agent, collect, &pools));
+  int lds_pools = 0;
+  for (auto pool : pools) {
+    hsa_amd_segment_t segment;
+    size_t bytes;
+    bool can_allocate;
+    CHECK(hsa_amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_SEGMENT, &segment));
+    CHECK(hsa_amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_SIZE, &bytes));
+    CHECK(hsa_amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED, &can_allocate));
+    bool is_lds = segment == HSA_AMD_SEGMENT_GROUP;
+    EXPECT(bytes == (is_lds ? properties.sharedMemPerBlock : properties.totalGlobalMem) && can_allocate != is_lds);
+    lds_pools += is_lds;
+  }
+  EXPECT(lds_pools == 1 && pools.size() > 1);
+}
+
+static void time_a_sleep() {
+  uint64_t before, after, frequency;
+  CHECK(hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, &frequency));
+  CHECK(hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, &before));
+  usleep(10'000);
+  CHECK(hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, &after));
+  EXPECT(after - before >= frequency / 100 && after - before < frequency * 60);
+  EXPECT(hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, nullptr) == HSA_STATUS_ERROR_INVALID_ARGUMENT);
+}
+
 // Each operation has a name for every memory order that it can have.
 static void count_with_signal() {
   hsa_signal_t signal;
@@ -65,6 +110,7 @@ int main(int argc, char**) {
   EXPECT(std::strstr(meaning, "HSA_STATUS_ERROR_INVALID_SIGNAL") == meaning);
   CHECK(hsa_init());
   count_with_signal();
+  time_a_sleep();
   CHECK(hsa_shut_down());
   EXPECT(hsa_shut_down() == HSA_STATUS_ERROR_NOT_INITIALIZED);
   int *host, *on[2], result = 0;
@@ -83,6 +129,7 @@ int main(int argc, char**) {
   CHECK(hsa_agent_get_info(second, hsa_agent_info_t(HSA_AMD_AGENT_INFO_BDFID), &address));
   CHECK(hipDeviceGetAttribute(&bus, hipDeviceAttributePciBusId, 1));
   EXPECT(int(address >> 8) == bus);
+  compare_with_hip(second, 1);
   print_link(first, second);
   print_link(cpu, second);
   CHECK(hipExtGetLinkTypeAndHopCount(0, 1, &type, &hops));

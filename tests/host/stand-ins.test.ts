@@ -1,11 +1,13 @@
 // The libraries that take the place of ROCm's, and the ways in which programs reach them.
+import { execFileSync } from "node:child_process";
 import { copyFileSync, existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { ROCM_ROOT } from "../rocm/records.ts";
+import { compile } from "../support/compile.ts";
 import { run } from "../support/run.ts";
 import { scratchFolder } from "../support/scratch.ts";
-import { cc, exportsOf, missingExports, scenarioProgram, standIn } from "./programs.ts";
+import { cc, exportsOf, here, missingExports, scenarioProgram, standIn } from "./programs.ts";
 
 const DEBIAN = "/usr/lib/x86_64-linux-gnu";
 const folder = scratchFolder();
@@ -80,6 +82,21 @@ print(ctypes.CDLL("libamdhip64.so.5").hipGLGetDevices(0, 0, 0, 0), ctypes.CDLL("
       message: expect.stringContaining(name),
     })),
   });
+});
+
+test("a library that is closed takes its variables with it, and starts afresh when it is opened again", async () => {
+  const library = join(folder, "libplugin.so");
+  const object = await compile(here("plugin.hip"), { flags: ["-O1", "-c", "-fPIC"] });
+  execFileSync("c++", ["-shared", object, "-o", library, "-lamdhip64"]);
+  const code = `import _ctypes, sys
+from ctypes import *
+hip, address = CDLL("libamdhip64.so.5"), c_void_p()
+for _ in range(2):
+    plugin = CDLL(sys.argv[1])
+    print(plugin.count(byref(address)), plugin.count(byref(address)))
+    _ctypes.dlclose(plugin._handle)
+hip.hipMemset(address, 0, 4)`;
+  expect(await python(code, library)).toMatchObject({ stdout: "42 44\n42 44\n", errors: [{ kind: "use-after-free" }] });
 });
 
 describe("hiprtc", () => {

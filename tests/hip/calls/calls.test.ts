@@ -2,6 +2,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { isHiprtc } from "../../../src/hip/abi/exports.ts";
 import { CALLS } from "../../../src/hip/table.ts";
 import { root } from "../../support/compile.ts";
 import { run } from "../../support/run.ts";
@@ -24,15 +25,26 @@ test.each([
 // On gfx9 an image instruction does not say how many addresses it reads.
 test.each(["gfx906", "gfx1100"])("the calls of textures.hip on %s", (arch) => checkTextures(folder, arch));
 
-test("every HIP call that has a handler is made by a test program", () => {
-  const tests = join(root, "tests");
-  const programs = readdirSync(tests, { recursive: true, encoding: "utf8" }).filter((name) =>
-    /\.(hip|h|c|cpp)$/.test(name),
-  );
-  const text = programs
-    .map((name) => readFileSync(join(tests, name), "utf8"))
+/** Calls that the compiler or hipsan's own code makes for a program: a test file, and the words in it that lead to the call. */
+const INDIRECT = {
+  __hipRegisterManagedVar: ["host/plugin.hip", "__managed__"],
+  __hipUnregisterFatBinary: ["host/stand-ins.test.ts", "dlclose("],
+  hipsanExit: ["host/processes.test.ts", "numa-at-exit"],
+  hipsanHostFault: ["hip/memory/misuse.hip", "SCENARIO(host_after_free)"],
+  hipsanSubAllocate: ["hip/memory/misuse.hip", "hipsanMarkAllocated("],
+  hipsanSubFree: ["hip/memory/misuse.hip", "hipsanMarkFreed("],
+  hipsanTensor: ["python/tensors.test.ts", "runWithC10("],
+};
+
+test("every call that has a handler is made by a test program", () => {
+  const read = (name: string) => readFileSync(join(root, "tests", name), "utf8");
+  const text = readdirSync(join(root, "tests"), { recursive: true, encoding: "utf8" })
+    .filter((name) => /\.(hip|h|c|cpp)$/.test(name) || name === "hip/library.test.ts")
+    .map(read)
     .join("\n")
-    .replace(/\/\/.*|^(extern "C" )?hipError_t hip[^;]*;/gm, "");
-  const made = new Set(text.match(/\bhip\w+(?=\()/g));
-  expect(Object.keys(CALLS).filter((name) => /^hip[A-Z]/.test(name) && !made.has(name))).toEqual([]);
+    .replace(/\/\/.*|^(extern "C" )?(hipError_t|hsa_status_t) \w+\([^;{]*;/gm, "");
+  const made = new Set(text.match(/\b(hip|amd_dbgapi_)\w+(?=\()|\bhsa_\w+|\bhipsan\w+/g));
+  for (const [name, [file, words]] of Object.entries(INDIRECT)) if (read(file).includes(words)) made.add(name);
+  // The hiprtc calls go to AMD's own library.
+  expect(Object.keys(CALLS).filter((name) => !made.has(name) && !isHiprtc(name))).toEqual([]);
 });
