@@ -6,8 +6,6 @@
 
 #include "client.h"
 
-void *find_hiprtc(uint32_t call, void *caller);
-
 // Each wake applies the orders that wait, so this is all it takes to make room for more.
 static int64_t do_nothing(void) { return 0; }
 
@@ -40,13 +38,5 @@ static void *export_address(int abi, int call) {
   return library ? dlsym(library, export_names[call]) : NULL;
 }
 
-// The words are the address of the calling code, and the arguments. Returns -1 if the function is not installed.
-static int64_t call_hiprtc(uint32_t call, off_t arena_offset) {
-  void *words[9];
-  if (pread(arena_descriptor(), words, sizeof words, arena_offset) != sizeof words) return -1;
-  int (*function)(void *, void *, void *, void *, void *, void *, void *, void *) = find_hiprtc(call, words[0]);
-  return function ? function(words[1], words[2], words[3], words[4], words[5], words[6], words[7], words[8]) : -1;
-}
-
 void *const services[] = {do_nothing, make_pipe, close_descriptor, print, preferred_numa_node, export_address,
-                          call_hiprtc, sample_thread, numa_setter_stack, share_pages, unshare_pages};
+                          sample_thread, numa_setter_stack, share_pages, unshare_pages};

@@ -88,8 +88,6 @@ export interface Call extends MachineCall {
   numaPreference(): Promise<NumaPreference | undefined>;
   /** Where the program finds the export of this number, or 0 if its soname lacks it. */
   exportAddress(number: number): Promise<number>;
-  /** Calls a function of the real libhiprtc on the calling thread. Nothing if the program cannot load one that has it. */
-  callHiprtc(name: string, args: number[]): Promise<number | undefined>;
 
   /** The explicit arguments behind a `void** args`, laid out for the kernel. */
   kernelArguments(args: number, layout: ArgumentLayout): Uint8Array;

@@ -1,5 +1,4 @@
 import type { NumaPreference } from "../checks/numa/check.ts";
-import { EXPORTS } from "../hip/abi/exports.ts";
 import type { ArgumentLayout, Call } from "../hip/call.ts";
 import type { Entry } from "../hip/dispatch.ts";
 import { expect } from "../hip/handles.ts";
@@ -14,8 +13,6 @@ import type { Caller } from "./caller.ts";
 import { type LinkedProgram, layoutBytes } from "./linked-program.ts";
 
 const DESCRIPTOR_RANGE = 2 ** 24;
-/** The caller's address, and eight arguments. */
-const HIPRTC_WORDS = 9;
 
 /** A call that came over a channel. */
 export class LinkedCall implements Call {
@@ -67,20 +64,6 @@ export class LinkedCall implements Call {
 
   exportAddress(number: number): Promise<number> {
     return this.callBack(this.program.service("exportAddress"), [this.program.abi, number]);
-  }
-
-  async callHiprtc(name: string, args: number[]): Promise<number | undefined> {
-    const { program, machine } = this;
-    const offset = machine.arena.allocate(HIPRTC_WORDS * 8);
-    if (offset === undefined) throw new Refusal("OutOfMemory", "the machine's memory is full");
-    const words = new BigUint64Array(HIPRTC_WORDS);
-    words.set([this.stack.returns?.[0]?.address ?? 0, ...args].map(BigInt));
-    machine.arena.bytes(offset, words.byteLength).set(new Uint8Array(words.buffer));
-    const number = (program.abi << 16) | EXPORTS.findIndex((entry) => entry.name === name);
-    const status = await this.callBack(program.service("callHiprtc"), [number, offset]).finally(() =>
-      machine.arena.free(offset, words.byteLength),
-    );
-    return status < 0 ? undefined : status;
   }
 
   kernelArguments(args: number, layout: ArgumentLayout): Uint8Array {

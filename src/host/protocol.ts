@@ -74,7 +74,6 @@ export const SERVICES = [
   "print",
   "preferredNumaNode",
   "exportAddress",
-  "callHiprtc",
   "sampleThread",
   "numaSetterStack",
   "sharePages",

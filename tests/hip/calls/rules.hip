@@ -224,24 +224,15 @@ SCENARIO(table) {
 // The input is a code object, which the mock in hiprtc.c gives back as what it has linked.
 SCENARIO(links) {
   Handle link;
-  int cuda_only = 0, spirv = 103, *number = device_zeros(1), digit = 7;
-  void *code = nullptr, *arguments[] = {&number, &digit};
-  size_t size;
-  auto image = module_image();
+  int cuda_only = 0, bitcode = 100, spirv = 103;
+  void* code = nullptr;
+  size_t size = 0x07230203;
   FAILS(hipLinkCreate(1, &cuda_only, &code, &link), hipErrorInvalidValue);
   CHECK(hipLinkCreate(0, nullptr, nullptr, &link));
-  FAILS(hipLinkAddData(link, 0, &size, 8, "cubin", 0, nullptr, nullptr), hipErrorInvalidValue);
-  FAILS(hipLinkAddFile(link, spirv, "absent.spv", 0, nullptr, nullptr), hipErrorInvalidConfiguration);
-  FAILS(hipLinkComplete(link, &code, &size), hipErrorInvalidConfiguration);
-  CHECK(hipLinkAddData(link, spirv, image.data(), image.size(), "input", 0, nullptr, &code));
-  CHECK(hipLinkComplete(link, &code, &size));
-  EXPECT(size == image.size());
-  hipModule_t module;
-  hipFunction_t function;
-  CHECK(hipModuleLoadData(&module, code));
-  CHECK(hipModuleGetFunction(&function, module, "append"));
-  CHECK(hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
-  show(fetch(number));
+  FAILS(hipLinkAddData(link, bitcode, &size, 8, "input", 0, nullptr, nullptr), hipErrorInvalidValue);
+  FAILS(hipLinkAddData(link, spirv, &size, 8, "input", 0, nullptr, nullptr), hipErrorNotSupported);
+  FAILS(hipLinkAddFile(link, spirv, "input.spv", 0, nullptr, nullptr), hipErrorNotSupported);
+  FAILS(hipLinkComplete(link, &code, &size), hipErrorNotSupported);
   CHECK(hipLinkDestroy(link));
   FAILS(hipLinkDestroy(link), hipErrorInvalidValue);
 }

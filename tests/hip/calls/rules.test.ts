@@ -1,7 +1,5 @@
 // Where releases and GPUs differ. The expected values are read from AMD's source (ROCm/clr, hipamd/src),
 // or are what its libraries of 6.4.3 and 7.2.4 answer over a mock of the HSA runtime.
-import { execFileSync } from "node:child_process";
-import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { run } from "../../support/run.ts";
 import { scratchFolder } from "../../support/scratch.ts";
@@ -61,11 +59,8 @@ test("a finding that a change between releases causes says so", async () => {
   expect(errors[0].notes?.join()).toContain("before ROCm 7.0, hipFree waited for the GPU");
 });
 
-test("the hipLink calls go to the program's own libhiprtc", async () => {
-  const env = { MODULE: await moduleFile("../../machine/module.hip") };
-  expect((await run([rules, "links"], { env })).errors[0].message).toContain("needs ROCm's own libhiprtc");
-  const mock = join(import.meta.dirname, "hiprtc.c");
-  execFileSync("cc", ["-shared", "-fPIC", mock, "-o", join(folder, "libhiprtc.so.7")]);
-  const { stdout, stderr } = await run([rules, "links"], { env: { ...env, LD_LIBRARY_PATH: folder } });
-  expect(stdout, stderr).toBe("7 finished\n");
+test("the hipLink calls check their arguments, and say that SPIR-V is not implemented", async () => {
+  const { stdout, stderr, errors } = await run([rules, "links"]);
+  expect(stdout, stderr).toBe("finished\n");
+  expect(errors[0]).toMatchObject({ kind: "unsupported", message: expect.stringContaining("SPIR-V") });
 });

@@ -16,7 +16,7 @@ const GAPS: [RegExp, string][] = [
 /** Calls with a handler that answers some requests, or all, with an `unsupported` finding. */
 const LIMITS: [RegExp, string][] = [
   [/^hipApiName$/, "unsupported"],
-  [/^hipLink/, "forwarded to the real libhiprtc"],
+  [/^hipLink(Add|Complete)/, "unsupported: SPIR-V"],
   [/^hip(MallocMipmappedArray|MipmappedArrayCreate)$/, "refused up to ROCm 7.2, as by AMD's runtime; then unsupported"],
   [/^hipMem(Create|SetAccess|PoolCreate)$/, "implemented, except for locations on the host"],
   [/^hipGraph(AddNode|(Exec)?NodeSetParams)$/, "implemented, except for external semaphores"],
