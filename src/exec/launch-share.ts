@@ -14,7 +14,7 @@ import type { Depth, Survey } from "./survey/survey.ts";
 import { Surveyor } from "./survey/surveyor.ts";
 import { fitsRows } from "./wave-start.ts";
 
-/** A group that has not ended after this many turns lets another start; sooner if it polls, at once if it spins. */
+/** A group that has not ended after this many turns lets another start; sooner if it polls or reads the clock, at once if it spins. */
 const PATIENCE = 256;
 const PATIENCE_WHILE_POLLING = 8;
 
@@ -205,6 +205,7 @@ export class LaunchShare {
     const resident = residents[this.cursor];
     words[FIXED.polls / 4] = 0;
     const budget = words[TURN.budget / 4];
+    const clock = words[FIXED.clock / 4];
     if (this.run(resident.slot, 1, false, resident.hasSpun && resident.polled ? SPINNING_TURN : WAVE_TURN)) {
       this.holds?.forget(resident.slot);
       executor.slots.giveBack(resident.slot);
@@ -224,7 +225,9 @@ export class LaunchShare {
     resident.polled = polled;
     resident.hasSpun ||= resident.spinning;
     if (!polled) resident.checksums = [];
-    if (++resident.turns % (polled ? PATIENCE_WHILE_POLLING : PATIENCE) === 0 || resident.spinning) this.invitations++;
+    // Each reading advances the clock. Groups that wait for it must do so together, or their delays add up.
+    const patience = polled || words[FIXED.clock / 4] !== clock ? PATIENCE_WHILE_POLLING : PATIENCE;
+    if (++resident.turns % patience === 0 || resident.spinning) this.invitations++;
     return resident.spinning;
   }
 

@@ -80,12 +80,18 @@ export class CellChecks implements RoutineHooks {
     return [this.own.set(own), this.other.set(other)];
   }
 
-  admit({ offset, length, doubt }: Piece): Code {
+  admit({ offset, length, changes, doubt }: Piece): Code {
     const { at, cell, own, other, routine } = this;
     const partly = length < 4;
     const conflict = partly ? brIf(doubt, i32.and(i32.load(cell.get, CELL.info), this.touched.get)) : br(doubt);
     const [end, step] = times(2, () => routine.fn.local(I64));
     const padding = routine.shape.space === "scalar" ? i64.load32U(routine.site, SITE_STATE.padding) : long(0);
+    // Waves that store the same value do not race.
+    const isSame = routine.fn.local(I32);
+    const overwrite = changes && [
+      when(i32.and(i32.load(cell.get, CELL.info), i32.const(CELL_INFO.atomic)), conflict),
+      when(i32.eqz(isSame.get), when(changes, conflict, isSame.set(i32.const(1)))),
+    ];
     /** `visit` may lengthen the step. */
     const walk = (visit: Code): Code => [
       at.set(i64.and(offset, long(CHUNK_BYTES - 4))),
@@ -102,6 +108,7 @@ export class CellChecks implements RoutineHooks {
     const splitOwn = [this.split(), this.toDword(own)];
     return when(isNonzero(own.get), [
       length > 1 ? brIf(doubt, isMisaligned(offset, length)) : [],
+      changes ? isSame.set(i32.const(0)) : [],
       partly ? this.touched.set(bytesInDword(offset, length)) : [],
       this.writes ? i32.store(routine.wave, WAVE_STATE.lastWrite, this.now.get) : [],
       when(
@@ -115,7 +122,7 @@ export class CellChecks implements RoutineHooks {
           this.toDword(own),
           length < LINE_BYTES ? splitOwn : when(coversLine, toNextLine, splitOwn),
         ),
-        this.stampOwn(partly, conflict, doubt),
+        this.stampOwn(partly, conflict, overwrite ?? conflict, doubt),
       ]),
     ]);
   }
@@ -167,7 +174,8 @@ export class CellChecks implements RoutineHooks {
     );
   }
 
-  private stampOwn(partly: boolean, conflict: Code, doubt: Label): Code {
+  /** `overwrite` is for a plain store after another wave's write. */
+  private stampOwn(partly: boolean, conflict: Code, overwrite: Code, doubt: Label): Code {
     const { cell, stamp } = this;
     const { coherent, operation } = this.routine.shape;
     const info = i32.load(cell.get, CELL.info);
@@ -185,7 +193,7 @@ export class CellChecks implements RoutineHooks {
     const storesPlainly = operation === "store" && !coherent;
     return block((kept) => [
       coherent ? afterPlainWrite : [],
-      storesPlainly ? this.ifConcurrent(conflict, when(isThisStep, conflict)) : this.ifConcurrent(br(kept)),
+      storesPlainly ? this.ifConcurrent(overwrite, when(isThisStep, conflict)) : this.ifConcurrent(br(kept)),
       v128.store(cell.get, 0, partly ? i32x4.replace(stamp.get, 2, partialInfo) : stamp.get),
     ]);
   }

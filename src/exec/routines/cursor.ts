@@ -6,7 +6,7 @@ import type { Local } from "../../wasm/module.ts";
 import { i32, i64, joined } from "../../wasm/ops.ts";
 import { SITE } from "../access/layout.ts";
 import { atomicUpdate } from "./atomics.ts";
-import { long, type RoutineBuilder, times } from "./shape.ts";
+import { type Exits, long, type RoutineBuilder, times } from "./shape.ts";
 import { Transfers } from "./transfers.ts";
 import { Window } from "./window.ts";
 
@@ -64,6 +64,13 @@ export class Cursor {
     const place = i32.and(i32.shrU(i32.wrap(this.lane.get), i32.const(2)), i32.const(ROW - 1));
     const low = i64.extendU(i32.add(i32.load(address.get), i32.mul(place, i32.load(routine.site, SITE.stride))));
     return isWide ? joined(low, i64.load32U(address.get, ROWS_BYTES)) : low;
+  }
+
+  /** Checks the bytes of `count` lanes from this one on, whose addresses are `stride` apart. */
+  admit(exits: Exits, count = 1, stride = 0): Code {
+    const length = (count - 1) * stride + this.routine.shape.bytes;
+    const changes = (pointer: Code): Code | undefined => this.transfers.changes([this.value.get, 0], pointer, count);
+    return this.window.admit(this.addressAt(), length, exits, changes);
   }
 
   /** Carries out the step for one lane, whose bytes have been admitted. */

@@ -26,7 +26,7 @@ function singleLanes(cursor: Cursor, miss: Label): Code {
   const { routine, window } = cursor;
   const oneLane = (doubt: Label): Code => [
     cursor.moveToFirstOf(routine.lanes),
-    window.admit(cursor.addressAt(), routine.shape.bytes, { miss, doubt }),
+    cursor.admit({ miss, doubt }),
     cursor.refuseMisalignedAtomic(window.pointer, doubt),
     window.show("commit", routine.shape.bytes, { miss, doubt }),
     cursor.serve(window.pointer),

@@ -114,9 +114,9 @@ export class Pieces {
 
   /** Serves `count` regular lanes from the cursor on. */
   private move(count: number, stride: number, no: Label): Code {
-    const { window, value, routine, transfers } = this.cursor;
+    const { window, value, transfers } = this.cursor;
     return [
-      window.admit(this.cursor.addressAt(), (count - 1) * stride + routine.shape.bytes, { miss: no, doubt: no }),
+      this.cursor.admit({ miss: no, doubt: no }, count, stride),
       transfers.regular([value.get, 0], window.pointer, count, stride),
     ];
   }

@@ -52,6 +52,8 @@ export interface Piece extends Exits {
   position: Code;
   offset: Code;
   length: number;
+  /** For a store, where that is cheap to tell: whether it changes any of the bytes. */
+  changes?: Code;
 }
 
 /** The code that an instrument adds to a routine. It may leave by a label, after which a piece can come again. */

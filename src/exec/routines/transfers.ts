@@ -85,6 +85,16 @@ export class Transfers {
     );
   }
 
+  /** Whether a store by one lane, or by neighbours, would change memory. Only where each lane stores one word. */
+  changes(register: Spot, pointer: Code, count: number): Code | undefined {
+    if (this.shape.operation !== "store" || this.shape.bytes !== 4) return undefined;
+    if (count === 1) return i32.ne(i32.load(...register), i32.load(pointer));
+    const differences = times(count / 4, (quad) =>
+      v128.xor(v128.load(...after(register, 16 * quad)), v128.load(pointer, 16 * quad)),
+    );
+    return v128.anyTrue(differences.reduce((a, b) => v128.or(a, b)));
+  }
+
   /** Loads one value for each row, into registers that are kept as rows. */
   rows(vectors: Spot, pointers: Code[]): Code {
     const spot = (row: number, at: number): Spot => [pointers[row % pointers.length], at];

@@ -79,7 +79,7 @@ export class Window {
   }
 
   /** Checks `length` bytes at the base plus the i64 `address`. */
-  admit(address: Code, length: number, exits: Exits): Code {
+  admit(address: Code, length: number, exits: Exits, changes?: (pointer: Code) => Code | undefined): Code {
     const { position, offset } = this;
     const end = plus(position.get, length);
     return [
@@ -89,15 +89,15 @@ export class Window {
       offset.set(i64.add(this.start.get, position.get)),
       when(i64.gtU(end, this.free.get), [
         brIf(this.inLds ? exits.doubt : exits.miss, i64.gtU(end, this.size.get)),
-        this.show("admit", length, exits),
+        this.show("admit", length, exits, changes?.(this.reach(offset.get))),
       ]),
       this.reached.set(this.reach(offset.get)),
     ];
   }
 
   /** Shows the instruments the bytes that were last located. */
-  show(hook: "admit" | "commit", length: number, exits: Exits): Code {
-    const piece = { position: this.position.get, offset: this.offset.get, length, ...exits };
+  show(hook: "admit" | "commit", length: number, exits: Exits, changes?: Code): Code {
+    const piece = { position: this.position.get, offset: this.offset.get, length, changes, ...exits };
     return this.hooks.map((hooks) => hooks[hook]?.(piece) ?? []);
   }
 
