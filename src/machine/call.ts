@@ -1,5 +1,5 @@
 import type { Frame, Site } from "../report/finding.ts";
-import type { HostThread } from "./owners.ts";
+import type { HostThread, Stream } from "./owners.ts";
 
 export interface ReturnAddress {
   address: number;
@@ -27,7 +27,12 @@ export interface Call {
   /** What the call did that its caller may not expect. It becomes a note of any finding that shows the call. */
   remark?: string;
   /** For a call that made a graph's node: the launch of the graph that is running it. */
-  readonly replay?: Call;
+  readonly replay?: Replay;
+}
+
+export interface Replay {
+  readonly call: Call;
+  readonly stream: Stream;
 }
 
 const callsOfSites = new WeakMap<Site, Call>();
@@ -41,7 +46,7 @@ export function withReplays(sites: readonly Site[]): Site[] {
   const replays = sites.map((site) => callsOfSites.get(site)?.replay);
   return sites.flatMap((site, at) => {
     const replay = replays[at];
-    return replay && replays.lastIndexOf(replay) === at ? [site, callSite(replay, "replay", "replayed")] : site;
+    return replay && replays.lastIndexOf(replay) === at ? [site, callSite(replay.call, "replay", "replayed")] : site;
   });
 }
 

@@ -1,4 +1,4 @@
-import type { Call } from "./call.ts";
+import type { Call, Replay } from "./call.ts";
 import { copyWork, type Graph, type GraphNode } from "./graph.ts";
 import { MARKER, type Operation } from "./operation.ts";
 import type { Context } from "./process.ts";
@@ -32,7 +32,7 @@ export class GraphLauncher {
     this.copies = [];
     const start = stream.submit(call, MARKER, this.end && [this.end]);
     const unused = new Map([...this.branches].map(([context, branches]) => [context, branches.toReversed()]));
-    const ends = this.submitNodes(call, this.graph, [start], unused);
+    const ends = this.submitNodes({ call, stream }, this.graph, [start], unused);
     this.end = stream.submit(call, MARKER, ends);
     return this.copies;
   }
@@ -61,7 +61,7 @@ export class GraphLauncher {
   }
 
   /** Returns the operations that nothing in the graph follows. */
-  private submitNodes(call: Call, graph: Graph, start: Operation[], unused: Branches): Operation[] {
+  private submitNodes(replay: Replay, graph: Graph, start: Operation[], unused: Branches): Operation[] {
     const order = this.orders.get(graph) ?? graph.sorted();
     this.orders.set(graph, order);
     const results = new Map<GraphNode, Operation[]>();
@@ -70,17 +70,17 @@ export class GraphLauncher {
       const after =
         node.dependencies.size === 0 ? start : [...node.dependencies].flatMap((it) => results.get(it) ?? []);
       for (const dependency of node.dependencies) leaves.delete(dependency);
-      results.set(node, this.submitNode(call, node, after, unused));
+      results.set(node, this.submitNode(replay, node, after, unused));
     }
     return order.length === 0 ? start : [...leaves].flatMap((leaf) => results.get(leaf) ?? []);
   }
 
-  private submitNode(call: Call, node: GraphNode, after: Operation[], unused: Branches): Operation[] {
+  private submitNode(replay: Replay, node: GraphNode, after: Operation[], unused: Branches): Operation[] {
     const { work, context } = node;
-    if (work.kind === "graph") return this.submitNodes(call, work.graph, after, unused);
+    if (work.kind === "graph") return this.submitNodes(replay, work.graph, after, unused);
     const continued = after.find((it) => it.stream.last === it && it.stream.context === context && it.stream.inGraph);
-    const branch = continued?.stream ?? this.takeBranch(call, context, unused);
-    const replayed = { name: node.call.name, stack: node.call.stack, thread: call.thread, replay: call };
+    const branch = continued?.stream ?? this.takeBranch(replay.call, context, unused);
+    const replayed = { name: node.call.name, stack: node.call.stack, thread: replay.call.thread, replay };
     if (work.kind === "task") {
       const operation = branch.submit(replayed, node.enabled ? work.task : MARKER, after);
       if (operation.task.kind === "copy") this.copies.push(operation);

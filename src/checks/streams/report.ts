@@ -3,6 +3,7 @@ import type { Help, Sighting } from "../../machine/findings.ts";
 import { allocationSites } from "../../machine/memory/allocation.ts";
 import { nameSpan } from "../../machine/memory/span.ts";
 import type { HostThread } from "../../machine/process.ts";
+import type { Stream } from "../../machine/stream.ts";
 import type { Timeline } from "../../report/finding.ts";
 import { PERHAPS_ATOMIC } from "../order/accesses.ts";
 import { FAULTS, type Fault, fenceAdvice } from "../order/model.ts";
@@ -51,6 +52,37 @@ function adviseOnFlags(first: Use, second: Use): string | undefined {
   return `a flag orders only what comes before it, and the launch on ${signaller} ${verbOf(ahead)} this after the last one that ${waiter} waits for. Signal again afterwards, and wait for that: a collective needs a barrier at its exit too.`;
 }
 
+/** The program cannot make a branch of a graph wait, only the stream on which it launches the graph. */
+function asQueued(step: Step, stream: Stream): { name: string; stream: Stream } {
+  const { replay } = step.call;
+  return replay ? { name: replay.call.name, stream: replay.stream } : { name: nameOf(step), stream };
+}
+
+function adviseOnWait(first: Step, second: Step, streams: [Stream, Stream]): Help {
+  const { name: before, stream: from } = asQueued(first, streams[0]);
+  const { name: after, stream: to } = asQueued(second, streams[1]);
+  const [earlier, later] = [from.name, to.name];
+  const waitedTooEarly = second.startClock.timeOf(first.actor) > second.hostClock.timeOf(first.actor);
+  if (waitedTooEarly) {
+    return {
+      help: `${later} waited only for work that was queued before ${before}. Record the event after ${before}, and only then call hipStreamWaitEvent.`,
+      advice: "wait-for-event",
+    };
+  }
+  const reasons = [
+    UNWAITING_CALLS.test(before) && `${before} returns before it is done when only device memory is involved`,
+    from.context !== to.context && "nothing orders the streams of different GPUs by itself",
+    from.context === to.context &&
+      (from.kind === "null" || to.kind === "null") &&
+      "the null stream and non-blocking streams do not wait for each other",
+  ];
+  const reason = reasons.find(Boolean) || `${later} never waits for ${earlier}`;
+  return {
+    help: `${reason}. Call hipEventRecord on ${earlier} after ${before}, and hipStreamWaitEvent on ${later} before ${after}.`,
+    advice: "wait-for-event",
+  };
+}
+
 function advise(firstUse: Use, secondUse: Use, eventUsers: Race["eventUsers"]): Help {
   const [first, second] = [firstUse.step, secondUse.step];
   const [from, to] = [first.stream, second.stream];
@@ -71,7 +103,7 @@ function advise(firstUse: Use, secondUse: Use, eventUsers: Race["eventUsers"]): 
       help: `synchronise ${earlier} before telling the other process to go on, or share an event (hipIpcGetEventHandle).`,
     };
   }
-  if (from.inGraph && to.inGraph) {
+  if (from.inGraph && first.call.replay === second.call.replay) {
     return {
       help: `no edge or wait leads from ${before} to ${after}. Add a dependency, or capture an event wait between them.`,
     };
@@ -81,25 +113,7 @@ function advise(firstUse: Use, secondUse: Use, eventUsers: Race["eventUsers"]): 
       help: "two host threads have both passed the wait before either recorded its event. Hold one lock from the wait until the record, or give each thread memory of its own.",
     };
   }
-  const waitedTooEarly = second.startClock.timeOf(first.actor) > second.hostClock.timeOf(first.actor);
-  if (waitedTooEarly) {
-    return {
-      help: `${later} waited only for work that was queued before ${before}. Record the event after ${before}, and only then call hipStreamWaitEvent.`,
-      advice: "wait-for-event",
-    };
-  }
-  const reasons = [
-    UNWAITING_CALLS.test(before) && `${before} returns before it is done when only device memory is involved`,
-    from.context !== to.context && "nothing orders the streams of different GPUs by itself",
-    from.context === to.context &&
-      (from.kind === "null" || to.kind === "null") &&
-      "the null stream and non-blocking streams do not wait for each other",
-  ];
-  const reason = reasons.find(Boolean) || `${later} never waits for ${earlier}`;
-  return {
-    help: `${reason}. Call hipEventRecord on ${earlier} after ${before}, and hipStreamWaitEvent on ${later} before ${after}.`,
-    advice: "wait-for-event",
-  };
+  return adviseOnWait(first, second, [from, to]);
 }
 
 function timelineOf(first: Step, second: Step, recent: readonly Step[]): Timeline {
