@@ -1,9 +1,11 @@
 // Writes a graph in Graphviz's language.
 import { writeFileSync } from "node:fs";
 import type { Graph, GraphNode, NodeType } from "../../machine/graph.ts";
+import { LaunchTask } from "../../machine/launch-task.ts";
 import type { Allocation } from "../../machine/memory/allocation.ts";
 import { deviceSide } from "../../machine/memory/queue.ts";
 import type { Transfer } from "../../machine/memory/transfer.ts";
+import type { Task } from "../../machine/operation.ts";
 import { Refusal } from "../../machine/refusal.ts";
 import { type CallTable, define } from "../call.ts";
 import { expect } from "../handles.ts";
@@ -34,9 +36,12 @@ function directionOf(node: GraphNode): string {
   return ` (${letter(from, source)}to${letter(to, target)})`;
 }
 
+/** The real runtime leaves a kernel's name mangled, and programs search for it. */
+const nameOf = (task: Task): string => (task instanceof LaunchTask ? task.kernel.metadata.name : task.describe());
+
 function labelOf(node: GraphNode): string {
   const { type, work } = node;
-  const detail = work.kind === "task" && type !== "marker" ? `\n${work.task.describe()}` : "";
+  const detail = work.kind === "task" && type !== "marker" ? `\n${nameOf(work.task)}` : "";
   return TYPE_NAMES[type] + (type === "copy" ? directionOf(node) : "") + detail;
 }
 

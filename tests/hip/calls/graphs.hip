@@ -17,6 +17,12 @@ struct Graph {
     CHECK(hipDeviceSynchronize());
   }
   void run() { instantiate(), launch(); }
+  bool dot_has(const char* part) {
+    char path[] = "/tmp/graph-XXXXXX", text[400] = {};
+    int file = mkstemp(path);
+    CHECK(hipGraphDebugDotPrint(graph, path, 0));
+    return read(file, text, sizeof text - 1) > 0 && unlink(path) == 0 && std::strstr(text, part);
+  }
 };
 
 #define ROOT(g) &g.node, g.graph, nullptr, 0
@@ -35,10 +41,7 @@ SCENARIO(structure) {
   EXPECT(count == 1 && found[0] == g.node);
   GIVES(hipGraphNode_t, hipGraphNodeGetDependencies(second, &got, &count), g.node);
   GIVES(hipGraphNode_t, hipGraphNodeGetDependentNodes(g.node, &got, &count), second);
-  char path[] = "/tmp/graph-XXXXXX", text[400] = {};
-  int file = mkstemp(path);
-  CHECK(hipGraphDebugDotPrint(g.graph, path, 0));
-  EXPECT(read(file, text, sizeof text - 1) > 0 && std::strstr(text, "->") && unlink(path) == 0);
+  EXPECT(g.dot_has("->"));
   hipGraph_t clone;
   CHECK(hipGraphClone(&clone, g.graph));
   CHECK(hipGraphNodeFindInClone(found, g.node, clone));
@@ -194,6 +197,15 @@ SCENARIO(kernel_attributes) {
   CHECK(hipGraphKernelNodeSetAttribute(a.node, hipKernelNodeAttributeAccessPolicyWindow, &value));
   value.accessPolicyWindow.num_bytes = 4;
   FAILS(hipGraphKernelNodeSetAttribute(a.node, hipKernelNodeAttributeAccessPolicyWindow, &value), hipErrorInvalidValue);
+}
+
+__global__ void idle() {}
+
+SCENARIO(dot_has_mangled_names) {
+  hipKernelNodeParams parameters{1, nullptr, (void*)idle, 1, nullptr, 0};
+  Graph g;
+  CHECK(hipGraphAddKernelNode(ROOT(g), &parameters));
+  EXPECT(g.dot_has("_Z4idlev"));
 }
 
 SCENARIO(batch_nodes) {
