@@ -3,9 +3,10 @@ import type { Dim3 } from "../exec/launch.ts";
 import { LaunchTask } from "../machine/launch-task.ts";
 import type { DeviceKernel } from "../machine/module.ts";
 import { MAX_GROUP_SIZE } from "../machine/occupancy.ts";
-import type { HostThread } from "../machine/process.ts";
+import type { HostThread, Process } from "../machine/process.ts";
 import { Refusal } from "../machine/refusal.ts";
 import type { Stream } from "../machine/stream.ts";
+import { mayDumpCore } from "../os/proc.ts";
 import {
   HIP_LAUNCH_CONFIG,
   hipFunctionLaunchParams,
@@ -81,6 +82,12 @@ function checkWholeBlocks({ release }: Call, { metadata }: DeviceKernel, items: 
   expect(!isCut || !metadata.needsWholeGroups || !release.needsWholeBlocks, complaint);
 }
 
+/** Where a trap need not abort, it still does for a core dump or if a variable says so. */
+function asksForAbort({ pid, environment }: Process): boolean {
+  const skips = environment.HIP_SKIP_ABORT_ON_GPU_ERROR ?? "true";
+  return (skips !== "true" && !Number.parseInt(skips, 10)) || mayDumpCore(pid);
+}
+
 /** The stream of a launch that is to run now or be captured. */
 function launchStream(call: Call, handle: number): Stream {
   const stream = streamOf(call, handle);
@@ -102,7 +109,8 @@ export function launchTask(call: Call, kernel: DeviceKernel, parameters: LaunchP
   const task = new LaunchTask(kernel, items ?? itemsOf(gridDim, blockDim), blockDim as Dim3, sharedMemBytes, bytes);
   if (items) checkWholeBlocks(call, kernel, items, blockDim);
   task.parameters = parameters;
-  if (call.release.trapAborts) call.process.trapSignal = "SIGABRT";
+  const { process, release } = call;
+  process.abortsAtTrap = () => release.trapAborts || asksForAbort(process);
   return task;
 }
 

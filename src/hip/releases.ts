@@ -4,7 +4,7 @@
 export interface Behaviour {
   /** A failure stays the last error until it is read; before, every call overwrote it, successes too. */
   stickyLastError: boolean;
-  /** A kernel that traps aborts its process; afterwards, the process's later calls fail instead. */
+  /** A kernel that traps aborts its process; afterwards, its later calls fail instead, unless it asks for the abort. */
   trapAborts: boolean;
   /** hipPointerGetAttributes succeeds on a pointer that HIP does not know. */
   describesUnknownPointers: boolean;

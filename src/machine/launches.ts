@@ -244,7 +244,8 @@ export class Launches implements EngineHost {
   private reportStop({ type, place, what }: WaveStop, running: RunningLaunch): void {
     const { process } = running.operation.stream;
     const kernel = running.kernelName;
-    const message = type === "trap" ? `${kernel} trapped: ${running.hostcall?.lastError ?? what}` : what;
+    const message =
+      type === "trap" ? `${running.task.kernel.shortName} trapped: ${running.hostcall?.lastError ?? what}` : what;
     this.machine.findings.add({
       kind: type === "trap" ? "api-error" : "unsupported",
       severity: type === "trap" ? "warning" : "error",
@@ -252,6 +253,6 @@ export class Launches implements EngineHost {
       process,
       describe: () => ({ message, kernel, sites: [running.siteAt(place, "access"), running.launchSite()] }),
     });
-    process.halt(message, type === "trap" ? process.trapSignal : undefined);
+    process.halt(message, type === "trap" && process.abortsAtTrap() ? "SIGABRT" : undefined);
   }
 }

@@ -36,6 +36,9 @@ export const switchCounts = (pid: number, tid: number): string =>
     .match(/(?<=ctxt_switches:\s)\d+/g)
     ?.join() ?? "";
 
+/** Whether its `ulimit -c` is not 0. */
+export const mayDumpCore = (pid: number): boolean => /^Max core file size +[^0 ]/m.test(readProc(`${pid}/limits`));
+
 /** Whether Linux may hold some of its pages for I/O, as for RDMA. It does not always count io_uring's fixed buffers. */
 export const mayHavePinnedPages = (pid: number): boolean =>
   /^VmPin:\s*[1-9]/m.test(readProc(`${pid}/status`)) ||

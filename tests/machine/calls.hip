@@ -1,5 +1,6 @@
 // Devices, streams, events, launches and graphs, each checked against what the host computes.
 #include <dlfcn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -304,8 +305,15 @@ SCENARIO(launch_once) {
   std::puts(hipGetErrorName(hipGetLastError()));
 }
 
-SCENARIO(trapping_kernel) {
+static void trap_with_core_limit(rlim_t bytes) {
+  rlimit limit{bytes, bytes};
+  EXPECT(setrlimit(RLIMIT_CORE, &limit) == 0);
   trap<<<1, 1>>>();
   std::puts(hipGetErrorName(hipDeviceSynchronize()));
   std::exit(4);
 }
+
+SCENARIO(trapping_kernel) { trap_with_core_limit(0); }
+
+// Linux writes no dump under a limit of one byte.
+SCENARIO(trapping_kernel_with_core_dumps) { trap_with_core_limit(1); }

@@ -57,6 +57,14 @@ describe("releases", () => {
     const { status, stdout } = await scenario("trapping_kernel", ["--rocm", "7.0"]);
     expect([status, stdout]).toEqual([4, "hipErrorLaunchFailure\n"]);
   });
+
+  test.each([
+    ["trapping_kernel", { HIP_SKIP_ABORT_ON_GPU_ERROR: "0" }, 134],
+    ["trapping_kernel", { HIP_SKIP_ABORT_ON_GPU_ERROR: "true" }, 4],
+    ["trapping_kernel_with_core_dumps", {}, 134],
+  ])("from 7 a program can ask for the abort: %s with %o", async (name, env, status) => {
+    expect((await scenario(name, ["--rocm", "7.0"], { env })).status).toBe(status);
+  });
 });
 
 test("a kernel with no code for the GPU gives one finding that names both targets", async () => {
