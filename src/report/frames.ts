@@ -114,3 +114,17 @@ export function shortName(name: string): string {
   const words = outside.replace(/ (const|volatile|&&?|\[clone [^\]]*\])/g, "").trim();
   return words.slice(words.lastIndexOf(" ") + 1).replace(/operator$/, "operator()") || name;
 }
+
+/** "void ns::run<&ns::add(float*), ns::View<2> >(int)" is "run<&add, View<2> >". Nothing for a function that is no template. */
+export function instanceName(name: string): string | undefined {
+  let depth = 0;
+  let kept = "";
+  let last = "";
+  for (const character of name.replaceAll("(anonymous namespace)::", "")) {
+    if (character === "(" && (depth > 0 || /[\w>]/.test(last))) depth++;
+    else if (depth === 0) kept += character;
+    else if (character === ")") depth--;
+    last = character;
+  }
+  return kept.endsWith(">") ? kept.replace(/\b(void (?=\w)|\w+::(?=\w))/g, "") : undefined;
+}

@@ -2,11 +2,12 @@
 import { basename } from "node:path";
 import { plural, printable } from "../base/text.ts";
 import type { Finding, Frame, Site } from "./finding.ts";
-import { abridge, mainFrame, ownFrames, shortName } from "./frames.ts";
+import { abridge, instanceName, mainFrame, ownFrames, shortName } from "./frames.ts";
 import { location, repeats, whose } from "./wording.ts";
 
 const MAX_CALLERS_IN_LINE = 1;
 const MAX_ALIGNED_WIDTH = 32;
+const MAX_INSTANCE_LENGTH = 200;
 const STYLES = { error: "1;31", warning: "1;33", strong: "1", margin: "1;34", help: "1;36", faint: "2" };
 
 type Paint = (style: keyof typeof STYLES, text: string) => string;
@@ -78,6 +79,13 @@ function storyRows(sites: Site[], hasSource: boolean, paint: Paint): string[] {
   });
 }
 
+/** A library's generic kernel does what its template arguments say, and without lines nothing else shows them. */
+function instanceNote({ kernel, sites }: Finding): string[] {
+  const name = kernel && !mainFrame(sites[0])?.line && instanceName(kernel);
+  if (!name) return [];
+  return [`the kernel is ${name.length > MAX_INSTANCE_LENGTH ? `${name.slice(0, MAX_INSTANCE_LENGTH)}...` : name}`];
+}
+
 /** `showProcess` is for runs of several programs. The text ends with a line break. */
 export function renderFinding(finding: Finding, { color = false, showProcess = false } = {}): string {
   const paint: Paint = (style, text) => (color ? `\x1b[${STYLES[style]}m${text}\x1b[0m` : text);
@@ -90,7 +98,7 @@ export function renderFinding(finding: Finding, { color = false, showProcess = f
     paint(severity, `${severity}[${kind}]`) + paint("strong", `: ${brief(message)}`),
     ...(first ? headline(finding, first, paint) : []),
     ...storyRows(story, first?.excerpt !== undefined, paint),
-    ...notes.map((note) => `  ${paint("strong", "note:")} ${printable(note)}`),
+    ...[...instanceNote(finding), ...notes].map((note) => `  ${paint("strong", "note:")} ${printable(note)}`),
     ...(help ? [`  ${paint("help", "help:")} ${brief(help)}`] : []),
   ];
   return `${lines.join("\n")}\n`;

@@ -26,6 +26,20 @@ describe("text", () => {
     expect(renderFinding({ ...bare("leak"), sites })).toContain("--> app  in k+0x4c\n");
   });
 
+  test.each([
+    ["void a::run<&(void a::b::cut<a::T>(a::In<1>, int (*)(int))), 1>(long)", "run<&(cut<T>), 1>"],
+    ["void (anonymous namespace)::each<4, at::Add<float> >(int)", "each<4, Add<float> >"],
+    ["void apply<main::{lambda(int)#1}>(main::{lambda(int)#1})", "apply<main::{lambda#1}>"],
+    [`void wide<${"int, ".repeat(99)}int>()`, `wide<${"int, ".repeat(39)}...`],
+    ["plain(View<float>)", undefined],
+  ])("without a line, a note gives the template arguments of %s", (kernel, expected) => {
+    const noteAt = (place: object) => {
+      const sites = [{ role: "access", frames: [{ function: kernel, ...place }] }];
+      return /note: the kernel is (.*)/.exec(renderFinding({ ...bare("out-of-bounds"), kernel, sites }))?.[1];
+    };
+    expect([noteAt({ offset: "0x4c" }), noteAt({ file: "a.hip", line: 3 })]).toEqual([expected, undefined]);
+  });
+
   test("a deep stack keeps its ends and both sides of each call between binaries", () => {
     const frames = Array.from({ length: 30 }, (_, at) => ({
       function: `f${at}()`,
