@@ -5,6 +5,7 @@ import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import type { Finding } from "../../src/report/finding.ts";
 import { isKnownBug } from "./known-bugs.ts";
+import { examples } from "./suites/examples.ts";
 import { ggml } from "./suites/ggml.ts";
 import { hipblaslt } from "./suites/hipblaslt.ts";
 import { llama } from "./suites/llama.ts";
@@ -16,7 +17,7 @@ import { rocsolver } from "./suites/rocsolver.ts";
 import { rocsparse } from "./suites/rocsparse.ts";
 import { groupBy, type Settings, type Suite, Trial, type Verdict } from "./trial.ts";
 
-const SUITES = [rocblas, rocsolver, rocsparse, rocfft, hipblaslt, miopen, rccl, rcclUnitTests, ggml, llama];
+const SUITES = [rocblas, rocsolver, rocsparse, rocfft, hipblaslt, miopen, rccl, rcclUnitTests, ggml, llama, examples];
 const VERDICTS: Verdict[] = ["passed", "failed", "unfinished", "skipped"];
 
 const { values, positionals } = parseArgs({
