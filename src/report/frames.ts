@@ -46,15 +46,30 @@ export function ownFrames({ frames }: Site): Frame[] {
 const MAX_SHOWN = 12;
 const ALWAYS_SHOWN = { inner: 5, outer: 3 };
 
+/** Those whose file lies outside the folder that holds all the frames before them. */
+function leavingFolders(frames: Frame[]): Frame[] {
+  let common: string[] | undefined;
+  return frames.filter(({ file }) => {
+    if (!file) return false;
+    const folders = file.split("/").slice(0, -1);
+    common ??= folders;
+    const fork = common.findIndex((name, depth) => name !== folders[depth]);
+    if (fork >= 0) common = common.slice(0, fork);
+    return fork >= 0;
+  });
+}
+
 /**
  * A stack cut down for the terminal, with a count in place of each run of frames that is left out. Where one binary
- * calls another both sides stay, since that is the library's entry point and the user's call of it.
+ * calls another both sides stay, since that is the library's entry point and the user's call of it. A library of
+ * templates is in its user's binary, and that call is known by leaving the library's folder.
  */
 export function abridge(frames: Frame[]): (Frame | number)[] {
   const shown: (Frame | number)[] = [];
+  const callers = leavingFolders(frames);
   frames.forEach((frame, index) => {
     const [inner, outer] = [frames[index - 1], frames[index + 1]];
-    const isAtEdge = frame.module !== inner?.module || frame.module !== outer?.module;
+    const isAtEdge = frame.module !== inner?.module || frame.module !== outer?.module || callers.includes(frame);
     const isNearEnd = index < ALWAYS_SHOWN.inner || index >= frames.length - ALWAYS_SHOWN.outer;
     const isNamed = frame.function !== undefined || frame.file !== undefined;
     const last = shown.at(-1);

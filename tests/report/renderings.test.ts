@@ -51,6 +51,13 @@ describe("text", () => {
     expect(text.match(/f\d+|\d+ frames/g)?.join()).toBe("f0,f1,f2,f3,f4,9 frames,f14,f15,11 frames,f27,f28,f29");
   });
 
+  test("a deep stack keeps the user's call of a library of templates", () => {
+    const folderAt = (at: number) => (at < 15 ? `/lib/include/${at < 2 ? "gpu" : "view"}` : "/home/app/src");
+    const frames = Array.from({ length: 30 }, (_, at) => ({ function: `f${at}()`, file: `${folderAt(at)}/a.h` }));
+    const text = renderFinding({ ...bare("leak"), sites: [race().sites[0], { role: "allocation", frames }] });
+    expect(text.match(/f\d+|\d+ frames/g)?.join()).toBe("f0,f1,f2,f3,f4,10 frames,f15,11 frames,f27,f28,f29");
+  });
+
   test("users' text cannot act on the terminal or forge a line", () => {
     const text = renderFinding(withText("\x1b]0;title\x07\r\nerror[leak]: \x9b2J\u202e"), { showProcess: true });
     expect(text.replaceAll("\n", "")).not.toMatch(/[\p{Cc}\u202e]/u);
