@@ -3,7 +3,6 @@
 import { createRequire } from "node:module";
 import { cached } from "../os/disk-cache.ts";
 import { createHash } from "../os/hash.ts";
-import { bytesToFill } from "../os/libc.ts";
 import { type ByteSource, FormatError, MAX_BYTES, readExactly, readU64, slice } from "./source.ts";
 import { decodeZstd, type Sink } from "./zstd.ts";
 
@@ -13,8 +12,8 @@ const ZSTD = 1;
 /** The header ends with the start of the plain bundle's MD5 digest. */
 const HASH_BYTES = 8;
 /** A smaller bundle is inflated about as fast as its code is read from the cache. */
-const SMALLEST_CACHED_BYTES = 4 << 20;
-const PIECE_BYTES = 1 << 16;
+const SMALLEST_CACHED_BYTES = 1 << 20;
+const PIECE_BYTES = 1 << 18;
 
 interface Header {
   method: number;
@@ -79,8 +78,10 @@ export class CompressedBundle {
   }
 
   *#pieces(): Generator<Uint8Array> {
-    for (let at = 0; at < this.size; at += PIECE_BYTES)
-      yield this.source.read(at, Math.min(PIECE_BYTES, this.size - at));
+    const spare = new Uint8Array(PIECE_BYTES);
+    for (let at = 0; at < this.size; at += PIECE_BYTES) {
+      yield this.source.read(at, Math.min(PIECE_BYTES, this.size - at), spare);
+    }
   }
 
   #plain(read: ByteSource["read"]): ByteSource {
@@ -89,7 +90,7 @@ export class CompressedBundle {
   }
 
   #extract(offset: number, length: number, verifies: boolean): Uint8Array {
-    const part = bytesToFill(length);
+    const part = new Uint8Array(length);
     this.#inflate(offset, part, verifies);
     return part;
   }
@@ -110,11 +111,9 @@ export class CompressedBundle {
     const recordedHash = headerBytes(this.source, size).subarray(-HASH_BYTES);
     try {
       if (method !== ZSTD && method !== ZLIB) throw new Error(`method ${method} is neither zlib nor zstd`);
-      const used = (method === ZSTD ? decodeZstd : decodeZlib)(
-        slice(this.source, size, totalSize - size),
-        sink,
-        inflatedSize,
-      );
+      const data = slice(this.source, size, totalSize - size);
+      const used =
+        method === ZSTD ? decodeZstd(data, sink, verifies ? undefined : end) : decodeZlib(data, sink, inflatedSize);
       if (at < end || at > inflatedSize) throw new Error(`it does not inflate to its recorded ${inflatedSize} bytes`);
       if (hash && !hash.digest().subarray(0, HASH_BYTES).equals(recordedHash))
         throw new Error("its hash does not match");

@@ -11,8 +11,8 @@ export const MAX_BYTES = 2 ** 31 - 1;
 export interface ByteSource {
   /** `Infinity` where the end is not known, as in a program's memory. */
   size: number;
-  /** Returns fewer bytes than asked for where the source ends. */
-  read(offset: number, length: number): Uint8Array;
+  /** Returns fewer bytes than asked for where the source ends. It may put them in `spare`, which has room for all. */
+  read(offset: number, length: number, spare?: Uint8Array): Uint8Array;
 }
 
 export interface FileSource extends ByteSource {
@@ -55,8 +55,8 @@ export function slice(source: ByteSource, start: number, length = Number.POSITIV
   const size = Math.max(0, Math.min(length, source.size - start));
   return {
     size,
-    read: (offset, count) =>
-      offset < size ? source.read(start + offset, Math.min(count, size - offset)) : new Uint8Array(),
+    read: (offset, count, spare) =>
+      offset < size ? source.read(start + offset, Math.min(count, size - offset), spare) : new Uint8Array(),
   };
 }
 

@@ -2,14 +2,18 @@
 // starts asynchronously, ignores errors and keeps its largest window for ever, so only its module is used.
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { addressOf, discardPages, preferHugePages } from "../os/libc.ts";
-import type { ByteSource } from "./source.ts";
+import { addressOf, discardPages } from "../os/libc.ts";
+import { asBuffer, type ByteSource } from "./source.ts";
 
 const CHUNK_BYTES = 1 << 17;
 const LARGEST_KEPT_HEAP = 16 << 20;
 /** ZSTD_inBuffer and ZSTD_outBuffer: an address, a size and a position. */
 const CURSOR_BYTES = 12;
 const WINDOW_TOO_LARGE = -16;
+const LARGEST_WINDOW_LOG = 27;
+const FRAME_MAGIC = 0xfd2fb528;
+/** The byte that says what else a frame's header has. A dictionary and a reserved bit are unusual. */
+const DESCRIPTOR = { at: 4, oneSegment: 0x20, checksum: 0x04, unusual: 0x0b } as const;
 
 interface Decoder {
   memory: WebAssembly.Memory;
@@ -23,6 +27,7 @@ interface Decoder {
 
 let compiled: WebAssembly.Module | undefined;
 let idle: Decoder | undefined;
+let spare: Uint8Array | undefined;
 
 function compileDecoder(): WebAssembly.Module {
   const script = readFileSync(createRequire(import.meta.url).resolve("zstddec/stream"), "latin1");
@@ -31,8 +36,8 @@ function compileDecoder(): WebAssembly.Module {
 
 function takeDecoder(): Decoder {
   compiled ??= compileDecoder();
-  const imports = { env: { emscripten_notify_memory_growth: (): void => preferHugePages(decoder.memory.buffer) } };
-  const decoder: Decoder = idle ?? (new WebAssembly.Instance(compiled, imports).exports as unknown as Decoder);
+  const imports = { env: { emscripten_notify_memory_growth: (): void => {} } };
+  const decoder = idle ?? (new WebAssembly.Instance(compiled, imports).exports as unknown as Decoder);
   idle = undefined;
   return decoder;
 }
@@ -46,8 +51,28 @@ function giveBack(decoder: Decoder): void {
 /** Takes each piece of the output, which is valid only during the call. Returns whether more is wanted. */
 export type Sink = (piece: Uint8Array) => boolean;
 
-/** Decodes the frame at the start of `source`, and returns how many of its bytes were used. */
-export function decodeZstd(source: ByteSource, sink: Sink): number {
+/**
+ * A frame's first bytes refer to none but each other. So for them its header is given a window that just holds them, where
+ * its own is as large as the whole. Returns that header and the length of the one that it replaces.
+ */
+function headerForStart(source: ByteSource, wanted: number): { header: Uint8Array; replaces: number } | undefined {
+  const start = asBuffer(source.read(0, DESCRIPTOR.at + 1));
+  if (start.length <= DESCRIPTOR.at || start.readUInt32LE(0) !== FRAME_MAGIC) return undefined;
+  const descriptor = start[DESCRIPTOR.at];
+  const windowLog = Math.ceil(Math.log2(wanted + 2 * CHUNK_BYTES));
+  if (descriptor & DESCRIPTOR.unusual || windowLog > LARGEST_WINDOW_LOG) return undefined;
+  const isOneSegment = (descriptor & DESCRIPTOR.oneSegment) !== 0;
+  const sizeBytes = [Number(isOneSegment), 2, 4, 8][descriptor >> 6];
+  return {
+    header: Uint8Array.of(...start.subarray(0, DESCRIPTOR.at), descriptor & DESCRIPTOR.checksum, (windowLog - 10) << 3),
+    replaces: DESCRIPTOR.at + 1 + Number(!isOneSegment) + sizeBytes,
+  };
+}
+
+/** Decodes the frame at the start of `source`, and returns how many of its bytes were used. `sink` wants at most `wanted`. */
+export function decodeZstd(source: ByteSource, sink: Sink, wanted = Number.POSITIVE_INFINITY): number {
+  let start = headerForStart(source, wanted);
+  spare ??= new Uint8Array(CHUNK_BYTES);
   const decoder = takeDecoder();
   const context = decoder.ZSTD_createDCtx();
   const input = decoder.malloc(2 * (CURSOR_BYTES + CHUNK_BYTES));
@@ -56,8 +81,8 @@ export function decodeZstd(source: ByteSource, sink: Sink): number {
   const cursor = (at: number): Uint32Array => new Uint32Array(decoder.memory.buffer, at, 3);
   const data = (at: number, size: number): Uint8Array => new Uint8Array(decoder.memory.buffer, at + CURSOR_BYTES, size);
   try {
-    for (let used = 0; ; ) {
-      const compressed = source.read(used, CHUNK_BYTES);
+    for (let used = start ? start.replaces - start.header.length : 0; ; start = undefined) {
+      const compressed = start?.header ?? source.read(used, CHUNK_BYTES, spare);
       if (compressed.length === 0) throw new Error("it ends in the middle of its zstd frame");
       data(input, compressed.length).set(compressed);
       cursor(input).set([input + CURSOR_BYTES, compressed.length, 0]);

@@ -12,8 +12,8 @@ import { BadAddress, type FatBinary, type Program, type ProgramMemory } from "./
 export function memorySource(memory: ProgramMemory, address: number): ByteSource {
   return {
     size: Number.POSITIVE_INFINITY,
-    read(offset, length) {
-      const bytes = new Uint8Array(length);
+    read(offset, length, spare) {
+      const bytes = spare?.subarray(0, length) ?? new Uint8Array(length);
       try {
         memory.readInto(address + offset, bytes);
         return bytes;

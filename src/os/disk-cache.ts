@@ -8,7 +8,6 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { orElse } from "../base/or-else.ts";
 import { createHash } from "./hash.ts";
-import { bytesToFill } from "./libc.ts";
 
 const MAX_BYTES = 2 * 2 ** 30;
 const DIGEST_BYTES = 32;
@@ -50,19 +49,9 @@ function privateFolder(): string {
   return folder;
 }
 
-function readWhole(path: string): Buffer<ArrayBuffer> {
-  const fd = fs.openSync(path, "r");
-  try {
-    const bytes = bytesToFill(fs.fstatSync(fd).size);
-    return Buffer.from(bytes.buffer, 0, fs.readSync(fd, bytes));
-  } finally {
-    fs.closeSync(fd);
-  }
-}
-
 function readEntry(name: string): Buffer<ArrayBuffer> | undefined {
   const path = join(privateFolder(), name);
-  const entry = readWhole(path);
+  const entry = fs.readFileSync(path);
   const contents = entry.subarray(DIGEST_BYTES);
   if (!digest([name, contents]).equals(entry.subarray(0, DIGEST_BYTES))) return undefined;
   orElse(undefined, () => fs.utimesSync(path, new Date(), new Date()));

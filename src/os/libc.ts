@@ -9,8 +9,6 @@ const MAP_SHARED_FIXED = 0x11;
 const MAP_PRIVATE_FIXED_ANONYMOUS_NORESERVE = 0x4032;
 const PUNCH_HOLE_KEEP_SIZE = 3;
 const MADV_DONTNEED = 4;
-const MADV_HUGEPAGE = 14;
-const HUGE_PAGE_BYTES = 2 ** 21;
 const MADV_DONTDUMP = 16;
 const MAP_SHARED = 1;
 const MREMAP_MAYMOVE_FIXED = 3;
@@ -141,21 +139,6 @@ export function punchHole(fd: number, offset: number, bytes: number): void {
 /** Zeroes whole private pages, and gives them back. */
 export function discardPages(address: number, bytes: number): void {
   checked("madvise", libc().madvise(address, bytes, MADV_DONTNEED));
-}
-
-/** For private memory that is about to be filled, which then takes far fewer page faults. A kernel may refuse. */
-export function preferHugePages(buffer: ArrayBufferLike): void {
-  if (buffer.byteLength < 2 * HUGE_PAGE_BYTES) return;
-  const start = addressOf(buffer);
-  const [low, high] = [Math.ceil(start / HUGE_PAGE_BYTES), Math.floor((start + buffer.byteLength) / HUGE_PAGE_BYTES)];
-  libc().madvise(low * HUGE_PAGE_BYTES, (high - low) * HUGE_PAGE_BYTES, MADV_HUGEPAGE);
-}
-
-/** Zeros, all of which the caller will overwrite. */
-export function bytesToFill(length: number): Uint8Array<ArrayBuffer> {
-  const bytes = new Uint8Array(length);
-  preferHugePages(bytes.buffer);
-  return bytes;
 }
 
 /** Formats one value of a C type, and returns the length. */
