@@ -21,11 +21,21 @@ class LazySymbol implements RegisteredSymbol {
   }
 }
 
+const RECORD_WORDS = RECORD_BYTES / 4;
+/** In words. */
+const RECORD = { kind: 0, binary: 1, address: 2, name: 4, size: 6 } as const;
+const BUCKET_BITS = 16;
+
+const bucketOf = (lowWord: number): number => Math.imul(lowWord, 0x9e3779b1) >>> (32 - BUCKET_BITS);
+
+/** A record's handle is its number, from 1 on. Libraries register 100,000 kernels, so each gets an object only once it is asked for. */
 export class ProcessRegistry implements Registry {
   private readonly binaries = new Map<number, FatBinary>();
   private readonly symbols = new Map<number, RegisteredSymbol>();
-  /** A kernel template's stub can be registered by several binaries. The first counts, until it is unloaded. */
-  private readonly shadowed = new Map<number, RegisteredSymbol[]>();
+  private records = new Uint32Array(0);
+  /** Chains of the symbols' handles, by their addresses: each bucket's latest, and by handle the one before. */
+  private readonly latest = new Int32Array(2 ** BUCKET_BITS);
+  private readonly earlier: number[] = [0];
   private known = 0;
 
   constructor(
@@ -35,11 +45,23 @@ export class ProcessRegistry implements Registry {
     private readonly count: () => number,
   ) {}
 
+  /** A kernel template's stub can be registered by several binaries. The first counts, until it is unloaded. */
   symbol(hostAddress: number): RegisteredSymbol | undefined {
     this.catchUp();
-    const first = this.symbols.get(hostAddress);
-    if (!first || this.isLive(first)) return first;
-    return this.shadowed.get(hostAddress)?.find((symbol) => this.isLive(symbol));
+    const known = this.symbols.get(hostAddress);
+    if (known && this.binaries.has(known.binary.handle)) return known;
+    const { records } = this;
+    let first: RegisteredSymbol | undefined;
+    for (let handle = this.latest[bucketOf(hostAddress >>> 0)]; handle !== 0; handle = this.earlier[handle]) {
+      const at = (handle - 1) * RECORD_WORDS;
+      const binary = this.binaries.get(records[at + RECORD.binary]);
+      if (!binary || wordAt(records, at + RECORD.address) !== hostAddress) continue;
+      const kind = RECORD_KINDS[records[at + RECORD.kind]] as RegisteredSymbol["kind"];
+      const [size, name] = [wordAt(records, at + RECORD.size), wordAt(records, at + RECORD.name)];
+      first = new LazySymbol(kind, binary, size, this.memory, name);
+    }
+    if (first) this.symbols.set(hostAddress, first);
+    return first;
   }
 
   binary(handle: number): FatBinary | undefined {
@@ -52,34 +74,33 @@ export class ProcessRegistry implements Registry {
     return [...this.binaries.values()];
   }
 
-  private isLive(symbol: RegisteredSymbol): boolean {
-    return this.binaries.has(symbol.binary.handle);
-  }
-
   private catchUp(): void {
     const count = Math.min(this.count(), MAX_RECORDS);
     if (count <= this.known) return;
-    const [records] = readArray(this.memory, this.table, "ptr", 1);
-    const bytes = this.memory.read(records + this.known * RECORD_BYTES, (count - this.known) * RECORD_BYTES);
-    const halves = new Uint32Array(bytes.buffer);
-    for (let at = 0; at < halves.length; at += RECORD_BYTES / 4) {
-      const handle = ++this.known;
-      const kind = RECORD_KINDS[halves[at]];
-      const binary = this.binaries.get(halves[at + 1]);
-      const address = wordAt(halves, at + 2);
-      const size = wordAt(halves, at + 6);
-      if (kind === "binary") this.binaries.set(handle, { handle, address, packedUnit: size ? size - 1 : undefined });
-      else if (kind === "unregistered") this.binaries.delete(halves[at + 1]);
-      else if (kind && binary) {
-        this.add(address, new LazySymbol(kind, binary, size, this.memory, wordAt(halves, at + 4)));
-      }
+    this.readUpTo(count);
+    const { records, latest, earlier } = this;
+    for (let handle = this.known + 1; handle <= count; handle++) {
+      const at = (handle - 1) * RECORD_WORDS;
+      const kind = RECORD_KINDS[records[at + RECORD.kind]];
+      const bucket = bucketOf(records[at + RECORD.address]);
+      earlier.push(latest[bucket]);
+      if (kind === "binary") {
+        const [address, size] = [wordAt(records, at + RECORD.address), wordAt(records, at + RECORD.size)];
+        this.binaries.set(handle, { handle, address, packedUnit: size ? size - 1 : undefined });
+      } else if (kind === "unregistered") this.binaries.delete(records[at + RECORD.binary]);
+      else if (kind) latest[bucket] = handle;
     }
+    this.known = count;
   }
 
-  private add(hostAddress: number, symbol: RegisteredSymbol): void {
-    const first = this.symbols.get(hostAddress);
-    if (first && this.isLive(first))
-      this.shadowed.set(hostAddress, [...(this.shadowed.get(hostAddress) ?? []), symbol]);
-    else this.symbols.set(hostAddress, symbol);
+  private readUpTo(count: number): void {
+    if (count * RECORD_WORDS > this.records.length) {
+      const larger = new Uint32Array(Math.max(count * RECORD_WORDS, 2 * this.records.length));
+      larger.set(this.records);
+      this.records = larger;
+    }
+    const [start] = readArray(this.memory, this.table, "ptr", 1);
+    const from = this.known * RECORD_BYTES;
+    this.memory.readInto(start + from, new Uint8Array(this.records.buffer, from, count * RECORD_BYTES - from));
   }
 }
