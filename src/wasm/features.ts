@@ -21,6 +21,8 @@ export function tuneWasmCompiler(): void {
   setFlagsFromString("--no-wasm-loop-peeling");
   // V8 checks a function again as it compiles it, at its first call.
   setFlagsFromString("--wasm-lazy-validation");
+  // Optimising a function costs milliseconds, which most templates and cold units would never repay.
+  setFlagsFromString("--wasm-tiering-budget=13000000");
   // Optimising the JIT itself takes a core from the kernels, and half as long with less inlining.
   setFlagsFromString("--max-inlined-bytecode-size-cumulative=200");
   // Compiling makes much short-lived garbage, which a young generation that grows slowly would copy again and again.
