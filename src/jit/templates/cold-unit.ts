@@ -64,8 +64,8 @@ class ColdUnitEmitter extends UnitEmitter {
     const { frame } = this;
     const code = [spend(this.warming.counter, block)];
     if (frame.variant.tracking && block.steps.some(worksOnPartOfRegister)) {
-      const emitted = block.items.map((item) => this.emitItem(item, undefined));
-      return { code: [code, emitted.map((it) => it.code)], condition: emitted.at(-1)?.condition };
+      const fused = super.emitSteps(block);
+      return { ...fused, code: [code, fused.code] };
     }
     for (const placed of block.steps) {
       if (!isArithmetic(placed)) {
