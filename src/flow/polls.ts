@@ -1,5 +1,6 @@
 // Finds the loads that may be polling: a loop can bring a wave back to one, at the same address, with no work between,
 // and its value may decide whether it does.
+import type { MemoryStep } from "../isa/step.ts";
 import { answer } from "./answers.ts";
 import { type Line, type Listing, lineAt } from "./listing.ts";
 import { usesOfLoad } from "./load-uses.ts";
@@ -23,9 +24,15 @@ function loopLines(listing: Listing): Set<Line> {
   return lines;
 }
 
-const doesWork = (line: Line): boolean =>
+/** A thread that polls global memory for its block may put each value in LDS, as in `while (!(command = *mailbox))`. */
+export const mayShareValue = (load: MemoryStep, { operation, space }: MemoryStep): boolean =>
+  operation === "store" && space === "lds" && load.space === "global" && load.coherent === true;
+
+const doesWork = (line: Line, load: MemoryStep): boolean =>
   line.has("barrier") ||
-  line.accesses.some(({ operation, space }) => operation === "store" && (space === "global" || space === "lds"));
+  line.accesses.some(
+    (step) => step.operation === "store" && ["global", "lds"].includes(step.space) && !mayShareValue(load, step),
+  );
 
 /** Whether its value is compared, or as in unoptimised code goes straight to a variable in memory. */
 export const mayDecide = (load: Line): boolean => answer("decides", load, () => findDecision(load));
@@ -49,7 +56,7 @@ function findPoll(load: Line, listing: Listing): boolean {
   // Walks backwards, with the registers that the address will be taken from.
   const reached = new Map(load.predecessors.map((line) => [line, addressRegistersOf(access)]));
   for (const [line, needed] of reached) {
-    if (!loops.has(line) || doesWork(line)) continue;
+    if (!loops.has(line) || doesWork(line, access)) continue;
     const { reads, writes } = registersOf(line);
     const kept = needed.filter((register) => !writes.includes(register));
     const changes = kept.length < needed.length;

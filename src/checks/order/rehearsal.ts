@@ -9,6 +9,7 @@ import { LaneTarget } from "../../exec/lanes/lane-target.ts";
 import type { Space } from "../../exec/launch.ts";
 import type { Stepper } from "../../exec/survey/stepper.ts";
 import type { Guard } from "../../flow/guards.ts";
+import { mayShareValue } from "../../flow/polls.ts";
 import { EXEC } from "../../isa/registers.ts";
 import { isAtomic, type MemoryStep } from "../../isa/step.ts";
 import { FIXED, sgprOffset, WAVE } from "../../jit/layout.ts";
@@ -112,10 +113,13 @@ export class Rehearsals {
       this.deliver(site.step, wave, lane, guess);
     }
     const others = new Set<number>();
+    let isLdsStale = false;
     for (let reads = 0, left = MAX_STEPS_BETWEEN_READS; left > 0 && !outcome.keepsReading; left--) {
       const next = stepper.peek(wave);
       if (!next || next.step?.kind === "barrier" || stopsAt?.(next.offset)) break;
-      if (next.step?.kind === "memory") {
+      if (next.step?.kind === "memory" && mayShareValue(site.step, next.step)) isLdsStale = true;
+      else if (next.step?.kind === "memory") {
+        if (isLdsStale && ["lds", "flat"].includes(next.step.space)) break;
         const read = this.access(stage, next.step, guess);
         if (next.after === site.after) outcome.nextAddress ||= this.target.address;
         if (read?.watched.length === 0 && read.other !== undefined) others.add(read.other);

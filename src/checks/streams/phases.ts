@@ -124,8 +124,9 @@ export class Phases {
     this.roles ??= new Map();
     this.roles.set(region.block, (this.roles.get(region.block) ?? 0) | role);
     this.cuts = !this.owns(region);
+    // Flags that cut nothing go first, since the data beside them may have followed them.
+    if (this.cuts && (this.data || this.flags?.role !== role)) this.closeFlags();
     if (this.cuts) this.closeData();
-    if (this.cuts && this.flags?.role !== role) this.closeFlags();
     // So a launch that waits for it sees the first values, and not only one that vouches for all that was done since.
     if (this.cuts && !this.flags && role === Role.sets && this.signals++ < EARLY_SIGNALS) this.bench.giveWay();
     this.flags ??= this.open(role);

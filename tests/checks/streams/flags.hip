@@ -206,3 +206,35 @@ SCENARIO(stream_waits_for_one_value) {
   CHECK(hipStreamSynchronize(writer));
   CHECK(hipStreamWriteValue32(writer, flag, 2, 0));
 }
+
+// Alone on its GPU, it takes a ticket lock, reads what the last holder wrote, and then sets a flag somewhere else.
+__global__ void add_in_turn(int* lock, int* sum, int* done) {
+  const int ticket = atomicAdd(lock, 1);
+  while (acquire(lock + 1) != ticket) {}
+  *sum += 1;
+  release(done, 1);
+  release(lock + 1, ticket + 1);
+}
+
+SCENARIO(ticket_lock_and_a_flag) {
+  int *lock = device_zeros(2), *sum = device_zeros(1), *done = device_zeros(1);
+  for (int launch = 0; launch < 3; launch++) {
+    add_in_turn<<<1, 1, 0, new_stream()>>>(lock, sum, done);
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  }
+}
+
+__global__ void take_command(int* mailbox, int* out) {
+  __shared__ int command;
+  if (threadIdx.x == 0) while (!(command = acquire(mailbox))) {}
+  __syncthreads();
+  out[threadIdx.x] = command;
+}
+
+SCENARIO(poll_into_shared_memory) {
+  int* mailbox;
+  CHECK(hipHostMalloc(&mailbox, sizeof(int), bug ? hipHostMallocNonCoherent : hipHostMallocCoherent));
+  *mailbox = 0;
+  take_command<<<1, 2 * kCount>>>(mailbox, device_zeros(2 * kCount));
+  __atomic_store_n(mailbox, 1, __ATOMIC_RELEASE);
+}
