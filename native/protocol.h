@@ -82,7 +82,7 @@ struct access {
   uint64_t address, bytes;
   _Bool write;
   uint32_t value;
-  enum { SEQUEL_STEP, SEQUEL_OPEN, SEQUEL_END, SEQUEL_POLL, SEQUEL_UNDECIDED } sequel;
+  enum { SEQUEL_STEP, SEQUEL_OPEN, SEQUEL_END, SEQUEL_POLL, SEQUEL_UNDECIDED, SEQUEL_WAKE } sequel;
 };
 
 // Atomics for the process to carry out: see `Update` in src/exec/remote-updates.ts. `first` gets the old value.

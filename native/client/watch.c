@@ -240,6 +240,14 @@ static bool is_clear_buffer(const greg_t *registers, uint64_t low, uint64_t byte
   return false;
 }
 
+static bool is_wake(int operation) {
+  return (operation & FUTEX_CMD_MASK) == FUTEX_WAKE || (operation & FUTEX_CMD_MASK) == FUTEX_WAKE_BITSET;
+}
+
+static bool waits_or_wakes(int operation) {
+  return is_wake(operation) || (operation & FUTEX_CMD_MASK) == FUTEX_WAIT || (operation & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET;
+}
+
 // Whether the call can be made with the watch in place.
 static bool leaves_watch_alone(const greg_t *registers) {
   const uint64_t arguments[] = {registers[REG_RDI], registers[REG_RSI], registers[REG_RDX], registers[REG_R10]};
@@ -258,6 +266,8 @@ static bool leaves_watch_alone(const greg_t *registers) {
              is_clear_buffer(registers, ADDRESS(pieces[0].iov_base), pieces[0].iov_len, false) &&
              is_clear_buffer(registers, ADDRESS(pieces[1].iov_base), pieces[1].iov_len, false);
     case SYS_futex:
+      // Other threads can run already.
+      if (!holds_handlers && waits_or_wakes(arguments[1])) return is_clear(arguments[0], 4, true) && is_clear(arguments[3], PAGE, true);
       // As after a `pthread_once`, if nobody waits. Moving the waiters to where they are counts them.
       return arguments[1] == FUTEX_WAKE_PRIVATE && exempt_call(SYS_futex, arguments[0], FUTEX_REQUEUE_PRIVATE, 0, 1, arguments[0]) == 0;
     case SYS_ioctl:
@@ -289,11 +299,24 @@ static bool leaves_watch_alone(const greg_t *registers) {
   }
 }
 
+// The thread that is woken may be a loader that refills a copy's source, which can stay watched beside it.
+static bool watches_beside_woken(const greg_t *registers) {
+  if (!holds_handlers || registers[REG_RAX] != SYS_futex || !is_wake(registers[REG_RSI])) return false;
+  bool has_source = false;
+  lock();
+  for (const struct range *range = ranges; range < ranges + range_count; range++) has_source |= range->protection == PROT_READ;
+  unlock();
+  if (!has_source) return false;
+  give_watch_up();
+  tell(registers, (struct access){.bytes = 1, .sequel = SEQUEL_WAKE}, &(struct premise){0});
+  return is_watching() && leaves_watch_alone(registers);
+}
+
 static void on_system_call(int number, siginfo_t *info, void *context) {
   set_guard(false);
   int saved_errno = errno;
   greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-  if (info->si_code == SYS_USER_DISPATCHED && leaves_watch_alone(registers)) {
+  if (info->si_code == SYS_USER_DISPATCHED && (leaves_watch_alone(registers) || watches_beside_woken(registers))) {
     registers[REG_RCX] = registers[REG_RIP];
     registers[REG_RIP] = ADDRESS(exempt_repeat);
     errno = saved_errno;

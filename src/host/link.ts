@@ -209,6 +209,7 @@ export class Link {
     if (entry.name === "hipsanExit") this.saidGoodbye = true;
     const result = this.dispatch(call, entry, halves, at + Field.words);
     const { epoch } = this.channel;
+    if (isFault) this.channel.flushOrders();
     // A fault may come from inside stdio, for which printing would wait.
     if (typeof result === "number" && (isFault || (!program.printing && this.readyToReturn(call)))) {
       caller.return(result, call.queueableLayout, epoch);

@@ -59,6 +59,8 @@ export class Watcher {
   /** Unfinished operations that are handshakes, and launches that have reached memory that the host sees. */
   private readonly handshakes = new Set<Operation>();
   private readonly tellers = new Set<Operation>();
+  /** The newest operation whose end one of the launches that have finished could have told of. */
+  private lastTold = 0;
   /** Copies and fills since pages were protected beside other threads, which may start to poll their targets. */
   private transfers: Operation[] = [];
   private readonly accessPlaces = new WeakMap<HostThread, Call[]>();
@@ -126,6 +128,10 @@ export class Watcher {
     const places = this.accessPlaces.get(thread) ?? [];
     if (told.isNewPlace) places[told.place] = keepCall({ name: "an access by the host", thread, stack });
     this.accessPlaces.set(thread, places);
+    if (sequel === "wake") {
+      this.watchBesideWoken(call);
+      return;
+    }
     // A page of registered memory may start before the range.
     const [low, high] = [alignDown(address, PAGE_BYTES), alignUp(address + told.bytes, PAGE_BYTES)];
     const allocation = space.map.at(address) ?? space.map.memory.live.overlapping(low, high)[0];
@@ -190,7 +196,8 @@ export class Watcher {
   }
 
   finished(operation: Operation): void {
-    if (this.tellers.size > 0) this.tellers.delete(operation);
+    if (this.tellers.size > 0 && this.tellers.delete(operation))
+      this.lastTold = this.process.machine.scheduler.lastSubmitted;
     if (this.handshakes.size > 0 && this.handshakes.delete(operation)) this.window.excuse(operation.id);
     if (!this.window.isEmpty) this.window.finished(operation);
   }
@@ -200,6 +207,16 @@ export class Watcher {
     if (call.thread.process === this.process) this.window.settleLoads(this.view.host.watchLapses);
     this.window.observed(operations);
     if (call.thread.process !== this.process && !this.isAlone) this.unwatch(this.view.host.unwatchAtOnce);
+  }
+
+  /** If that cannot be done, the work stays open, since the process may be alone again at its next call. */
+  private watchBesideWoken(call: Call): void {
+    const { window, view } = this;
+    this.unwatch(view.host.unwatch);
+    const operations = this.fresh.filter((it) => window.open.has(it));
+    if (!this.lookAround(call, true)) return;
+    if (operations.some((it) => this.mayTellThread(it))) this.note(stopNote("company"));
+    else if (this.budget.spend(COST.operation * operations.length)) this.protect(operations);
   }
 
   /** Hosts seldom touch device memory, so that is watched only for the first call from each place until one has. */
@@ -253,7 +270,7 @@ export class Watcher {
   }
 
   /** Decides how much may be protected. False if nothing may: a debugger would stop at each signal. */
-  private lookAround({ thread }: Call): boolean {
+  private lookAround({ thread }: Call, wakesThread = false): boolean {
     const { pid, machine, rank } = this.process;
     const now = performance.now();
     if (now - this.seen.at > SLOW_LOOK_MS) {
@@ -262,7 +279,7 @@ export class Watcher {
     }
     this.blocks.clear();
     // I/O that is under way is as good as a thread, and other ranks may read its memory with process_vm_readv.
-    this.hasWakingThreads = this.seen.hasOwnIo || !this.view.isAlone(thread.tid);
+    this.hasWakingThreads = wakesThread || this.seen.hasOwnIo || !this.view.isAlone(thread.tid);
     this.isAlone = !this.hasWakingThreads && machine.processes.size === 1 && rank === undefined;
     return (this.isAlone || this.tellers.size === 0) && !this.seen.hasDebugger;
   }
@@ -273,7 +290,8 @@ export class Watcher {
     const { host } = hostView;
     const wasEmpty = ranges.isEmpty;
     const all = operations
-      .toReversed()
+      .filter(({ id }) => isAlone || id > this.lastTold)
+      .reverse()
       .flatMap((it) => this.wants.get(it) ?? [])
       .filter((it) => isAlone || (it.isExact && !(it.isTarget && this.hasWakingThreads)));
     let launchBytes = 0;

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <semaphore.h>
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/uio.h>
@@ -207,6 +208,46 @@ SCENARIO(refills_registered_beside_thread) {
     host[2000] = 1;  // refills_registered_beside_thread
     finish();
   });
+}
+
+// The loader is asleep while the copy of its buffer is queued.
+template <class Refill, class Queue>
+static void hand_back(Refill refill, Queue queue) {
+  sem_t is_free;
+  sem_init(&is_free, 0, 0);
+  std::atomic<bool> started{false};
+  std::thread loader([&] {
+    started = true;
+    sem_wait(&is_free);
+    refill();
+  });
+  do usleep(200000);
+  while (!started);
+  queue();
+  sem_post(&is_free);
+  loader.join();
+  finish();
+}
+
+SCENARIO(woken_loader_refills) {
+  int *host = pinned(), *device = filled();
+  auto refill = [=] { host[2000] = 1; };  // woken_loader_refills
+  hand_back(refill, [=] { send(device, host, kBytes); });
+}
+
+__global__ void set_for_own_gpu(int* flag) { __hip_atomic_store(flag, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); }
+
+// The first half of a page, and all of a buffer whose copy a kernel has told the end of.
+SCENARIO(woken_loader_reads_file) {
+  int *host = pinned(), *flag = pinned(4), *device = filled(), zeros = open("/dev/zero", O_RDONLY);
+  auto fill = [=](size_t bytes) { EXPECT(read(zeros, host, bytes) == bytes); };
+  hand_back([=] { fill(kPage / 2); }, [=] { send(device, host + kPage / 8, kBytes - kPage / 2); });
+  hand_back([=] { fill(kBytes); },
+            [=] {
+              send(device, host, kBytes);
+              set_for_own_gpu<<<1, 1>>>(flag);
+              for (usleep(100000); !*(volatile int*)flag;) usleep(100000);
+            });
 }
 
 SCENARIO(polls_own_target) {

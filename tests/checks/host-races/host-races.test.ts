@@ -25,6 +25,7 @@ test.each([
   ["reads_after_much_work", /read offset 8000 /],
   ["reads_after_many_accesses", /read offset 12 /],
   ["refills_registered_beside_thread", /wrote offset 8000 /],
+  ["woken_loader_refills", /wrote offset 8000 /],
   ["reads_beside_sleeper", /read offset 8 /],
   ["sums_target", /read offset 0 /],
   ["shows_before_and_after", /read offset 0 /],
@@ -63,6 +64,11 @@ test.each([
 
 test.each(["copied_flag_is_up", "polls_seldom"])("%s, and reading the data then is no error", async (name) => {
   const { status, stderr } = await scenario(name);
+  expect(status, stderr).toBe(0);
+});
+
+test("a loader that is woken can read a file into what no copy needs", async () => {
+  const { status, stderr } = await scenario("woken_loader_reads_file");
   expect(status, stderr).toBe(0);
 });
 

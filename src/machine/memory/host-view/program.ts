@@ -11,9 +11,10 @@ export interface Pages extends Range {
 
 /**
  * What comes of an access: it is let through; its pages are left open to more of its kind; the watch ends for its cost.
- * The last two follow a rehearsal of an access that has been told already, and end the watch too.
+ * The next two follow a rehearsal of an access that has been told already, and end the watch too. The last is no access:
+ * the thread has ended the watch because it is about to wake another, and waits for one that suits that.
  */
-export const SEQUELS = ["step", "open", "end", "poll", "undecided"] as const;
+export const SEQUELS = ["step", "open", "end", "poll", "undecided", "wake"] as const;
 
 /** A load or store by the program on a page that is watched. */
 export interface HostAccess {
