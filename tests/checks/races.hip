@@ -477,6 +477,16 @@ KERNEL(acquired_once, 1, 42) {
   if (threadIdx.x == 200 && __hip_atomic_load(&ready, __ATOMIC_ACQUIRE, kBlock)) *out = parcel;
 }
 
+#define LOAD_FLAG(word) __hip_atomic_load(word, __ATOMIC_RELAXED, kBlock)
+
+KERNEL(tested_in_a_macro, 1, 42) {
+  __shared__ int ready;
+  if (threadIdx.x == 0) ready = 0, *out = 42;
+  __syncthreads();
+  if (threadIdx.x == 0) signal<kBlock>(&ready, 1);
+  if (threadIdx.x == 200 && LOAD_FLAG(&ready)) out[1] = 1;
+}
+
 KERNEL(relaxed_stores, kBlocks, 0) {
   if (threadIdx.x == 0) __hip_atomic_store(&out[1], blockIdx.x, __ATOMIC_RELAXED, kDevice);
 }

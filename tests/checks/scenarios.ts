@@ -93,7 +93,7 @@ const RACING: [string, RegExp, string?][] = [
   ["one_byte", /writes memory that another block wrote/],
   ["in_place_stencil", /writes memory that another block read.*second buffer/],
   ["input_written_last", /(writes|reads) memory that another block (read|wrote)/],
-  ["flag_before_data", /reads memory that another block wrote/],
+  ["flag_before_data", /reads memory that another block wrote.*Signal afterwards/],
   ["no_fence", /reads memory that another block wrote.*__threadfence/, "missing-fence"],
   ["lanes_in_lds", /two threads of one wave store different values to the same shared memory/],
   ["lanes_in_rows", /two threads of one wave store different values to the same memory/],
@@ -140,6 +140,11 @@ export function describeScenarios(program: keyof typeof CORRECT, arch: string, l
 
       // Unoptimised, the value goes through the stack, and is not followed.
       if (level !== "-O0") {
+        test("a macro that may hide an atomic load is no error", async () => {
+          const { status, stderr } = await scenario("tested_in_a_macro");
+          expect(status, stderr).toBe(0);
+        });
+
         test.each(["tested_once", "acquired_once"])("without lines, %s is no error", async (name) => {
           const { status, findings, stderr } = await scenario(name, { HIPSAN_SYMBOLIZER: "/bin/false" });
           expect([status, ...new Set(findings.map(({ severity }) => severity))], stderr).toEqual([0, "warning"]);

@@ -34,7 +34,7 @@ function listen({ events, findings }: Machine): void {
       process: stream.process,
       describe: () => ({
         message: `a graph's ${task.describe()} uses a local variable, at ${hex(address)}, whose function has returned`,
-        sites: [callSite(call, "call", "put in the graph"), callSite(replay, "launch", "graph launched")],
+        sites: [callSite(call, "call", "put in the graph")],
         help: "a graph keeps the address of host memory, not its bytes. Keep the variable alive for as long as the graph is launched.",
       }),
     });

@@ -253,8 +253,12 @@ function describe(
   const lost = allWaits.find(overrun);
   // A word of each launch comes before the further words of any.
   const firsts = allWaits.filter(({ operation }, at) => allWaits[at - 1]?.operation !== operation);
-  const ranked = [...(lost ? [lost] : []), ...firsts, ...allWaits];
-  const distinct = new Map(ranked.map((it) => [`${it.process.id} ${it.address}`, it]));
+  const ranked = [...(lost ? [lost] : []), ...allWaits.filter(hasOvershot), ...firsts, ...allWaits];
+  const distinct = new Map<string, Wait>();
+  for (const wait of ranked) {
+    const word = `${wait.process.id} ${wait.address}`;
+    if (!distinct.has(word)) distinct.set(word, wait);
+  }
   const waits = [...distinct.values()].slice(0, MAX_WORDS);
   const streams = heads
     .toSorted((a, b) => Number(a.state === "queued") - Number(b.state === "queued"))

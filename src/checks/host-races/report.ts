@@ -28,11 +28,14 @@ function sitesOf({ task, call, stream }: Operation, { write, sources }: Use, off
   ];
 }
 
-function advise({ write, allocation }: Access, { stream }: Operation, name: string): string {
+function advise({ write, allocation }: Access, { stream, call }: Operation, name: string): string {
+  const [lane, work] = call.replay
+    ? ["the stream that the graph is launched on", call.replay.name]
+    : [stream.name, name];
   if (!isHostMemory(allocation)) {
-    return `dereferencing a device pointer waits for nothing, and needs a large BAR. Copy the value with hipMemcpy, on ${stream.name}.`;
+    return `dereferencing a device pointer waits for nothing, and needs a large BAR. Copy the value with hipMemcpy, on ${lane}.`;
   }
-  const wait = `synchronise ${stream.name}, or an event recorded after ${name}, before`;
+  const wait = `synchronise ${lane}, or an event recorded after ${work}, before`;
   return write ? `${wait} reusing the buffer, or take turns with two buffers.` : `${wait} reading the result.`;
 }
 

@@ -24,6 +24,8 @@ export interface DataRace {
   /** `stack` has at most one caller, and `group` counts x fastest. With a lane, it is in the same instruction. */
   earlier: { stack: number[]; access: AccessKind; group: number; wave: number; lane?: number };
   order: Fault;
+  /** The later side follows something else that the earlier one's block did. */
+  followsEarlierFlag?: boolean;
   /** Both are atomics, or loads and stores that the target's atomic ones look like. */
   mayBeAtomic?: boolean;
   /** The stacks of a load and a write that order the two, if they are atomic. */
@@ -46,17 +48,24 @@ const VERBS: Record<AccessKind, { does: string; did: string; done: string }> = {
   atomic: { does: "atomically updates", did: "atomically updated", done: "updated" },
 };
 
-function advise({ order, access, earlier }: DataRace, inOneBlock: boolean): Help {
+function advise({ order, access, earlier, followsEarlierFlag }: DataRace, inOneBlock: boolean, thread: number): Help {
   if (order !== "unordered") return { help: fenceAdvice(order, Scope.device) };
   if (earlier.lane !== undefined) {
-    return {
-      help: "only one of the values stays. Give each thread a place of its own, or use an atomic. A ballot or lane mask has 64 bits on a wave of 64.",
-    };
+    const masks =
+      (thread % 64) - earlier.lane === 32 && earlier.wave === Math.floor(thread / 64)
+        ? " A ballot or lane mask has 64 bits on a wave of 64."
+        : "";
+    return { help: `only one of the values stays. Give each thread a place of its own, or use an atomic.${masks}` };
   }
   if (inOneBlock) {
     return {
       help: "the waves of a block run in any order: put __syncthreads() between the two, or if they update one value, use an atomic.",
       advice: "add-barrier",
+    };
+  }
+  if (followsEarlierFlag) {
+    return {
+      help: `a flag or counter from the other block orders only what came before it, and this was ${VERBS[earlier.access].done} after it or by another wave. Signal afterwards, with __syncthreads() between if one thread signals for the block.`,
     };
   }
   const fix =
@@ -74,12 +83,16 @@ type Form = "atomic" | "plain" | "unknown";
 /** A race is seen again in every launch. */
 const forms = new WeakMap<LoadedCode, Map<number, Form>>();
 
-/** Debug information puts the store of an assignment at its `=`, and an atomic at the call's name. */
+/** Debug information puts the store of an assignment at its `=`, and an atomic at the call's name. So it does all of a macro. */
 function formInSource([frame]: Frame[]): Form {
   if (!frame?.file || !frame.line || !frame.column || frame.approximate) return "unknown";
   const text = readLines(frame.file)[frame.line - 1]?.slice(frame.column - 1);
   if (!text) return "unknown";
-  return /^\w*atomic\w*\s*\(/i.test(text) ? "atomic" : /^\w*(atomic|store)/i.test(text) ? "unknown" : "plain";
+  return /^\w*atomic\w*\s*\(/i.test(text)
+    ? "atomic"
+    : /^\w*(atomic|store|load|read|write|once)/i.test(text)
+      ? "unknown"
+      : "plain";
 }
 
 function formAt(code: LoadedCode, stack: number[]): Form {
@@ -109,6 +122,7 @@ export function reportDataRace(race: DataRace, running: RunningLaunch): void {
     const allocation = space === "global" ? process.space.current(address) : undefined;
     const memory = space === "lds" ? "shared memory" : "memory";
     const other = inOneBlock ? "another wave of its block" : "another block";
+    const [[x, y, z], [width, height]] = [place.thread, running.launch.group];
     const inOneWave = earlier.lane !== undefined;
     return {
       message: inOneWave
@@ -130,7 +144,7 @@ export function reportDataRace(race: DataRace, running: RunningLaunch): void {
         `both touch ${nameAddress(space, allocation, address)}`,
         ...(race.steers && doubts.length === 0 ? [STEERS] : doubts),
       ],
-      ...advise(race, inOneBlock),
+      ...advise(race, inOneBlock, x + width * (y + height * z)),
     };
   };
   const kind = order === "unordered" ? "data-race" : "missing-fence";

@@ -22,6 +22,11 @@ const groupOf = ({ actor }: Moment): number => actor >>> WAVE_BITS;
 /** In a clock, each group comes before its waves. */
 const groupActor = (moment: Moment): number => groupOf(moment) * (WAVES + 1);
 
+function followsPartOfGroup({ ordered }: View, moment: Moment): boolean {
+  for (let wave = 0; wave <= WAVES; wave++) if (ordered.timeOf(groupActor(moment) + wave) > 0) return true;
+  return false;
+}
+
 interface Group {
   barrierTime: number;
   atBarrier: View;
@@ -182,6 +187,7 @@ export class Verdicts {
         threads: 0,
         earlier: { ...earlier, access: accessKindOf(first.step), group: groupOf(earlier), wave: earlier.actor % WAVES },
         order,
+        followsEarlierFlag: !isAtomic(first.step) && followsPartOfGroup(view, earlier),
         mayBeAtomic: [first, second].every(({ step }) => isAtomic(step) || atomicityOf(step, this.code.target)),
       },
     };

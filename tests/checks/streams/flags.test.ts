@@ -16,9 +16,10 @@ test.each([
   ["one_call_ahead", "deadlock", /waits for exactly 1, .* can overwrite that with 2 .* at least/],
   ["pipeline_of_launches", "stream-race", /produce on stream 1/],
   ["pipeline_in_a_loop", "stream-race", /produce on stream 1/],
-  ["one_block_ahead", "deadlock", /waits for .* to be 4; it is 5/],
+  ["one_block_ahead", "deadlock", /waits for .* to be 4; it is 5.* at least that value/],
   ["stream_waits_for_one_value", "deadlock", /^hipStreamWaitValue32 .* waits for exactly 1, .* with 2/],
   ["coarse_flags_between_gpus", "not-coherent", /polls coarse-grained memory .* hipDeviceMallocFinegrained/],
+  ["poll_into_shared_memory", "not-coherent", /polls coarse-grained memory for a value from the host/],
 ])("%s is silent, and with its bug is a %s", async (name, kind, story) => {
   expectClean(await scenario(name));
   const { errors, stderr } = await scenario(`${name} bug`);
@@ -26,7 +27,7 @@ test.each([
   expect(`${errors[0].message} ${errors[0].help}`).toMatch(story);
 });
 
-test.each(["exact_waits_in_turn", "lock_between_streams"])("%s is silent", async (name) =>
+test.each(["exact_waits_in_turn", "lock_between_streams", "ticket_lock_and_a_flag"])("%s is silent", async (name) =>
   expectClean(await scenario(name)),
 );
 
