@@ -29,9 +29,7 @@ function sitesOf({ task, call, stream }: Operation, { write, sources }: Use, off
 }
 
 function advise({ write, allocation }: Access, { stream, call }: Operation, name: string): string {
-  const [lane, work] = call.replay
-    ? ["the stream that the graph is launched on", call.replay.name]
-    : [stream.name, name];
+  const [lane, work] = call.replay ? [call.replay.stream.name, call.replay.call.name] : [stream.name, name];
   if (!isHostMemory(allocation)) {
     return `dereferencing a device pointer waits for nothing, and needs a large BAR. Copy the value with hipMemcpy, on ${lane}.`;
   }

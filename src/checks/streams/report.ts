@@ -49,7 +49,7 @@ function adviseOnFlags(first: Use, second: Use): string | undefined {
   const [ahead, behind] = followsPartOf(second, first) ? [first, second] : [second, first];
   if (!followsPartOf(behind, ahead)) return undefined;
   const [signaller, waiter] = [laneName(ahead.step, behind.step), laneName(behind.step, ahead.step)];
-  return `a flag orders only what comes before it, and the launch on ${signaller} ${verbOf(ahead)} this after the last one that ${waiter} waits for. Signal again afterwards, and wait for that: a collective needs a barrier at its exit too.`;
+  return `a flag orders only what comes before it, and the launch on ${signaller} ${verbOf(ahead)} this after the last one that ${waiter} waits for. Signal again afterwards, and wait for that: a collective needs a barrier at its exit too. Where each block has a flag, wait for that of the block that touches these bytes.`;
 }
 
 /** The program cannot make a branch of a graph wait, only the stream on which it launches the graph. */
