@@ -55,6 +55,8 @@ export class Rehearsals {
   private readonly data: LaneData;
   /** By site and by where its code lies. */
   private readonly steppers = new Map<string, Stepper>();
+  /** What a rehearsal may change. The copies are used again, since making them costs more than most rehearsals. */
+  private readonly copies: Int32Array[] = [];
 
   constructor(private readonly bench: Workbench) {
     this.words = bench.arena.i32;
@@ -95,10 +97,16 @@ export class Rehearsals {
       [wave, waveBytes],
       [words[(wave + WAVE.private) / 4], privateRowsBytes(state.launch, state.waveSize)],
       [0, FIXED.laneMasks],
-    ].map(([start, bytes]) => ({ start, copy: words.slice(start / 4, (start + bytes) / 4) }));
+    ].map(([start, bytes], part) => ({ start, copy: this.save(part, words.subarray(start / 4, (start + bytes) / 4)) }));
     const outcome = this.play(stage, guess, reads, this.steppers.get(key) as Stepper, stopsAt);
     for (const { start, copy } of saved) words.set(copy, start / 4);
     return outcome;
+  }
+
+  private save(part: number, words: Int32Array): Int32Array {
+    if (this.copies[part]?.length !== words.length) this.copies[part] = new Int32Array(words.length);
+    this.copies[part].set(words);
+    return this.copies[part];
   }
 
   private play(stage: Stage, guess: Guess, wanted: number, stepper: Stepper, stopsAt?: Stop): Outcome {
