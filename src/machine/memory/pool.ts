@@ -94,8 +94,9 @@ export class Pool {
   }
 
   private grow(bytes: number): Slot {
-    if (this.maxBytes > 0 && this.reservedBytes + bytes > this.maxBytes) {
-      throw new Refusal("OutOfMemory", `the pool is limited to ${byteCount(this.maxBytes)}`);
+    if (this.maxBytes > 0 && this.mostReserved + bytes > this.maxBytes) {
+      const counted = `AMD's runtime counts the most that it has held, ${byteCount(this.mostReserved)}`;
+      throw new Refusal("OutOfMemory", `the pool is limited to ${byteCount(this.maxBytes)}, and ${counted}`);
     }
     const { space, machine } = this.context.process;
     if (bytes > machine.memory.freeOn(this.context.device)) this.trim(0);

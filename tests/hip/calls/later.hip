@@ -178,3 +178,19 @@ SCENARIO(constructors) {
   CHECK(hipMemcpyWithStream(&value, constructed, 4, hipMemcpyDeviceToHost, new_stream()));
   EXPECT(value == 142);
 }
+
+SCENARIO(pool_limit) {
+  hipMemPoolProps properties{hipMemAllocationTypePinned, hipMemHandleTypeNone, {hipMemLocationTypeDevice, 0}};
+  size_t max_size = 4096, zero = 0;
+  // HIP 5 reserves the bytes of `maxSize`.
+  std::memcpy(properties.reserved, &max_size, sizeof max_size);
+  hipMemPool_t pool;
+  void* memory;
+  CHECK(hipMemPoolCreate(&pool, &properties));
+  CHECK(hipMallocFromPoolAsync(&memory, max_size, pool, nullptr));
+  CHECK(hipFreeAsync(memory, nullptr));
+  CHECK(hipStreamSynchronize(nullptr));
+  FAILS(hipMallocFromPoolAsync(&memory, 1, pool, nullptr), hipErrorOutOfMemory);
+  CHECK(hipMemPoolSetAttribute(pool, hipMemPoolAttrReservedMemHigh, &zero));
+  CHECK(hipMallocFromPoolAsync(&memory, max_size, pool, nullptr));
+}
