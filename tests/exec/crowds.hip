@@ -7,16 +7,16 @@ constexpr int kBlocks = 4, kThreads = 64;
 
 // One lane of the last block may differ from the others.
 __global__ void fill(int* out, int stride, int odd_lane) {
-  out[threadIdx.x * stride] = threadIdx.x + (blockIdx.x == kBlocks - 1 && threadIdx.x == odd_lane);
+  out[threadIdx.x * stride] = threadIdx.x * stride + (blockIdx.x == kBlocks - 1 && threadIdx.x == odd_lane);
 }
 
-static void fill_twice(int odd_lane) {
-  for (int stride : {1, 7}) fill<<<kBlocks, kThreads>>>(device_memory(kThreads * stride), stride, odd_lane);
+static void fill_three_ways(int odd_lane) {
+  for (int stride : {0, 1, 7}) fill<<<kBlocks, kThreads>>>(device_memory(kThreads * 7), stride, odd_lane);
   CHECK(hipDeviceSynchronize());
 }
 
-SCENARIO(same_values) { fill_twice(-1); }
-SCENARIO(one_other_value) { fill_twice(61); }
+SCENARIO(same_values) { fill_three_ways(-1); }
+SCENARIO(one_other_value) { fill_three_ways(61); }
 
 __global__ void watch_clock(int* counts) {
   atomicAdd(counts, 1);

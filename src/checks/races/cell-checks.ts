@@ -86,7 +86,7 @@ export class CellChecks implements RoutineHooks {
     const conflict = partly ? brIf(doubt, i32.and(i32.load(cell.get, CELL.info), this.touched.get)) : br(doubt);
     const [end, step] = times(2, () => routine.fn.local(I64));
     const padding = routine.shape.space === "scalar" ? i64.load32U(routine.site, SITE_STATE.padding) : long(0);
-    // Waves that store the same value do not race.
+    // Waves and lanes that store the same value do not race.
     const isSame = routine.fn.local(I32);
     const overwrite = changes && [
       when(i32.and(i32.load(cell.get, CELL.info), i32.const(CELL_INFO.atomic)), conflict),
@@ -122,7 +122,7 @@ export class CellChecks implements RoutineHooks {
           this.toDword(own),
           length < LINE_BYTES ? splitOwn : when(coversLine, toNextLine, splitOwn),
         ),
-        this.stampOwn(partly, conflict, overwrite ?? conflict, doubt),
+        this.stampOwn(partly, overwrite ?? conflict, doubt),
       ]),
     ]);
   }
@@ -174,8 +174,8 @@ export class CellChecks implements RoutineHooks {
     );
   }
 
-  /** `overwrite` is for a plain store after another wave's write. */
-  private stampOwn(partly: boolean, conflict: Code, overwrite: Code, doubt: Label): Code {
+  /** `overwrite` is for a plain store after a write by another wave or lane. */
+  private stampOwn(partly: boolean, overwrite: Code, doubt: Label): Code {
     const { cell, stamp } = this;
     const { coherent, operation } = this.routine.shape;
     const info = i32.load(cell.get, CELL.info);
@@ -193,7 +193,7 @@ export class CellChecks implements RoutineHooks {
     const storesPlainly = operation === "store" && !coherent;
     return block((kept) => [
       coherent ? afterPlainWrite : [],
-      storesPlainly ? this.ifConcurrent(overwrite, when(isThisStep, conflict)) : this.ifConcurrent(br(kept)),
+      storesPlainly ? this.ifConcurrent(overwrite, when(isThisStep, overwrite)) : this.ifConcurrent(br(kept)),
       v128.store(cell.get, 0, partly ? i32x4.replace(stamp.get, 2, partialInfo) : stamp.get),
     ]);
   }
