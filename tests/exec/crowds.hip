@@ -5,18 +5,24 @@
 
 constexpr int kBlocks = 4, kThreads = 64;
 
-// One lane of the last block may differ from the others.
-__global__ void fill(int* out, int stride, int odd_lane) {
-  out[threadIdx.x * stride] = threadIdx.x * stride + (blockIdx.x == kBlocks - 1 && threadIdx.x == odd_lane);
+using Words = int __attribute__((ext_vector_type(4)));
+
+// One lane of the last block may differ from the others, in its last word.
+template <class T>
+__global__ void fill(T* out, int stride, int odd_lane, T oddity) {
+  T value = threadIdx.x * stride;
+  out[threadIdx.x * stride] = blockIdx.x == kBlocks - 1 && threadIdx.x == odd_lane ? value + oddity : value;
 }
 
-static void fill_three_ways(int odd_lane) {
-  for (int stride : {0, 1, 7}) fill<<<kBlocks, kThreads>>>(device_memory(kThreads * 7), stride, odd_lane);
+template <class T>
+static void fill_three_ways(int odd_lane, T oddity) {
+  for (int stride : {0, 1, 7}) fill<<<kBlocks, kThreads>>>(device_memory<T>(kThreads * 7), stride, odd_lane, oddity);
   CHECK(hipDeviceSynchronize());
 }
 
-SCENARIO(same_values) { fill_three_ways(-1); }
-SCENARIO(one_other_value) { fill_three_ways(61); }
+SCENARIO(same_values) { fill_three_ways(-1, 0), fill_three_ways(-1, Words{}); }
+SCENARIO(other_word) { fill_three_ways(61, 1); }
+SCENARIO(other_vector) { fill_three_ways(61, Words{0, 0, 0, 1}); }
 
 __global__ void watch_clock(int* counts) {
   atomicAdd(counts, 1);

@@ -16,8 +16,8 @@ test("waves that store the same values need no slow path", async () => {
   expect(await scenario("same_values")).toMatchObject({ status: 0, findings: [], paths: { slowLanes: 0 } });
 });
 
-test("one value that differs is a race: in one place, side by side and scattered", async () => {
-  expect((await scenario("one_other_value")).errors).toMatchObject([{ kind: "data-race", count: 3 }]);
+test.each(["word", "vector"])("one %s that differs is a race: in one place, side by side and apart", async (what) => {
+  expect((await scenario(`other_${what}`)).errors).toMatchObject([{ kind: "data-race", count: 3 }]);
 });
 
 test("blocks that watch the clock all start before the first ends", async () => {

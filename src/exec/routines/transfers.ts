@@ -85,10 +85,12 @@ export class Transfers {
     );
   }
 
-  /** Whether a store by one lane, or by neighbours, would change memory. Only where each lane stores one word. */
+  /** Whether a store would change memory: that of whole words by one lane, or of a word each by neighbours. */
   changes(register: Spot, pointer: Code, count: number): Code | undefined {
-    if (this.shape.operation !== "store" || this.shape.bytes !== 4) return undefined;
-    if (count === 1) return i32.ne(i32.load(...register), i32.load(pointer));
+    const { operation, bytes } = this.shape;
+    if (operation !== "store" || bytes < 4 || (count > 1 && bytes > 4)) return undefined;
+    const differs = (index: number): Code => i32.xor(i32.load(...word(register, index)), i32.load(pointer, 4 * index));
+    if (count === 1) return times(bytes / 4, differs).reduce((a, b) => i32.or(a, b));
     const differences = times(count / 4, (quad) =>
       v128.xor(v128.load(...after(register, 16 * quad)), v128.load(pointer, 16 * quad)),
     );
