@@ -20,6 +20,18 @@ export const ipcHandle = struct({ magic: "uint", block: "size", offset: "size", 
 /** By the id of their block. */
 const exported = new WeakMap<Machine, Map<number, BackedAllocation>>();
 
+/** How many times each view has been opened and not closed. */
+const openings = new WeakMap<Allocation, number>();
+
+function open(call: Call, source: BackedAllocation): Allocation {
+  const { context } = call.thread;
+  const view =
+    source.block.views.find((it) => openings.get(it) && it.context === context && !it.ended) ??
+    call.process.space.alias(call, source, { kind: "ipc", context });
+  openings.set(view, (openings.get(view) ?? 0) + 1);
+  return view;
+}
+
 export function exportPointer(call: Call, out: number, address: number): void {
   expect(out !== 0, "there is nowhere to put the handle");
   const allocation = requireKnown(call, address);
@@ -77,10 +89,13 @@ export const ipcCalls: CallTable = {
     const { source } = findExported(call, handle);
     if (source.context.process === call.process)
       throw new Refusal("InvalidContext", "this process exported the memory");
-    out(call.process.space.alias(call, source, { kind: "ipc", context: call.thread.context }).low);
+    out(open(call, source).low);
   }),
   hipIpcCloseMemHandle: define("ptr", (call, address) => {
     expect(address !== 0, "the pointer is null");
-    return freeAfterDevice(call, findFreeable(call, address, "ipc"));
+    const view = findFreeable(call, address, "ipc");
+    const left = (openings.get(view) ?? 1) - 1;
+    openings.set(view, left);
+    return left > 0 ? undefined : freeAfterDevice(call, view);
   }),
 };

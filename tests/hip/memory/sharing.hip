@@ -153,9 +153,12 @@ SCENARIO(ipc_with_offset) {
         EXPECT(receive_value<bool>() && fetch(values + 5) == 1 && fetch(values) == 2);
       },
       [] {
-        int* values;
+        int *values, *again;
         CHECK(hipSetDevice(1));
-        CHECK(open_received(&values));
+        auto handle = receive_value<hipIpcMemHandle_t>();
+        for (int** opened : {&values, &again}) CHECK(hipIpcOpenMemHandle((void**)opened, handle, hipIpcMemLazyEnablePeerAccess));
+        EXPECT(again == values);
+        CHECK(hipIpcCloseMemHandle(again));
         add_and_answer(values);
         CHECK(hipIpcCloseMemHandle(values));
       });
