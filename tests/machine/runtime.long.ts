@@ -49,3 +49,8 @@ test("300,000 more launches take no more memory than the first 100,000", async (
   console.log(`peak: ${before} kB, then ${after} kB`);
   expect(after).toBeLessThan(1.2 * before);
 });
+
+test("launches that pass 6,000 barriers with their peers fit in a small heap", async () => {
+  const env = { NODE_OPTIONS: "--max-old-space-size=80" };
+  expectClean(await scenariosOf("barrier-rounds.hip")("", ["--gpus", "4"], { timeout: 1_000_000, env }));
+});

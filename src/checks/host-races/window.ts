@@ -6,6 +6,7 @@ import type { Process } from "../../machine/process.ts";
 import type { Stream } from "../../machine/stream.ts";
 import { readWord } from "../../machine/value-tasks.ts";
 import type { Footprint } from "../streams/events.ts";
+import { Repeats } from "./repeats.ts";
 import { hostRaceSighting, stopNote } from "./report.ts";
 import type { Access, Use } from "./uses.ts";
 
@@ -94,6 +95,7 @@ export class Window {
   private readonly waits = new Map<Stream, { id: number; after: readonly Operation[] | "anything" }[]>();
   /** The instructions and addresses of the host's loads. */
   private readonly loads = new Map<string, Access>();
+  private readonly repeats = new Repeats();
 
   constructor(private readonly process: Process) {}
 
@@ -114,12 +116,16 @@ export class Window {
   noteWait({ id, stream }: Operation, after: readonly Operation[] | "anything"): void {
     if (this.open.size === 0 || after.length === 0) return;
     const waits = this.waits.get(stream) ?? [];
-    waits.splice(waits.findLastIndex((wait) => wait.id <= id) + 1, 0, { id, after });
+    const last = waits.findLastIndex((wait) => wait.id <= id);
+    if (waits[last]?.id === id && waits[last].after === after) return;
+    waits.splice(last + 1, 0, { id, after });
     this.waits.set(stream, waits);
   }
 
   addFootprint(launch: Operation, { block, bytes, sources, kind }: Footprint): void {
-    this.watchOf(launch)?.uses.push({ block, bytes, sources, write: kind !== "read" && kind !== "flag" });
+    const uses = this.watchOf(launch)?.uses;
+    const write = kind !== "read" && kind !== "flag";
+    if (uses) this.repeats.addTo(uses, { block, bytes, sources, write }, () => `use ${launch.id} ${block} ${write}`);
   }
 
   notePartlyWatched(copy: Operation): void {
@@ -128,7 +134,7 @@ export class Window {
   }
 
   addPossibleFlag(flag: PossibleFlag): void {
-    this.possibleFlags.push(flag);
+    this.repeats.addTo(this.possibleFlags, flag, () => `flag ${flag.launch} ${flag.block} ${flag.isHidden}`);
   }
 
   /** Returns false if the host is polling. */
@@ -226,6 +232,7 @@ export class Window {
     if (this.open.size > 0) return;
     this.waits.clear();
     this.loads.clear();
+    this.repeats.forget();
     if (this.closed.length === 0) this.stored.clear();
   }
 
