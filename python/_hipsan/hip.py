@@ -44,6 +44,15 @@ def synchronize() -> None:
     call("hipDeviceSynchronize")
 
 
+def memory_of(device: int) -> tuple[int, int]:
+    """Its free bytes, and all."""
+    current, free, total = current_device(), c_size_t(), c_size_t()
+    set_device(device)
+    call("hipMemGetInfo", byref(free), byref(total))
+    set_device(current)
+    return free.value, total.value
+
+
 def copy(target: int, source: int, size: int) -> None:
     if size:
         call("hipMemcpy", c_void_p(target), c_void_p(source), c_size_t(size), COPY_DEFAULT)

@@ -37,6 +37,11 @@ with jax.default_matmul_precision("highest"):
     on_gpu, on_cpu = train(gpus[0]), train(jax.devices("cpu")[0])
 np.testing.assert_allclose(on_gpu, on_cpu, rtol=1e-4)
 assert on_gpu[-1] < on_gpu[0]
+before = gpus[1].memory_stats()
+mebibyte = jax.device_put(np.zeros(2**20, np.uint8), gpus[1]).block_until_ready()
+after = gpus[1].memory_stats()
+assert 2**20 <= after["bytes_in_use"] - before["bytes_in_use"] < 2**23
+assert after["bytes_limit"] == 64 * 2**30
 print("trained", flush=True)
 
 mesh, split = Mesh(np.array(gpus[:2]), "gpus"), PartitionSpec("gpus")
