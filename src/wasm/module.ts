@@ -1,4 +1,5 @@
 import { type Code, flattened, sized, unsigned, type WasmType } from "./code.ts";
+import { coldModule } from "./features.ts";
 
 /** Every module works on one shared memory of this size. */
 export const MEMORY_BYTES = 2 ** 34;
@@ -64,16 +65,16 @@ function isSame(a: Signature, b: Signature): boolean {
   return true;
 }
 
-function link<F extends Callee>(bytes: Uint8Array<ArrayBuffer>, imports: object): F {
-  return new WebAssembly.Instance(new WebAssembly.Module(bytes), imports as WebAssembly.Imports).exports.run as F;
+function link<F extends Callee>(module: WebAssembly.Module, imports: object): F {
+  return new WebAssembly.Instance(module, imports as WebAssembly.Imports).exports.run as F;
 }
 
-/** The bytes of a module that imports nothing but the memory. */
+/** The bytes of a cold module that imports nothing but the memory. */
 export class SavedModule {
   constructor(private readonly bytes: Uint8Array<ArrayBuffer>) {}
 
   instantiate<F extends Callee>(memory: WebAssembly.Memory): F {
-    return link(this.bytes, { env: { memory } });
+    return link(coldModule(this.bytes), { env: { memory } });
   }
 }
 
@@ -86,11 +87,12 @@ export class ModuleBuilder {
   private readonly body: Code;
   private readonly type: number;
 
-  /** `label` names the function in profiles. */
+  /** `label` names the function in profiles. A cold one may run only a few times. */
   constructor(
     private readonly label: string,
     signature: Signature,
     build: (fn: FunctionBuilder) => Code,
+    private readonly isCold = false,
   ) {
     const fn = new FunctionBuilder(this, signature);
     const code = build(fn);
@@ -140,7 +142,8 @@ export class ModuleBuilder {
   }
 
   instantiate<F extends Callee>(memory: WebAssembly.Memory): F {
-    return link(this.bytes(), { f: this.callees, env: { memory, table: this.table } });
+    const module = this.isCold ? coldModule(this.bytes()) : new WebAssembly.Module(this.bytes());
+    return link(module, { f: this.callees, env: { memory, table: this.table } });
   }
 
   private typeOf(signature: Signature): number {

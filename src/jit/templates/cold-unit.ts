@@ -1,7 +1,7 @@
 // A unit as it is first compiled. Most code runs too seldom to repay fusing, so its arithmetic is only listed: each
 // stretch of it becomes records in memory, which name the templates that carry it out.
 import { type Code, drop, I32, when } from "../../wasm/code.ts";
-import { ModuleBuilder } from "../../wasm/module.ts";
+import { type FunctionBuilder, ModuleBuilder } from "../../wasm/module.ts";
 import { i32, i64 } from "../../wasm/ops.ts";
 import { type EmittedRun, emitRun } from "../emit-run.ts";
 import type { Environment } from "../environment.ts";
@@ -27,9 +27,9 @@ export function buildColdUnit(
   templates: Templates,
   warming: Warming,
 ): ModuleBuilder {
-  return new ModuleBuilder(`cold_${labelOf(blocks, variant)}`, UNIT_SIGNATURE, (fn) =>
-    new ColdUnitEmitter(new Frame(fn, variant, environment, false), blocks, number, templates, warming).emit(),
-  );
+  const build = (fn: FunctionBuilder): Code =>
+    new ColdUnitEmitter(new Frame(fn, variant, environment, false), blocks, number, templates, warming).emit();
+  return new ModuleBuilder(`cold_${labelOf(blocks, variant)}`, UNIT_SIGNATURE, build, true);
 }
 
 /** The rest of the register is mostly masked off later. Only fusing shows that, and a register has one origin for all its bits. */

@@ -51,10 +51,11 @@ export function buildTemplate(
   constants: ReadonlySet<number>,
   { variant, environment, hot }: { variant: Variant; environment: Environment; hot: boolean },
 ): ModuleBuilder {
-  return new ModuleBuilder(name, TEMPLATE, (fn: FunctionBuilder) => {
+  const build = (fn: FunctionBuilder): Code => {
     const frame = new TemplateFrame(fn, variant, environment, hot);
     frame.constants = constants;
     const { code, condition = i32.const(0) } = emitRun(run, frame);
     return [code, condition];
-  });
+  };
+  return new ModuleBuilder(name, TEMPLATE, build, true);
 }
