@@ -427,6 +427,12 @@ SCENARIO(host_address_in_kernel) {
   EXPECT(holds_multiples(values, 3));
 }
 
+SCENARIO(host_address_never_translated) {
+  int* values = numbered();
+  CHECK(hipHostRegister(values, kInts * sizeof(int), 0));
+  triple_all(values, kInts);
+}
+
 SCENARIO(device_address_on_host) {
   *(volatile int*)registered(numbered(), kPage) = 1;
 }

@@ -93,6 +93,10 @@ describe("registered memory", () => {
     });
     expect(await scenario("host_address_in_kernel", ["--gpu", "mi300a"])).toMatchObject({ status: 0, findings: [] });
   });
+  test("even there, a program that never asks for the GPUs' address hears of it", async () => {
+    const { findings } = await scenario("host_address_never_translated", ["--gpu", "mi300a"]);
+    expect(findings).toMatchObject([{ kind: "not-portable" }]);
+  });
   test("the host cannot use the GPUs' address", async () => {
     expect((await scenario("device_address_on_host")).errors).toMatchObject([{ kind: "invalid-address" }]);
   });

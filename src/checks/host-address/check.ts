@@ -59,7 +59,7 @@ function sighting({ instruction, address }: HostAddressUse, launch: RunningLaunc
         ...(span ? allocationSites(span) : []),
       ],
       notes: [
-        "HIP promises that only where canUseHostPointerForRegisteredMem is set, and on this GPU it is not. " +
+        "HIP promises that only where canUseHostPointerForRegisteredMem is set, and on a discrete GPU it is not. " +
           "Where the driver maps the memory at another address, the kernel faults",
       ],
       help: "give kernels the pointer from hipHostGetDevicePointer, also inside tables and structs.",

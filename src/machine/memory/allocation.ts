@@ -40,6 +40,8 @@ export interface Allocation extends Span<Call> {
   openedByCopy: boolean;
   /** The program may dereference it. */
   shownToHost: boolean;
+  /** The program has asked for the GPUs' address of this registered memory. */
+  wasTranslated?: boolean;
   /** Set on pool memory, which changes hands in stream order: later than the host's calls say. */
   tenancy: Tenancy | undefined;
 }

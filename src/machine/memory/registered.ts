@@ -52,7 +52,9 @@ function replaceSpans(call: Call, own: OwnMemory, old: Allocation[], all: Regist
       const { context } = call.thread;
       return space.expose(call, block, { kind: "registered", context, low: at, bytes: sizeOf(range), offset, flags });
     };
-    registrations.set(expose(all.findLast((it) => members.includes(it)) as Registration, low, { low, high }), members);
+    const span = expose(all.findLast((it) => members.includes(it)) as Registration, low, { low, high });
+    span.wasTranslated = old.some((it) => it.wasTranslated);
+    registrations.set(span, members);
     for (const member of members) if (member.deviceLow !== member.low) expose(member, member.deviceLow, member);
   }
 }
@@ -101,6 +103,7 @@ export function hostAddress(view: Allocation | undefined, address: number): numb
 
 /** The other way round. Of several registrations, the one that starts nearest is taken. */
 export function deviceAddress(view: Allocation, address: number): number {
+  view.wasTranslated = true;
   const holding = registrations.get(view)?.findLast(({ low, high }) => low <= address && address < high);
   return holding ? address + holding.deviceLow - holding.low : address;
 }

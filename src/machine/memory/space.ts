@@ -314,14 +314,9 @@ export class AddressSpace {
       if (extent.shift !== undefined) [region.remotePid, region.remoteShift] = [this.process.pid, extent.shift];
     }
     region.offset += region.low - low;
-    if (
-      allocation.kind === "registered" &&
-      !isDeviceAlias(allocation) &&
-      !device.model.integrated &&
-      !this.process.xnack
-    ) {
-      region.isHostAddress = true;
-    }
+    // Where the two addresses are one, only a program that never asked is known to use the host's.
+    const mayBeTranslated = isDeviceAlias(allocation) || (device.model.integrated && allocation.wasTranslated);
+    if (allocation.kind === "registered" && !mayBeTranslated && !this.process.xnack) region.isHostAddress = true;
     if (allocation.kind === "runtime") region.internal = true;
     return region;
   }
