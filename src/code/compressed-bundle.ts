@@ -2,7 +2,7 @@
 // targets, so it is streamed, and only the part that is asked for is kept.
 import { createRequire } from "node:module";
 import { cached } from "../os/disk-cache.ts";
-import { md5Of } from "../os/md5.ts";
+import { createHash } from "../os/hash.ts";
 import { type ByteSource, FormatError, MAX_BYTES, readExactly, readU64, slice } from "./source.ts";
 import { decodeZstd, type Sink } from "./zstd.ts";
 
@@ -97,37 +97,29 @@ export class CompressedBundle {
 
   /** Fills `part` with the plain bundle from `offset` on, and returns how many compressed bytes it took. */
   #inflate(offset: number, part: Uint8Array, verifies: boolean): number {
-    const recordedHash = headerBytes(this.source, this.#header.size).subarray(-HASH_BYTES);
+    const { method, size, totalSize = Number.POSITIVE_INFINITY, inflatedSize } = this.#header;
+    const hash = verifies ? createHash("md5") : undefined;
+    const end = verifies ? inflatedSize : offset + part.length;
+    let at = 0;
+    const sink: Sink = (piece) => {
+      hash?.update(piece);
+      const wanted = piece.subarray(Math.max(0, offset - at), Math.max(0, offset + part.length - at));
+      if (wanted.length > 0) part.set(wanted, Math.max(0, at - offset));
+      at += piece.length;
+      return verifies ? at <= end : at < end;
+    };
+    const recordedHash = headerBytes(this.source, size).subarray(-HASH_BYTES);
     try {
-      if (!verifies) return this.#decode(offset, part);
-      let used = 0;
-      const hash = md5Of(this.#header.inflatedSize, (add) => {
-        used = this.#decode(offset, part, add);
-      });
-      if (!hash.subarray(0, HASH_BYTES).equals(recordedHash)) throw new Error("its hash does not match");
+      if (method !== ZSTD && method !== ZLIB) throw new Error(`method ${method} is neither zlib nor zstd`);
+      const data = slice(this.source, size, totalSize - size);
+      const used =
+        method === ZSTD ? decodeZstd(data, sink, verifies ? undefined : end) : decodeZlib(data, sink, inflatedSize);
+      if (at < end || at > inflatedSize) throw new Error(`it does not inflate to its recorded ${inflatedSize} bytes`);
+      if (hash && !hash.digest().subarray(0, HASH_BYTES).equals(recordedHash))
+        throw new Error("its hash does not match");
       return used;
     } catch (error) {
       throw new FormatError(`the compressed bundle is damaged: ${(error as Error).message}`);
     }
-  }
-
-  /** Stops after `part`, unless it has to `show` all of the plain bundle. */
-  #decode(offset: number, part: Uint8Array, show?: (piece: Uint8Array) => void): number {
-    const { method, size, totalSize = Number.POSITIVE_INFINITY, inflatedSize } = this.#header;
-    if (method !== ZSTD && method !== ZLIB) throw new Error(`method ${method} is neither zlib nor zstd`);
-    const end = show ? inflatedSize : offset + part.length;
-    let at = 0;
-    const sink: Sink = (piece) => {
-      show?.(piece);
-      const wanted = piece.subarray(Math.max(0, offset - at), Math.max(0, offset + part.length - at));
-      if (wanted.length > 0) part.set(wanted, Math.max(0, at - offset));
-      at += piece.length;
-      return show ? at <= end : at < end;
-    };
-    const data = slice(this.source, size, totalSize - size);
-    const used =
-      method === ZSTD ? decodeZstd(data, sink, show ? undefined : end) : decodeZlib(data, sink, inflatedSize);
-    if (at < end || at > inflatedSize) throw new Error(`it does not inflate to its recorded ${inflatedSize} bytes`);
-    return used;
   }
 }
