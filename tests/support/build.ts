@@ -6,6 +6,8 @@ import { buildSync } from "esbuild";
 import { root } from "./compile.ts";
 
 export default function build() {
+  // With core dumps on, a trap aborts under every release, and aborted programs would leave files.
+  execFileSync("prlimit", ["--pid", String(process.pid), "--core=0:"]);
   execFileSync(process.execPath, [join(root, "scripts", "build.mjs")], { stdio: "inherit" });
   const [dist, outdir] = [join(root, "dist"), join(root, "build", "tuned")];
   const { outputFiles } = buildSync({
