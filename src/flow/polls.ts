@@ -3,7 +3,7 @@
 import type { MemoryStep } from "../isa/step.ts";
 import { answer } from "./answers.ts";
 import { type Line, type Listing, lineAt } from "./listing.ts";
-import { usesOfLoad } from "./load-uses.ts";
+import { type LoadUses, usesOfLoad } from "./load-uses.ts";
 import { addressRegistersOf, registersOf } from "./registers.ts";
 
 const MOVE = /^[sv]_(mov|dual_mov|accvgpr)/;
@@ -34,15 +34,22 @@ const doesWork = (line: Line, load: MemoryStep): boolean =>
     (step) => step.operation === "store" && ["global", "lds"].includes(step.space) && !mayShareValue(load, step),
   );
 
-/** Whether its value is compared, or as in unoptimised code goes straight to a variable in memory. */
-export const mayDecide = (load: Line): boolean => answer("decides", load, () => findDecision(load));
-
-function findDecision({ source, offset, accesses }: Line): boolean {
-  const { compared, offsets } = usesOfLoad(source, offset);
-  if (compared || accesses[0].space !== "flat") return compared;
+/** Unoptimised code puts each value straight into a variable in memory, where it is not followed. */
+function goesToVariable({ source, accesses }: Line, { offsets }: LoadUses): boolean {
+  if (accesses[0].space !== "flat") return false;
   const users = offsets.flatMap((use) => lineAt(source, use) ?? []);
   return users.find(({ instruction }) => !MOVE.test(instruction.mnemonic))?.has("memory") === true;
 }
+
+function mayBe(use: "compared" | "onlyCompared", load: Line): boolean {
+  const uses = usesOfLoad(load.source, load.offset);
+  return uses[use] || goesToVariable(load, uses);
+}
+
+export const mayDecide = (load: Line): boolean => answer("decides", load, () => mayBe("compared", load));
+
+/** As a flag's value does. */
+export const mayOnlyDecide = (load: Line): boolean => mayBe("onlyCompared", load);
 
 /** For a line that reads memory. */
 export const mayPoll = (load: Line, listing: Listing): boolean => answer("polls", load, () => findPoll(load, listing));

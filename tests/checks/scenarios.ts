@@ -138,18 +138,15 @@ export function describeScenarios(program: keyof typeof CORRECT, arch: string, l
         expect(new Set(lines), stderr).toEqual(new Set(linesMarked(program, name)));
       });
 
-      // Unoptimised, the value goes through the stack, and is not followed.
-      if (level !== "-O0") {
-        test("a macro that may hide an atomic load is no error", async () => {
-          const { status, stderr } = await scenario("tested_in_a_macro");
-          expect(status, stderr).toBe(0);
-        });
+      test("a macro that may hide an atomic load is no error", async () => {
+        const { status, stderr } = await scenario("tested_in_a_macro");
+        expect(status, stderr).toBe(0);
+      });
 
-        test.each(["tested_once", "acquired_once"])("without lines, %s is no error", async (name) => {
-          const { status, findings, stderr } = await scenario(name, { HIPSAN_SYMBOLIZER: "/bin/false" });
-          expect([status, ...new Set(findings.map(({ severity }) => severity))], stderr).toEqual([0, "warning"]);
-        });
-      }
+      test.each(["tested_once", "acquired_once"])("without lines, %s is no error", async (name) => {
+        const { status, findings, stderr } = await scenario(name, { HIPSAN_SYMBOLIZER: "/bin/false" });
+        expect([status, ...new Set(findings.map(({ severity }) => severity))], stderr).toEqual([0, "warning"]);
+      });
 
       test("two lines that race in both orders are one finding", async () => {
         const { errors, stderr } = await scenario("either_first");

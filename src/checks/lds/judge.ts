@@ -8,8 +8,9 @@ import { Tally } from "../../exec/access/tallies.ts";
 import { variantOf } from "../../exec/code-cache.ts";
 import type { Workbench } from "../../exec/instrument.ts";
 import { taken } from "../../exec/lanes/lane-data.ts";
-import type { MachineCode } from "../../flow/listing.ts";
+import { type Line, lineAt, type MachineCode } from "../../flow/listing.ts";
 import { mayLeadTo, usesOfLoad } from "../../flow/load-uses.ts";
+import { mayOnlyDecide } from "../../flow/polls.ts";
 import { isWordSized } from "../../flow/signals.ts";
 import { isAtomic, type MemoryStep } from "../../isa/step.ts";
 import { CALL_BYTES, GROUP, ROW, WAVE } from "../../jit/layout.ts";
@@ -50,7 +51,7 @@ interface Origin {
   isUnasked: boolean;
   /** Its lanes have had different addresses. */
   isSpread: boolean;
-  isOnlyCompared?: boolean;
+  mayOnlyDecide?: boolean;
 }
 
 interface Held {
@@ -300,8 +301,8 @@ export class Judge {
     const load = sides.find(({ site }) => site.step.operation === "load");
     if (!sides.every(({ site: { step } }) => isWordSized(step) && (load || step.operation === "store"))) return false;
     if (!load || load.isSpread) return !load;
-    load.isOnlyCompared ??= usesOfLoad(this.code, load.site.offset).onlyCompared;
-    return load.isOnlyCompared;
+    load.mayOnlyDecide ??= mayOnlyDecide(lineAt(this.code, load.site.offset) as Line);
+    return load.mayOnlyDecide;
   }
 
   private viewAt(actor: number, time: number): View {
@@ -351,7 +352,7 @@ export class Judge {
     if (unasked) this.guarded.askAlways(state.launch, unasked.site.offset);
     const hunch = this.interval.hunches[this.maker & WAVE_MASK];
     const position = { actor: maker & WAVE_MASK, time: this.interval.cells.words[field] };
-    const flag = hunch?.view.judge(position) === "ordered" && !this.mayBeAtomic([own, earlier]) ? hunch : undefined;
+    const flag = hunch?.view.judge(position) === "ordered" ? hunch : undefined;
     const doubt = unasked ? DOUBT.guard : flag ? DOUBT.flag : DOUBT.none;
     const key = (site.id * 2 ** 26 + earlier.site.id) * DOUBT.count + doubt;
     let held = state.own(newHeld).get(key);
