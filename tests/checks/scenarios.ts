@@ -145,7 +145,9 @@ export function describeScenarios(program: keyof typeof CORRECT, arch: string, l
 
       test.each(["tested_once", "acquired_once"])("without lines, %s is no error", async (name) => {
         const { status, findings, stderr } = await scenario(name, { HIPSAN_SYMBOLIZER: "/bin/false" });
-        expect([status, ...new Set(findings.map(({ severity }) => severity))], stderr).toEqual([0, "warning"]);
+        // Unoptimised code reaches LDS by flat instructions, which on most targets show that they are atomic.
+        const severities = level === "-O0" && arch !== "gfx90a" ? [] : ["warning"];
+        expect([status, ...new Set(findings.map(({ severity }) => severity))], stderr).toEqual([0, ...severities]);
       });
 
       test("two lines that race in both orders are one finding", async () => {
