@@ -40,6 +40,7 @@ const BUGS: Bug[] = [
   { kind: "data-race", where: /(block wrote|different values).* KthvalueFwd\b/ },
   { kind: "invalid-free", where: /bytes into .*during the test AllGather\.InPlace/ },
   { kind: "out-of-bounds", where: /ending [123] bytes? past its end.*::loadBegin\b/ },
+  { kind: "data-race", where: /another wave of its block read.*::storeData\b.*::loadBegin\b/ },
   { kind: "out-of-bounds", where: /read shared memory.* fft_rtc_/ },
   { kind: "out-of-bounds", where: /wrote shared memory.* fft_rtc_\w+_len_\d+x\d+_\w+_(R2C|C2R)/ },
 ];
