@@ -171,7 +171,8 @@ export class Link {
       this.program = program;
       this.dispatch = Trace.of(this.process)?.dispatch ?? dispatch;
     } catch (error) {
-      throw error instanceof BadAddress ? new ProtocolError("a first message with bad addresses") : error;
+      if (!(error instanceof BadAddress)) throw error;
+      if (!memory.isGone) throw new ProtocolError("a first message with bad addresses");
     }
     caller.return(0, 0, 0);
   }

@@ -57,6 +57,11 @@ export class ProcessMemory implements ProgramMemory {
     }
   }
 
+  /** Even if nobody has been told of its end yet. */
+  get isGone(): boolean {
+    return this.copyThroughAnyThread(0, new Uint8Array(1), false) === GONE;
+  }
+
   isReadable(address: number, length: number): boolean {
     const byte = new Uint8Array(1);
     return length === 0 || this.copy(address, byte, false) + this.copy(address + length - 1, byte, false) === 2;

@@ -10,6 +10,7 @@
 #include <map>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "case.h"
 
@@ -100,6 +101,17 @@ static const std::map<std::string, void (*)()> kHabits = {
      [] {
        char* nothing[] = {nullptr};
        execle("/proc/self/exe", "again", "work", nullptr, nothing);
+     }},
+    {"kill-starting-children",
+     [] {
+       // hipsan reads the environment at the first call, and a long one takes a while.
+       std::vector<char*> settings(100'000, const_cast<char*>("A=1"));
+       for (char** setting = environ; *setting; setting++) settings.push_back(*setting);
+       settings.push_back(nullptr);
+       for (int wait_ms = 10, gpus; wait_ms < 200; wait_ms *= 2) {
+         if (!fork()) environ = settings.data(), ualarm(1000 * wait_ms, 0), (void)hipGetDeviceCount(&gpus), _exit(0);
+         wait(nullptr);
+       }
      }},
     {"hang-up", [] { kill(0, SIGHUP), usleep(200'000); }},
     {"replace-descriptors", replace_descriptors},

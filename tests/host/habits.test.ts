@@ -62,6 +62,10 @@ test("a child that execle gives an empty environment stays in the run", async ()
   expect(await run([program, "exec-with-own-environment"])).toMatchObject({ status: 0, stdout: "right\n" });
 });
 
+test("a process that is killed during its first call is not accused", async () => {
+  expect(await run([program, "kill-starting-children"])).toMatchObject({ status: 0, findings: [] });
+});
+
 test("under nohup, a hang-up of the whole group is ignored", async () => {
   const script = `setsid --wait bash -c 'nohup "$@"' - "${process.execPath}" "${bin}" run ./habits hang-up work`;
   expect(await runScript(script, folder)).toEqual({ status: 0, output: "right\n" });
