@@ -3,7 +3,6 @@ import type { Finding, Site } from "../report/finding.ts";
 import { type Evidence, runCommand, sentences } from "./advice.ts";
 import { abortSites, complaintFinding, isAsynchronous, noticedSites, ONLY_NOTICED } from "./complaint-report.ts";
 import type { LogLine } from "./events.ts";
-import type { Complaint } from "./grammar/complaints.ts";
 import { hangOf } from "./hangs.ts";
 import { meansMissingCode } from "./missing-code.ts";
 import { signFinding } from "./platform.ts";
@@ -62,7 +61,7 @@ function withPlatform({ stated, mentioned }: Failures, { signs }: PrintedOutput)
 
 /** Returns the findings of complaints that no other finding explains. */
 function placeComplaints(
-  complaints: Complaint[],
+  { complaints: { all: complaints }, signs }: PrintedOutput,
   faults: Finding[],
   { traced, missingCode }: Failures,
   evidence: Evidence,
@@ -72,8 +71,9 @@ function placeComplaints(
   for (const complaint of complaints) {
     // RCCL gives the reason two lines after the status.
     const end = { ...complaint.at, line: complaint.at.line + (complaint.lastError ? 2 : 0) };
+    const stands = signs.some(({ signature }) => signature.isStanding && signature.onlyWith?.test(complaint.status));
     const earlier = [...faults, ...(missingCode && isError(missingCode) ? [missingCode] : []), ...found].find(
-      (finding) => mayPrecede(placeOf(finding), end),
+      (finding) => (stands && isPlatforms(finding)) || mayPrecede(placeOf(finding), end),
     );
     const refused = traced.find(({ message }) => message.includes(` returned ${complaint.status}: `));
     // A failed call is only a warning until the program complains of it.
@@ -133,7 +133,7 @@ function loneSuspect({ suspects }: PrintedOutput): Finding[] {
 export function diagnose(failures: Failures, printed: PrintedOutput, evidence: Evidence): Finding[] {
   const { missingCode } = failures;
   const faults = withPlatform(failures, printed);
-  const complaints = placeComplaints(printed.complaints.all, faults, failures, evidence);
+  const complaints = placeComplaints(printed, faults, failures, evidence);
   const findings = withoutTeardown([...faults, ...(missingCode ? [missingCode] : []), ...complaints]);
   const hang = hangOf(printed.watchdog, printed.setting.count);
   // A rank that has crashed leaves the others waiting.

@@ -156,7 +156,10 @@ export class Explanation {
   }
 
   private evidenceOf(records: FaultRecord[]): Evidence {
-    const { setting, complaints, watchdog, hasDmesg } = this.printed;
+    const { setting, complaints, watchdog } = this.printed;
+    // A pasted block may have lost the driver's prefix.
+    const hasDmesg =
+      this.printed.hasDmesg || records.some(({ lines }) => lines.some(({ source }) => source === "dmesg"));
     const devices = [...complaints.all, ...records.map(({ facts }) => facts)].flatMap(({ device }) => device ?? []);
     const nodes = new Set(records.flatMap(({ facts }) => facts.node ?? []));
     const traced = this.replay.processes.flatMap(({ threads }) => [...threads.values()].map(({ device }) => device));

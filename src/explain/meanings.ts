@@ -19,14 +19,30 @@ interface Meaning extends Reading {
   read?(text: string): Reading;
 }
 
-/** The first that fits counts. */
+const ASK_FOR_LESS =
+  "ask for less (a smaller batch, context or share of the GPU's memory), and see with amd-smi what else holds memory, such as other ranks that are bound to the same GPU.";
+
+/** The first that fits counts. One is certain only if the runtime returns its statuses for no other reason. */
 export const MEANINGS: Meaning[] = [
   {
-    statuses: /OutOfMemory|ALLOC_FAILED|AllocFailed|memory_error/,
+    statuses: /OutOfMemory/,
+    words: /hipHost(?:Malloc|Alloc|Register)|hipMallocHost|HIPHostPinned/,
+    what: "the runtime could not pin more of the host's memory",
+    certainty: "probable",
+    help: "pin less at once, and check the host's free memory and the job's limit on it.",
+  },
+  {
+    statuses: /OutOfMemory/,
     what: "the GPU ran out of memory",
     certainty: "certain",
-    help: "ask for less (a smaller batch, context or share of the GPU's memory), and see with amd-smi what else holds memory, such as other ranks that are bound to the same GPU.",
+    help: ASK_FOR_LESS,
     read: readMemoryAccount,
+  },
+  {
+    statuses: /ALLOC_FAILED|AllocFailed|memory_error/,
+    what: "a library could not allocate, most often because the GPU ran out of memory",
+    certainty: "possible",
+    help: `${ASK_FOR_LESS} If memory is free, AMD_LOG_LEVEL=3 shows the call that failed inside the library.`,
   },
   {
     statuses: /^OutOfResources$/,
@@ -61,10 +77,16 @@ export const MEANINGS: Meaning[] = [
     help: "try another type or a smaller batch. In PyTorch, TORCH_BLAS_PREFER_HIPBLASLT=0 or 1 chooses between rocBLAS and hipBLASLt.",
   },
   {
-    statuses: /StreamCapture(?:Unsupported|Implicit|Isolation)|CapturedEvent/,
+    statuses: /CapturedEvent/,
+    what: "the runtime refused an event, as it does one that was last recorded during a graph's capture, or in a stream that has since been destroyed",
+    certainty: "possible",
+    help: "wait for an event before its stream is destroyed, and do not wait for or query one that a capture recorded.",
+  },
+  {
+    statuses: /StreamCapture(?:Unsupported|Implicit|Isolation)/,
     what: "a call that a graph cannot record, such as a synchronisation, an allocation or a blocking copy, was made during a capture",
     certainty: "certain",
-    help: "move that call out of the captured region.",
+    help: "move that call out of the captured region. The capture can be another stream's or thread's: hipStreamCaptureModeRelaxed lets the rest of the process go on.",
     ofGraphs: true,
   },
   {
@@ -99,7 +121,7 @@ export const MEANINGS: Meaning[] = [
   {
     statuses: /InvalidDevice$/,
     what: "the program asked for a GPU that it cannot see",
-    certainty: "certain",
+    certainty: "probable",
     help: "compare the device's number with HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES, which apply one after the other.",
   },
   {

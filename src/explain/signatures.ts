@@ -15,12 +15,16 @@ export interface LineSignature extends Signature {
   canFollowFault?: true;
   /** It counts only in a log with such a failure, by its status or its words. */
   onlyWith?: RegExp;
+  /** It tells how the machine is, so it explains such a failure from any place in the log. */
+  isStanding?: true;
 }
 
 export const rocmIssue = (number: number): string => `https://github.com/ROCm/legacy-rocm-build/issues/${number}`;
 
 const HARDWARE_HELP =
   "check the GPU with `amd-smi metric --ecc` and `amd-smi bad-pages`, and give this log to whoever runs the machine.";
+const ATOMICS_HELP =
+  "use a slot that is wired to the CPU, or pass atomics through to the virtual machine; or use a build whose kernels make no hostcalls.";
 const UPDATE_HELP =
   "update the Linux kernel and the GPU's firmware (linux-firmware). With amdgpu-dkms installed, try the kernel's own amdgpu.";
 
@@ -55,8 +59,17 @@ export const LINE_SIGNATURES: LineSignature[] = [
     pattern: /Pcie atomics not enabled, hostcall not supported/,
     what: "a kernel needs hostcalls (printf, assert or malloc), and this machine's PCIe path has no atomics",
     certainty: "certain",
-    help: "use a slot that is wired to the CPU, or pass atomics through to the virtual machine; or use a build whose kernels make no hostcalls.",
+    help: ATOMICS_HELP,
     source: rocmIssue(2429),
+  },
+  {
+    pattern: /PCIE atomic ops is not supported/,
+    onlyWith: /IllegalState/,
+    isStanding: true,
+    what: "a GPU's PCIe path has no atomics, so the runtime refuses a kernel that needs hostcalls (printf, assert or malloc)",
+    certainty: "probable",
+    help: ATOMICS_HELP,
+    source: rocmIssue(6520),
   },
   {
     pattern: /Unable to open \/dev\/kfd read-write|ROCk module is NOT loaded/,

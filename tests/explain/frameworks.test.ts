@@ -45,6 +45,11 @@ describe("the platform", () => {
       /no atomics.*then hipErrorIllegalState/s,
     ],
     [
+      "missing PCIe atomics, with the driver's line pasted after the error",
+      ["HIP error: the operation cannot be performed in the present state", driver("PCIE atomic ops is not supported")],
+      /no atomics.*then hipErrorIllegalState.*probable/s,
+    ],
+    [
       "a capture that the watchdog spoiled",
       [
         "Process group watchdog thread terminated with exception: HIP error: operation not permitted when stream is capturing",
@@ -111,8 +116,14 @@ describe("the platform", () => {
     expect(text).not.toMatch(/add dmesg/i);
   });
 
+  test("dmesg is not asked for when its lines have lost their prefix", async () => {
+    const lines = pageFault("0x00801031", "TCP").map((line) => line.slice(driver("").length));
+    expect(await only(lines)).not.toMatch(/add dmesg/i);
+  });
+
   test("a healthy machine's lines, source code and prose are no findings", async () => {
     const { findings } = await explainText([
+      driver("PCIE atomic ops is not supported"),
       driver("MEM ECC is active."),
       driver("0 uncorrectable hardware errors detected in umc block"),
       driver("ring comp_1.0.0 uses VM inv eng 1 on hub 0"),
@@ -336,6 +347,13 @@ describe("what frameworks print", () => {
       "/sglang/a.py: HIPBLAS_STATUS_NOT_INITIALIZED error in hipblasCreate()\nHIP error: operation not permitted when stream is capturing",
       /on first use.*possible.*once before the capture.*--disable-cuda-graph/s,
     ],
+    [
+      "an event whose stream may be gone",
+      "HIP error: hipEventSynchronize(done) returned hipErrorCapturedEvent",
+      /has since been destroyed.*certainty: possible/s,
+    ],
+    ["pinned memory", "HIP error: hipHostMalloc(&p, n) failed: out of memory", /pin more of the host's memory/],
+    ["a library's allocation", "CUDA error: HIPBLAS_STATUS_ALLOC_FAILED", /could not allocate.*certainty: possible/s],
     ["XLA's shared memory", "Shared memory size limit exceeded: requested 70000, available: 65536", /needs 70000/],
     ["a status by its number", "RuntimeError: HIP error 2: hipMalloc", /ran out of memory/],
     [
