@@ -35,7 +35,7 @@ test("the scripts that the manual names exist, and it names every suite and ever
   const named = PAGES.flatMap((page) => read(page).match(/(?<=npm run )[\w:-]+/g) ?? []);
   expect(named.filter((name) => !(name in manifest.scripts))).toEqual([]);
   const suites = Object.keys(manifest.scripts).filter((name) => name.startsWith("test:"));
-  expect(suites.filter((name) => !read("docs/contributing.md").includes(`npm run ${name}\``))).toEqual([]);
+  expect(suites.filter((name) => !read("docs/testing.md").includes(`npm run ${name}\``))).toEqual([]);
   expect(PAGES.filter((page) => page.startsWith("docs/") && !read("README.md").includes(`(${page})`))).toEqual([]);
 });
 

@@ -43,7 +43,7 @@ function page() {
     "# Every HIP call",
     "",
     "An unsupported call returns `hipErrorNotSupported` and raises an `unsupported` finding that names it.",
-    "A call's `_spt` and C++ forms share its row. [hip-api.md](hip-api.md) says how the calls are tested.",
+    "A call's `_spt` and C++ forms share its row. [Testing](testing.md#hip-calls) says how the calls are tested.",
     "",
     "| Status | Calls |",
     "|---|---:|",
