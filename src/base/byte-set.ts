@@ -93,7 +93,8 @@ export function firstOverlap(
   except: readonly ByteSet[] = [],
 ): { offset: number; bytes: number } | undefined {
   for (let at = firstCommonByte(a, b, 0); at !== Infinity; ) {
-    const past = Math.max(at, ...except.map((set) => seek(set, at, false)));
+    let past = at;
+    for (const set of except) past = Math.max(past, seek(set, at, false));
     if (past === at) {
       const end = Math.min(seek(a, at, false), seek(b, at, false), ...except.map((set) => seek(set, at, true)));
       return { offset: at, bytes: end - at };
@@ -113,34 +114,6 @@ export function setBits(bits: Int32Array, start: number, end: number): void {
     bits.fill(-1, first + 1, last);
     bits[last] |= tail;
   }
-}
-
-/** A quick way to count the words from `first` on that equal `word`, which is 0 or -1. It may count too few. */
-type CountEqual = (first: number, word: number) => number;
-
-/** Looking at so many words costs about as much as a call of `CountEqual`. */
-const WORDS_BEFORE_COUNTING = 16;
-
-/** Copies bits that stand for the offsets from `low` on, as runs if there are few. Nothing if none is set. */
-export function setOfBits(bits: Int32Array, low: number, countEqual?: CountEqual): ByteSet | undefined {
-  const runs: number[] = [];
-  const high = low + 32 * bits.length;
-  /** All ones within a run. */
-  let inside = 0;
-  for (let word = 0, equal = 0; word < bits.length; word++) {
-    const value = bits[word];
-    if (value === inside) {
-      if (countEqual && ++equal === WORDS_BEFORE_COUNTING) word += countEqual(word + 1, inside);
-      continue;
-    }
-    for (let edges = value ^ ((value << 1) | (inside & 1)); edges !== 0; edges &= edges - 1)
-      runs.push(low + 32 * word + lowestBit(edges));
-    if (runs.length > 16 + bits.length / 8) return { low, high, bits: bits.slice() };
-    inside = value >> 31;
-    equal = 0;
-  }
-  if (inside) runs.push(high);
-  return runs.length > 0 ? { low: runs[0], high: runs[runs.length - 1], runs } : undefined;
 }
 
 export function union(a: ByteSet, b: ByteSet): ByteSet {

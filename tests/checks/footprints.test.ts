@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { firstOverlap, rangeSet, setOfRuns } from "../../src/base/byte-set.ts";
+import { contains, firstOverlap, rangeSet, setOfRuns } from "../../src/base/byte-set.ts";
+import { setOfBits } from "../../src/checks/streams/bitmap-runs.ts";
 import { Recorder } from "../../src/checks/streams/footprints.ts";
 import { Arena } from "../../src/exec/arena.ts";
 
@@ -24,6 +25,24 @@ test("a bitmap that grows both ways, in memory that held anything, has just the 
       const [recorded, touched] = [recorder.take().bytes, setOfRuns(runs.flat())];
       expect(firstOverlap(whole, recorded, [touched])).toBeUndefined();
       expect(firstOverlap(whole, touched, [recorded])).toBeUndefined();
+    }),
+  );
+});
+
+test("a bitmap's set has its bits, whether they are few or many and wherever a run ends", () => {
+  const address = arena.requireLocal(256);
+  const bits = arena.i32.subarray(address / 4, address / 4 + 64);
+  const words = fc.oneof(fc.constantFrom(-1, 1, 1 << 31), fc.integer());
+  const changes = fc.array(fc.tuple(fc.integer({ min: 0, max: 63 }), words), { maxLength: 5 });
+  fc.assert(
+    fc.property(fc.constantFrom(0, -1), changes, (background, others) => {
+      bits.fill(background);
+      for (const [at, word] of others) bits[at] = word;
+      const set = setOfBits(arena, bits, 96);
+      const offsets = Array.from({ length: 2300 }, (_, offset) => offset);
+      expect(offsets.filter((offset) => set && contains(set, offset))).toEqual(
+        offsets.filter((offset) => (bits[(offset >> 5) - 3] >>> (offset % 32)) & 1),
+      );
     }),
   );
 });

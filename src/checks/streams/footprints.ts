@@ -1,9 +1,10 @@
 // Collects the bytes that one phase of a launch touches on one thread.
-import { type ByteSet, setBits, setOfBits, setOfRuns } from "../../base/byte-set.ts";
+import { setBits, setOfRuns } from "../../base/byte-set.ts";
 import type { Arena } from "../../exec/arena.ts";
 import type { Region } from "../../exec/launch.ts";
 import { alignUp } from "../../exec/range-allocator.ts";
 import { SmallMap } from "../../exec/small-map.ts";
+import { setOfBits } from "./bitmap-runs.ts";
 import type { Footprint, Source, Way } from "./events.ts";
 
 /** A block is recorded in chunks of the arena, so that a bitmap stays small however large the block is. */
@@ -92,7 +93,7 @@ export class Recorder {
   take(): Footprint | undefined {
     const { bits, runs, way, sources } = this;
     const bytes = bits
-      ? this.setOf(bits.subarray(this.first / 32, (this.last / 8 + BITMAP_SLACK) / 4))
+      ? setOfBits(this.arena, bits.subarray(this.first / 32, (this.last / 8 + BITMAP_SLACK) / 4), this.low + this.first)
       : runs.length > 0
         ? setOfRuns(runs)
         : undefined;
@@ -100,12 +101,6 @@ export class Recorder {
     // Spread, these would give each footprint a shape of its own in V8, and slow all that reads one.
     const { kind, reach, atomic, polled } = way;
     return bytes && { kind, reach, atomic, polled, block: this.region.block, bytes, sources };
-  }
-
-  private setOf(bits: Int32Array): ByteSet | undefined {
-    const countEqual = (first: number, word: number): number =>
-      Math.floor(this.arena.bulk.countEqual(bits.byteOffset + 4 * first, 4 * (bits.length - first), word & 0xff) / 4);
-    return setOfBits(bits, this.low + this.first, countEqual);
   }
 
   /** A bitmap's part in use at least doubles, since each site has to hear of that. */
