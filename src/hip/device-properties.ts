@@ -41,7 +41,7 @@ export function processorNumbers({ target }: GpuModel): { major: number; minor: 
 }
 
 /** Fields that are left out are zero, as they are in the real runtime. That goes for ECCEnabled too. */
-export function propertiesOf({ device, process }: Context, release: Release) {
+function describe({ device, process }: Context, release: Release) {
   const { model } = device;
   const { major, minor, stepping } = processorNumbers(model);
   const threads = model.simdsPerMultiprocessor * model.wavesPerSimd * model.waveSize;
@@ -107,6 +107,29 @@ export function propertiesOf({ device, process }: Context, release: Release) {
   };
 }
 
+interface Description {
+  release: Release;
+  properties: ReturnType<typeof describe>;
+  byLowerCaseName: Map<string, unknown>;
+}
+
+/** Libraries ask before every launch. */
+const descriptions = new WeakMap<Context, Description>();
+
+function descriptionOf(context: Context, release: Release): Description {
+  let description = descriptions.get(context);
+  if (description?.release !== release) {
+    const properties = describe(context, release);
+    const byLowerCaseName = new Map(Object.entries(properties).map(([name, value]) => [name.toLowerCase(), value]));
+    description = { release, properties, byLowerCaseName };
+    descriptions.set(context, description);
+  }
+  return description;
+}
+
+/** The same object each time. */
+export const propertiesOf = (context: Context, release: Release) => descriptionOf(context, release).properties;
+
 const words = (list: string): string[] => list.trim().split(/\s+/);
 const flags = (names: string): object => Object.fromEntries(words(names).map((name) => [name, 1]));
 
@@ -150,6 +173,6 @@ export function attributeOf(context: Context, release: Release, attribute: numbe
   const attributeName = ATTRIBUTE_NAMES.get(attribute);
   if (!attributeName || REFUSED.test(attributeName)) return undefined;
   const [name, index] = (RENAMED[attributeName] ?? attributeName).toLowerCase().split(".");
-  const value = Object.entries(propertiesOf(context, release)).find(([key]) => key.toLowerCase() === name)?.[1] ?? 0;
+  const value = descriptionOf(context, release).byLowerCaseName.get(name) ?? 0;
   return Math.min(Array.isArray(value) ? value[Number(index)] : Number(value), INT_MAX);
 }

@@ -28,11 +28,16 @@ export function selectDevice(call: Call, { ordinal }: Context): void {
   call.thread.selection = call;
 }
 
-const getProperties = (layout: typeof hipDeviceProp_tV5 | typeof hipDeviceProp_tR0600) =>
-  define("ptr int", (call, out, ordinal) => {
+function getProperties(layout: typeof hipDeviceProp_tV5 | typeof hipDeviceProp_tR0600) {
+  const encodings = new WeakMap<object, Uint8Array>();
+  return define("ptr int", (call, out, ordinal) => {
     expect(out !== 0, "there is nowhere to put the properties");
-    layout.write(call.memory, out, propertiesOf(contextAt(call, ordinal), call.release));
+    const properties = propertiesOf(contextAt(call, ordinal), call.release);
+    const encoded = encodings.get(properties) ?? layout.encode(properties);
+    encodings.set(properties, encoded);
+    call.memory.write(out, encoded);
   });
+}
 
 /** All devices are alike, so the first is as good as any. */
 const chooseDevice = define("&int ptr", (_call, out, wanted) => {
