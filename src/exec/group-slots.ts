@@ -19,7 +19,7 @@ export interface Slot {
 }
 
 /** Slots are kept for the next launches, up to this many. */
-const SPARE_SLOTS = 8;
+const SPARE_SLOTS = 16;
 const CACHE_LINE = 64;
 
 const toLines = (bytes: number): number => alignUp(bytes, CACHE_LINE);
@@ -30,11 +30,12 @@ export const waveBytesOf = (kernel: KernelDescriptor): number => vgprOffset(kern
 export const waveAt = ({ address, shape }: Slot, index: number): number =>
   address + GROUP.bytes + index * shape.waveBytes;
 
-const sameShape = (a: SlotShape, b: SlotShape): boolean =>
-  a.waves === b.waves &&
-  a.waveBytes === b.waveBytes &&
-  a.ldsStorage === b.ldsStorage &&
-  a.privateStorage === b.privateStorage;
+/** A library sizes one kernel's LDS anew for each launch. */
+const serves = (slot: SlotShape, wanted: SlotShape): boolean =>
+  slot.waves === wanted.waves &&
+  slot.waveBytes === wanted.waveBytes &&
+  slot.ldsStorage >= wanted.ldsStorage &&
+  slot.privateStorage === wanted.privateStorage;
 
 export class GroupSlots {
   private readonly spare: Slot[] = [];
@@ -44,7 +45,7 @@ export class GroupSlots {
   /** Nothing if the thread's memory is full. */
   take(shape: SlotShape): Slot | undefined {
     for (let index = this.spare.length - 1; index >= 0; index--) {
-      if (sameShape(this.spare[index].shape, shape))
+      if (serves(this.spare[index].shape, shape))
         return index === this.spare.length - 1 ? this.spare.pop() : this.spare.splice(index, 1)[0];
     }
     const slot = this.create(shape);
