@@ -1,6 +1,6 @@
 // Goes through a block's log. All of a block's atomics in LDS count as one flag, which can only hide a race. A word that is
-// read as a flag never races, and since its reader may come last, races are held until their launch ends. A word that is
-// only tested may be a flag too, which only the source can tell, so a race says if such a word would order it.
+// read as a flag never races. A word that is only tested may be a flag too, which only the source can tell, so a race says
+// if such a word would order it.
 import { lowestBit } from "../../base/byte-set.ts";
 import type { LaunchState } from "../../exec/access/launch-state.ts";
 import { accessKindOf, type Site } from "../../exec/access/site.ts";
@@ -9,7 +9,6 @@ import { variantOf } from "../../exec/code-cache.ts";
 import type { Workbench } from "../../exec/instrument.ts";
 import { taken } from "../../exec/lanes/lane-data.ts";
 import { type Line, lineAt, type MachineCode } from "../../flow/listing.ts";
-import { mayLeadTo, usesOfLoad } from "../../flow/load-uses.ts";
 import { mayOnlyDecide } from "../../flow/polls.ts";
 import { isWordSized } from "../../flow/signals.ts";
 import { isAtomic, type MemoryStep } from "../../isa/step.ts";
@@ -20,6 +19,7 @@ import { View } from "../order/model.ts";
 import { ldsFlagUse, type Pollers } from "../order/pollers.ts";
 import { CELL, Cells } from "./cells.ts";
 import type { GuardedLoads } from "./guarded-loads.ts";
+import { DOUBT, heldRacesOf } from "./held-races.ts";
 import { addressBytes, ENTRY, type EntryShape, entryBytes, LOG, UNASKED } from "./log.ts";
 
 /** A maker is the number of an instruction with its caller, and then so many bits for a wave's place in its group. */
@@ -27,9 +27,6 @@ const WAVE_BITS = 5;
 const WAVE_MASK = 2 ** WAVE_BITS - 1;
 
 const exchanges = ({ operation }: MemoryStep): boolean => operation === "swap" || operation === "cmpswap";
-
-/** A thread may skip one of these when an old value shows that it would change nothing. */
-const SKIPPABLE = /^([suf]m(in|ax)|and|or)$/;
 
 const NOTHING = View.after(Clock.ZERO);
 
@@ -53,17 +50,6 @@ interface Origin {
   isSpread: boolean;
   mayOnlyDecide?: boolean;
 }
-
-interface Held {
-  tally: Tally<DataRace>;
-  sites: Site[];
-}
-
-/** What could make a race none. */
-const DOUBT = { none: 0, guard: 1, flag: 2, count: 3 };
-
-/** By the two instructions and the doubt. */
-const newHeld = (): Map<number, Held> => new Map();
 
 export class Judge {
   private readonly words: Int32Array;
@@ -103,16 +89,7 @@ export class Judge {
 
   finish(): void {
     if (!this.state.holdsCause) return;
-    const held = this.state.own(newHeld);
-    for (const [key, { tally, sites }] of held) {
-      const doubt = key % DOUBT.count;
-      if (doubt !== DOUBT.none && held.has(key - doubt)) continue;
-      if (sites.some((site, at) => this.isHarmless(site, sites[1 - at]))) continue;
-      const steers = sites.some(
-        ({ step, offset }) => step.operation === "load" && usesOfLoad(this.code, offset).compared,
-      );
-      this.bench.emit({ ...tally.event, steers });
-    }
+    for (const race of heldRacesOf(this.state).verdicts(this.code, this.pollers)) this.bench.emit(race);
   }
 
   /** With `isAtLast`, the wave of the last entry is about to make that step. */
@@ -268,9 +245,7 @@ export class Judge {
     const { cells } = this.interval;
     if (this.isFlag(address)) return;
     cells.words[cells.ofDword(address) + CELL.flag] = cells.now;
-    if (!this.state.holdsCause) return;
-    const held = this.state.own(newHeld);
-    for (const [key, { tally }] of held) if (tally.event.address >> 2 === address >> 2) held.delete(key);
+    if (this.state.holdsCause) heldRacesOf(this.state).forgetWord(address);
   }
 
   private settleSuspects(readsFlag: boolean, isAtStep: boolean): void {
@@ -354,11 +329,9 @@ export class Judge {
     const position = { actor: maker & WAVE_MASK, time: this.interval.cells.words[field] };
     const flag = hunch?.view.judge(position) === "ordered" ? hunch : undefined;
     const doubt = unasked ? DOUBT.guard : flag ? DOUBT.flag : DOUBT.none;
-    const key = (site.id * 2 ** 26 + earlier.site.id) * DOUBT.count + doubt;
-    let held = state.own(newHeld).get(key);
-    if (!held) {
+    const describe = (): Tally<DataRace> => {
       const group = bench.arena.view.getFloat64(this.words[(wave + WAVE.group) / 4] + GROUP.number, true);
-      const tally = new Tally<DataRace>(bench.arena, {
+      return new Tally<DataRace>(bench.arena, {
         type: "data-race",
         place: { ...bench.placeOf(wave, site.offset, this.lane), stack: own.stack },
         space: "lds",
@@ -377,23 +350,7 @@ export class Judge {
         possibleFlag: flag?.stacks,
         mayBeGuarded: unasked !== undefined,
       });
-      held = { tally, sites: [site, earlier.site] };
-      state.own(newHeld).set(key, held);
-    }
-    held.tally.count(wave, this.lane);
-  }
-
-  /**
-   * Compilers move a load of a variable out of its `if`, so that waves read it which the source does not let. And a relaxed
-   * atomic load, which starts a compare-and-swap loop or decides whether an atomic is needed, is a plain instruction in LDS.
-   */
-  private isHarmless({ step, offset }: Site, other: Site): boolean {
-    if (step.operation !== "load") return false;
-    const { code } = this;
-    const { compared, onlySelected } = usesOfLoad(code, offset);
-    const { operation } = other.step;
-    const mayPrepare = operation.endsWith("cmpswap") || (compared && SKIPPABLE.test(operation));
-    if (mayPrepare && mayLeadTo(code, offset, other.offset)) return true;
-    return this.pollers.hasPolled(this.state.launch, offset) || onlySelected;
+    };
+    heldRacesOf(state).tallyOf([site, earlier.site], doubt, describe).count(wave, this.lane);
   }
 }
