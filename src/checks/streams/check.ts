@@ -99,17 +99,18 @@ class StreamsCheck {
   /** Recording what a kernel reads is costly, and of no use once nothing unordered can come to write it. */
   continued(operation: Operation): void {
     const { blocked } = operation.call.thread;
+    const step = stepOf(operation);
+    const turnsSoFar = step.turns++;
     if (!blocked || operation.task.kind !== "launch") return;
     if (!this.inbox.isEmpty || this.machine.scheduler.busy.size > 1) return;
     if (this.judged?.operation !== operation || this.judged.wait !== blocked)
       this.judged = { operation, wait: blocked, turns: 0 };
-    // At the first turn, and then ever more rarely, since other threads may come to rest.
+    // At the wait's first turn, and then ever more rarely, since other threads may come to rest.
     const turns = ++this.judged.turns;
     if (turns & (turns - 1)) return;
-    const step = stepOf(operation);
     this.begin(step, this.board.nextTime);
     const followsAll = this.finishTimes.areKnownTo(step.startClock, step.actor);
-    if (followsAll && nothingCanJoin(operation, turns - 1)) operation.execution?.stopRecordingReads?.();
+    if (followsAll && nothingCanJoin(operation, turnsSoFar)) operation.execution?.stopRecordingReads?.();
   }
 
   firstWrite(operation: Operation, write: FirstWrite): void {

@@ -32,6 +32,8 @@ export class Step {
   firstFlagTime = 0;
   /** What it follows by flags from its own GPU. */
   nearby = Clock.ZERO;
+  /** How many it has been given. */
+  turns = 0;
   finished = false;
   /** Its view at its latest flag or fence. */
   learnt: View | undefined;
