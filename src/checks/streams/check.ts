@@ -15,7 +15,7 @@ import { View } from "../order/model.ts";
 import { nothingCanJoin } from "./alone.ts";
 import { Board, Field } from "./board.ts";
 import { conflict, distanceOf, mayBothBeAtomic, orderOf, signals } from "./conflicts.ts";
-import type { FirstWrite, Phase } from "./events.ts";
+import type { FirstWrite, LatePoll, Phase } from "./events.ts";
 import { Handshakes, isCoarse } from "./handshakes.ts";
 import { covers, History } from "./history.ts";
 import { Inbox } from "./inbox.ts";
@@ -23,6 +23,7 @@ import { FootprintInstrument } from "./instrument.ts";
 import { OpenWrites } from "./open-writes.ts";
 import { Overruns } from "./overruns.ts";
 import { raceSighting } from "./report.ts";
+import { linkSignal, viewThrough } from "./signal-chains.ts";
 import { HOST, readsFlag, Shelf, Step, UnfinishedSteps, Use, writes } from "./steps.ts";
 
 const RECENT_STEPS = 64;
@@ -177,9 +178,9 @@ class StreamsCheck {
   }
 
   private endPhase(running: RunningLaunch, phase: Phase, uses: readonly Use[]): void {
-    const { time, fence, waits } = phase;
+    const { time, fence, waits, late } = phase;
     const step = stepOf(running.operation);
-    this.advance(step, time, uses);
+    this.advance(step, time, uses, late);
     this.openWrites.remove(phase);
     if (fence) {
       const cached = [Clock.ZERO.with(step.actor, time), step.nearby.with(step.actor, time)] as const;
@@ -238,13 +239,13 @@ class StreamsCheck {
   }
 
   /** Brings the step's view up to a time. */
-  private advance(step: Step, time: number, uses: readonly Use[]): void {
+  private advance(step: Step, time: number, uses: readonly Use[], late?: LatePoll): void {
     this.begin(step, uses.length > 0 ? uses[0].time : time);
     step.time = time;
-    if (uses.some(readsFlag)) this.readFlags(step, uses);
+    if (uses.some(readsFlag)) this.readFlags(step, uses, late);
   }
 
-  private readFlags(step: Step, uses: readonly Use[]): void {
+  private readFlags(step: Step, uses: readonly Use[], late: LatePoll | undefined): void {
     let { view } = step;
     for (const flag of uses.filter(readsFlag)) {
       const read = (source: Use, sourceView: View): void => {
@@ -257,7 +258,9 @@ class StreamsCheck {
       step.firstFlagTime ||= flag.time;
       this.handshakes.polled(flag);
       this.history.visit(flag, SOURCES, flag.polled === true, (source) => {
-        read(source, source.view);
+        const least = viewThrough(source, flag, late);
+        if (least !== source.view) step.byLuck = step.byLuck.join(source.view.ordered);
+        read(source, least);
         return flag.kind !== "exchange" || source.kind === "write" || !covers(flag, source);
       });
       for (const source of this.openWrites.beside(flag)) read(source, source.step.view.with(source));
@@ -268,7 +271,10 @@ class StreamsCheck {
   }
 
   private record(uses: readonly Use[]): void {
-    for (const use of uses) use.end();
+    for (const use of uses) {
+      use.end();
+      linkSignal(use, this.history);
+    }
     for (const use of uses)
       if (use.kind === "free" || !this.history.precedes(use, RIVALS[use.shelf])) this.findRace(use);
     for (const use of uses) {

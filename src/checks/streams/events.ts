@@ -21,6 +21,8 @@ export interface Footprint extends Way {
   block: number;
   bytes: ByteSet;
   sources: Source[];
+  /** For stores to one flag: its low word before and after them. */
+  change?: { from: number; to: number };
 }
 
 /** An instruction, by its virtual address in the image, and where it touched a block. */
@@ -42,6 +44,13 @@ export interface ExactWait {
   offset: number;
 }
 
+/** A poll that has ended, and that any value in this range would have ended, with the same effect. */
+export interface LatePoll {
+  instruction: number;
+  least: number;
+  most: number;
+}
+
 /** What one thread's part of a launch has touched from one time on. Its flags are read first, and then comes the fence. */
 export interface Phase {
   type: "footprints";
@@ -51,6 +60,8 @@ export interface Phase {
   footprints: Footprint[];
   fence?: FenceStep;
   waits?: ExactWait[];
+  /** Its instruction ran only once in this phase. */
+  late?: LatePoll;
   /** The blocks that it has said it would write to, and the time at which it first did. */
   writing?: { id: number; blocks: number[] };
 }

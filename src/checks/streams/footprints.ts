@@ -1,5 +1,5 @@
 // Collects the bytes that one phase of a launch touches on one thread.
-import { setBits, setOfRuns } from "../../base/byte-set.ts";
+import { type ByteSet, setBits, setOfRuns } from "../../base/byte-set.ts";
 import type { Arena } from "../../exec/arena.ts";
 import type { Region } from "../../exec/launch.ts";
 import { alignUp } from "../../exec/range-allocator.ts";
@@ -48,6 +48,7 @@ function hullOf(runs: readonly number[], low: number, high: number): number[] {
 export class Recorder {
   /** For its phase: that its writing has been told of, and whether as a signal to the host. */
   told: "writes" | "signals" | undefined;
+  private flag: { offset: number; value: number } | undefined;
   private bits: Int32Array | undefined;
   private runs: number[] = [];
   private spareRuns = MIN_RUNS;
@@ -80,6 +81,11 @@ export class Recorder {
     else if (addRun(runs, low, high) > this.spareRuns + (this.last - this.first) / BYTES_FOR_EACH_RUN) this.condense();
   }
 
+  /** Takes the arena offset of a flag that is about to be set. */
+  watch(offset: number): void {
+    if (this.region.remotePid === undefined) this.flag ??= { offset, value: this.wordAt(offset) };
+  }
+
   /** One that reaches an arena offset, once there is any. */
   bitmapFor(instruction: number, offset: number): Bitmap | undefined {
     if (!this.bits) return undefined;
@@ -100,7 +106,20 @@ export class Recorder {
     if (bits) this.arena.freeLocal(bits.byteOffset, bits.byteLength);
     // Spread, these would give each footprint a shape of its own in V8, and slow all that reads one.
     const { kind, reach, atomic, polled } = way;
-    return bytes && { kind, reach, atomic, polled, block: this.region.block, bytes, sources };
+    return (
+      bytes && { kind, reach, atomic, polled, block: this.region.block, bytes, sources, change: this.change(bytes) }
+    );
+  }
+
+  private change({ low, high }: ByteSet): Footprint["change"] {
+    const { flag } = this;
+    if (flag?.offset !== this.region.blockOffset + low || (high - low !== 4 && high - low !== 8)) return undefined;
+    return { from: flag.value, to: this.wordAt(flag.offset) };
+  }
+
+  private wordAt(offset: number): number {
+    const { bulk, sharedBias } = this.arena;
+    return [3, 2, 1, 0].reduce((word, at) => 256 * word + bulk.load(sharedBias + offset + at), 0);
   }
 
   /** A bitmap's part in use at least doubles, since each site has to hear of that. */

@@ -9,7 +9,7 @@ import type { Workbench } from "../../exec/instrument.ts";
 import type { Launch, Region } from "../../exec/launch.ts";
 import type { FenceStep } from "../../isa/step.ts";
 import { type Board, Field } from "./board.ts";
-import type { ExactWait, Phase, Way } from "./events.ts";
+import type { ExactWait, LatePoll, Phase, Way } from "./events.ts";
 import { type Recorder, Recorders } from "./footprints.ts";
 
 /** The bits say what is done with a flag. */
@@ -28,6 +28,7 @@ interface OpenPhase {
   untold: number[];
   fence: FenceStep | undefined;
   waits: ExactWait[] | undefined;
+  late: LatePoll | undefined;
 }
 
 export class Phases {
@@ -56,6 +57,7 @@ export class Phases {
     const isData = role === Role.data || !this.kernels.synchronises(this.state.launch);
     const phase = isData ? this.openData() : this.openFlags(region, role);
     const recorder = phase.recorders.of(region, offset, way);
+    if (!isData && way.kind === "write") recorder.watch(offset);
     if (way.kind === "read" || way.kind === "flag" || recorder.told === "signals") return recorder;
     const signalsHost = region.hostVisible && ((role & Role.sets) !== 0 || way.kind === "atomic");
     if (recorder.told && !signalsHost) return recorder;
@@ -78,6 +80,16 @@ export class Phases {
     const phase = this.openFlags(region, Role.reads);
     phase.waits ??= [];
     phase.waits.push(wait);
+  }
+
+  /** A late poll gets a phase to itself, which the next load that may poll ends. */
+  polledLate(region: Region, late: LatePoll): void {
+    this.closeFlags();
+    this.openFlags(region, Role.reads).late = late;
+  }
+
+  endLatePoll(): void {
+    if (this.flags?.late) this.closeFlags();
   }
 
   fence(fence: FenceStep): void {
@@ -136,7 +148,16 @@ export class Phases {
   private open(role: Role): OpenPhase {
     const recorders = new Recorders(this.bench.arena);
     const from = this.board.nextTime;
-    return { from, role, recorders, writing: undefined, untold: [], fence: undefined, waits: undefined };
+    return {
+      from,
+      role,
+      recorders,
+      writing: undefined,
+      untold: [],
+      fence: undefined,
+      waits: undefined,
+      late: undefined,
+    };
   }
 
   private announce(phase: OpenPhase, block: number, signalsHost: boolean): void {
@@ -162,7 +183,7 @@ export class Phases {
     this.send(phase);
   }
 
-  private send({ from, recorders, fence, waits, writing }: OpenPhase): void {
+  private send({ from, recorders, fence, waits, late, writing }: OpenPhase): void {
     const footprints = recorders.take();
     const time = this.board.takeTime();
     this.bench.emit({
@@ -173,6 +194,7 @@ export class Phases {
       footprints,
       fence,
       waits,
+      late,
       writing,
     });
   }

@@ -49,6 +49,9 @@ function adviseOnFlags(first: Use, second: Use): string | undefined {
   const [ahead, behind] = followsPartOf(second, first) ? [first, second] : [second, first];
   if (!followsPartOf(behind, ahead)) return undefined;
   const [signaller, waiter] = [laneName(ahead.step, behind.step), laneName(behind.step, ahead.step)];
+  if (behind.step.byLuck.timeOf(ahead.actor) >= ahead.time) {
+    return `the launch on ${waiter} happened to poll late, but its wait can end at a value that ${signaller} sets before it ${verbOf(ahead)} this. Wait for a later value; or if this is a slot of a ring, reuse it only once the other side has signalled that it is done with it.`;
+  }
   return `a flag orders only what comes before it, and the launch on ${signaller} ${verbOf(ahead)} this after the last one that ${waiter} waits for. Signal again afterwards, and wait for that: a collective needs a barrier at its exit too. Where each block has a flag, wait for that of the block that touches these bytes.`;
 }
 

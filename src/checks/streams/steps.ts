@@ -7,7 +7,7 @@ import type { Operation } from "../../machine/operation.ts";
 import type { Stream } from "../../machine/stream.ts";
 import { Clock } from "../order/clock.ts";
 import { type Position, View } from "../order/model.ts";
-import type { Source, TouchKind, Way } from "./events.ts";
+import type { Footprint, Source, TouchKind, Way } from "./events.ts";
 
 export const HOST = 0;
 
@@ -32,6 +32,8 @@ export class Step {
   firstFlagTime = 0;
   /** What it follows by flags from its own GPU. */
   nearby = Clock.ZERO;
+  /** What it follows only because its polls came late. */
+  byLuck = Clock.ZERO;
   /** How many it has been given. */
   turns = 0;
   finished = false;
@@ -88,7 +90,7 @@ export class Step {
 export const Shelf = { reads: 0, flags: 1, writes: 2, atomics: 3 } as const;
 export type Shelf = (typeof Shelf)[keyof typeof Shelf];
 
-export type Touched = Pick<Use, "kind" | "reach" | "atomic" | "polled" | "bytes" | "sources">;
+export type Touched = Pick<Use, "kind" | "reach" | "atomic" | "polled" | "bytes" | "sources" | "change">;
 
 /** Bytes of one block that one step touched in one way. A free is told apart from other writes. */
 export class Use implements Omit<Way, "kind">, Position {
@@ -99,6 +101,7 @@ export class Use implements Omit<Way, "kind">, Position {
   readonly bytes: ByteSet;
   /** For a kernel, the instructions that touched them. */
   readonly sources?: readonly Source[];
+  readonly change?: Footprint["change"];
   readonly actor: number;
   readonly shelf: Shelf;
   private endTime = 0;
@@ -111,7 +114,7 @@ export class Use implements Omit<Way, "kind">, Position {
     readonly blockId: number,
     /** Kept here because it may be gone by the time that a race shows. */
     readonly block: Block | undefined,
-    { kind, reach, atomic, polled, bytes, sources }: Touched,
+    { kind, reach, atomic, polled, bytes, sources, change }: Touched,
   ) {
     // A non-temporal load sees another's store only in memory that its cache does not keep.
     const polls = kind === "read" && polled && block && grainAt(block, bytes.low) !== "coarse";
@@ -121,6 +124,7 @@ export class Use implements Omit<Way, "kind">, Position {
     this.polled = polled;
     this.bytes = bytes;
     this.sources = sources;
+    this.change = change;
     this.actor = step.actor;
     if (writes(this)) this.shelf = isAtomic(this) ? Shelf.atomics : Shelf.writes;
     else this.shelf = this.kind === "read" ? Shelf.reads : Shelf.flags;

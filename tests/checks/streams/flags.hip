@@ -238,3 +238,87 @@ SCENARIO(poll_into_shared_memory) {
   take_command<<<1, 2 * kCount>>>(mailbox, device_zeros(2 * kCount));
   __atomic_store_n(mailbox, 1, __ATOMIC_RELEASE);
 }
+
+constexpr int kSlots = 4, kSteps = 12;
+
+__global__ void send_through_ring(int* ring, int slots, int* tail, int* head, int credit) {
+  for (int step = 0; step < kSteps; step++) {
+    while (acquire(head) + credit <= step) {}
+    ring[step % slots * kCount + threadIdx.x] = step;
+    release(tail, step + 1);
+  }
+}
+
+__global__ void receive(const int* ring, int slots, int* tail, int* head, int* out) {
+#pragma nounroll
+  for (int step = 0; step < kSteps; step++) {
+    while (acquire(tail) <= step) {}
+    out[threadIdx.x] += ring[step % slots * kCount + threadIdx.x];
+    release(head, step + 1);
+  }
+}
+
+// The producer gets as far ahead as it can before the consumer is queued.
+static void use_ring(int slots, int credit) {
+  int *ring = device_zeros(slots * kCount), *tail = device_zeros(1), *head = device_zeros(1), *out = device_zeros(kCount);
+  hipStream_t sender = new_stream(), receiver = new_stream();
+  send_through_ring<<<1, kCount, 0, sender>>>(ring, slots, tail, head, credit);
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  receive<<<1, kCount, 0, receiver>>>(ring, slots, tail, head, out);
+}
+
+SCENARIO(ring_with_a_late_consumer) { use_ring(kSlots, kSlots + bug); }
+SCENARIO(ring_after_its_producer) { use_ring(bug ? kSlots : kSteps, kSteps); }
+
+__global__ void count_up(int* data, int* flag) {
+#pragma nounroll
+  for (int step = 0; step < kSteps; step++) data[step] = step, release(flag, step + 1);
+}
+
+__global__ void take_newest(const int* data, int* flag, int* out) {
+  int ready;
+  while ((ready = acquire(flag)) < 1) {}
+  *out = data[ready - 1];
+}
+
+__global__ void take_last_if_there(const int* data, int* flag, int* out) {
+  int ready;
+  while ((ready = acquire(flag)) < 1) {}
+  if (ready >= kSteps) *out = data[kSteps - 1];
+}
+
+__global__ void take_last_or_give_up(const int* data, int* flag, int* out, int tries) {
+#pragma nounroll
+  while (acquire(flag) < kSteps)
+    if (--tries == 0) return;
+  *out = data[kSteps - 1];
+}
+
+__global__ void hand_over(int* data, int* mailbox) {
+#pragma nounroll
+  for (int step = 1; step < kSteps; step++) {
+    while (acquire(mailbox) > 0) {}
+    *data = step, release(mailbox, step);
+  }
+}
+
+__global__ void empty_mailbox(const int* data, int* mailbox, int* out) {
+#pragma nounroll
+  for (int step = 1; step < kSteps; step++) {
+    while (acquire(mailbox) < 1) {}
+    *out += *data, release(mailbox, 0);
+  }
+}
+
+SCENARIO(late_polls_that_need_what_they_read) {
+  int *data = device_zeros(kSteps), *flag = device_zeros(1), *out = device_zeros(5);
+  int *letter = device_zeros(1), *mailbox = device_zeros(1);
+  count_up<<<1, 1, 0, new_stream()>>>(data, flag);
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  take_newest<<<1, 1, 0, new_stream()>>>(data, flag, out);
+  take_last_if_there<<<1, 1, 0, new_stream()>>>(data, flag, out + 1);
+  take_last_or_give_up<<<1, 1, 0, new_stream()>>>(data, flag, out + 2, 1000);
+  take_last_or_give_up<<<1, 1, 0, new_stream()>>>(data, flag, out + 3, 1);
+  hand_over<<<1, 1, 0, new_stream()>>>(letter, mailbox);
+  empty_mailbox<<<1, 1, 0, new_stream()>>>(letter, mailbox, out + 4);
+}

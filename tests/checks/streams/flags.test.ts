@@ -16,6 +16,12 @@ test.each([
   ["one_call_ahead", "deadlock", /waits for exactly 1, .* can overwrite that with 2 .* at least/],
   ["pipeline_of_launches", "stream-race", /produce on stream 1/],
   ["pipeline_in_a_loop", "stream-race", /produce on stream 1/],
+  [
+    "ring_with_a_late_consumer",
+    "stream-race",
+    /receive on stream 2 .* that send_through_ring on stream 1 .* happened to poll late/,
+  ],
+  ["ring_after_its_producer", "stream-race", /receive on stream 2/],
   ["one_block_ahead", "deadlock", /waits for .* to be 4; it is 5.* at least that value/],
   ["stream_waits_for_one_value", "deadlock", /^hipStreamWaitValue32 .* waits for exactly 1, .* with 2/],
   ["coarse_flags_between_gpus", "not-coherent", /polls coarse-grained memory .* hipDeviceMallocFinegrained/],
@@ -27,9 +33,12 @@ test.each([
   expect(`${errors[0].message} ${errors[0].help}`).toMatch(story);
 });
 
-test.each(["exact_waits_in_turn", "lock_between_streams", "ticket_lock_and_a_flag"])("%s is silent", async (name) =>
-  expectClean(await scenario(name)),
-);
+test.each([
+  "exact_waits_in_turn",
+  "lock_between_streams",
+  "ticket_lock_and_a_flag",
+  "late_polls_that_need_what_they_read",
+])("%s is silent", async (name) => expectClean(await scenario(name)));
 
 test("where atomic stores are plain instructions, flags still order, and two such stores are only a warning", async () => {
   expectClean(await scenario("many_stores_before_a_host_flag", "gfx1100"));
