@@ -16,7 +16,7 @@ import { fitsRows } from "./wave-start.ts";
 
 /** A group that has not ended after this many turns lets another start; sooner if it polls or reads the clock, at once if it spins. */
 const PATIENCE = 256;
-const PATIENCE_WHILE_POLLING = 8;
+const PATIENCE_WHILE_WAITING = 8;
 
 /** In wave instructions. A group that spins needs only to look again. */
 const WAVE_TURN = 4096;
@@ -226,7 +226,7 @@ export class LaunchShare {
     resident.hasSpun ||= resident.spinning;
     if (!polled) resident.checksums = [];
     // Each reading advances the clock. Groups that wait for it must do so together, or their delays add up.
-    const patience = polled || words[FIXED.clock / 4] !== clock ? PATIENCE_WHILE_POLLING : PATIENCE;
+    const patience = polled || words[FIXED.clock / 4] !== clock ? PATIENCE_WHILE_WAITING : PATIENCE;
     if (++resident.turns % patience === 0 || resident.spinning) this.invitations++;
     return resident.spinning;
   }

@@ -110,7 +110,7 @@ export function launchTask(call: Call, kernel: DeviceKernel, parameters: LaunchP
   if (items) checkWholeBlocks(call, kernel, items, blockDim);
   task.parameters = parameters;
   const { process, release } = call;
-  process.abortsAtTrap = () => release.trapAborts || asksForAbort(process);
+  process.abortsAtTrap ??= () => release.trapAborts || asksForAbort(process);
   return task;
 }
 

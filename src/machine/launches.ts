@@ -253,6 +253,6 @@ export class Launches implements EngineHost {
       process,
       describe: () => ({ message, kernel, sites: [running.siteAt(place, "access"), running.launchSite()] }),
     });
-    process.halt(message, type === "trap" && process.abortsAtTrap() ? "SIGABRT" : undefined);
+    process.halt(message, type === "trap" && process.abortsAtTrap?.() ? "SIGABRT" : undefined);
   }
 }

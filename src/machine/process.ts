@@ -47,8 +47,8 @@ export class Process {
   readonly captures = new Set<StreamCapture>();
   /** Why a kernel was stopped. From then on the process's calls fail. */
   fault: string | undefined;
-  /** Whether the program's runtime aborts if a kernel traps now. */
-  abortsAtTrap: () => boolean = () => false;
+  /** Whether the program's runtime aborts if a kernel traps now. Its first launch sets this. */
+  abortsAtTrap: (() => boolean) | undefined;
   /** Other processes may come to use its memory. */
   hasExportedMemory = false;
   ended = false;
