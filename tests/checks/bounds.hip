@@ -129,6 +129,21 @@ __global__ void scale(const int* in, int* out, int count) {
   if (int(threadIdx.x) < count) out[threadIdx.x % 64] = 2 * in[threadIdx.x];  // into_another_argument
 }
 
+__global__ void shifted(const int* in, int* out, int by) { out[threadIdx.x] = in[int(threadIdx.x) + by]; }  // before_the_start
+
+__global__ void with_a_header(int* data, int* out) {
+  out[threadIdx.x] = data[threadIdx.x];
+  __syncthreads();
+  if (threadIdx.x == 0) data[-1] = 1;  // stored_before_the_start
+}
+
+// Each side of the border is reached from `second`, but the first by its distance.
+__global__ void back_by_distance(int* first, int* second, int use) {
+  second[(first - second) * use + threadIdx.x] = second[threadIdx.x];
+}
+
+__global__ void meeting(const int* end, int* start) { start[threadIdx.x] = end[-1 - int(threadIdx.x)]; }
+
 static int* marked(int buffers) {
   int* block = ints(1024);
   for (int at = 0; at < buffers; ++at) hipsanMarkAllocated(block + 64 * at, 64 * sizeof(int));
@@ -201,6 +216,9 @@ int main(int, char** argv) {
     either<<<1, 64>>>(block, block + 64, block + 192, 20);
     by_table<<<1, 64>>>((int* const*)out, block + 192);
     by_distance<<<1, 64>>>(block, block + 128, 1);
+    back_by_distance<<<1, 64>>>(block, block + 64, 1);
+    meeting<<<1, 64>>>(block + 64, block + 64);
+    for (int by : {-64, 0}) shifted<<<1, 64>>>(block + 64, block + 128, by);
     scale<<<1, 128>>>(block, block + 64, 64);
     sum_of_some<<<1, 64>>>(out, 20, true);
     sum_of_some<<<1, 32>>>(out + 1, 32, false);
@@ -218,6 +236,11 @@ int main(int, char** argv) {
     int* block = marked(2);
     at_length<<<1, 65>>>(block, out);
   }
+  if (name == "before_the_start") {
+    int* block = marked(3);
+    shifted<<<1, 64>>>(block + 64, block + 128, -1);
+  }
+  if (name == "stored_before_the_start") with_a_header<<<1, 64>>>(marked(2) + 64, out);
   if (name == "never_launched") sum_of_some<<<1, 20>>>(out, 20, false);
   if (name == "replayed_from_deeper") replay(upload_a_local(out, stream), stream);
   if (name == "named_arguments") corner<<<1, 64>>>(0.5f, Grid{out, {8, 8}, 100}, 7);

@@ -16,6 +16,8 @@ const FAULTY: [string, string, RegExp][] = [
   ],
   ["among_many", "out-of-bounds", /wrote shared memory across the border between first \(512 bytes\) and a /],
   ["at_length", "out-of-bounds", /belong to another buffer/],
+  ["before_the_start", "out-of-bounds", /read memory 4 bytes before .* 256-byte .*belong to another buffer.*by = -1/],
+  ["stored_before_the_start", "out-of-bounds", /wrote memory 4 bytes before .*belong to another buffer/],
   ["into_the_extern_array", "out-of-bounds", /atomically updated .* between counts \(192 bytes\) and the extern array/],
   ["into_another_argument", "out-of-bounds", /read memory .* 256-byte .*belong to another buffer.*from in = 0x/],
   [

@@ -1,9 +1,10 @@
+import { sgprOffset } from "../../jit/layout.ts";
 import type { AccessServices } from "../access/contract.ts";
 import type { LaunchState } from "../access/launch-state.ts";
 import { STAGED } from "../access/layout.ts";
-import type { Site } from "../access/site.ts";
+import { accessKindOf, type Site } from "../access/site.ts";
 import type { CountedEvent } from "../access/tallies.ts";
-import type { DevicePlace } from "../launch.ts";
+import type { BadAccess, DevicePlace } from "../launch.ts";
 import { LaneData } from "./lane-data.ts";
 import { LaneTarget } from "./lane-target.ts";
 import type { Primitives } from "./primitives.ts";
@@ -34,6 +35,19 @@ export class LaneAccess extends LaneTarget {
   place(): DevicePlace {
     return this.services.placeOf(this.wave, this.site.offset, this.lane);
   }
+
+  readonly asBad = (): BadAccess => {
+    const { wave, lane, space, bytes } = this;
+    const { step, region } = this.site;
+    const hints: bigint[] = [];
+    if (step.scalarBase !== undefined) {
+      hints.push(this.services.arena.view.getBigUint64(wave + sgprOffset(step.scalarBase), true));
+    }
+    if (region && space === "global") hints.push(BigInt(region.low));
+    const address = this.exact(step, wave, lane);
+    const place = this.place();
+    return { type: "bad-access", place, space, access: accessKindOf(step), address, bytes, threads: 0, hints };
+  };
 
   /** Counts the lane's thread in this instruction's event of one variety. `describe` makes that, with no threads. */
   report(variety: string, describe: () => CountedEvent): void {

@@ -2,14 +2,12 @@
 // lanes that they cannot handle.
 import { lowestBit } from "../../base/byte-set.ts";
 import type { AtomicOperation } from "../../isa/step.ts";
-import { sgprOffset } from "../../jit/layout.ts";
 import type { LaunchState } from "../access/launch-state.ts";
 import { STAGED } from "../access/layout.ts";
 import { ATOMIC_LOCK, locked } from "../access/lock.ts";
-import { accessKindOf, type Site, wordsOf } from "../access/site.ts";
+import { type Site, wordsOf } from "../access/site.ts";
 import { Tally } from "../access/tallies.ts";
 import { having, type Instrument, type Workbench } from "../instrument.ts";
-import type { BadAccess } from "../launch.ts";
 import { formOf } from "../remote-updates.ts";
 import { LaneAccess } from "./lane-access.ts";
 import { RemoteMemory } from "./remote.ts";
@@ -72,7 +70,7 @@ export class SlowPath {
     else if (access.bytes > 0) {
       const done =
         (access.translate(state, step, wave, lane) || this.admitLastDword()) && !this.isForbidden() && this.transfer();
-      if (!done && !access.astray && !this.zeroReads.isMeant(access)) access.report(access.space, this.badAccess);
+      if (!done && !access.astray && !this.zeroReads.isMeant(access)) access.report(access.space, access.asBad);
     }
     for (const instrument of this.enders) instrument.endLane(access);
     if (step.result !== undefined) result.toRegisters(step, step.result, wave, lane);
@@ -90,7 +88,7 @@ export class SlowPath {
     const inside = (space === "lds" ? state.launch.ldsBytes : (state.regionAt(address)?.high ?? 0)) - address;
     if (inside <= 0 || inside >= 4) return false;
     if (step.operation === "load") {
-      if (!state.overhangs.has(address)) state.overhangs.set(address, new Tally(this.bench.arena, this.badAccess()));
+      if (!state.overhangs.has(address)) state.overhangs.set(address, new Tally(this.bench.arena, access.asBad()));
       state.overhangs.get(address)?.count(wave, lane);
     } else if (access.data.changedBits(step.operation, access.compare) >>> (8 * inside) !== 0) return false;
     else state.overhangs.set(address, undefined);
@@ -103,7 +101,9 @@ export class SlowPath {
 
   private isForbidden(): boolean {
     const { site, region } = this.access;
-    return region !== undefined && this.instruments.some((instrument) => instrument.forbids?.(site, region));
+    return (
+      region !== undefined && this.instruments.some((instrument) => instrument.forbids?.(site, region, this.access))
+    );
   }
 
   private transfer(): boolean {
@@ -195,20 +195,6 @@ export class SlowPath {
   private touch(start: number, bytes: number): void {
     for (const instrument of this.touchers) instrument.touch(this.access, start, bytes);
   }
-
-  private readonly badAccess = (): BadAccess => {
-    const { access } = this;
-    const { wave, lane, space, bytes } = access;
-    const { step, region } = access.site;
-    const hints: bigint[] = [];
-    if (step.scalarBase !== undefined) {
-      hints.push(this.bench.arena.view.getBigUint64(wave + sgprOffset(step.scalarBase), true));
-    }
-    if (region && space === "global") hints.push(BigInt(region.low));
-    const address = access.exact(step, wave, lane);
-    const place = access.place();
-    return { type: "bad-access", place, space, access: accessKindOf(step), address, bytes, threads: 0, hints };
-  };
 
   private refuse(what: string): void {
     const { state, site } = this.access;
