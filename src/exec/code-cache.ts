@@ -53,6 +53,7 @@ export function createEnvironment(arena: Arena, hooks: JitHooks, onCompile?: () 
     fusedMultiplyAdd: hasFusedMultiplyAdd(arena.memory),
     access: (step, site) => hooks.access(step, site),
     fence: (step, site) => hooks.fence(step, site),
+    branch: (site) => hooks.branch?.(site) ?? [],
     shadowRules: hooks.shadowRules,
     constant(words) {
       const key = words instanceof Int32Array ? words : words.join();

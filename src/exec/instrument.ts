@@ -5,7 +5,7 @@
 // routines to let through what is certainly fine and to send the rest there.
 import type { Listing } from "../flow/listing.ts";
 import type { FenceStep } from "../isa/step.ts";
-import type { HookSite, ShadowRules } from "../jit/hooks.ts";
+import type { BranchSite, HookSite, ShadowRules } from "../jit/hooks.ts";
 import type { Code } from "../wasm/code.ts";
 import type { FunctionBuilder } from "../wasm/module.ts";
 import type { AccessServices } from "./access/contract.ts";
@@ -49,11 +49,15 @@ export interface Instrument {
   // Code for one instruction.
   beforeAccess?(site: Site, at: HookSite): Code;
   fence?(step: FenceStep, at: HookSite): Code;
+  branch?(at: BranchSite): Code;
   /** For the one instrument that may call `startTracking`. */
   readonly shadowRules?: ShadowRules;
 
-  /** Refuses a site a region that its launch may use, which makes its accesses there bad ones. */
-  forbids?(site: Site, region: Region): boolean;
+  /**
+   * Refuses a site a region that its launch may use. With no `access` that only keeps a window shut, and the slow path asks
+   * again for each lane, whose access a refusal makes a bad one.
+   */
+  forbids?(site: Site, region: Region, access?: LaneAccess): boolean;
 
   // Routines.
   /** Whether all lanes of such a step must take the slow path. */

@@ -5,7 +5,7 @@ import type { Instruction } from "../isa/instruction.ts";
 import { EXEC } from "../isa/registers.ts";
 import type { Counter, RegisterRange, WaitStep } from "../isa/step.ts";
 import { answer } from "./answers.ts";
-import { type Line, type Listing, lineAt, listFrom, type MachineCode } from "./listing.ts";
+import { type Line, type Listing, lineAt, listFrom } from "./listing.ts";
 import { rangeOf, registersOf } from "./registers.ts";
 
 /** What an instruction sets going. */
@@ -21,8 +21,6 @@ export interface PendingLoad {
   readonly issue: Issue;
   /** How many operations have been put on its counter since. */
   readonly later: number;
-  /** Equal for the same load on different paths. A load to LDS can be under way several times at once. */
-  readonly identity: object;
 }
 
 /** A register that an instruction uses before the load that fills it is known to be done. */
@@ -90,14 +88,16 @@ function pendingAfter(pending: Pending, line: Line): Pending {
     if (!fillsLds && load.issue.line.offset === line.offset) continue;
     if (!follows(load)) after.push(load);
     else if (load.later + 1 < (load.issue.counter === counter ? capacity.own : capacity.lds))
-      after.push({ issue: load.issue, later: load.later + 1, identity: load.identity });
+      after.push({ issue: load.issue, later: load.later + 1 });
   }
-  if (fills || fillsLds) after.push({ issue, later: 0, identity: fillsLds ? {} : issue });
+  if (fills || fillsLds) after.push({ issue, later: 0 });
   return after;
 }
 
 const holds = (range: RegisterRange | undefined, register: number): boolean =>
   range !== undefined && register >= range.first && register < range.first + range.count;
+
+const writesExec = (line: Line): boolean => registersOf(line).writes.includes(EXEC);
 
 /** Loads on one counter land in order, as far as any code relies on it, and a write to other lanes is not touched. */
 function mayLandOn({ counter, line: load }: Issue, write: Line): boolean {
@@ -105,7 +105,7 @@ function mayLandOn({ counter, line: load }: Issue, write: Line): boolean {
   const [first, last] = load.offset < write.offset ? [load, write] : [write, load];
   let line: Line | undefined = first;
   while (counter !== "scalar" && line && line.offset < last.offset) {
-    if (registersOf(line).writes.includes(EXEC)) return false;
+    if (writesExec(line)) return false;
     line = lineAt(line.source, line.offset + line.instruction.size);
   }
   return true;
@@ -149,41 +149,22 @@ function namesAny(named: readonly RegisterRange[], { first, count }: RegisterRan
   return false;
 }
 
-/** Gives nothing if what is known at a join stays as it is. */
-type Merge = (known: Pending, added: Pending) => Pending | undefined;
-
-const onSomePath: Merge = (known, added) => {
+/** What is pending on some path to a join. Nothing if what is known there stays as it is. */
+function merge(known: Pending, added: Pending): Pending | undefined {
   const loads = new Map(known.map((load) => [load.issue, load]));
   const news = added.filter(({ issue, later }) => later < (loads.get(issue)?.later ?? Infinity));
   for (const load of news) loads.set(load.issue, load);
   return news.length > 0 ? [...loads.values()] : undefined;
-};
+}
 
-const onAllPaths: Merge = (known, added) => {
-  const loads = known.flatMap((load) => {
-    const twin = added.find(({ identity }) => identity === load.identity);
-    return twin ? (twin.later > load.later ? twin : load) : [];
-  });
-  return known.some((load, at) => load !== loads[at]) ? loads : undefined;
-};
-
-/**
- * Shows `visit` each line with what is pending before it: again whenever that changes, and last as it has settled. Returns
- * true, and stops, once `visit` does.
- */
-function propagate(
-  first: Line,
-  atFirst: Pending,
-  merge: Merge,
-  visit: (line: Line, pending: Pending) => boolean,
-): boolean {
-  const atJoins = new Map([[first, atFirst]]);
+function findsEarlyUse(first: Line): boolean {
+  const atJoins = new Map<Line, Pending>([[first, []]]);
   const work = new Set([first]);
   for (const start of work) {
     work.delete(start);
     let [line, pending] = [start, atJoins.get(start) as Pending];
     for (; ; line = line.successors[0]) {
-      if (visit(line, pending)) return true;
+      if (earlyUses(pending, line).length > 0) return true;
       pending = pendingAfter(pending, line);
       const { successors } = line;
       if (successors.length !== 1 || successors[0].predecessors.length !== 1 || successors[0] === first) break;
@@ -200,40 +181,52 @@ function propagate(
 
 /** Whether a register is used too early on some path, which may be one that no wave can take. */
 export function mayUseEarly({ lines: [entry] }: Listing): boolean {
-  const isEarly = (line: Line, pending: Pending): boolean => earlyUses(pending, line).length > 0;
-  return entry !== undefined && answer("usesEarly", entry, () => propagate(entry, [], onSomePath, isEarly));
+  return entry !== undefined && answer("usesEarly", entry, () => findsEarlyUse(entry));
 }
 
-/** The lines at which a wave can be seen as it runs. */
-const isStation = (line: Line): boolean => line.accesses.length > 0 || line.has("barrier");
+/** Where a conditional branch leads. Those that only repeat an instruction's own steps do not count. */
+export function forkOf({ effects: [step] }: Line): number | undefined {
+  return step?.kind === "branch" && step.condition ? step.target : undefined;
+}
+
+/** The lines at which a wave can be seen as it runs. From one to the next there is only one way. */
+const isStation = (line: Line): boolean =>
+  line.accesses.length > 0 || line.has("barrier") || forkOf(line) !== undefined;
+
+/** A wave at a station. */
+export interface Visit {
+  line: Line;
+  /** It takes the station's branch. */
+  taken: boolean;
+  /** All its lanes are off, so that its vector instructions fill and use no register. */
+  isIdle: boolean;
+}
 
 export interface Passage {
-  /** Before the station that was reached, whichever way the wave took. */
+  /** Before the station that was reached. */
   pending: Pending;
   /** On the way, or by that station. */
   uses: EarlyUse[];
 }
 
+const isVector = ({ instruction }: Line): boolean => !instruction.mnemonic.startsWith("s_");
+
 /** Follows a wave from one station, with what was pending before it, to the next. Nothing if no plain way leads there. */
-export function passage(from: Line, atFrom: Pending, source: MachineCode, to: number): Passage | undefined {
-  const { lines } = listFrom(source, from.offset + from.instruction.size, isStation);
-  const goal = lines.find((line) => line.offset === to);
-  if (!goal) return undefined;
-  const onTheWay = new Set([goal]);
-  for (const line of onTheWay) for (const earlier of line.predecessors) onTheWay.add(earlier);
-  const before = new Map<Line, Pending>();
-  propagate(lines[0], pendingAfter(atFrom, from), onAllPaths, (line, pending) => {
-    if (onTheWay.has(line)) before.set(line, pending);
-    return false;
+export function passage(from: Visit, atFrom: Pending, to: Visit): Passage | undefined {
+  const { offset, instruction } = from.line;
+  const start = from.taken ? (forkOf(from.line) as number) : offset + instruction.size;
+  const { lines } = listFrom(to.line.source, start, isStation);
+  if (lines.at(-1)?.offset !== to.line.offset) return undefined;
+  let pending = pendingAfter(atFrom, from.line);
+  if (from.isIdle && isVector(from.line))
+    pending = pending.filter(({ issue }) => issue.fillsLds || issue.line.offset !== offset);
+  const isIdleAt = (at: number): boolean =>
+    (from.isIdle && !lines.slice(0, at).some(writesExec)) || (to.isIdle && !lines.slice(at).some(writesExec));
+  const uses: EarlyUse[] = [];
+  lines.forEach((line, at) => {
+    if (at > 0) pending = pendingAfter(pending, lines[at - 1]);
+    const early = earlyUses(pending, line);
+    if (early.length > 0 && !(isVector(line) && isIdleAt(at))) uses.push(...early);
   });
-  /** The wave may have taken another branch, which waits and then reads the register. */
-  const hasRightTwin = ({ line: use, register, overwrites }: EarlyUse): boolean => {
-    const later = new Set([use]);
-    for (const line of later) for (const next of line.successors) later.add(next);
-    const isRight = (line: Line): boolean => earlyUses(before.get(line) as Pending, line).length === 0;
-    const usesToo = (line: Line): boolean => registersOf(line)[overwrites ? "writes" : "reads"].includes(register);
-    return [...before.keys()].some((it) => !later.has(it) && usesToo(it) && isRight(it));
-  };
-  const uses = [...before].flatMap(([line, pending]) => earlyUses(pending, line));
-  return { pending: before.get(goal) ?? [], uses: uses.filter((use) => !hasRightTwin(use)) };
+  return { pending, uses };
 }

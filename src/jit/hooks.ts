@@ -1,4 +1,4 @@
-// What the JIT leaves to others: memory steps, fences, and the rules of register shadow.
+// What the JIT leaves to others: memory steps, fences, branches, and the rules of register shadow.
 import type { FenceStep, MemoryStep, ShuffleStep } from "../isa/step.ts";
 import type { Code, WasmType } from "../wasm/code.ts";
 import type { FunctionBuilder, Local } from "../wasm/module.ts";
@@ -35,6 +35,9 @@ export interface HookSite {
   rows?: RowAccess;
 }
 
+/** One of the two ways out of a conditional branch. */
+export type BranchSite = Pick<HookSite, "fn" | "wave" | "waveSize" | "offset"> & { taken: boolean };
+
 /** What a tracking wave keeps beside a value. */
 export interface ValueShadow {
   /** An integer or bool as wide as the value, with the bits set that are marked. */
@@ -58,6 +61,7 @@ export interface JitHooks {
    */
   access(step: MemoryStep, site: HookSite): Code;
   fence(step: FenceStep, site: HookSite): Code;
+  branch?(site: BranchSite): Code;
   /** Without them no wave ever tracks. */
   shadowRules?: ShadowRules;
 }

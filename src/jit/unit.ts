@@ -156,8 +156,13 @@ export class UnitEmitter {
     switch (exit?.kind) {
       case undefined:
         return this.goTo(after);
-      case "branch":
-        return condition ? [when(condition, this.goTo(taken as Place)), this.goTo(after)] : this.goTo(taken as Place);
+      case "branch": {
+        if (!condition) return this.goTo(taken as Place);
+        const { fn, wave, variant, environment } = this.frame;
+        const hook = (taken: boolean): Code =>
+          environment.branch?.({ fn, wave, waveSize: variant.waveSize, offset: exitOffset, taken }) ?? [];
+        return [when(condition, [hook(true), this.goTo(taken as Place)]), hook(false), this.goTo(after)];
+      }
       case "mode":
         if (exit.value !== undefined) return this.goTo(after);
         return [this.prepareFor(undefined), this.leave(after, Status.ready, 0)];

@@ -1,4 +1,4 @@
-// Follows each wave's outstanding loads from one memory instruction or barrier to the next, in the code that needs it.
+// Follows each wave's outstanding loads from one memory instruction, branch or barrier to the next, in the code that needs it.
 import type { LaunchState } from "../../exec/access/launch-state.ts";
 import { reserveFields } from "../../exec/access/layout.ts";
 import { type Site, spreadAddress } from "../../exec/access/site.ts";
@@ -8,14 +8,16 @@ import { LaneAddress } from "../../exec/lanes/addresses.ts";
 import { activeLanes } from "../../exec/lanes/lane-data.ts";
 import type { DevicePlace, Launch } from "../../exec/launch.ts";
 import { type Line, type Listing, lineAt } from "../../flow/listing.ts";
-import { type EarlyUse, mayUseEarly, type PendingLoad, passage } from "../../flow/outstanding.ts";
+import { type EarlyUse, forkOf, mayUseEarly, type PendingLoad, passage, type Visit } from "../../flow/outstanding.ts";
 import { registerName } from "../../flow/registers.ts";
 import { waitFor } from "../../isa/counters.ts";
-import type { HookSite } from "../../jit/hooks.ts";
-import { Status, WAVE } from "../../jit/layout.ts";
+import { EXEC } from "../../isa/registers.ts";
+import type { BranchSite, HookSite } from "../../jit/hooks.ts";
+import { Status, sgprOffset, WAVE } from "../../jit/layout.ts";
+import { execAt } from "../../jit/leaves.ts";
 import { type Code, I32, when } from "../../wasm/code.ts";
 import type { FunctionBuilder } from "../../wasm/module.ts";
-import { i32 } from "../../wasm/ops.ts";
+import { i32, i64 } from "../../wasm/ops.ts";
 
 export interface MissingWait {
   type: "missing-wait";
@@ -42,17 +44,20 @@ const GROUP_STATE = reserveFields("group", { isFollowed: 4 });
 /** The id of the wave's `Standing`. */
 const WAVE_STATE = reserveFields("wave", { standing: 4 });
 const NOWHERE = -1;
-/** The last way to a station on which nothing was used early, which generated code takes by itself. */
-const SITE_WAY = reserveFields("site", { from: 4, to: 4 });
+/**
+ * The last way to a station on which nothing was used early, which generated code takes by itself. `from` is twice an id, plus 1
+ * if the wave came with all lanes off.
+ */
+const LAST_WAY = { from: 0, to: 4, bytes: 8 };
+const SITE_STATE = reserveFields("site", { lastWay: 8 });
 
 /** A wave at a station, with its pending loads. Waves keep coming to the same few, so the ways between them are kept. */
-interface Standing {
+interface Standing extends Visit {
   /** From 1 on. */
   id: number;
-  line: Line;
   pending: readonly PendingLoad[];
   toLds: readonly PendingLoad[];
-  /** By the next station's offset. */
+  /** By the next station's offset, with its visit's `taken` and `isIdle` in the two low bits. */
   ways: Map<number, Way>;
 }
 
@@ -86,6 +91,7 @@ export class WaitInstrument implements Instrument {
   private readonly target: LaneAddress;
   /** By code object, the instructions that are watched, each with the position that follows its first memory step. */
   private readonly stations = new Map<number, Map<number, { first: number; mayMeetFill?: boolean }>>();
+  private readonly forks = new Map<number, Set<number>>();
   private readonly standings = new Map<string, Standing>();
   private readonly standingsById: (Standing | undefined)[] = [undefined];
   private readonly groups = new Map<number, GroupFollower>();
@@ -104,7 +110,11 @@ export class WaitInstrument implements Instrument {
     if (!fillsLds && !mayUseEarly(code)) return false;
     const stations = this.stations.get(image.codeId) ?? new Map();
     this.stations.set(image.codeId, stations);
-    for (const { offset, effects, instruction } of code.lines) {
+    const forks = this.forks.get(image.codeId) ?? new Set();
+    this.forks.set(image.codeId, forks);
+    for (const line of code.lines) {
+      const { offset, effects, instruction } = line;
+      if (forkOf(line) !== undefined) forks.add(offset);
       const next = effects.findIndex(({ kind }) => kind === "memory") + 1;
       const first = offset + (next < effects.length ? next : instruction.size);
       if (next > 0) stations.set(offset, { first, mayMeetFill: fillsLds || stations.get(offset)?.mayMeetFill });
@@ -132,22 +142,35 @@ export class WaitInstrument implements Instrument {
     );
   }
 
-  beforeAccess({ id, entry, offset, after, step }: Site, { fn, wave }: HookSite): Code {
+  beforeAccess({ id, entry, offset, after, step }: Site, at: HookSite): Code {
+    const { fn, wave } = at;
     const station = this.stations.get(this.codeId)?.get(offset);
     if (!station) return [];
     const call = (action: (site: number, wave: number) => void): Code =>
       fn.module.call(action, { params: [I32, I32] }, i32.const(id), i32.wrap(wave));
     const readsLds = step.operation !== "store" && (step.space === "lds" || step.space === "flat");
-    const arrive = when(
-      i32.eq(i32.load(wave, WAVE_STATE.standing), i32.load(entry + SITE_WAY.from)),
-      i32.store(wave, WAVE_STATE.standing, i32.load(entry + SITE_WAY.to)),
-      call(this.arrive),
-    );
     return [
-      after === station.first ? arrive : [],
+      after === station.first ? this.arrival({ ...at, taken: false }, entry + SITE_STATE.lastWay) : [],
       readsLds && station.mayMeetFill ? call(this.read) : [],
       step.endsLoad ? call(this.fill) : [],
     ];
+  }
+
+  branch(at: BranchSite): Code {
+    if (!this.forks.get(this.codeId)?.has(at.offset)) return [];
+    const lastWay = this.bench.arena.requireLocal(LAST_WAY.bytes);
+    this.words[(lastWay + LAST_WAY.from) / 4] = 0;
+    return this.arrival(at, lastWay);
+  }
+
+  private arrival({ fn, wave, waveSize, offset, taken }: BranchSite, lastWay: number): Code {
+    const from = i32.or(i32.shl(i32.load(wave, WAVE_STATE.standing), i32.const(1)), i64.eqz(execAt(wave, waveSize)));
+    const known = [offset, Number(taken), lastWay].map((value) => i32.const(value));
+    return when(
+      i32.eq(from, i32.load(lastWay + LAST_WAY.from)),
+      i32.store(wave, WAVE_STATE.standing, i32.load(lastWay + LAST_WAY.to)),
+      fn.module.call(this.arrive, { params: [I32, I32, I32, I32] }, i32.wrap(wave), ...known),
+    );
   }
 
   private groupOf(wave: number): GroupFollower {
@@ -168,15 +191,14 @@ export class WaitInstrument implements Instrument {
     return this.standingsById[Math.max(0, this.words[(wave + WAVE_STATE.standing) / 4])];
   }
 
-  private readonly arrive = (site: number, wave: number): void => {
-    const { offset, entry } = this.bench.sites[site];
+  private readonly arrive = (wave: number, offset: number, taken: number, lastWay: number): void => {
     const from = this.standingOf(wave);
     // A wave's first station is never skipped, since barriers must know of it.
     if (!from) this.followerOf(wave);
-    const { standing, uses } = this.moveTo(wave, offset);
+    const { standing, uses } = this.moveTo(wave, offset, taken !== 0);
     if (!from || uses.length > 0) return;
-    this.words[(entry + SITE_WAY.from) / 4] = from.id;
-    this.words[(entry + SITE_WAY.to) / 4] = standing.id;
+    this.words[(lastWay + LAST_WAY.from) / 4] = 2 * from.id + Number(standing.isIdle);
+    this.words[(lastWay + LAST_WAY.to) / 4] = standing.id;
   };
 
   private readonly passBarrier = (address: number): void => {
@@ -234,35 +256,38 @@ export class WaitInstrument implements Instrument {
     return loads.map((load, at) => ({ ...fills[fills.length - loads.length + at], load }));
   }
 
-  private moveTo(wave: number, offset: number): Way {
+  private moveTo(wave: number, offset: number, taken = false): Way {
+    const { words } = this;
+    const { launch, waveSize } = this.state;
+    const exec = (wave + sgprOffset(EXEC)) / 4;
+    const isIdle = words[exec] === 0 && (waveSize === 32 || words[exec + 1] === 0);
     const standing = this.standingOf(wave);
-    let way = standing?.ways.get(offset);
+    const key = offset + 2 * Number(taken) + Number(isIdle);
+    let way = standing?.ways.get(key);
     if (!way) {
-      const { launch, waveSize } = this.state;
-      const source = variantOf(this.bench.arena, launch.image, waveSize, false);
-      const found = standing && passage(standing.line, standing.pending, source, offset);
-      way = {
-        standing: this.standingAt(lineAt(source, offset) as Line, found?.pending ?? []),
-        uses: found?.uses ?? [],
-      };
-      standing?.ways.set(offset, way);
+      const line = lineAt(variantOf(this.bench.arena, launch.image, waveSize, false), offset) as Line;
+      const visit = { line, taken, isIdle };
+      const found = standing && passage(standing, standing.pending, visit);
+      way = { standing: this.standingAt(visit, found?.pending ?? []), uses: found?.uses ?? [] };
+      standing?.ways.set(key, way);
     }
-    this.words[(wave + WAVE_STATE.standing) / 4] = way.standing.id;
+    words[(wave + WAVE_STATE.standing) / 4] = way.standing.id;
     for (const { line, load, register, overwrites } of way.uses) {
-      for (const lane of activeLanes(this.words, wave, this.state.waveSize)) {
+      // Which lanes were on at the use is not known.
+      for (const lane of isIdle ? [0] : activeLanes(words, wave, waveSize)) {
         this.report(wave, lane, line.offset, load, { used: registerName(register), overwrites });
       }
     }
     return way;
   }
 
-  private standingAt(line: Line, pending: readonly PendingLoad[]): Standing {
+  private standingAt({ line, taken, isIdle }: Visit, pending: readonly PendingLoad[]): Standing {
     const loads = pending.map(({ issue, later }) => `${issue.line.offset}+${later}`);
-    const key = `${this.codeId} ${line.offset} ${loads.join()}`;
+    const key = `${this.codeId} ${line.offset} ${taken} ${isIdle} ${loads.join()}`;
     let standing = this.standings.get(key);
     if (!standing) {
       const toLds = pending.filter(({ issue }) => issue.fillsLds);
-      standing = { id: this.standingsById.length, line, pending, toLds, ways: new Map() };
+      standing = { id: this.standingsById.length, line, taken, isIdle, pending, toLds, ways: new Map() };
       this.standingsById.push(standing);
       this.standings.set(key, standing);
     }

@@ -2,7 +2,7 @@
 // serve whole waves whose accesses are plainly right, and leave the rest, lane by lane, to the slow path.
 import type { FenceStep, MemoryStep } from "../../isa/step.ts";
 import { targetNamed } from "../../isa/targets.ts";
-import type { HookSite, JitHooks, ShadowRules } from "../../jit/hooks.ts";
+import type { BranchSite, HookSite, JitHooks, ShadowRules } from "../../jit/hooks.ts";
 import { WAVE } from "../../jit/layout.ts";
 import type { Code } from "../../wasm/code.ts";
 import { memory } from "../../wasm/ops.ts";
@@ -28,6 +28,7 @@ const hooksOf = (instruments: readonly Instrument[]) => ({
   enterers: having(instruments, "enter"),
   leavers: having(instruments, "leave"),
   finishers: having(instruments, "finish"),
+  branchers: having(instruments, "branch"),
 });
 
 export class AccessUnit implements JitHooks {
@@ -80,6 +81,10 @@ export class AccessUnit implements JitHooks {
 
   fence(step: FenceStep, at: HookSite): Code {
     return [this.instruments.map((it) => it.fence?.(step, at) ?? []), this.services.threads > 1 ? memory.fence : []];
+  }
+
+  branch(at: BranchSite): Code {
+    return this.hooks.branchers.map((it) => it.branch(at));
   }
 
   /** How much of the thread's memory to set aside at `WAVE.lds` for a group, and at `WAVE.private` for a wave. */

@@ -71,6 +71,52 @@ KERNEL(path_that_no_wave_takes, 64) {
   data[threadIdx.x] = value;
 }
 
+// Neither way round the wait holds a memory instruction. The loop is long enough to be compiled for speed.
+KERNEL(skipped_in_one_round, 64) {
+  int sum = 0;
+#pragma nounroll
+  for (int round = 0; round < 10000 * three; round++) {
+    asm volatile("global_load_dword v20, %1, off\n s_cmp_eq_u32 %2, %3\n s_cbranch_scc1 1f\n s_waitcnt vmcnt(0)\n1: v_add_u32 %0, %0, v20"
+                 : "+v"(sum) : "v"(data + threadIdx.x), "s"(round), "n"(kBug ? 29000 : -1) : "memory", "scc", "v20");
+  }
+  data[64 + threadIdx.x] = sum;
+}
+
+// One arm uses the value at once, and the other waits first.
+KERNEL(arm_that_does_not_wait, 64) {
+  int value;
+  asm volatile("global_load_dword %0, %1, off\n s_cmp_eq_u32 %2, %3\n s_cbranch_scc0 1f\n v_add_u32 %0, 1, %0\n s_branch 2f\n"
+               "1: s_waitcnt vmcnt(0)\n v_add_u32 %0, 2, %0\n2: s_waitcnt vmcnt(0)"
+               : "=&v"(value) : "v"(data + threadIdx.x), "s"(three), "n"(kBug ? 3 : 4) : "memory", "scc");
+  data[64 + threadIdx.x] = value;
+}
+
+// A wave with no lane on skips the wait. That is right if the load had none either.
+KERNEL(load_for_no_lane, 64) {
+  int value = 0;
+  asm volatile("s_mov_b64 exec, %2\n global_load_dword %0, %1, off\n s_mov_b64 exec, 0\n s_cbranch_execz 1f\n s_waitcnt vmcnt(0)\n"
+               "1: s_mov_b64 exec, -1\n v_add_u32 %0, 1, %0\n s_waitcnt vmcnt(0)"
+               : "+&v"(value) : "v"(data + threadIdx.x), "n"(kBug ? -1 : 0) : "memory");
+  data[64 + threadIdx.x] = value;
+}
+
+// Or if the use has none. Those of the bug are off again by the next branch.
+KERNEL(use_by_no_lane, 64) {
+  int value;
+  asm volatile("global_load_dword %0, %1, off\n s_mov_b64 exec, 0\n s_cbranch_execz 1f\n s_waitcnt vmcnt(0)\n"
+               "1: v_add_u32 %0, 1, %0\n s_mov_b64 exec, -1\n .if %2\n v_add_u32 %0, 1, %0\n .endif\n"
+               "s_mov_b64 exec, 0\n v_add_u32 %0, 1, %0\n s_cbranch_execz 2f\n2: s_mov_b64 exec, -1\n s_waitcnt vmcnt(0)"
+               : "=&v"(value) : "v"(data + threadIdx.x), "n"(int(kBug)) : "memory");
+  data[64 + threadIdx.x] = value;
+}
+
+KERNEL(tile_awaited_on_one_path, 64) {
+  __shared__ int tile[64];
+  fetch_to_lds(data + threadIdx.x, tile);
+  asm volatile("s_cmp_eq_u32 %0, %1\n s_cbranch_scc1 1f\n s_waitcnt vmcnt(0)\n1:" ::"s"(three), "n"(kBug ? 3 : 4) : "memory", "scc");
+  data[256 + threadIdx.x] = tile[threadIdx.x];
+}
+
 KERNEL(double_buffered_tiles, 64) {
   __shared__ int tiles[2][64];
   int sum = 0;
