@@ -17,7 +17,7 @@ const GLUE =
   /\/torch\/(?:nn\/modules\/module|_ops|utils\/_\w+|_dynamo\/\w+|fx\/\w+)\.py$|\/lib(?:64)?\/python3\.\d+\/(?!site-|dist-)/;
 const MOST_FRAMES = 4;
 
-function pythonSites(frames: Frame[]): Site[] {
+export function pythonSites(frames: Frame[]): Site[] {
   const telling = frames.filter(({ file = "" }, index) => index === 0 || !GLUE.test(file)).slice(0, MOST_FRAMES);
   // One site each, since a stack in a report leaves out the frameworks' frames, and here they say the most.
   return telling.map((frame, index) => ({
@@ -55,11 +55,14 @@ export const abortSites = ({ at, frames, isCurrent }: AbortedThread): Site[] => 
 export const ONLY_NOTICED =
   "kernels run asynchronously, so the call and the stack show only where the error was noticed: the cause is an earlier launch.";
 
-const LIBRARY_LOGS: Record<string, string> = {
+export const LIBRARY_LOGS: Record<string, string> = {
   MIOpen: "MIOPEN_ENABLE_LOGGING=1 MIOPEN_LOG_LEVEL=6",
   rocBLAS: "ROCBLAS_LAYER=1",
   hipBLASLt: "HIPBLASLT_LOG_LEVEL=5",
   RCCL: "NCCL_DEBUG=INFO",
+  rocFFT: "ROCFFT_LAYER=1",
+  rocSOLVER: "ROCSOLVER_LAYER=1",
+  ollama: "OLLAMA_DEBUG=1 (read the server's log)",
 };
 
 function nextStep(complaint: Complaint, evidence: Evidence): string {

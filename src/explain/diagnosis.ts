@@ -147,9 +147,15 @@ export function diagnose(failures: Failures, printed: PrintedOutput, evidence: E
     lead.sites.push(...abortSites(aborted));
     lead.notes?.push(ONLY_NOTICED);
   }
-  if (lead) lead.notes?.splice(1, 0, ...suspectNotes(lead, printed));
-  else findings.push(...loneSuspect(printed));
-  findings.find(isError)?.notes?.push(...settingNote(evidence));
+  const lone = lead ? [] : loneSuspect(printed);
+  findings.push(...lone);
+  printed.statements.addTo(
+    findings,
+    printed.complaints.all.map(({ library }) => library),
+  );
+  const first = findings.find(isError);
+  if (first && !lone.includes(first)) first.notes?.splice(1, 0, ...suspectNotes(first, printed));
+  first?.notes?.push(...settingNote(evidence));
   return findings;
 }
 

@@ -7,6 +7,7 @@ import { Setting } from "./grammar/setting.ts";
 import { Watchdog } from "./grammar/watchdog.ts";
 import { type Sign, Signs } from "./platform.ts";
 import { LINE_SIGNATURES, type LineSignature } from "./signatures.ts";
+import { Statements } from "./statements.ts";
 import { SUSPECTS, type Suspect } from "./suspects.ts";
 
 /** Servers print their whole configuration on one line, with what matters near its start. */
@@ -20,6 +21,7 @@ export class PrintedOutput {
   readonly stacks = new PythonStacks();
   readonly complaints = new Complaints(this.stacks);
   readonly watchdog = new Watchdog();
+  readonly statements = new Statements();
   /** The first line that tells of a failure of any kind, for a log with none that hipsan knows. */
   crash?: { at: LogLine; text: string };
   hasDmesg = false;
@@ -39,7 +41,9 @@ export class PrintedOutput {
     if (crash) this.crash = { at, text: detached(text.slice(crash.index, crash.index + 200).trimEnd()) };
     const complaint = this.complaints.read(text, at);
     if (complaint) this.onComplaint(complaint);
-    return [complaint, this.watchdog.read(text, at), this.signLines.read(text, at)].some(Boolean);
+    const isHang = this.watchdog.read(text, at);
+    if (!this.complaints.sawStatus && !isHang) this.statements.read(text, at, (it) => this.stacks.endedBy(it));
+    return [complaint, isHang, this.signLines.read(text, at)].some(Boolean);
   }
 
   get signs(): Sign[] {
@@ -51,7 +55,11 @@ export class PrintedOutput {
   }
 
   private counts({ onlyWith }: LineSignature): boolean {
-    const failures = [...this.complaints.all.map(({ status }) => status), this.crash?.text ?? ""];
+    const failures = [
+      ...this.complaints.all.map(({ status }) => status),
+      ...this.statements.errors,
+      this.crash?.text ?? "",
+    ];
     return !onlyWith || failures.some((failure) => onlyWith.test(failure));
   }
 }

@@ -29,7 +29,7 @@ const UPDATE_HELP =
   "update the Linux kernel and the GPU's firmware (linux-firmware). With amdgpu-dkms installed, try the kernel's own amdgpu.";
 
 /** It prints errors for attempts that it recovers from. */
-const MIOPEN_FAILED = /^miopenStatus|miopen::Exception/;
+const MIOPEN_FAILED = /^miopenStatus|^MIOpen Error|miopen::Exception/;
 
 /** The earlier is the likelier cause of the later. */
 export const LINE_SIGNATURES: LineSignature[] = [

@@ -30,16 +30,18 @@ export interface Complaint extends Printer {
 
 /** Ports from CUDA keep its name in their messages. */
 const ERROR =
-  /\b(?:HIP|ROCm|ROCM|CUDA|Cuda|GPU|hip|cuda|rocBLAS|MIOpen)[\w[\]()]{0,40}[\w: ]{0,24}?(?:[Ee]rror|ERROR|[Ff]ail|out of memory)|[Ee]rror ?[([] ?(?:hip|HIP)|(?:[Ee]rror|[Ff]ail).{0,200}(?:hipError|HIP_ERROR)|miopenStatus|(?:HIP|CU)[A-Z]{3,8}_STATUS_|nccl\w+Error/;
+  /\b(?:HIP|ROCm|ROCM|CUDA|Cuda|GPU|hip|cuda|rocBLAS|MIOpen)[\w[\]()]{0,40}[\w: ]{0,24}?(?:[Ee]rror|ERROR|[Ff]ail|out of memory)|[Ee]rror ?[([] ?(?:hip|HIP)|(?:[Ee]rror|[Ff]ail).{0,200}(?:hipError|HIP_ERROR)|error:.{0,200}current device: |miopenStatus|(?:HIP|CU)[A-Z]{3,8}_STATUS_|(?:[Ee]rror|[Ff]ail).{0,200}(?:roc[a-z]+_status_|(?:HIP|CU)FFT_)|nccl\w+Error/;
 const NOT_A_REPORT =
   /[=!]= ?hip|\b(?:case|return) hip|: Returned hip|Search for `|cudaError[A-Z]|CUDA_ERROR_|(?<!HIP )\bwarning: |^\s*(?:#|\/\/)/;
 const LIBRARY_STATUS =
-  /\b(?:(?:HIP|CU)[A-Z]{3,8}_STATUS_(?!SUCCESS)[A-Z_]+|roc[a-z]+_status_(?!success)[a-z_]+|miopenStatus(?!Success)[A-Z]\w+|nccl(?:Unhandled\w+|System|Internal|Remote)Error)\b/;
+  /\b(?:(?:HIP|CU)[A-Z]{3,8}_STATUS_(?!SUCCESS)[A-Z_]+|(?:HIP|CU)FFT_(?:INVALID_[A-Z]+|[A-Z]+_(?:FAILED|ERROR)|NOT_[A-Z]+)|roc[a-z]+_status_(?!success)[a-z_]+|miopenStatus(?!Success)[A-Z]\w+|nccl(?:Unhandled\w+|System|Internal|Remote)Error)\b/;
 const LIBRARIES: [RegExp, string][] = [
   [/Triton Error|\btriton\.runtime/, "Triton"],
   [/\[AITER\]/, "AITER"],
   [/hipblasLt|hipBLASLt/, "hipBLASLt"],
+  [/(?:roc|hip|cu)solver/i, "rocSOLVER"],
   [/(?:roc|hip|cu)blas/i, "rocBLAS"],
+  [/(?:roc|hip|cu)fft/i, "rocFFT"],
   [/miopen/i, "MIOpen"],
   [/NCCL WARN|nccl\w+Error|NCCL error/, "RCCL"],
 ];
@@ -55,6 +57,8 @@ const MOST_COMPLAINTS = 16;
 export class Complaints {
   /** In the order of the logs. */
   readonly all: Complaint[] = [];
+  /** Whether the latest line reported a status, new or not. */
+  sawStatus = false;
   private previous = "";
   private open?: { complaint: Complaint; lines: number; expectsCall: boolean };
 
@@ -66,6 +70,7 @@ export class Complaints {
     this.previous = text;
     const error = NOT_A_REPORT.test(text) ? null : (ERROR.exec(text) ?? OWN_WORDS.exec(text));
     const status = error && (hipStatusIn(text) ?? LIBRARY_STATUS.exec(text)?.[0]);
+    this.sawStatus = Boolean(status);
     if (this.open && /Last error:\s*$/.test(previous))
       this.open.complaint.lastError = detached(text.slice(0, 300)).replace(/^\[rank\d+\]: /, "");
     if (!error || !status) return void this.readDetails(text);
