@@ -70,6 +70,7 @@ enum {
   ORDER_MARK_TARGETS,
   ORDER_UNWATCH,
   ORDER_MERGE,
+  ORDER_DROP_PAGES,
 };
 
 struct order {

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 
 #include "client.h"
@@ -51,6 +52,10 @@ static bool apply(const struct order *order) {
       return true;
     case ORDER_MERGE:
       merge(order->address, order->bytes, order->offset, order->detail);
+      return true;
+    case ORDER_DROP_PAGES:
+      // It fails for locked pages, which hipsan then sees.
+      exempt_call(SYS_madvise, order->address, order->bytes, MADV_DONTNEED, 0, 0);
       return true;
     case ORDER_UNWATCH:
       unwatch();

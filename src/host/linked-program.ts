@@ -1,10 +1,12 @@
 // What handlers can do to a process, carried out over its channel.
+
 import { type Arena, PAGE_BYTES } from "../exec/arena.ts";
 import type { Update } from "../exec/remote-updates.ts";
 import type { ArgumentLayout } from "../hip/call.ts";
 import type { Program } from "../hip/program.ts";
 import { readArray } from "../hip/struct.ts";
 import type { Change, HostSide, WatchedRange } from "../machine/memory/host-view/program.ts";
+import type { Range } from "../machine/memory/range-index.ts";
 import { Refusal } from "../machine/refusal.ts";
 import type { Caller } from "./caller.ts";
 import type { Channel } from "./channel.ts";
@@ -117,6 +119,11 @@ export class LinkedProgram implements Program, HostSide {
 
   unwatchAtOnce(): void {
     this.unwatch();
+    this.applyOrders();
+  }
+
+  dropPagesAtOnce({ low, high }: Range): void {
+    this.channel.order([Order.dropPages, 0, low, high - low, 0]);
     this.applyOrders();
   }
 

@@ -60,6 +60,7 @@ export const Order = {
   markTargets: 6,
   unwatch: 7,
   merge: 8,
+  dropPages: 9,
 } as const;
 export const UpdatesState = { done: 0, serverAsleep: 1, posted: 2, awaitedAsleep: 3 } as const;
 export const UPDATE_KINDS = ["add", "float add", "bits", "if equal"] as const;

@@ -9,8 +9,9 @@
 // a system-wide fence, an atomic or volatile access to memory that the host sees, a callback, a stream's wait for or
 // write of a value, and a host that reads one address again from the same instruction, or would have (`polls.ts`).
 //
-// `watcher.ts` decides which pages to protect so that accesses are seen, and `window.ts` judges them. What kernels
-// touch comes from the `streams` check's footprints. Where watching would cost too much it stops, and the run says so.
+// `watcher.ts` decides which pages to protect so that accesses are seen, and `window.ts` judges them. Where protection
+// could do harm, `samples.ts` and `targets.ts` stand in for it. What kernels touch comes from the `streams` check's
+// footprints. Where watching would cost too much it stops, and the run says so.
 import type { Machine } from "../../machine/machine.ts";
 import type { Process } from "../../machine/process.ts";
 import type { Check } from "../check.ts";
@@ -41,7 +42,7 @@ function listen({ events }: Machine): void {
     for (const watcher of watchers.values()) watcher.observed(operations, call);
   });
   events.on("processEnded", (process) => {
-    watchers.get(process)?.window.closeAll();
+    watchers.get(process)?.end();
     watchers.delete(process);
   });
 }

@@ -1,14 +1,10 @@
 // Whether a load of a copy's own target is the first turn of a loop that waits for the value. The program finds that out
 // by a rehearsal with the bytes from before the copy (native/client/rehearsal.c), once for each place in its code.
-import { PAGE_BYTES } from "../../exec/arena.ts";
-import { alignDown } from "../../exec/range-allocator.ts";
 import type { Machine } from "../../machine/machine.ts";
-import { isHostMemory } from "../../machine/memory/allocation.ts";
-import type { HostView } from "../../machine/memory/host-view/view.ts";
 import type { Operation } from "../../machine/operation.ts";
 import { moveBytes } from "../../os/libc.ts";
 import type { Access } from "./uses.ts";
-import { type Wanted, wantsOf } from "./wants.ts";
+import type { Wanted } from "./wants.ts";
 
 const WORD = 8;
 /** So much is kept of each end of a larger target. What lies between is taken to look like the start of the last part. */
@@ -19,17 +15,6 @@ interface Former {
   readonly low: number;
   readonly high: number;
   readonly bytes: Uint8Array;
-}
-
-/** Device memory is seldom watched, but its page tables show whether the host has been at either end of a target. */
-export function isTargetDereferenced(operation: Operation, view: HostView): boolean {
-  const { pageMap } = operation.stream.process.space;
-  return wantsOf(operation, view).some(
-    ({ isTarget, view, low, high }) =>
-      isTarget &&
-      !isHostMemory(view) &&
-      [low, high - 1].some((address) => pageMap.touched(alignDown(address, PAGE_BYTES), 1)(0)),
-  );
 }
 
 export type Verdict = "poll" | "undecided" | "no poll";

@@ -16,6 +16,9 @@ const FLAG_NOTE =
 const POLL_NOTE =
   "it is no race if this load starts a loop that waits for the value. hipsan ran a copy of the thread ahead with the old value, which settled nothing: it queued more work, failed, or ran for a second without waiting for the copy or coming back";
 
+const NO_PLACE_NOTE =
+  "the bytes changed while hipsan could not watch them, beside other threads, so the line of the store is not known";
+
 function sitesOf({ task, call, stream }: Operation, { write, sources }: Use, offset: number): Site[] {
   const label = `${write ? "written" : "read"} on GPU ${stream.context.ordinal}`;
   const [instruction] = instructionsAt(sources ?? [], offset);
@@ -39,9 +42,10 @@ function advise({ write, allocation }: Access, { stream, call }: Operation, name
 
 /** With `mayFollowFlag`, or for what may be a poll, it is a warning. */
 export function hostRaceSighting(access: Access, operation: Operation, use: Use, mayFollowFlag: boolean): Sighting {
-  const { call, allocation, write } = access;
+  const { call, allocation, write, hasNoPlace } = access;
   const { task, stream } = operation;
   const doubt = mayFollowFlag ? FLAG_NOTE : access.mayPoll ? POLL_NOTE : undefined;
+  const notes = [doubt, hasNoPlace && NO_PLACE_NOTE].filter((note) => typeof note === "string");
   return {
     kind: "stream-race",
     severity: doubt ? "warning" : "error",
@@ -56,11 +60,11 @@ export function hostRaceSighting(access: Access, operation: Operation, use: Use,
         message: `the host ${what} without waiting for ${name} on ${stream.name}, which ${use.write ? "writes" : "reads"} it`,
         kernel: kernel?.name,
         sites: [
-          callSite(call, "access"),
+          ...(hasNoPlace ? [] : [callSite(call, "access")]),
           ...sitesOf(operation, use, offset),
           ...allocationSites(allocation).slice(0, 1),
         ],
-        notes: doubt ? [doubt] : undefined,
+        notes: notes.length > 0 ? notes : undefined,
         help: advise(access, operation, name),
       };
     },

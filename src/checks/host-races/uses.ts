@@ -13,7 +13,7 @@ export interface Use {
 }
 
 /** A load or store by the host. */
-export interface Access extends Omit<HostAccess, "bytes"> {
+export interface Access extends Omit<HostAccess, "bytes" | "place" | "isNewPlace" | "sequel"> {
   readonly call: Call;
   readonly allocation: BackedAllocation;
   readonly block: number;
@@ -22,6 +22,8 @@ export interface Access extends Omit<HostAccess, "bytes"> {
   readonly newestOperation: number;
   /** It stands for whatever the host may have done on pages that were left open. */
   readonly isUnseen?: boolean;
+  /** It is known only by the bytes that it changed, and `call` is the copy's. */
+  readonly hasNoPlace?: boolean;
   /** The load before it of the same call of a string routine. */
   scannedBefore?: Access;
   isExcused?: boolean;

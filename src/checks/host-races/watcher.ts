@@ -4,7 +4,9 @@
 // thread's system calls, nor to one with signals blocked. So how much is protected depends on who else can run:
 // - If nobody can, the process is *alone*, and all pages that open operations may touch are.
 // - Otherwise only pages are that a copy or fill covers whole, since any thread's use of them is a race; and only until
-//   something could tell the host that the copy is done. To another thread, any copy to the host can.
+//   something could tell the host that the copy is done. To another thread, any copy to the host can. If
+//   that goes to pinned memory, the sources before it are sampled instead. Once a sample has shown a race, they stay
+//   protected after all, to find its line.
 
 import { rangeSet } from "../../base/byte-set.ts";
 import { PAGE_BYTES } from "../../exec/arena.ts";
@@ -17,29 +19,43 @@ import type { HostAccess } from "../../machine/memory/host-view/program.ts";
 import type { HostView } from "../../machine/memory/host-view/view.ts";
 import { hostAddress } from "../../machine/memory/registered.ts";
 import { sizeOf } from "../../machine/memory/span.ts";
+import type { Transfer } from "../../machine/memory/transfer.ts";
 import type { Operation, TaskKind } from "../../machine/operation.ts";
 import type { HostThread, Process } from "../../machine/process.ts";
 import { mayHavePinnedPages, readProc } from "../../os/proc.ts";
 import type { Phase } from "../streams/events.ts";
-import { Budget, COST } from "./budget.ts";
-import { isTargetDereferenced, Polls } from "./polls.ts";
+import { ALLOWANCE, Budget, COST } from "./budget.ts";
+import { Polls } from "./polls.ts";
 import { Ranges } from "./ranges.ts";
 import { CANNOT_WATCH, type Stop, stopNote } from "./report.ts";
+import { Samples } from "./samples.ts";
+import { Targets } from "./targets.ts";
+import type { Access } from "./uses.ts";
 import { type Wanted, wantsOf } from "./wants.ts";
 import { mayCopyFlag, Window } from "./window.ts";
 
 /** After this many operations with no wait by the host, those that are open are let go. */
 const LONGEST_WINDOW = 20_000;
+/** Each copy to the host costs a pass over all open work, so with more than this it is let go instead. */
+const LONGEST_SAMPLED_WINDOW = 64;
 const SLOW_LOOK_MS = 200;
 const WATCHED: readonly TaskKind[] = ["launch", "copy", "fill"];
 const HANDSHAKES: readonly TaskKind[] = ["callback", "wait", "signal"];
 
 const isOfHost = ({ view }: Wanted): boolean => isHostMemory(view);
+const isHostSource = (wanted: Wanted): boolean => wanted.onlyWrites && isOfHost(wanted);
+const transferOf = ({ task }: Operation): Transfer | undefined => (task.willTouch ? (task as Transfer) : undefined);
 
 export class Watcher {
-  readonly window: Window;
-  private readonly budget = new Budget();
+  private readonly window: Window;
+  private readonly budget = new Budget(ALLOWANCE.watching);
+  private readonly samplingBudget = new Budget(ALLOWANCE.sampling);
   private readonly polls: Polls;
+  private readonly targets: Targets;
+  private readonly samples: Samples;
+  private hasSampledRace = false;
+  /** Operations up to this one are left to `samples`, and not planned again. */
+  private lastSampled = 0;
   private readonly wants = new WeakMap<Operation, Wanted[]>();
   /** Open operations whose pages are yet to be protected. */
   private fresh: Operation[] = [];
@@ -61,8 +77,6 @@ export class Watcher {
   private readonly tellers = new Set<Operation>();
   /** The newest operation whose end one of the launches that have finished could have told of. */
   private lastTold = 0;
-  /** Copies and fills since pages were protected beside other threads, which may start to poll their targets. */
-  private transfers: Operation[] = [];
   private readonly accessPlaces = new WeakMap<HostThread, Call[]>();
 
   constructor(
@@ -71,6 +85,8 @@ export class Watcher {
   ) {
     this.window = new Window(process);
     this.polls = new Polls(process.machine.arena);
+    this.targets = new Targets(view, this.window);
+    this.samples = new Samples(process, this.window);
   }
 
   submitted(operation: Operation): void {
@@ -87,10 +103,17 @@ export class Watcher {
     window.noteWait(operation, operation.after);
     if (WATCHED.includes(kind) && operation.stream.process === this.process && this.handshakes.size === 0)
       this.open(operation);
-    if (this.ranges.isEmpty || this.isAlone) return;
-    if (this.mayTellThread(operation)) this.letGo("company");
-    // Its call waits, but another thread may see the bytes before that one returns.
-    else if (task.willTouch?.().every(({ write }) => !write)) this.unwatch(this.view.host.unwatchAtOnce);
+    const transfer = transferOf(operation);
+    if (!transfer || this.isAlone || (this.ranges.isEmpty && this.samples.isEmpty)) return;
+    if (this.mayTellThread(operation)) {
+      this.letGo("company");
+      return;
+    }
+    if (this.hasWakingThreads) this.targets.leaveUnwatched(operation);
+    // A call that copies to pageable memory waits, but another thread may see the bytes before it returns.
+    if (transfer.target && this.targets.lastPinned !== operation.id) return;
+    this.compareSamples();
+    this.unwatch(this.view.host.unwatchAtOnce);
   }
 
   /** Orders take effect before the call returns, unless the program has not waited for it. */
@@ -110,11 +133,12 @@ export class Watcher {
     const hasChanged = planned.closings !== window.closings || planned.lapses !== host.watchLapses || !host.isWatching;
     const isAnew = hasChanged && !this.ranges.isEmpty;
     if (isAnew) this.unwatch(host.unwatch);
-    const operations = this.fresh.splice(0).filter((it) => window.open.has(it));
+    this.fresh = this.fresh.filter((it) => window.open.has(it));
     this.planned = { closings: window.closings, lapses: host.watchLapses };
-    if (operations.length === 0) return;
-    if (this.ranges.isEmpty && !this.lookAround(call))
-      this.fresh = operations.filter(({ task }) => task.kind !== "launch");
+    if (this.fresh.length === 0) return;
+    const mayProtect = !this.ranges.isEmpty || this.lookAround(call);
+    const operations = this.fresh.splice(0);
+    if (!mayProtect) this.fresh = operations.filter(({ task }) => task.kind !== "launch");
     else if (!this.isAlone && operations.some((it) => this.mayTellThread(it))) this.letGo("company");
     else if (isAnew && !this.budget.spend(COST.operation * operations.length)) this.letGo("operations");
     else this.protect(operations);
@@ -149,7 +173,7 @@ export class Watcher {
     };
     const isRehearsed = sequel === "poll" || sequel === "undecided";
     const verdict = isRehearsed ? polls.learn(access, sequel) : polls.examine(access, window.open.keys());
-    if (verdict === "poll" || this.transfers.some((it) => it.done && isTargetDereferenced(it, this.view))) {
+    if (verdict === "poll" || this.mayFollowPoll(access)) {
       window.excuse(access.newestOperation);
       this.letGo();
     } else if (verdict === "undecided") {
@@ -163,6 +187,7 @@ export class Watcher {
 
   mayTellHost(launch: Operation): void {
     this.tellers.add(launch);
+    this.samples.forget();
     if (!this.isAlone) this.unwatch(this.view.host.unwatchAtOnce);
   }
 
@@ -199,14 +224,27 @@ export class Watcher {
     if (this.tellers.size > 0 && this.tellers.delete(operation))
       this.lastTold = this.process.machine.scheduler.lastSubmitted;
     if (this.handshakes.size > 0 && this.handshakes.delete(operation)) this.window.excuse(operation.id);
-    if (!this.window.isEmpty) this.window.finished(operation);
+    if (this.window.isEmpty) return;
+    this.window.finished(operation);
+    const transfer = transferOf(operation);
+    // Pageable memory leaves no trace of a poll.
+    if (transfer) this.samples.forget(transfer.target?.block.id);
   }
 
   observed(operations: readonly Operation[], call: Call): void {
-    if (this.window.isEmpty) return;
-    if (call.thread.process === this.process) this.window.settleLoads(this.view.host.watchLapses);
-    this.window.observed(operations);
-    if (call.thread.process !== this.process && !this.isAlone) this.unwatch(this.view.host.unwatchAtOnce);
+    const { window, view } = this;
+    if (!window.isEmpty) {
+      if (call.thread.process === this.process) window.settleLoads(view.host.watchLapses);
+      this.compareSamples();
+      window.observed(operations);
+      if (call.thread.process !== this.process && !this.isAlone) this.unwatch(view.host.unwatchAtOnce);
+    }
+    if (this.targets.forgetClosed()) this.note(stopNote("company"));
+  }
+
+  end(): void {
+    if (this.targets.lastPinned >= this.window.oldestOpen) this.note(stopNote("company"));
+    this.window.end();
   }
 
   /** If that cannot be done, the work stays open, since the process may be alone again at its next call. */
@@ -232,22 +270,51 @@ export class Watcher {
     this.polls.remember(operation, wanted);
     this.window.add(operation);
     this.fresh.push(operation);
+    const targets = wanted.filter(({ isTarget }) => isTarget);
+    if (targets.length !== 1 || !isOfHost(targets[0]) || !this.isWorthSampling()) return;
+    if (this.samplingBudget.spend(COST.sampledStep)) this.targets.prepare(operation, targets[0]);
+  }
+
+  /** Whether a copy to the host that is queued now should leave earlier sources to `samples`, if threads come to run. */
+  private isWorthSampling(): boolean {
+    const { open } = this.window;
+    // I/O on pinned pages leaves no trace in the page tables.
+    if (!this.view.hasOtherThreads || this.seen.hasOwnIo || open.size > LONGEST_SAMPLED_WINDOW) return false;
+    return [...open.keys()].some((it) => this.wants.get(it)?.some(isHostSource));
+  }
+
+  /** Only the first access that meets an operation is reported, so only that one is worth a look at the page tables. */
+  private mayFollowPoll(access: Access): boolean {
+    return this.hasWakingThreads && this.targets.mayHaveTold(this.window.firstAccusedBy(access));
+  }
+
+  /** The page tables are read last, since a poll comes before the store that it allows. */
+  private compareSamples(): void {
+    const found = this.samples.findStore();
+    if (!found) return;
+    this.samples.forget();
+    if (this.targets.mayHaveTold(found[0].id)) return;
+    this.window.addStoreAgainst(...found);
+    this.hasSampledRace = true;
+    this.lastSampled = 0;
   }
 
   /** Whether a copy's target could be polled unseen, or by a thread that a protected page would harm. */
   private mayTellThread(operation: Operation): boolean {
-    if (mayCopyFlag(operation)) return true;
-    if (this.hasWakingThreads && operation.task.willTouch) {
-      if (isTargetDereferenced(operation, this.view)) return true;
-      this.transfers.push(operation);
-    }
-    for (const target of this.wants.get(operation)?.filter((it) => it.isTarget && isOfHost(it)) ?? []) {
-      const watched = target.isExact ? this.view.pagesToWatch(target.view, target, "within") : [];
-      if (this.hasWakingThreads || watched.length === 0) return true;
-      if (watched.reduce((bytes, pages) => bytes + sizeOf(pages), 0) < sizeOf(target))
-        this.window.notePartlyWatched(operation);
-    }
-    return false;
+    const { hasWakingThreads, targets } = this;
+    if (hasWakingThreads && targets.isPrepared(operation)) return false;
+    if (mayCopyFlag(operation) || (hasWakingThreads && targets.isDereferenced(operation))) return true;
+    return this.hostTargetsOf(operation).some((it) => hasWakingThreads || this.bytesWithin(it) === 0);
+  }
+
+  private hostTargetsOf(operation: Operation): Wanted[] {
+    return this.wants.get(operation)?.filter((it) => it.isTarget && isOfHost(it)) ?? [];
+  }
+
+  /** Of the pages that it covers whole and that can be protected. */
+  private bytesWithin(wanted: Wanted): number {
+    const pages = wanted.isExact ? this.view.pagesToWatch(wanted.view, wanted, "within") : [];
+    return pages.reduce((bytes, range) => bytes + sizeOf(range), 0);
   }
 
   private letGo(why?: Stop): void {
@@ -264,8 +331,7 @@ export class Watcher {
   private unwatch(how: () => void): void {
     if (this.ranges.isEmpty) return;
     this.ranges = new Ranges();
-    this.transfers = [];
-    this.fresh = [...this.window.open.keys()];
+    this.fresh = [...this.window.open.keys()].filter(({ id }) => id > this.lastSampled);
     how.call(this.view.host);
   }
 
@@ -281,7 +347,35 @@ export class Watcher {
     // I/O that is under way is as good as a thread, and other ranks may read its memory with process_vm_readv.
     this.hasWakingThreads = wakesThread || this.seen.hasOwnIo || !this.view.isAlone(thread.tid);
     this.isAlone = !this.hasWakingThreads && machine.processes.size === 1 && rank === undefined;
+    if (!this.hasWakingThreads) this.endSampling();
     return (this.isAlone || this.tellers.size === 0) && !this.seen.hasDebugger;
+  }
+
+  /** Targets can be protected again, but one may have been polled meanwhile. */
+  private endSampling(): void {
+    const { targets, window } = this;
+    this.compareSamples();
+    this.samples.forget();
+    if (targets.lastPinned >= window.oldestOpen) this.fresh = [...window.open.keys()];
+    if (targets.mayHaveTold(window.oldestOpen)) this.letGo("company");
+    targets.watchAgain();
+    this.lastSampled = 0;
+  }
+
+  /** Returns those that may be protected beside other threads or processes, and samples the sources of the rest. */
+  private sampleOrKeep(operations: readonly Operation[]): Operation[] {
+    for (const operation of operations) {
+      if (this.hasWakingThreads) this.targets.leaveUnwatched(operation);
+      else if (this.hostTargetsOf(operation).some((it) => this.bytesWithin(it) < sizeOf(it)))
+        this.window.notePartlyWatched(operation);
+    }
+    if (!this.hasSampledRace) this.lastSampled = this.targets.lastPinned;
+    const untold = operations.filter(({ id }) => id > this.lastTold);
+    for (const copy of untold.filter(({ id }) => id <= this.lastSampled)) {
+      const source = this.wants.get(copy)?.find(isHostSource);
+      if (source && this.bytesWithin(source) > 0) this.samples.take(copy, source);
+    }
+    return untold.filter(({ id }) => id > this.lastSampled);
   }
 
   /** If there is no room for all, host memory and the newest operations come first. */
@@ -289,9 +383,8 @@ export class Watcher {
     const { ranges, isAlone, view: hostView } = this;
     const { host } = hostView;
     const wasEmpty = ranges.isEmpty;
-    const all = operations
-      .filter(({ id }) => isAlone || id > this.lastTold)
-      .reverse()
+    const all = (isAlone ? operations : this.sampleOrKeep(operations))
+      .toReversed()
       .flatMap((it) => this.wants.get(it) ?? [])
       .filter((it) => isAlone || (it.isExact && !(it.isTarget && this.hasWakingThreads)));
     let launchBytes = 0;

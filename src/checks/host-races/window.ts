@@ -1,6 +1,7 @@
 // The operations that are open to one process, the host's accesses meanwhile, and the verdicts on those.
 import { type ByteSet, firstOverlap, rangeSet } from "../../base/byte-set.ts";
 import { PAGE_BYTES } from "../../exec/arena.ts";
+import type { Sighting } from "../../machine/findings.ts";
 import type { Operation, Touch } from "../../machine/operation.ts";
 import type { Process } from "../../machine/process.ts";
 import type { Stream } from "../../machine/stream.ts";
@@ -96,6 +97,9 @@ export class Window {
   /** The instructions and addresses of the host's loads. */
   private readonly loads = new Map<string, Access>();
   private readonly repeats = new Repeats();
+  /** A race whose store has no place is kept back, since a later round may show the same one with it. */
+  private placeless: Sighting | undefined;
+  private hasReported = false;
 
   constructor(private readonly process: Process) {}
 
@@ -168,6 +172,19 @@ export class Window {
     return true;
   }
 
+  /** It may be older than other open operations, so it is held against this one only. */
+  addStoreAgainst(copy: Operation, store: Access): void {
+    this.accesses.push(store);
+    this.open.get(copy)?.accesses.push(store);
+  }
+
+  /** The id of the oldest open operation whose verdict this access would decide, or Infinity. */
+  firstAccusedBy(access: Access): number {
+    for (const watch of this.open.values())
+      if (watch.accesses.every((it) => it.hasNoPlace) && meets(access, watch)) return watch.operation.id;
+    return Infinity;
+  }
+
   /** The load that was added last from this one's place may be a poll. */
   doubt({ call, address }: Access): void {
     const load = this.accesses.findLast((it) => it.call === call && it.address === address && !it.isUnseen);
@@ -216,6 +233,11 @@ export class Window {
   closeAll(): void {
     this.close(() => true);
     this.judge();
+  }
+
+  end(): void {
+    this.closeAll();
+    if (this.placeless && !this.hasReported) this.process.machine.findings.add(this.placeless);
   }
 
   private watchOf(operation: Operation): Watch | undefined {
@@ -285,9 +307,16 @@ export class Window {
     for (const access of accesses) {
       const use = !access.isExcused && uses.find((use) => conflicts(access, use));
       if (!use) continue;
-      mayHaveMissed = true;
+      mayHaveMissed ||= !!access.isUnseen;
       if (access.isUnseen) continue;
-      findings.add(hostRaceSighting(access, operation, use, this.mayFollowFlag(operation, access)));
+      const sighting = hostRaceSighting(access, operation, use, this.mayFollowFlag(operation, access));
+      if (access.hasNoPlace) {
+        const story = sighting.describe();
+        this.placeless = { ...sighting, describe: () => story };
+        continue;
+      }
+      findings.add(sighting);
+      this.hasReported ||= sighting.severity === "error";
       return;
     }
     if (mayHaveMissed) options.onNote?.(stopNote("accesses"));

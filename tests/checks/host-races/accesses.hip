@@ -13,6 +13,7 @@
 #include <fstream>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "../../support/memory-scenarios.h"
 
@@ -233,6 +234,80 @@ SCENARIO(woken_loader_refills) {
   int *host = pinned(), *device = filled();
   auto refill = [=] { host[2000] = 1; };  // woken_loader_refills
   hand_back(refill, [=] { send(device, host, kBytes); });
+}
+
+// Each step sends a batch and copies a value back. The loader gets the batch's buffer as soon as the step is queued.
+template <class Refill>
+static void train(int steps, int* batch, Refill refill, size_t result_bytes = 4) {
+  int *loss = pinned(), *device = filled(), *sevens = filled();
+  sem_t is_free, is_full;
+  sem_init(&is_free, 0, 0), sem_init(&is_full, 0, 0);
+  std::thread loader([&] {
+    for (int step = 1; step <= steps; ++step) sem_wait(&is_free), refill(step, loss), sem_post(&is_full);
+  });
+  for (int step = 1; step <= steps; ++step) {
+    usleep(20000);
+    send(device, batch, kBytes);
+    twice<<<1, 64>>>(device, device);
+    send(loss, sevens, result_bytes);
+    sem_post(&is_free), sem_wait(&is_full);
+    finish();
+    EXPECT(std::exchange(*loss, 0) == 7);
+  }
+  loader.join();
+}
+
+static void refill_early(int steps, int* batch, size_t result_bytes = 4) {
+  auto refill = [=](int step, int*) { batch[2000] = step; };  // loader_refills_beside_loss
+  train(steps, batch, refill, result_bytes);
+}
+
+SCENARIO(loader_refills_beside_loss) { refill_early(3, pinned()); }
+
+SCENARIO(loader_refills_beside_results) {
+  int* batch = (int*)aligned_alloc(kPage, kBytes);
+  beside_thread([=] {
+    CHECK(hipHostRegister(batch, kBytes, 0));
+    refill_early(3, batch, kBytes);
+  });
+}
+
+SCENARIO(loader_refills_once) { refill_early(1, pinned()); }
+
+SCENARIO(loader_waits_beside_loss) {
+  int* batch = pinned();
+  train(3, batch, [=](int step, int*) { finish(), batch[2000] = step; });
+}
+
+// It waits at first, and polls only later. Neither its system call nor its store may meet a protected page.
+SCENARIO(loader_polls_loss) {
+  int *batch = pinned(), noise = open("/dev/urandom", O_RDONLY);
+  auto refill = [=](int step, volatile int* loss) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
+    if (step < 3) finish();
+    for (usleep(20000); !*loss;) usleep(200);
+    EXPECT(read(noise, batch, 256) == 256);
+    batch[2000] = step;
+  };
+  train(4, batch, refill);
+  beside_thread([=] { train(4, batch, refill); });
+}
+
+// A source also changes by later work in its stream.
+SCENARIO(gpu_refills_beside_loss) {
+  int *batch = pinned(), *loss = pinned(), *device = filled(), *sevens = filled();
+  beside_thread([=] {
+    for (int round = 0; round < 8; ++round) {
+      std::memset(batch, 0, kBytes);
+      send(device, batch, kBytes);
+      send(loss, sevens, 4);
+      if (round % 4) twice<<<1, 64>>>(sevens, batch);
+      else send(batch, sevens, kBytes);
+      finish();
+    }
+  });
 }
 
 __global__ void set_for_own_gpu(int* flag) { __hip_atomic_store(flag, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT); }

@@ -26,6 +26,7 @@ test.each([
   ["reads_after_many_accesses", /read offset 12 /],
   ["refills_registered_beside_thread", /wrote offset 8000 /],
   ["woken_loader_refills", /wrote offset 8000 /],
+  ["loader_refills_beside_loss", /wrote offset 8000 /],
   ["reads_beside_sleeper", /read offset 8 /],
   ["sums_target", /read offset 0 /],
   ["shows_before_and_after", /read offset 0 /],
@@ -48,6 +49,8 @@ test.each([
   "copied_flag_in_thread",
   "copied_status_in_thread",
   "target_polled_with_signals_blocked",
+  "loader_polls_loss",
+  "gpu_refills_beside_loss",
   "own_protection",
   "polls_own_target",
   "polls_with_calls",
@@ -65,6 +68,24 @@ test.each([
 test.each(["copied_flag_is_up", "polls_seldom"])("%s, and reading the data then is no error", async (name) => {
   const { status, stderr } = await scenario(name);
   expect(status, stderr).toBe(0);
+});
+
+test("a loader's early refill is found in registered memory, and beside a larger copy to the host", async () => {
+  const { findings, stderr } = await scenario("loader_refills_beside_results");
+  expect(findings, stderr).toMatchObject([{ kind: "stream-race", severity: "error" }]);
+  expect(findings[0].sites[0].role).toBe("access");
+});
+
+test("a single early refill beside a copy to the host is a race that has only the copy's line", async () => {
+  const { findings, stderr } = await scenario("loader_refills_once");
+  const message = expect.stringMatching(/^the host wrote offset 8000 .* waiting for hipMemcpyAsync/);
+  const notes = [expect.stringContaining("the line of the store is not known")];
+  expect(findings, stderr).toMatchObject([{ kind: "stream-race", severity: "error", message, notes }]);
+  expect(findings[0].sites[0].role).toBe("conflict");
+});
+
+test("a loader that waits for its buffer is watched to the end, though each step copies a value back", async () => {
+  expect(await scenario("loader_waits_beside_loss")).toMatchObject({ status: 0, stderr: "" });
 });
 
 test("a loader that is woken can read a file into what no copy needs", async () => {

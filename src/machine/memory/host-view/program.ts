@@ -82,6 +82,8 @@ export interface HostSide extends Pagetable {
   watch(slot: number, range: WatchedRange): void;
   unwatch(): void;
   unwatchAtOnce(): void;
+  /** Takes pages of the arena out of the program's page tables until it next touches them. They keep their bytes. */
+  dropPagesAtOnce(pages: Range): void;
   readonly isWatching: boolean;
   /** Counts up whenever the program gives the watch up, or leaves a page open. */
   readonly watchLapses: number;

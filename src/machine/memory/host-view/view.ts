@@ -47,6 +47,8 @@ export class HostView {
   /** The live managed memory, which kernels can reach by name. */
   readonly managed = new Set<BackedAllocation>();
   hasHadHostMemory = false;
+  /** Asleep or not, as of the last `isAlone`. */
+  hasOtherThreads = false;
   private readonly mappings: Mappings;
   private readonly slabs: Slabs;
   private threads: number[] = [];
@@ -112,6 +114,7 @@ export class HostView {
     if (!threads.includes(tid) || !threads.every(isOwn) || threads.length !== threadCount(pid))
       this.threads = threadsOf(pid);
     const others = this.threads.filter((other) => !isOwn(other));
+    this.hasOtherThreads = others.length > 0;
     // One thread may wake another and fall asleep between two looks, so each must have slept since an earlier round.
     const haveSlept = (): boolean => {
       const before = this.switches;
