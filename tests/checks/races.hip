@@ -63,6 +63,41 @@ KERNEL(lds_ring, 1, 4950) {
   }
 }
 
+// The producer is the first wave, and so runs until the ring is full before the consumer looks.
+template <int kCredit>
+__device__ void pass_through_ring(int* out) {
+  __shared__ int ring[4], sent, taken;
+  if (threadIdx.x == 0) sent = taken = 0;
+  __syncthreads();
+#pragma nounroll
+  for (int i = 0; threadIdx.x == 0 && i < 12; i++) {
+    while (__hip_atomic_load(&taken, __ATOMIC_ACQUIRE, kBlock) <= i - kCredit) __builtin_amdgcn_s_sleep(1);
+    ring[i % 4] = i;
+    signal<kBlock>(&sent, i + 1);
+  }
+#pragma nounroll
+  for (int i = 0; threadIdx.x == 128 && i < 12; i++) {
+    while (__hip_atomic_load(&sent, __ATOMIC_ACQUIRE, kBlock) <= i) __builtin_amdgcn_s_sleep(1);
+    *out += ring[i % 4];
+    signal<kBlock>(&taken, i + 1);
+  }
+}
+
+KERNEL(full_ring, 1, 66) { pass_through_ring<4>(out); }
+FAULTY(overfull_ring, 1) { pass_through_ring<5>(out); }
+
+KERNEL(newest_in_lds, 1, 42) {
+  __shared__ int values[8], ready;
+  if (threadIdx.x == 0) ready = 0;
+  __syncthreads();
+#pragma nounroll
+  for (int i = 0; threadIdx.x == 0 && i < 8; i++) values[i] = 42, signal<kBlock>(&ready, i + 1);
+  if (threadIdx.x != 128) return;
+  int count;
+  while ((count = __hip_atomic_load(&ready, __ATOMIC_ACQUIRE, kBlock)) < 1) {}
+  *out = values[count - 1];
+}
+
 KERNEL(volatile_flag, 1, 42) {
   __shared__ volatile int flag;
   if (threadIdx.x == 0) flag = 0;

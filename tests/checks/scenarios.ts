@@ -32,6 +32,8 @@ const CORRECT = {
     "lds_flag_set_first",
     "lds_flag_awaited_first",
     "lds_ring",
+    "full_ring",
+    "newest_in_lds",
     "volatile_flag",
     "lds_lock",
     "global_lock",
@@ -137,6 +139,14 @@ export function describeScenarios(program: keyof typeof CORRECT, arch: string, l
         const lines = errors[0].sites.slice(0, 2).map((site) => lineOf(site, program, name));
         expect(new Set(lines), stderr).toEqual(new Set(linesMarked(program, name)));
       });
+
+      // Unoptimised code keeps each value that it polls, so that nothing shows that an earlier one would have done.
+      if (level !== "-O0") {
+        test("a ring that can overwrite an unread slot races, although its consumer polls late", async () => {
+          const { errors, stderr } = await scenario("overfull_ring");
+          expect(errors[0]?.message, stderr).toMatch(/shared memory that another wave of its block/);
+        });
+      }
 
       test("a macro that may hide an atomic load is no error", async () => {
         const { status, stderr } = await scenario("tested_in_a_macro");

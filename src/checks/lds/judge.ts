@@ -21,6 +21,7 @@ import { CELL, Cells } from "./cells.ts";
 import type { GuardedLoads } from "./guarded-loads.ts";
 import { DOUBT, heldRacesOf } from "./held-races.ts";
 import { addressBytes, ENTRY, type EntryShape, entryBytes, LOG, UNASKED } from "./log.ts";
+import { SignalChains } from "./signal-chains.ts";
 
 /** A maker is the number of an instruction with its caller, and then so many bits for a wave's place in its group. */
 const WAVE_BITS = 5;
@@ -37,6 +38,7 @@ interface Interval {
   times: number[];
   /** What atomics carry. */
   released: View;
+  chains: SignalChains;
   /** By wave, what it would know if the words that it has tested were flags, and the last such load with its write. */
   hunches: ({ view: View; stacks: number[][] } | undefined)[];
 }
@@ -117,7 +119,7 @@ export class Judge {
   private newInterval(): Interval {
     const cells = this.spare.pop() ?? new Cells();
     cells.clear(this.state.launch.ldsBytes);
-    return { cells, views: [], times: [], released: NOTHING, hunches: [] };
+    return { cells, views: [], times: [], released: NOTHING, chains: new SignalChains(cells), hunches: [] };
   }
 
   private read(group: number, interval: Interval, isAtLast: boolean): void {
@@ -149,6 +151,9 @@ export class Judge {
     this.site = site;
     const isUnasked = (words[(entry + ENTRY.site) / 4] & UNASKED) !== 0;
     this.maker = (this.originOf(site, hasRows ? 0 : words[(entry + ENTRY.caller) / 4], isUnasked) << WAVE_BITS) | index;
+    const [low, high] = [words[(entry + ENTRY.lanes) / 4], words[(entry + ENTRY.lanes) / 4 + 1]];
+    const mayStoreFlag =
+      stores && bytes === 4 && (low === 0 || high === 0) && ((low | high) & ((low | high) - 1)) === 0;
     let [first, isUniform] = [-1, true];
     for (let half = 0; half < 2; half++) {
       for (let rest = words[(entry + ENTRY.lanes) / 4 + half]; rest !== 0; rest &= rest - 1) {
@@ -163,6 +168,7 @@ export class Judge {
         else if (address !== first) isUniform = false;
         else if (!stores) continue;
         this.lane = lane;
+        if (mayStoreFlag) interval.chains.link(address, words[data + lane], index);
         for (let at = 0; at < bytes; at += 4) {
           const value = stores ? taken(piece, words[data + (at >> 2) * shape.waveSize + lane]) : 0;
           this.touch(address + at, Math.min(bytes, 4), value);
@@ -252,11 +258,14 @@ export class Judge {
     const { state, site, wave, interval } = this;
     const suspects = this.suspects.splice(0);
     const watched = suspects.map(({ lane }) => ({ lane, space: "lds" as const, start: this.addresses[lane] }));
-    const polls = readsFlag || (isAtStep && this.pollers.polls({ state, site, wave, loaded: false, watched }));
+    const stage = { state, site, wave, loaded: false, watched };
+    const polls = readsFlag || (isAtStep && this.pollers.polls(stage));
+    const earlierTime = polls && isAtStep ? interval.chains.earlierTime(stage, this.pollers.late) : undefined;
     for (const { lane, address, cell, field } of suspects) {
       this.lane = lane;
       if (polls) this.markFlag(address);
-      const [time, writer] = [interval.cells.words[cell + field], interval.cells.words[cell + field + 1]];
+      const [written, writer] = [interval.cells.words[cell + field], interval.cells.words[cell + field + 1]];
+      const time = (field === CELL.write && earlierTime) || written;
       const carried = (): View => (field === CELL.atomic ? interval.released : this.viewAt(writer & WAVE_MASK, time));
       if (this.isFlag(address)) {
         this.learn(carried());

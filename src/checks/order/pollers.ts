@@ -5,6 +5,7 @@ import type { Workbench } from "../../exec/instrument.ts";
 import type { Launch } from "../../exec/launch.ts";
 import type { Line, Listing } from "../../flow/listing.ts";
 import { mayDecide, mayPoll } from "../../flow/polls.ts";
+import { LatePolls } from "./late-polls.ts";
 import { polls } from "./polling.ts";
 import { Rehearsals, type Stage } from "./rehearsal.ts";
 
@@ -14,6 +15,7 @@ export const instructionKey = ({ image }: Launch, offset: number): number => ima
 export const ldsFlagUse = (_: LaunchState): { seen: boolean } => ({ seen: false });
 
 export class Pollers {
+  readonly late: LatePolls;
   private readonly rehearsals: Rehearsals;
   private readonly candidates = new Set<number>();
   private readonly confirmed = new Set<number>();
@@ -22,6 +24,7 @@ export class Pollers {
 
   constructor(private readonly bench: Workbench) {
     this.rehearsals = new Rehearsals(bench);
+    this.late = new LatePolls(bench, this.rehearsals);
   }
 
   /** Returns whether any of the loads may poll. A loop's first read may stand before it, or in a function that it calls. */

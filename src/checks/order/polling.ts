@@ -32,12 +32,3 @@ export function needsExactValue(rehearsals: Rehearsals, stage: Stage): boolean {
   const changes = [1, -1, 2, -2, 64, ...(stage.site.step.bytes >= 4 ? [FAR, -FAR] : [])];
   return changes.every((change) => rehearsals.run(stage, changedBy(change), READS_THAT_MAKE_A_POLL).keepsReading);
 }
-
-/** For a poll that is about to end: the least value, at most `lag` below `value`, from which on all would end it. */
-export function leastValue(rehearsals: Rehearsals, stage: Stage, value: number, lag: number): number {
-  const endsWith = (most: number): boolean => rehearsals.run(stage, (it) => Math.min(it, most), 1).reread.size === 0;
-  let least = value;
-  while (least > Math.max(0, value - lag) && endsWith(least - 1)) least--;
-  // A loop that is about to give up ends whatever it reads.
-  return least < value && polls(rehearsals, stage) ? least : value;
-}

@@ -2,6 +2,7 @@
 import type { ByteSet } from "../../base/byte-set.ts";
 import type { DevicePlace } from "../../exec/launch.ts";
 import type { FenceStep, Scope } from "../../isa/step.ts";
+import type { ValueRange } from "../order/late-polls.ts";
 
 /** A "flag" is read by a coherent load. An "exchange" is an atomic that returns the old value, and so is a flag too. */
 export type TouchKind = "read" | "write" | "flag" | "atomic" | "exchange";
@@ -44,11 +45,8 @@ export interface ExactWait {
   offset: number;
 }
 
-/** A poll that has ended, and that any value in this range would have ended, with the same effect. */
-export interface LatePoll {
+export interface LatePoll extends ValueRange {
   instruction: number;
-  least: number;
-  most: number;
 }
 
 /** What one thread's part of a launch has touched from one time on. Its flags are read first, and then comes the fence. */

@@ -3,21 +3,17 @@ import type { LaunchState } from "../../exec/access/launch-state.ts";
 import { STAGED } from "../../exec/access/layout.ts";
 import type { Site } from "../../exec/access/site.ts";
 import { callerOf } from "../../exec/access/tallies.ts";
-import { variantOf } from "../../exec/code-cache.ts";
 import type { Workbench } from "../../exec/instrument.ts";
 import { activeLanes, LaneData } from "../../exec/lanes/lane-data.ts";
 import { LaneTarget } from "../../exec/lanes/lane-target.ts";
 import type { Region } from "../../exec/launch.ts";
-import { isComparedOnce } from "../../flow/load-uses.ts";
-import { leastValue, needsExactValue, polls, UNCHANGED } from "../order/polling.ts";
+import { LatePolls } from "../order/late-polls.ts";
+import { needsExactValue, polls, UNCHANGED } from "../order/polling.ts";
 import { Rehearsals, type Stage, type Watched } from "../order/rehearsal.ts";
 import type { Phases } from "./phases.ts";
-import { LONGEST_LAG } from "./signal-chains.ts";
 
 /** Enough to tell a wave that goes on from one that goes round. */
 const FEW_READS = 3;
-/** Trying lower values is slow, so an instruction gets only so many tries. */
-const TRIES = 2048;
 
 interface Reading extends Watched {
   region: Region;
@@ -27,18 +23,18 @@ interface Reading extends Watched {
 
 export class Polls {
   private readonly rehearsals: Rehearsals;
+  private readonly latePolls: LatePolls;
   private readonly target: LaneTarget;
   private readonly data: LaneData;
   /** By site: those that have been seen to poll, and by caller too, whether only one value will do. */
   private readonly confirmed = new Set<number>();
   private readonly exact = new Map<number, boolean>();
-  /** Likewise, for those that other values end too. */
-  private readonly triesLeft = new Map<number, number>();
   /** By wave, a hash of what it last read in vain. */
   private readonly inVain = new Map<number, number>();
 
   constructor(private readonly bench: Workbench) {
     this.rehearsals = new Rehearsals(bench);
+    this.latePolls = new LatePolls(bench, this.rehearsals);
     this.target = new LaneTarget(bench.arena, bench.primitives);
     this.data = new LaneData(bench.arena.i32, STAGED.data);
   }
@@ -50,7 +46,7 @@ export class Polls {
   beforeLoad(state: LaunchState, phases: Phases, site: Site, wave: number): void {
     const key = site.id * 2 ** 30 + callerOf(this.bench.arena.i32, wave) / 4;
     phases.endLatePoll();
-    if (this.isSettled(key)) return;
+    if (this.isSettled(key, { state, site })) return;
     const watched = this.readings(state, phases, site, wave);
     let hash = key | 0;
     for (const { start, low, high } of watched) hash = Math.imul(Math.imul(hash ^ start, 31) ^ low, 65599) ^ high;
@@ -68,11 +64,10 @@ export class Polls {
     if (!this.isPoll(site)) this.exact.set(key, false);
     else if (ended.length > 0 && !this.exact.has(key)) {
       this.exact.set(key, needsExactValue(this.rehearsals, { ...stage, watched: ended }));
-      const code = variantOf(this.bench.arena, state.launch.image, state.waveSize, false);
-      if (!this.exact.get(key) && isComparedOnce(code, site.offset)) this.triesLeft.set(key, TRIES);
     }
-    if (this.triesLeft.has(key)) this.tryLowerValues(key, phases, stage, reread.size === 0 ? watched : []);
-    if (this.isSettled(key)) this.rehearsals.forget(stage);
+    if (this.exact.get(key) === false && this.isPoll(site) && reread.size === 0)
+      this.tellIfLate(phases, stage, watched);
+    if (this.isSettled(key, stage)) this.rehearsals.forget(stage);
     if (!this.exact.get(key)) return;
     for (const { lane, start, region, low, high } of ended) {
       const [place, { bytes }] = [this.bench.placeOf(wave, site.offset, lane), site.step];
@@ -82,16 +77,14 @@ export class Polls {
     }
   }
 
-  private isSettled(key: number): boolean {
-    return this.exact.get(key) === false && (this.triesLeft.get(key) ?? 0) <= 0;
+  private isSettled(key: number, stage: Pick<Stage, "state" | "site">): boolean {
+    return this.exact.get(key) === false && !(this.isPoll(stage.site) && this.latePolls.isWorthTrying(stage));
   }
 
-  private tryLowerValues(key: number, phases: Phases, stage: Stage, ended: readonly Reading[]): void {
-    const isPlain = ended.length > 0 && stage.site.step.bytes >= 4 && ended.every(({ low, high }) => low > 0 && !high);
-    const most = Math.max(0, ...ended.map(({ low }) => low));
-    const least = isPlain ? leastValue(this.rehearsals, stage, most, LONGEST_LAG) : most;
-    this.triesLeft.set(key, (this.triesLeft.get(key) as number) - (1 + most - least));
-    if (least < most) phases.polledLate(ended[0].region, { instruction: stage.site.offset, least, most });
+  private tellIfLate(phases: Phases, stage: Stage, ended: readonly Reading[]): void {
+    const isCount = ({ low, high }: Reading): boolean => low >= 0 && high === 0;
+    const range = this.latePolls.rangeOf(stage, ended.every(isCount) ? Math.max(...ended.map(({ low }) => low)) : 0);
+    if (range) phases.polledLate(ended[0].region, { instruction: stage.site.offset, ...range });
   }
 
   /** One for each word that is about to be read, unless the launch keeps it to itself. */
