@@ -72,7 +72,7 @@ export const LINE_SIGNATURES: LineSignature[] = [
     source: rocmIssue(6520),
   },
   {
-    pattern: /Unable to open \/dev\/kfd read-write|ROCk module is NOT loaded/,
+    pattern: /Unable to open \/dev\/kfd read-write|ROCk module is NOT loaded|custom device "\/dev\/kfd": no such file/,
     what: "the process cannot reach the GPU's driver through /dev/kfd",
     certainty: "certain",
     help: "check that amdgpu is loaded, that the user is in the groups render and video, and that a container is given /dev/kfd and /dev/dri.",

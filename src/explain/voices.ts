@@ -43,5 +43,5 @@ export const VOICES: Voice[] = [
   { who: "ollama", pattern: /(?:llama|model) runner (?:process )?(?:has terminated|has unexpectedly stopped|no longer running)(?!: error loading model)/ },
   { who: "XLA", weight: "warning", pattern: /\b(?:rocm|hip)_\w+\.cc:\d+\] (?<=\bE(?: |\d{4} ).{0,150})(?!Unable to register)/ },
   { who: "Kokkos", pattern: /Kokkos(?:::\S{1,60})? ERROR:? .{0,100}HIP|Kokkos::HIP\S{0,60} ERROR/ },
-  { who: "the program", pattern: new RegExp(`(?=${EXCEPTION.source}).{0,300}?${ROCM_WORD.source}|\\b(?:HIP|ROCm|(?:roc|hip)(?:FFT|SOLVER|SPARSE|RAND)) (?:error|failure): `) },
+  { who: "the program", pattern: new RegExp(`(?=${EXCEPTION.source}).{0,300}?${ROCM_WORD.source}|\\b(?:HIP|Hip[A-Z]\\w+|ROCm|(?:roc|hip)(?:FFT|SOLVER|SPARSE|RAND)) (?:[Ee]rror|[Ff]ailure): `) },
 ];

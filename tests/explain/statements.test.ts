@@ -39,6 +39,13 @@ test.each([
   ["RuntimeError: wrong! device_gemm cannot do this", /^error.*Composable Kernel says/],
   [raised("/p/vllm/quant.py", "ValueError: q3 is not supported in ROCm."), /program says.*q3.*vLLM/s],
   ["/l/ggml-cuda/rope.cu:8: GGML_ASSERT(n % 2 == 0) failed", /^error.*llama.cpp says.*rope.cu:8/],
+  ["pool.cu:4: HipVMM Failure: operation not permitted", /^error.*program says: HipVMM Failure: operation not/],
+  [
+    'docker: while adding custom device "/dev/kfd": no such file or directory',
+    /^error\[platform\].*through \/dev\/kfd/,
+  ],
+  ["2026-01-02 03:04:05.6: E xla/rocm/rocm_driver.cc:7] could not make a stream", /^warning.*XLA says.*make a stream/],
+  ["Kokkos::HIP::initialize ERROR: no team fits", /^error.*Kokkos says.*no team fits/],
   ["Error: llama runner process has terminated: exit status 2", /^error.*ollama says.*server's log/s],
   [
     "Error: llama runner process has terminated: error:invalid argument current device: 1, in function fill at /o/g.cu:3",
