@@ -6,8 +6,8 @@ import { registersOf, registersOfStep } from "./registers.ts";
 import { resultsFrom } from "./word-uses.ts";
 
 const MAX_INSTRUCTIONS = 64;
-const COMPARISON = /_cmp|_bitcmp/;
-const PASSES_ON = /^([sv]_(mov|and)_b(16|32|64)|v_readfirstlane_b32)/;
+export const COMPARISON = /_cmp|_bitcmp/;
+export const PASSES_ON = /^([sv]_(mov|and)_b(16|32|64)|v_readfirstlane_b32)/;
 const SELECT = /^(v_cndmask|v_dual_cndmask|s_cselect)_/;
 
 export interface LoadUses {
@@ -77,8 +77,8 @@ export function usesOfLoad(source: MachineCode, start: number): LoadUses {
   };
 }
 
-/** How far those below look along all paths, since they must stay cheap in a huge kernel. */
-const MAX_LINES = 512;
+/** How far a search along all paths goes, since it must stay cheap in a huge kernel. */
+export const MAX_LINES = 512;
 
 function mayRead(source: MachineCode, start: number, register: number, seen = { lines: 0 }): boolean {
   let isRead = false;
@@ -92,28 +92,6 @@ function mayRead(source: MachineCode, start: number, register: number, seen = { 
     return isRead || writes.includes(register);
   });
   return isRead;
-}
-
-/** Whether on all paths a load's value goes to one comparison and nowhere else, so that only its result matters. */
-export function isComparedOnce(source: MachineCode, start: number): boolean {
-  const comparisons = new Set<number>();
-  let [lines, escapes] = [0, false];
-  const follow = (from: number, register: number): unknown =>
-    listFrom(source, from, (line) => {
-      if (line.offset === from) return false;
-      const { reads, writes } = registersOf(line);
-      const { mnemonic } = line.instruction;
-      escapes ||= line.has("jump") || mnemonic.includes("_movrel") || ++lines > MAX_LINES;
-      if (!escapes && reads.includes(register)) {
-        if (COMPARISON.test(mnemonic)) comparisons.add(line.offset);
-        else if (PASSES_ON.test(mnemonic)) for (const copy of writes) follow(line.offset, copy);
-        else escapes = true;
-      }
-      return escapes || writes.includes(register);
-    });
-  for (const register of registersOf(lineAt(source, start) as Line).writes) follow(start, register);
-  // That one knows of a value that lives on in some lanes of a register that was overwritten.
-  return !escapes && comparisons.size === 1 && usesOfLoad(source, start).onlyCompared;
 }
 
 /** Compilers widen a scalar load to a power of two. Gives the bytes at its end that nothing reads. */

@@ -2,6 +2,7 @@
 // and its value may decide whether it does.
 import type { MemoryStep } from "../isa/step.ts";
 import { answer } from "./answers.ts";
+import { comparisonsOf } from "./comparisons.ts";
 import { type Line, type Listing, lineAt } from "./listing.ts";
 import { type LoadUses, usesOfLoad } from "./load-uses.ts";
 import { addressRegistersOf, registersOf } from "./registers.ts";
@@ -46,7 +47,8 @@ function mayBe(use: "compared" | "onlyCompared", load: Line): boolean {
   return uses[use] || goesToVariable(load, uses);
 }
 
-export const mayDecide = (load: Line): boolean => answer("decides", load, () => mayBe("compared", load));
+export const mayDecide = (load: Line): boolean =>
+  answer("decides", load, () => mayBe("compared", load) || comparisonsOf(load).found.length > 0);
 
 /** As a flag's value does. */
 export const mayOnlyDecide = (load: Line): boolean => mayBe("onlyCompared", load);

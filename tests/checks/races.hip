@@ -98,6 +98,20 @@ KERNEL(newest_in_lds, 1, 42) {
   *out = values[count - 1];
 }
 
+KERNEL(cached_count_in_lds, 1, 28) {
+  __shared__ int values[8], sent;
+  if (threadIdx.x == 0) sent = 0;
+  __syncthreads();
+#pragma nounroll
+  for (int i = 0; threadIdx.x == 0 && i < 8; i++) values[i] = i, signal<kBlock>(&sent, i + 1);
+  int taken = 0, ready = 0;
+#pragma nounroll
+  while (threadIdx.x == 128 && taken < 8) {
+    if (taken < ready) *out += values[taken++];
+    else ready = __hip_atomic_load(&sent, __ATOMIC_ACQUIRE, kBlock);
+  }
+}
+
 KERNEL(volatile_flag, 1, 42) {
   __shared__ volatile int flag;
   if (threadIdx.x == 0) flag = 0;

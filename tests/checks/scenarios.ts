@@ -34,6 +34,7 @@ const CORRECT = {
     "lds_ring",
     "full_ring",
     "newest_in_lds",
+    "cached_count_in_lds",
     "volatile_flag",
     "lds_lock",
     "global_lock",

@@ -168,7 +168,8 @@ export class Judge {
         else if (address !== first) isUniform = false;
         else if (!stores) continue;
         this.lane = lane;
-        if (mayStoreFlag) interval.chains.link(address, words[data + lane], index);
+        if (mayStoreFlag && this.pollers.anyMayPoll(this.state.launch))
+          interval.chains.link(address, words[data + lane], index);
         for (let at = 0; at < bytes; at += 4) {
           const value = stores ? taken(piece, words[data + (at >> 2) * shape.waveSize + lane]) : 0;
           this.touch(address + at, Math.min(bytes, 4), value);

@@ -1,8 +1,12 @@
 // A poll for "at least" that came late reads a value that vouches for more than it waited for. Had it come sooner, an earlier
-// store would have ended it, and the wave would have gone on in the same way. So it follows only that store.
+// store would have ended it. If all that the value decides is one comparison, which then has the same result in each lane, the
+// wave would have gone on in the same way. So it follows only that store.
 import { variantOf } from "../../exec/code-cache.ts";
 import type { Workbench } from "../../exec/instrument.ts";
-import { isComparedOnce } from "../../flow/load-uses.ts";
+import { onlyComparisonOf } from "../../flow/comparisons.ts";
+import { type Line, lineAt } from "../../flow/listing.ts";
+import { registersOf } from "../../flow/registers.ts";
+import { sgprOffset } from "../../jit/layout.ts";
 import { polls } from "./polling.ts";
 import type { Rehearsals, Stage } from "./rehearsal.ts";
 
@@ -28,9 +32,14 @@ export const extended = <Store>(chain: Chain<Store> | undefined, value: number, 
 export const earliestIn = <Store>(chain: Chain<Store> | undefined, { least, most }: ValueRange): Store | undefined =>
   chain?.find(({ value }) => value >= least && value <= most)?.store;
 
+interface Trial {
+  comparison: Line;
+  triesLeft: number;
+}
+
 export class LatePolls {
   /** By site. */
-  private readonly triesLeft = new Map<number, number>();
+  private readonly trials = new Map<number, Trial | undefined>();
 
   constructor(
     private readonly bench: Workbench,
@@ -38,22 +47,42 @@ export class LatePolls {
   ) {}
 
   isWorthTrying({ state, site }: Pick<Stage, "state" | "site">): boolean {
-    if (!this.triesLeft.has(site.id)) {
-      const code = variantOf(this.bench.arena, state.launch.image, state.waveSize, false);
-      this.triesLeft.set(site.id, site.step.bytes >= 4 && isComparedOnce(code, site.offset) ? TRIES : 0);
+    if (!this.trials.has(site.id)) {
+      const load = lineAt(variantOf(this.bench.arena, state.launch.image, state.waveSize, false), site.offset) as Line;
+      const comparison = site.step.bytes >= 4 ? onlyComparisonOf(load) : undefined;
+      this.trials.set(site.id, comparison && { comparison, triesLeft: TRIES });
     }
-    return (this.triesLeft.get(site.id) as number) > 0;
+    return (this.trials.get(site.id)?.triesLeft ?? 0) > 0;
   }
 
   /** For a poll that is about to read values up to `most`. Nothing unless a lower one would end it. */
   rangeOf(stage: Stage, most: number): ValueRange | undefined {
     if (!this.isWorthTrying(stage)) return undefined;
-    const endsWith = (limit: number): boolean =>
-      this.rehearsals.run(stage, (value) => Math.min(value, limit), 1).reread.size === 0;
-    let least = most + 1;
-    while (least > Math.max(0, most - LONGEST_LAG) && endsWith(least - 1)) least--;
-    this.triesLeft.set(stage.site.id, (this.triesLeft.get(stage.site.id) as number) - (most + 2 - least));
+    const trial = this.trials.get(stage.site.id) as Trial;
+    const actual = this.endingWith(most, stage, trial);
+    let least = most;
+    while (
+      actual !== undefined &&
+      least > Math.max(0, most - LONGEST_LAG) &&
+      this.endingWith(least - 1, stage, trial) === actual
+    )
+      least--;
     // A loop that is about to give up ends whatever it reads.
     return least < most && polls(this.rehearsals, stage) ? { least, most } : undefined;
+  }
+
+  /** The comparison's mask of lanes, if the poll ends when no value is above the limit. A scalar one has no mask. */
+  private endingWith(limit: number, stage: Stage, trial: Trial): string | undefined {
+    const { offset, instruction } = trial.comparison;
+    const mask = instruction.mnemonic.startsWith("v_") ? registersOf(trial.comparison).writes : [];
+    let result: string | undefined;
+    const noteResult = (next: number): boolean => {
+      if (next === offset + instruction.size)
+        result ??= mask.map((register) => this.bench.arena.i32[(stage.wave + sgprOffset(register)) / 4]).join();
+      return false;
+    };
+    trial.triesLeft--;
+    const { reread } = this.rehearsals.run(stage, (value) => Math.min(value, limit), 1, noteResult);
+    return reread.size === 0 ? result : undefined;
   }
 }

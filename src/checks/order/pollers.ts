@@ -18,6 +18,7 @@ export class Pollers {
   readonly late: LatePolls;
   private readonly rehearsals: Rehearsals;
   private readonly candidates = new Set<number>();
+  private readonly codeWithCandidates = new Set<number>();
   private readonly confirmed = new Set<number>();
   /** One instruction can poll for one caller and race for another. */
   private readonly verdicts = new Map<string, boolean>();
@@ -33,7 +34,12 @@ export class Pollers {
     const near = loads.some((line) => mayPoll(line, code)) ? loads : isKernel ? [] : loads.filter(isFlat);
     const candidates = near.filter(mayDecide);
     for (const { offset } of candidates) this.candidates.add(instructionKey(launch, offset));
+    if (candidates.length > 0) this.codeWithCandidates.add(launch.image.codeId);
     return candidates.length > 0;
+  }
+
+  anyMayPoll({ image }: Launch): boolean {
+    return this.codeWithCandidates.has(image.codeId);
   }
 
   mayPoll(launch: Launch, offset: number): boolean {

@@ -53,7 +53,7 @@ function finderFor(arena: Arena): FindEdges {
 
 /**
  * Copies the arena's bits that stand for the offsets from `low` on, as runs if there are few. Nothing if none is set.
- * They are a multiple of 512.
+ * Their bytes must be a multiple of `STRIDE`.
  */
 export function setOfBits(arena: Arena, bits: Int32Array, low: number): ByteSet | undefined {
   const high = low + 32 * bits.length;

@@ -65,8 +65,7 @@ export class Polls {
     else if (ended.length > 0 && !this.exact.has(key)) {
       this.exact.set(key, needsExactValue(this.rehearsals, { ...stage, watched: ended }));
     }
-    if (this.exact.get(key) === false && this.isPoll(site) && reread.size === 0)
-      this.tellIfLate(phases, stage, watched);
+    if (this.exact.get(key) === false && reread.size === 0) this.tellIfLate(phases, stage, watched);
     if (this.isSettled(key, stage)) this.rehearsals.forget(stage);
     if (!this.exact.get(key)) return;
     for (const { lane, start, region, low, high } of ended) {
@@ -78,7 +77,7 @@ export class Polls {
   }
 
   private isSettled(key: number, stage: Pick<Stage, "state" | "site">): boolean {
-    return this.exact.get(key) === false && !(this.isPoll(stage.site) && this.latePolls.isWorthTrying(stage));
+    return this.exact.get(key) === false && !this.latePolls.isWorthTrying(stage);
   }
 
   private tellIfLate(phases: Phases, stage: Stage, ended: readonly Reading[]): void {

@@ -19,7 +19,10 @@ export function linkSignal(store: Use, history: History): void {
 }
 
 /** The least that a flag which met this write must follow. */
-export function viewThrough(source: Use, { sources }: Use, late: LatePoll | undefined): View {
+export function viewThrough(source: Use, { sources, bytes }: Use, late: LatePoll | undefined): View {
   const isLate = late && sources?.length === 1 && sources[0].instruction === late.instruction;
-  return (isLate && earliestIn(chains.get(source), late)) || source.view;
+  // Eight bytes may be two counters, and the chain has the values of the first.
+  const { low, high } = source.bytes;
+  const readsLowWord = high - low === 4 || (bytes.low === low && bytes.high <= high);
+  return (isLate && readsLowWord && earliestIn(chains.get(source), late)) || source.view;
 }

@@ -34,7 +34,7 @@ export class Step {
   nearby = Clock.ZERO;
   /** What it follows only because its polls came late. */
   byLuck = Clock.ZERO;
-  /** How many it has been given. */
+  /** How often the scheduler has let it run. */
   turns = 0;
   finished = false;
   /** Its view at its latest flag or fence. */

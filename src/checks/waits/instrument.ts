@@ -48,8 +48,8 @@ const NOWHERE = -1;
  * The last way to a station on which nothing was used early, which generated code takes by itself. `from` is twice an id, plus 1
  * if the wave came with all lanes off.
  */
-const LAST_WAY = { from: 0, to: 4, bytes: 8 };
-const SITE_STATE = reserveFields("site", { lastWay: 8 });
+const LAST_WAY = { from: 0, to: 4, bytes: 8 } as const;
+const SITE_STATE = reserveFields("site", { lastWay: LAST_WAY.bytes });
 
 /** A wave at a station, with its pending loads. Waves keep coming to the same few, so the ways between them are kept. */
 interface Standing extends Visit {

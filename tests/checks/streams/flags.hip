@@ -310,8 +310,38 @@ __global__ void empty_mailbox(const int* data, int* mailbox, int* out) {
   }
 }
 
+__global__ void take_as_many_as_lanes_see(const int* data, int* flag, int* out) {
+  uint64_t ready;
+  while (!(ready = __ballot(acquire(flag) > int(threadIdx.x)))) {}
+  if (threadIdx.x == 0) *out = data[__popcll(ready) - 1];
+}
+
+__global__ void take_up_to_a_cached_count(const int* data, const volatile int* flag, int* out) {
+  int taken = 0, ready = 0;
+#pragma nounroll
+  while (taken < kSteps) {
+    if (taken < ready) *out += data[taken++];
+    else ready = *flag, __threadfence_system();
+  }
+}
+
+__global__ void count_in_halves(int* data, uint64_t* counts) {
+#pragma nounroll
+  for (uint64_t step = 1; step <= kSteps; step++) {
+    data[step - 1] = step;
+    __hip_atomic_store(counts, step / 3 << 32 | step, __ATOMIC_RELEASE, kSystem);
+  }
+}
+
+__global__ void take_by_the_high_half(const int* data, int* counts, int* out, int count) {
+  while (acquire(counts + 1) < count) {}
+  *out = data[3 * count - 1];
+}
+
 SCENARIO(late_polls_that_need_what_they_read) {
-  int *data = device_zeros(kSteps), *flag = device_zeros(1), *out = device_zeros(5);
+  int *data = device_zeros(kSteps), *flag = device_zeros(1), *out = device_zeros(8);
+  int *halved = device_zeros(kSteps), *counts = device_zeros(2);
+  count_in_halves<<<1, 1, 0, new_stream()>>>(halved, (uint64_t*)counts);
   int *letter = device_zeros(1), *mailbox = device_zeros(1);
   count_up<<<1, 1, 0, new_stream()>>>(data, flag);
   std::this_thread::sleep_for(std::chrono::milliseconds(300));
@@ -319,6 +349,9 @@ SCENARIO(late_polls_that_need_what_they_read) {
   take_last_if_there<<<1, 1, 0, new_stream()>>>(data, flag, out + 1);
   take_last_or_give_up<<<1, 1, 0, new_stream()>>>(data, flag, out + 2, 1000);
   take_last_or_give_up<<<1, 1, 0, new_stream()>>>(data, flag, out + 3, 1);
+  take_as_many_as_lanes_see<<<1, kCount, 0, new_stream()>>>(data, flag, out + 5);
+  take_up_to_a_cached_count<<<1, 1, 0, new_stream()>>>(data, flag, out + 6);
+  take_by_the_high_half<<<1, 1, 0, new_stream()>>>(halved, counts, out + 7, 2);
   hand_over<<<1, 1, 0, new_stream()>>>(letter, mailbox);
   empty_mailbox<<<1, 1, 0, new_stream()>>>(letter, mailbox, out + 4);
 }
