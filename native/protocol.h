@@ -110,6 +110,8 @@ struct record {
 struct channel {
   _Alignas(64) _Atomic uint32_t ring_written;
   _Atomic uint32_t orders_applied, records, reconnecting, is_watching, watch_lapses, cannot_watch, blocked_watch;
+  // On a busy machine it may be long before that thread has run, and said who it is.
+  _Atomic int32_t newest_service_tid;
   _Alignas(64) _Atomic uint32_t ring_read;
   _Alignas(64) _Atomic uint32_t host_asleep;
   _Atomic uint32_t queue_epoch, orders_written;

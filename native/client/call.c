@@ -218,21 +218,25 @@ static void *serve(void *unused) {
   return unused;
 }
 
-// The program's signals are not for it.
-void start_own_thread(void *(*run)(void *), void *argument) {
+// The program's signals are not for it. Returns its id.
+pid_t start_own_thread(void *(*run)(void *), void *argument) {
   sigset_t blocked, before;
   sigfillset(&blocked);
   for (const int *fault = (const int[]){SIGSEGV, SIGBUS, SIGFPE, SIGILL, 0}; *fault; fault++) sigdelset(&blocked, *fault);
   pthread_sigmask(SIG_SETMASK, &blocked, &before);
   pthread_t thread;
   if ((errno = pthread_create(&thread, NULL, run, argument))) fail("cannot start a thread for the runtime");
+  // Linux makes the id of a thread's clock from the thread's, and no other call gives that before it has run.
+  clockid_t clock = -1;
+  pthread_getcpuclockid(thread, &clock);
   pthread_detach(thread);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
+  return ~(clock >> 3);
 }
 
 void start_service_thread(void) {
   idle_service_threads++;
-  start_own_thread(serve, NULL);
+  channel->newest_service_tid = start_own_thread(serve, NULL);
 }
 
 void forget_threads(void) {

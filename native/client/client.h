@@ -47,7 +47,7 @@ uint64_t call_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const st
 uint64_t carry(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct origin *origin);
 // Expects no answer. Without an origin the call has no stack.
 void tell_host(uint32_t call, const uint64_t words[ARGUMENT_WORDS], const struct origin *origin);
-void start_own_thread(void *(*run)(void *), void *argument);
+pid_t start_own_thread(void *(*run)(void *), void *argument);
 void start_service_thread(void);
 void forget_threads(void);
 

@@ -78,6 +78,10 @@ export class Channel {
     Atomics.store(this.halves, Counter.hostAsleep, Number(asleep));
   }
 
+  get newestServiceTid(): number {
+    return this.halves[Counter.newestServiceTid];
+  }
+
   get epoch(): number {
     return this.halves[Counter.queueEpoch];
   }

@@ -99,7 +99,9 @@ export class Link {
   }
 
   isOwnThread(tid: number): boolean {
-    return this.serviceThreads.has(tid) || this.program?.servesUpdates(tid) === true;
+    return (
+      this.serviceThreads.has(tid) || tid === this.channel.newestServiceTid || this.program?.servesUpdates(tid) === true
+    );
   }
 
   /** Interrupts the thread with a signal. Gives nothing if it blocks that. */
@@ -157,7 +159,7 @@ export class Link {
       );
       const print = program.print.bind(program);
       const isIdleHelper = (tid: number): boolean =>
-        this.serviceThreads.get(tid)?.isCallingBack === false || program.servesUpdates(tid);
+        this.isOwnThread(tid) && !this.serviceThreads.get(tid)?.isCallingBack;
       const deviceWindow = { low: word(4), high: word(5) };
       const command = commandOf(pid);
       const process = machine.addProcess({ pid, command, environment, print, isIdleHelper, deviceWindow });

@@ -37,6 +37,7 @@ export const Counter = {
   watchLapses: 5,
   cannotWatch: 6,
   blockedWatch: 7,
+  newestServiceTid: 8,
   ringRead: 16,
   hostAsleep: 32,
   queueEpoch: 33,

@@ -54,6 +54,7 @@ export class Watcher {
   private readonly targets: Targets;
   private readonly samples: Samples;
   private hasSampledRace = false;
+  private queuedInCompany = 0;
   /** Operations up to this one are left to `samples`, and not planned again. */
   private lastSampled = 0;
   private readonly wants = new WeakMap<Operation, Wanted[]>();
@@ -126,7 +127,10 @@ export class Watcher {
     if (this.hasWantedHostMemory && host.hasBlockedWatch) this.note(stopNote("signals"));
     if (isQueued) {
       const last = this.fresh.at(-1);
-      if (this.isAlone && last?.call === call && this.wants.get(last)?.some(isOfHost)) host.revokeQueuing();
+      const wantsHostMemory = last?.call === call && this.wants.get(last)?.some(isOfHost);
+      // Only a call that waits can be watched. Beside threads one is made to, ever more rarely, since they may come to rest.
+      if (wantsHostMemory && (this.isAlone || Number.isInteger(Math.log2(++this.queuedInCompany))))
+        host.revokeQueuing();
       if (!host.isWatching) this.letGo();
       return;
     }

@@ -724,3 +724,35 @@ SCENARIO(own_protection) {
   *(volatile int*)host = 1;
   EXPECT(faults == 1);
 }
+
+// As on a busy machine, a new thread is long in starting.
+extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*run)(void*), void* argument) noexcept {
+  const auto create = (decltype(&pthread_create))dlsym(RTLD_NEXT, "pthread_create");
+  if (!getenv("SLOW_THREADS")) return create(thread, attributes, run, argument);
+  using Start = std::pair<decltype(run), void*>;
+  const auto later = [](void* start) {
+    sleep(2);
+    return ((Start*)start)->first(((Start*)start)->second);
+  };
+  return create(thread, attributes, later, new Start(run, argument));
+}
+
+__global__ void set_word(int* word) { *word = 1; }
+
+SCENARIO(reads_once_a_thread_rests) {
+  static std::atomic<bool> is_busy{true};
+  static sem_t never;
+  sem_init(&never, 0, 0);
+  std::thread([] {
+    while (is_busy) usleep(100);
+    sem_wait(&never);
+  }).detach();
+  int *result = pinned(), sum = 0;
+  for (int step = 0; step < 8; step++) {
+    set_word<<<1, 1>>>(result);
+    if (step < 7) finish();
+    sum += *(volatile int*)result;  // reads_once_a_thread_rests
+    if (is_busy.exchange(false)) usleep(300'000);
+  }
+  finish();
+}

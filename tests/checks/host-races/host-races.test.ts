@@ -28,6 +28,7 @@ test.each([
   ["woken_loader_refills", /wrote offset 8000 /],
   ["loader_refills_beside_loss", /wrote offset 8000 /],
   ["reads_beside_sleeper", /read offset 8 /],
+  ["reads_once_a_thread_rests", /read offset 0 /],
   ["sums_target", /read offset 0 /],
   ["shows_before_and_after", /read offset 0 /],
   ["reads_managed_variable", /read offset 0 of the 4-byte managed allocation answer/],
@@ -38,6 +39,12 @@ test.each([
   ]);
   const line = lines.findIndex((text) => text.endsWith(`// ${name}`)) + 1;
   expect(findings[0].sites[0].frames.map((frame) => frame.line)).toContain(line);
+});
+
+test("hipsan's own thread is not taken for the program's while it has yet to start", async () => {
+  const program = await compile(source, { flags: ["-O1", "-g"] });
+  const { errors, stderr } = await run([program, "refills_kernel_input"], { env: { SLOW_THREADS: "1" } });
+  expect(errors, stderr).toMatchObject([{ kind: "stream-race" }]);
 });
 
 test.each([
