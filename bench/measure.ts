@@ -13,7 +13,7 @@ process.on("exit", () => rmSync(scratch, { recursive: true }));
 export const HIPSAN = resolve("dist/hipsan.js");
 export const ONE_THREAD = ["--threads", "1"];
 const built = new Set<string>();
-const ROUNDS = 3;
+const ROUNDS = 5;
 const SAMPLE_MS = 50;
 
 export type Command = [file: string, args: string[]];
