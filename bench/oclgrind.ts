@@ -1,4 +1,5 @@
 // The six workloads under Oclgrind, an OpenCL simulator with memory checks, at a small share of their usual work.
+// It gets one thread and simpler inputs, and its start-up is taken off.
 import { copyFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { bestOf, elapsedMs, here, program, race, scratch } from "./measure.ts";
