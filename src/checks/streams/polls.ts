@@ -65,7 +65,7 @@ export class Polls {
     else if (ended.length > 0 && !this.exact.has(key)) {
       this.exact.set(key, needsExactValue(this.rehearsals, { ...stage, watched: ended }));
     }
-    if (this.exact.get(key) === false && reread.size === 0) this.tellIfLate(phases, stage, watched);
+    if (this.exact.get(key) === false) this.tellIfLate(phases, stage, watched);
     if (this.isSettled(key, stage)) this.rehearsals.forget(stage);
     if (!this.exact.get(key)) return;
     for (const { lane, start, region, low, high } of ended) {
@@ -80,10 +80,11 @@ export class Polls {
     return this.exact.get(key) === false && !this.latePolls.isWorthTrying(stage);
   }
 
-  private tellIfLate(phases: Phases, stage: Stage, ended: readonly Reading[]): void {
+  private tellIfLate(phases: Phases, stage: Stage, readings: readonly Reading[]): void {
     const isCount = ({ low, high }: Reading): boolean => low >= 0 && high === 0;
-    const range = this.latePolls.rangeOf(stage, ended.every(isCount) ? Math.max(...ended.map(({ low }) => low)) : 0);
-    if (range) phases.polledLate(ended[0].region, { instruction: stage.site.offset, ...range });
+    const most = readings.every(isCount) ? Math.max(...readings.map(({ low }) => low)) : 0;
+    const range = this.latePolls.rangeOf(stage, most);
+    if (range) phases.polledLate(readings[0].region, { instruction: stage.site.offset, ...range });
   }
 
   /** One for each word that is about to be read, unless the launch keeps it to itself. */
