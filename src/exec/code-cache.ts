@@ -9,13 +9,14 @@ import type { JitHooks } from "../jit/hooks.ts";
 import { BLOCK_BITS } from "../jit/layout.ts";
 import { removeDeadWrites } from "../jit/liveness.ts";
 import { type Block, discoverRegion, type Place, type Variant } from "../jit/region.ts";
-import { buildColdUnit, type Warming } from "../jit/templates/cold-unit.ts";
+import { buildColdUnit } from "../jit/templates/cold-unit.ts";
 import { Templates } from "../jit/templates/library.ts";
 import { buildUnit, splitIntoUnits } from "../jit/unit.ts";
 import { type Callee, ModuleBuilder } from "../wasm/module.ts";
 import type { Arena } from "./arena.ts";
 import type { CodeImage } from "./launch.ts";
 import { THRESHOLDS } from "./thresholds.ts";
+import { Warmth } from "./warmth.ts";
 
 export type Stop = Extract<ControlStep, { kind: "trap" | "unsupported" }>;
 
@@ -69,13 +70,8 @@ export function createEnvironment(arena: Arena, hooks: JitHooks, onCompile?: () 
   };
 }
 
-/** Its whole region has to be fused first, which costs this much of compiling it. */
-const SHARE_OF_FUSING = 1 / 8;
-/** A kernel with up to this many units gets its row variant instead of hot ones. A larger one gets it much later. */
-const FEW_UNITS = 3;
-const DELAY_OF_A_LARGE_KERNEL = 64;
-/** In wave instructions, and longer than a turn: a kernel gets its row variant only between two. */
-const TIME_FOR_ROWS = 200_000;
+/** In wave instructions. A countdown must fit in an i32. */
+const LONGEST_COUNTDOWN = 2 ** 30;
 /** Lifted code is large, so only this many instructions are kept; other regions are found again when needed. */
 const KEPT_INSTRUCTIONS = 20_000;
 
@@ -85,20 +81,25 @@ interface CodeRegion {
   tracking: boolean;
   start: Place;
   firstUnit: number;
-  instructions: number;
-  units: number;
-  /** Only for the region that starts a kernel: as in `Warming`. */
-  fullness?: Warming["fullness"];
+}
+
+interface Unit {
+  region: CodeRegion;
+  warmth: Warmth;
+  /** Counted from the region's first. */
+  index: number;
+  /** Once it has been reached: its cold code, that code's counter, and the work that the counter has been set to wait for. */
+  cold?: Callee;
+  counter: number;
+  awaited: number;
 }
 
 /** The code that a kernel reaches without an indirect jump. */
-export interface KernelCode extends Pick<CodeRegion, "start" | "instructions"> {
-  /** After this many wave instructions, it has earned a row variant. */
-  rowsAt: number;
+export interface KernelCode {
+  start: Place;
+  warmth: Warmth;
   /** Of the launch that is running, unless another image is given. */
   lift(image?: CodeImage): { variant: Variant; blocks: Block[] };
-  /** The offsets of the vector instructions that have mostly had all lanes on. */
-  mostlyFull(): number[];
 }
 
 const instructionsIn = (blocks: Block[]): number => blocks.reduce((sum, block) => sum + block.instructions, 0);
@@ -109,7 +110,7 @@ export class CodeCache {
   /** How many WebAssembly modules it has made. */
   compilations = 0;
   private readonly programs = new Map<number, Program>();
-  private readonly regionOfUnit: CodeRegion[] = [];
+  private readonly units: Unit[] = [];
   /** Each region's units, oldest region first. */
   private readonly lifted = new Map<CodeRegion, Block[][]>();
   private liftedInstructions = 0;
@@ -144,7 +145,7 @@ export class CodeCache {
     const entries = program.entries[Number(tracking)];
     if (!entries.has(place)) this.addRegion(program, variantOf(this.arena, image, waveSize, tracking), place);
     const entry = entries.get(place) as number;
-    if (!this.table.get(entry >>> BLOCK_BITS)) this.compile(image, entry >>> BLOCK_BITS, THRESHOLDS.hotRuns === 0);
+    if (!this.table.get(entry >>> BLOCK_BITS)) this.compileFirst(image, entry >>> BLOCK_BITS);
     return entry;
   }
 
@@ -152,43 +153,59 @@ export class CodeCache {
   kernelCode(image: CodeImage, waveSize: 32 | 64, start: Place): KernelCode | undefined {
     const program = this.program(image, waveSize);
     if (program.entries[0].has(start)) return undefined;
-    const region = this.addRegion(program, variantOf(this.arena, image, waveSize, false), start);
-    const fullness = new Map<number, number>();
-    region.fullness = fullness;
-    return {
-      start,
-      instructions: region.instructions,
-      rowsAt: THRESHOLDS.hotRuns * region.instructions * (region.units <= FEW_UNITS ? 1 : DELAY_OF_A_LARGE_KERNEL),
-      lift: (loaded = this.runningImage()) => {
-        const variant = variantOf(this.arena, loaded, waveSize, false);
-        return { variant, blocks: this.fusedUnitsOf(region, variant).flat() };
-      },
-      mostlyFull: () =>
-        [...fullness].filter(([, counter]) => this.arena.i32[counter / 4] > 0).map(([offset]) => offset),
+    const { region, warmth } = this.addRegion(program, variantOf(this.arena, image, waveSize, false), start);
+    warmth.fullness = new Map();
+    const lift: KernelCode["lift"] = (loaded = this.runningImage()) => {
+      const variant = variantOf(this.arena, loaded, waveSize, false);
+      return { variant, blocks: this.fusedUnitsOf(region, variant).flat() };
     };
+    return { start, warmth, lift };
   }
 
-  install(unit: number, module: ModuleBuilder): void {
-    this.table.set(unit, this.environment.instantiate(module));
+  install(unit: number, module: ModuleBuilder): Callee {
+    const code = this.environment.instantiate(module);
+    this.table.set(unit, code);
+    return code;
   }
 
-  private readonly onHot = (unit: number): void => this.compile(this.runningImage(), unit, true);
-
-  private compile(image: CodeImage, unit: number, hot: boolean): void {
-    const region = this.regionOfUnit[unit];
+  private compileFirst(image: CodeImage, number: number): void {
+    if (THRESHOLDS.hotRuns === 0) {
+      this.compileHot(image, number);
+      return;
+    }
+    const unit = this.units[number];
+    const { region, warmth, index } = unit;
     const variant = variantOf(this.arena, image, region.waveSize, region.tracking);
-    const blocks = (hot ? this.fusedUnitsOf(region, variant) : this.unitsOf(region, variant))[unit - region.firstUnit];
-    const module = hot
-      ? buildUnit(blocks, unit, variant, this.environment)
-      : buildColdUnit(blocks, unit, variant, this.environment, this.templates, this.warming(blocks, region));
-    this.install(unit, module);
+    unit.counter = this.environment.variable([0]);
+    this.countDown(unit);
+    const warming = { counter: unit.counter, onHot: this.onHot, visits: warmth.visitsOf(index), fullness: warmth.fullness };
+    const blocks = this.unitsOf(region, variant)[index];
+    unit.cold = this.install(number, buildColdUnit(blocks, number, variant, this.environment, this.templates, warming));
   }
 
-  private warming(blocks: Block[], { fullness, units, instructions }: CodeRegion): Warming {
-    const awaitsRows = fullness && units <= FEW_UNITS;
-    const cost = awaitsRows ? instructions : instructionsIn(blocks) + SHARE_OF_FUSING * instructions;
-    const countdown = Math.min(THRESHOLDS.hotRuns * cost + (awaitsRows ? TIME_FOR_ROWS : 0), 2 ** 30);
-    return { counter: this.environment.variable([countdown]), onHot: this.onHot, fullness };
+  /** False if the unit's cold code has done enough work. */
+  private countDown(unit: Unit): boolean {
+    const more = Math.min(Math.ceil(unit.warmth.hotAt(unit.index)) - unit.awaited, LONGEST_COUNTDOWN);
+    if (more <= 0) return false;
+    unit.awaited += more;
+    this.arena.i32[unit.counter / 4] += more;
+    return true;
+  }
+
+  /** A hot unit leaves the blocks that had not run to the cold one, which may so earn another. */
+  private readonly onHot = (number: number): void => {
+    const unit = this.units[number];
+    if (this.countDown(unit)) return;
+    this.compileHot(this.runningImage(), number);
+    unit.awaited = 0;
+    this.countDown(unit);
+  };
+
+  private compileHot(image: CodeImage, number: number): void {
+    const { region, warmth, index, cold } = this.units[number];
+    const variant = variantOf(this.arena, image, region.waveSize, region.tracking);
+    const rest = cold && { unit: cold, takes: (block: number) => !warmth.hasRun(index, block) };
+    this.install(number, buildUnit(this.fusedUnitsOf(region, variant)[index], number, variant, this.environment, rest));
   }
 
   private fusedUnitsOf(region: CodeRegion, variant: Variant): Block[][] {
@@ -219,26 +236,20 @@ export class CodeCache {
     return units;
   }
 
-  private addRegion(program: Program, variant: Variant, start: Place): CodeRegion {
-    const region = {
-      program,
-      waveSize: variant.waveSize,
-      tracking: variant.tracking,
-      start,
-      firstUnit: this.table.length,
-      instructions: 0,
-      units: 0,
-    };
-    for (const blocks of this.lift(region, variant)) {
+  /** Returns its first unit. */
+  private addRegion(program: Program, variant: Variant, start: Place): Unit {
+    const { waveSize, tracking } = variant;
+    const region = { program, waveSize, tracking, start, firstUnit: this.table.length };
+    const units = this.lift(region, variant);
+    const warmth = new Warmth(this.arena, units);
+    for (const [index, blocks] of units.entries()) {
       const unit = this.table.grow(1);
-      this.regionOfUnit[unit] = region;
-      region.instructions += instructionsIn(blocks);
-      region.units++;
+      this.units[unit] = { region, warmth, index, counter: 0, awaited: 0 };
       blocks.forEach(({ place, exit, exitOffset }, index) => {
-        program.entries[Number(variant.tracking)].set(place, (unit << BLOCK_BITS) | index);
+        program.entries[Number(tracking)].set(place, (unit << BLOCK_BITS) | index);
         if (exit?.kind === "trap" || exit?.kind === "unsupported") program.stops.set(exitOffset, exit);
       });
     }
-    return region;
+    return this.units[region.firstUnit];
   }
 }

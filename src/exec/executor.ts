@@ -96,7 +96,7 @@ export class Executor {
       const rows = kernelCode && new RowKernel(this.rowVariants, this.arena, read, kernelCode);
       const firstEntry = this.code.entry(image, read.waveSize, false, start);
       const program = this.code.program(image, read.waveSize);
-      kernel = { ...read, program, firstEntry, rows, instructions: kernelCode?.instructions ?? 0, spent: 0 };
+      kernel = { ...read, program, firstEntry, rows, instructions: kernelCode?.warmth.instructions ?? 0, spent: 0 };
       this.kernels.set(key, kernel);
     }
     return kernel;

@@ -2,12 +2,11 @@
 
 import { Frame, UNIT_SIGNATURE } from "../jit/frame.ts";
 import { BLOCK_BITS, WAVE } from "../jit/layout.ts";
-import type { Block, Variant } from "../jit/region.ts";
+import { type Block, positionOf, type Variant } from "../jit/region.ts";
 import { type Planner, planRows } from "../jit/rows/plan.ts";
 import type { Kept } from "../jit/rows/registers.ts";
-import { type RowCode, RowUnitEmitter } from "../jit/rows/row-unit.ts";
+import { KNOWN_WAY, type RowCode, RowUnitEmitter } from "../jit/rows/row-unit.ts";
 import { Spreader } from "../jit/rows/spread.ts";
-import type { Run } from "../jit/run.ts";
 import { splitIntoUnits } from "../jit/unit.ts";
 import { ModuleBuilder } from "../wasm/module.ts";
 import { takesRows } from "./access/site.ts";
@@ -16,10 +15,12 @@ import type { CodeCache, KernelCode } from "./code-cache.ts";
 import type { KernelDescriptor } from "./kernel-descriptor.ts";
 import type { CodeImage } from "./launch.ts";
 import { THRESHOLDS } from "./thresholds.ts";
+import type { Sightings } from "./warmth.ts";
 
 /** A guard that fails for more than this share of the waves is given up. */
 const TOLERATED_FAILURES = 1 / 4;
-const MAX_ATTEMPTS = 4;
+/** The last takes all blocks, whether or not they have run. */
+const MAX_ATTEMPTS = 6;
 
 /** One kernel's variant, once it has earned one. */
 export class RowKernel {
@@ -27,9 +28,12 @@ export class RowKernel {
   private entry = 0;
   private waves = 0;
   private attempts = 0;
-  /** In wave instructions, what the running launch is likely to bring yet. */
+  /** In wave instructions: what the running launch is likely to bring yet, and what the variant cost when last asked. */
   private expected = 0;
-  private mostlyFull: ReadonlySet<number> | undefined;
+  private price = 0;
+  /** As in `Sightings`, of this thread and of the one that has told it of the kernel. */
+  private readonly blocks = new Set<number>();
+  private readonly mostlyFull = new Set<number>();
   private readonly distrusted = new Set<string>();
   /** The addresses of the guards' counters. */
   private failures = new Map<string, number>();
@@ -47,7 +51,7 @@ export class RowKernel {
 
   /** Takes the wave instructions that the kernel has run, and gives the entry for waves that are about to start. */
   review(spent: number): number {
-    if (this.attempts === 0 ? spent + this.expected >= this.code.rowsAt : this.findsFailingGuards()) this.compile();
+    if (this.attempts === 0 ? this.isEarned(spent) : this.findsFailingGuards()) this.compile();
     return this.entry;
   }
 
@@ -56,26 +60,41 @@ export class RowKernel {
   }
 
   /** What another thread needs to compile the variant at once, if the kernel has earned it. */
-  experience(spent: number): number[] | undefined {
-    return spent + this.expected >= this.code.rowsAt ? [...(this.mostlyFull ?? this.code.mostlyFull())] : undefined;
+  experience(spent: number): Sightings | undefined {
+    if (this.attempts === 0) return this.isEarned(spent) ? this.code.warmth.sightings() : undefined;
+    return { blocks: [...this.blocks], mostlyFull: [...this.mostlyFull] };
   }
 
   /** For a kernel that this thread has just met. */
-  adopt(experience: number[], image: CodeImage): void {
-    this.mostlyFull = new Set(experience);
+  adopt(experience: Sightings, image: CodeImage): void {
+    this.learn(experience);
     this.compile(image);
+  }
+
+  /** The price only grows, and takes a while to work out. */
+  private isEarned(spent: number): boolean {
+    if (spent + this.expected < this.price) return false;
+    this.price = this.code.warmth.rowsAt();
+    return spent + this.expected >= this.price;
+  }
+
+  private learn({ blocks, mostlyFull }: Sightings): void {
+    for (const position of blocks) this.blocks.add(position);
+    for (const offset of mostlyFull) this.mostlyFull.add(offset);
   }
 
   private findsFailingGuards(): boolean {
     if (this.waves < THRESHOLDS.wavesJudged || this.attempts === MAX_ATTEMPTS) return false;
-    const { distrusted } = this;
-    const before = distrusted.size;
+    const { distrusted, blocks } = this;
+    const before = distrusted.size + blocks.size;
     for (const [guard, counter] of this.failures) {
-      if (this.arena.i32[counter / 4] > TOLERATED_FAILURES * this.waves) distrusted.add(guard);
+      const failsOften = this.arena.i32[counter / 4] > TOLERATED_FAILURES * this.waves;
       this.arena.i32[counter / 4] = 0;
+      if (failsOften && guard === KNOWN_WAY) this.learn(this.code.warmth.sightings());
+      else if (failsOften) distrusted.add(guard);
     }
     this.waves = 0;
-    return distrusted.size > before;
+    return distrusted.size + blocks.size > before;
   }
 
   private compile(image?: CodeImage): void {
@@ -88,10 +107,13 @@ export class RowKernel {
       this.failures.set(guard, counter);
       return counter;
     };
-    const mostlyFull = this.mostlyFull ?? new Set(code.mostlyFull());
-    this.mostlyFull = mostlyFull;
-    const isMostlyFull = ({ loopOffset }: Run): boolean => mostlyFull.has(loopOffset as number);
-    const planner: Planner = { takesRows, distrusted, isMostlyFull };
+    this.learn(code.warmth.sightings());
+    const planner: Planner = {
+      takesRows,
+      distrusted,
+      isMostlyFull: ({ loopOffset }) => this.mostlyFull.has(loopOffset as number),
+      wants: ({ place }) => this.attempts === MAX_ATTEMPTS || this.blocks.has(positionOf(place)),
+    };
     const idStrides = [1, 0, 0].slice(0, kernel.threadIdRegisters);
     this.entry = this.variants.compile({ ...code.lift(image), start: code.start }, idStrides, planner, failuresOf);
   }

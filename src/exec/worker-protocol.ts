@@ -5,6 +5,7 @@ import type { Mapping } from "./arena.ts";
 import type { EngineEvent, Launch, Region } from "./launch.ts";
 import type { Update } from "./remote-updates.ts";
 import type { Survey } from "./survey/survey.ts";
+import type { Sightings } from "./warmth.ts";
 
 /** Indexes into a worker's shared words. */
 export const Signal = {
@@ -41,7 +42,7 @@ export interface Offer {
   regions: Region[];
   epoch: number;
   /** As `RowKernel.experience` gives it. */
-  experience?: number[];
+  experience?: Sightings;
 }
 
 export type Question =

@@ -17,7 +17,7 @@ import {
   unreachable,
   when,
 } from "../wasm/code.ts";
-import { ModuleBuilder } from "../wasm/module.ts";
+import { type Callee, ModuleBuilder } from "../wasm/module.ts";
 import { i32, i64 } from "../wasm/ops.ts";
 import { AddressReuse } from "./address-reuse.ts";
 import { type EmittedRun, emitRun } from "./emit-run.ts";
@@ -54,9 +54,15 @@ export const labelOf = ([first]: Block[], { tracking }: Variant): string =>
 export const spend = (counter: number, { instructions }: Block): Code =>
   i32.store(counter, 0, i32.sub(i32.load(counter), i32.const(Math.max(1, instructions))));
 
-export function buildUnit(blocks: Block[], number: number, variant: Variant, environment: Environment): ModuleBuilder {
+/** Another compilation of the same unit, and which of the blocks are left to it. */
+export interface Rest {
+  unit: Callee;
+  takes(block: number): boolean;
+}
+
+export function buildUnit(blocks: Block[], number: number, variant: Variant, environment: Environment, rest?: Rest): ModuleBuilder {
   return new ModuleBuilder(labelOf(blocks, variant), UNIT_SIGNATURE, (fn) =>
-    new UnitEmitter(new Frame(fn, variant, environment, true), blocks, number).emit(),
+    new UnitEmitter(new Frame(fn, variant, environment, true), blocks, number).emit(rest),
   );
 }
 
@@ -65,7 +71,7 @@ export class UnitEmitter {
   private readonly labels: Label[];
   private dispatch = new Label();
   private readonly atBarrier = new Label();
-  private current = 0;
+  protected current = 0;
   /** Set while the current block branches back to its own start. */
   private selfLoop: Label | undefined;
 
@@ -79,13 +85,17 @@ export class UnitEmitter {
   }
 
   /** Block `n` follows the end of label `n`, so any earlier block reaches it with one branch. */
-  emit(): Code {
+  emit(rest?: Rest): Code {
+    const { fn, wave } = this.frame;
     const body = loop((dispatch) => {
       this.dispatch = dispatch;
-      let code = brTable(this.frame.fn.params[1].get, this.labels, this.labels[0]);
+      let code = brTable(fn.params[1].get, this.labels, this.labels[0]);
       this.blocks.forEach((block, index) => {
         this.current = index;
-        code = [labelled(this.labels[index], code), this.emitBlock(block)];
+        const own = rest?.takes(index)
+          ? ret(fn.module.call(rest.unit, UNIT_SIGNATURE, wave, i32.const(index)))
+          : this.emitBlock(block);
+        code = [labelled(this.labels[index], code), own];
       });
       return [labelled(this.atBarrier, code), this.emitBarrier()];
     });

@@ -32,7 +32,7 @@ export function withJit<Result>(use: (environment: () => Environment) => Result)
   }
 }
 
-const WARMING = { counter: 0, onHot() {} };
+const WARMING = { counter: 0, visits: 0, onHot() {} };
 const templatesOf = new WeakMap<Environment, Templates>();
 
 /** Translates all that `start` reaches without a call. Throws if V8 refuses any of it. */
@@ -42,7 +42,8 @@ export function translate(variant: Variant, start: Place, environment: Environme
   const templates = templatesOf.get(environment) ?? new Templates(environment);
   templatesOf.set(environment, templates);
   for (const blocks of splitIntoUnits(region)) {
-    const bytes = (hot ? buildUnit : buildColdUnit)(blocks, 1, variant, environment, templates, WARMING).bytes();
+    const unit = [blocks, 1, variant, environment];
+    const bytes = (hot ? buildUnit(...unit) : buildColdUnit(...unit, templates, WARMING)).bytes();
     // Compiling is slower, but says what is wrong.
     if (!WebAssembly.validate(bytes)) new WebAssembly.Module(bytes);
   }

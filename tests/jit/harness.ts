@@ -68,7 +68,7 @@ const failures = arena.requireLocal(4);
 
 /** For a wave whose first registers are kept as rows. The code returns the place where it hands over, if it does. */
 export function compileRows(blocks: Block[], strides: number[], waveSize, experience: Experience) {
-  const plans = planRows(blocks, 0, strides, { ...experience, takesRows: () => false });
+  const plans = planRows(blocks, 0, strides, { ...experience, takesRows: () => false, wants: () => true });
   const shared = { plans, entries: new Map(), spreader: spreaders[waveSize], failuresOf: () => failures };
   const code = new ModuleBuilder("test", UNIT_SIGNATURE, (fn) =>
     new RowUnitEmitter(new Frame(fn, { waveSize, tracking: false }, environment, true), blocks, 1, shared).emit(),

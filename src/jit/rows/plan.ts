@@ -10,6 +10,8 @@ import { type Experience, RowRun } from "./row-run.ts";
 export interface Planner extends Experience {
   /** Whether the step can take an address that is kept as rows. */
   takesRows(step: MemoryStep): boolean;
+  /** A wave that comes to any other block goes over to the plain code. */
+  wants(block: Block): boolean;
 }
 
 export interface StepPlan {
@@ -100,7 +102,7 @@ export function planRows(blocks: Block[], entry: Place, idStrides: number[], pla
   for (const [index, stride] of idStrides.entries()) ids.keep(index, stride);
   const starts = new Map([[entry, ids]]);
   const plans = new Map<Place, BlockPlan>();
-  const known = new Set(blocks.map(({ place }) => place));
+  const known = new Set(blocks.filter(planner.wants).map(({ place }) => place));
   for (const due = new Set([entry]); due.size > 0; ) {
     for (const block of blocks) {
       if (!due.delete(block.place)) continue;

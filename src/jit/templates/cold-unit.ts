@@ -15,6 +15,8 @@ import { RECORD, TEMPLATE } from "./template.ts";
 export interface Warming {
   counter: number;
   onHot(unit: number): void;
+  /** The address of a byte for each block, which is set when that runs. */
+  visits: number;
   /** Gets, by the offset of each vector instruction, the address of an i32 that is above 0 if it is mostly full. */
   fullness?: Map<number, number>;
 }
@@ -62,7 +64,8 @@ class ColdUnitEmitter extends UnitEmitter {
 
   protected override emitSteps(block: Block): EmittedRun {
     const { frame } = this;
-    const code = [spend(this.warming.counter, block)];
+    const { counter, visits } = this.warming;
+    const code = [spend(counter, block), i32.store8(visits + this.current, 0, i32.const(1))];
     if (frame.variant.tracking && block.steps.some(worksOnPartOfRegister)) {
       const fused = super.emitSteps(block);
       return { ...fused, code: [code, fused.code] };
