@@ -1,6 +1,7 @@
 // Offload bundles: a list of code objects by target. Only the list is read until one of them is wanted.
 import { CodeObject } from "./code-object.ts";
 import { COMPRESSED_MAGIC, CompressedBundle } from "./compressed-bundle.ts";
+import { loadCompressed } from "./compressed-code.ts";
 import { Elf, EM_AMDGPU, isElf } from "./elf.ts";
 import { type ByteSource, FormatError, readExactly, readU64, slice, startsWith } from "./source.ts";
 import { parseTargetId, type TargetId, targetOfElfFlags } from "./target-id.ts";
@@ -34,9 +35,16 @@ export interface Bundle {
   absence?(device?: TargetId): Absence | undefined;
 }
 
-function entry(target: TargetId, source: ByteSource, offset: number, size: number): BundleEntry {
-  const what = `the end of the code for ${target.processor}`;
-  return { target, load: () => new CodeObject(readExactly(source, offset, size, what)) };
+/** `what` names the code in an error. */
+type Load = (offset: number, size: number, what: string) => CodeObject;
+
+const loadFrom =
+  (source: ByteSource): Load =>
+  (offset, size, what) =>
+    new CodeObject(readExactly(source, offset, size, what));
+
+function entry(target: TargetId, load: Load, offset: number, size: number): BundleEntry {
+  return { target, load: () => load(offset, size, `the end of the code for ${target.processor}`) };
 }
 
 /** Each read of a program's memory is a system call, and a library can have hundreds of bundles. */
@@ -48,7 +56,7 @@ function withStartRead(source: ByteSource): ByteSource {
   };
 }
 
-function readPlainBundle(list: ByteSource, source: ByteSource): Bundle {
+function readPlainBundle(list: ByteSource, load: Load): Bundle {
   const what = "the bundle's list of targets";
   const count = readU64(readExactly(list, PLAIN_MAGIC.length, 8, what), 0);
   if (count > MAX_ENTRIES) throw new FormatError(`the bundle lists ${count} targets; the limit is ${MAX_ENTRIES}`);
@@ -63,23 +71,23 @@ function readPlainBundle(list: ByteSource, source: ByteSource): Bundle {
     const name = readExactly(list, at + 24, nameSize, what).toString("latin1");
     const target = GPU_ENTRY.exec(name)?.[1];
     portable ||= name.endsWith("amdgcnspirv");
-    if (target && size > 0) entries.push(entry(parseTargetId(target), source, offset, size));
+    if (target && size > 0) entries.push(entry(parseTargetId(target), load, offset, size));
     at += 24 + nameSize;
     end = Math.max(end, at, size > 0 ? offset + size : 0);
   }
-  if (end > source.size) throw new FormatError(`the bundle is truncated: it has ${source.size} of its ${end} bytes`);
+  if (end > list.size) throw new FormatError(`the bundle is truncated: it has ${list.size} of its ${end} bytes`);
   return { entries, portable, size: end };
 }
 
 /** Reads whatever HIP accepts as a module: a plain bundle, a compressed one, or a bare code object. */
 export function readBundle(source: ByteSource): Bundle {
-  if (startsWith(source, PLAIN_MAGIC)) return readPlainBundle(withStartRead(source), source);
+  if (startsWith(source, PLAIN_MAGIC)) return readPlainBundle(withStartRead(source), loadFrom(source));
   if (startsWith(source, COMPRESSED_MAGIC)) {
     const compressed = new CompressedBundle(source);
     const list = withStartRead(compressed.start);
     if (!startsWith(list, PLAIN_MAGIC)) throw new FormatError("the compressed bundle does not hold a bundle");
     return {
-      ...readPlainBundle(list, compressed.verified),
+      ...readPlainBundle(list, (...part) => loadCompressed(compressed, ...part)),
       // Version 1 does not record it, and must be inflated to its end.
       get size() {
         return compressed.size;
@@ -89,7 +97,7 @@ export function readBundle(source: ByteSource): Bundle {
   if (!isElf(source)) throw new FormatError("it is neither an offload bundle nor a code object");
   const elf = new Elf(source);
   if (elf.machine !== EM_AMDGPU) throw new FormatError("it is an ELF file, but not one for an AMD GPU");
-  return { entries: [entry(targetOfElfFlags(elf.flags), source, 0, elf.size)], size: elf.size };
+  return { entries: [entry(targetOfElfFlags(elf.flags), loadFrom(source), 0, elf.size)], size: elf.size };
 }
 
 function skipZeros(source: ByteSource, from: number): number {

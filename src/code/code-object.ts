@@ -1,13 +1,12 @@
 // A linked AMDGPU ELF file: its kernels, its variables, and the image that it becomes in device memory.
-import { Elf, type ElfSymbol, EM_AMDGPU, PT_LOAD, type Relocation, type Segment } from "./elf.ts";
+import { moveBytes } from "../os/libc.ts";
+import { Elf, type ElfSymbol, type Relocation } from "./elf.ts";
 import { type KernelMetadata, Metadata } from "./metadata.ts";
+import { DESCRIPTOR_SUFFIX, isInImage, type Outline, outlineOf } from "./outline.ts";
 import { asBuffer, bufferSource, FormatError, readExactly } from "./source.ts";
-import { type TargetId, targetOfElfFlags } from "./target-id.ts";
 
 const NT_AMDGPU_METADATA = 32;
-const DESCRIPTOR_SUFFIX = ".kd";
 const DESCRIPTOR_BYTES = 64;
-const MAX_IMAGE_BYTES = 2 ** 32 - 1;
 
 const R_AMDGPU_NONE = 0;
 const R_AMDGPU_ABS32_LO = 1;
@@ -21,42 +20,61 @@ export interface Kernel extends KernelMetadata {
   descriptor: number;
 }
 
+/** Enough to load a code object, and to say that it lacks a kernel. It survives JSON. */
+export interface Index {
+  outline: Outline;
+  kernels: string[];
+}
+
+/** A code object whose bytes are read only once more than its index is needed. Equal ids stand for equal bytes. */
+export interface Shelved {
+  id: string;
+  index: Index;
+  read(): Uint8Array;
+}
+
+interface Contents {
+  bytes: Uint8Array;
+  elf: Elf;
+  metadata: Metadata;
+}
+
+function contentsOf(bytes: Uint8Array): Contents {
+  const elf = new Elf(bufferSource(bytes));
+  const notes = elf.notes.filter(({ owner, type }) => owner === "AMDGPU" && type === NT_AMDGPU_METADATA);
+  return { bytes, elf, metadata: new Metadata(notes.map(({ data }) => data)) };
+}
+
 export class CodeObject {
-  readonly bytes: Uint8Array;
-  readonly elf: Elf;
-  readonly target: TargetId;
-  /** 4, 5 or 6. */
-  readonly version: number;
-  /** The loadable ones. */
-  readonly segments: Segment[];
-  /** From virtual address 0 to the end of the last segment. */
-  readonly imageSize: number;
-  readonly #metadata: Metadata;
+  readonly outline: Outline;
+  readonly #shelved?: Shelved;
   readonly #kernels = new Map<string, Kernel>();
+  #opened?: Contents;
   #printfFormats?: Map<bigint, Buffer>;
   #symbols?: Map<string, ElfSymbol>;
 
-  constructor(bytes: Uint8Array) {
-    const elf = new Elf(bufferSource(bytes));
-    if (elf.machine !== EM_AMDGPU) throw new FormatError("the code object is not for an AMD GPU");
-    if (elf.relocatable) throw new FormatError("the code object has not been linked");
-    this.version = elf.abiVersion + 2;
-    if (this.version < 4 || this.version > 6) {
-      throw new FormatError(`the code object has version ${this.version}; hipsan reads versions 4 to 6`);
-    }
-    this.bytes = bytes;
-    this.elf = elf;
-    this.target = targetOfElfFlags(elf.flags);
-    this.segments = elf.segments.filter(({ type }) => type === PT_LOAD);
-    if (this.segments.some(({ fileSize, memorySize }) => fileSize > memorySize)) {
-      throw new FormatError("the code object is damaged: a segment is larger in the file than in memory");
-    }
-    this.imageSize = this.segments.reduce((end, { address, memorySize }) => Math.max(end, address + memorySize), 0);
-    if (this.imageSize > MAX_IMAGE_BYTES) {
-      throw new FormatError(`the code object needs ${this.imageSize} bytes of memory; the limit is 4 GiB`);
-    }
-    const notes = elf.notes.filter(({ owner, type }) => owner === "AMDGPU" && type === NT_AMDGPU_METADATA);
-    this.#metadata = new Metadata(notes.map(({ data }) => data));
+  constructor(code: Uint8Array | Shelved) {
+    if (code instanceof Uint8Array) this.#opened = contentsOf(code);
+    else this.#shelved = code;
+    this.outline = this.#shelved?.index.outline ?? outlineOf(this.elf);
+  }
+
+  get bytes(): Uint8Array {
+    return this.#contents.bytes;
+  }
+
+  get elf(): Elf {
+    return this.#contents.elf;
+  }
+
+  get index(): Index {
+    return { outline: this.outline, kernels: this.#contents.metadata.names };
+  }
+
+  /** False for the same code in two different bundles, if either is shelved. */
+  equals(other: CodeObject): boolean {
+    if (this.#shelved || other.#shelved) return this.#shelved?.id === other.#shelved?.id;
+    return this === other || Buffer.compare(this.bytes, other.bytes) === 0;
   }
 
   /** Mangled. */
@@ -65,16 +83,8 @@ export class CodeObject {
     return descriptors.map(({ name }) => name.slice(0, -DESCRIPTOR_SUFFIX.length));
   }
 
-  /** Device and constant variables in order of address, with file-local ones unless the code is stripped. */
-  get variables(): ElfSymbol[] {
-    return this.elf
-      .symbols("object")
-      .filter((symbol) => this.#inImage(symbol) && !symbol.name.endsWith(DESCRIPTOR_SUFFIX))
-      .sort((a, b) => a.address - b.address);
-  }
-
   get printfFormats(): Map<bigint, Buffer> {
-    this.#printfFormats ??= this.#metadata.printfFormats();
+    this.#printfFormats ??= this.#contents.metadata.printfFormats();
     return this.#printfFormats;
   }
 
@@ -82,16 +92,17 @@ export class CodeObject {
   symbol(name: string): ElfSymbol | undefined {
     this.#symbols ??= new Map(this.elf.dynamicSymbols.map((symbol) => [symbol.name, symbol]));
     const symbol = this.#symbols.get(name);
-    return symbol && this.#inImage(symbol) ? symbol : undefined;
+    return symbol && isInImage(symbol, this.outline.imageSize) ? symbol : undefined;
   }
 
   kernel(name: string): Kernel | undefined {
     const known = this.#kernels.get(name);
     if (known) return known;
-    const metadata = this.#metadata.find(name);
+    if (this.#shelved?.index.kernels.includes(name) === false) return undefined;
+    const metadata = this.#contents.metadata.find(name);
     if (!metadata) return undefined;
     const descriptor = this.symbol(metadata.symbol)?.address;
-    if (descriptor === undefined || descriptor + DESCRIPTOR_BYTES > this.imageSize) {
+    if (descriptor === undefined || descriptor + DESCRIPTOR_BYTES > this.outline.imageSize) {
       throw new FormatError(`the code object is damaged: the kernel ${name} has no descriptor`);
     }
     const kernel = { ...metadata, descriptor };
@@ -101,15 +112,17 @@ export class CodeObject {
 
   /** Fills `image`, `imageSize` zeroed bytes, for a device that sees virtual address 0 at `base`. */
   loadInto(image: Uint8Array, base: number): void {
-    for (const { offset, fileSize, address } of this.segments) {
-      image.set(readExactly(this.elf.source, offset, fileSize, "the end of a code object's segment"), address);
+    for (const { offset, fileSize, address } of this.outline.segments) {
+      const segment = readExactly(this.elf.source, offset, fileSize, "the end of a code object's segment");
+      moveBytes(image.subarray(address, address + fileSize), segment);
     }
     const bytes = asBuffer(image);
     for (const relocation of this.elf.dynamicRelocations) this.#relocate(bytes, BigInt(base), relocation);
   }
 
-  #inImage(symbol: ElfSymbol): boolean {
-    return symbol.defined && symbol.address + symbol.size <= this.imageSize;
+  get #contents(): Contents {
+    this.#opened ??= contentsOf((this.#shelved as Shelved).read());
+    return this.#opened;
   }
 
   #relocate(image: Buffer, base: bigint, { type, address, symbol, addend }: Relocation): void {
@@ -118,7 +131,7 @@ export class CodeObject {
     if (!wide && type !== R_AMDGPU_ABS32 && type !== R_AMDGPU_ABS32_LO && type !== R_AMDGPU_ABS32_HI) {
       throw new FormatError(`the code object has a relocation of type ${type}, which hipsan does not apply`);
     }
-    if (address + (wide ? 8 : 4) > this.imageSize) {
+    if (address + (wide ? 8 : 4) > this.outline.imageSize) {
       throw new FormatError("the code object is damaged: a relocation lies outside its segments");
     }
     const value = (type === R_AMDGPU_RELATIVE64 ? base : this.#addressOfSymbol(symbol, base)) + addend;

@@ -1,9 +1,8 @@
 // Clang's "CCOB" wrapper: one plain bundle, compressed with zlib or zstd. It can inflate to gigabytes for a dozen
 // targets, so it is streamed, and only the part that is asked for is kept.
 import { createRequire } from "node:module";
-import { cached } from "../os/disk-cache.ts";
 import { createHash } from "../os/hash.ts";
-import { type ByteSource, FormatError, MAX_BYTES, readExactly, readU64, slice } from "./source.ts";
+import { type ByteSource, bufferSource, FormatError, MAX_BYTES, readExactly, readU64, slice } from "./source.ts";
 import { decodeZstd, type Sink } from "./zstd.ts";
 
 export const COMPRESSED_MAGIC = "CCOB";
@@ -11,8 +10,6 @@ const ZLIB = 0;
 const ZSTD = 1;
 /** The header ends with the start of the plain bundle's MD5 digest. */
 const HASH_BYTES = 8;
-/** A smaller bundle is inflated about as fast as its code is read from the cache. */
-const SMALLEST_CACHED_BYTES = 1 << 20;
 const PIECE_BYTES = 1 << 18;
 
 interface Header {
@@ -70,14 +67,16 @@ export class CompressedBundle {
 
   /** The plain bundle, for its code: a read checks the hash of the whole. */
   get verified(): ByteSource {
-    return this.#plain((offset, length) => {
-      const extract = (): Uint8Array => this.#extract(offset, length, true);
-      if (this.#header.inflatedSize < SMALLEST_CACHED_BYTES) return extract();
-      return cached([`bundle ${offset} ${length}`, { length: this.size, pieces: this.#pieces() }], extract);
-    });
+    return this.#plain((offset, length) => this.#extract(offset, length, true));
   }
 
-  *#pieces(): Generator<Uint8Array> {
+  /** One that no longer needs the source. */
+  copy(): CompressedBundle {
+    return new CompressedBundle(bufferSource(Buffer.from(this.source.read(0, this.size))));
+  }
+
+  /** Its own bytes. Each piece lasts only until the next is asked for. */
+  *pieces(): Generator<Uint8Array> {
     const spare = new Uint8Array(PIECE_BYTES);
     for (let at = 0; at < this.size; at += PIECE_BYTES) {
       yield this.source.read(at, Math.min(PIECE_BYTES, this.size - at), spare);

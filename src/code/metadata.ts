@@ -86,16 +86,21 @@ function decodeValue(bytes: Buffer): unknown {
   }
 }
 
-/** The elements of one of the note's lists. */
-function* encodedList(note: Buffer, key: string): Generator<Buffer> {
-  const cursor = new Cursor(note);
+/** A cursor at the value of a key in an encoded map, if that has one. */
+function seek(map: Buffer, key: string): Cursor | undefined {
+  const cursor = new Cursor(map);
   for (let fields = cursor.enter() / 2; fields > 0; fields--) {
-    if (decodeValue(cursor.take()) === key) {
-      for (let count = cursor.enter(); count > 0; count--) yield cursor.take();
-      return;
-    }
+    if (decodeValue(cursor.take()) === key) return cursor;
     cursor.take();
   }
+  return undefined;
+}
+
+/** The elements of one of the note's lists. */
+function* encodedList(note: Buffer, key: string): Generator<Buffer> {
+  const cursor = seek(note, key);
+  if (!cursor) return;
+  for (let count = cursor.enter(); count > 0; count--) yield cursor.take();
 }
 
 function field(map: unknown, key: string): unknown {
@@ -162,16 +167,28 @@ export class Metadata {
     return formats;
   }
 
+  /** Of the kernels. */
+  get names(): string[] {
+    return this.#encodedKernels
+      .flatMap((kernel) => seek(kernel, ".name")?.take() ?? [])
+      .map(decodeValue)
+      .map(String);
+  }
+
   find(name: string): KernelMetadata | undefined {
     const needle = Buffer.from(name);
     // A library asks each of its modules in turn.
     if (!this.#kernels && !this.#notes.some((note) => note.includes(needle))) return undefined;
-    this.#kernels ??= this.#notes.flatMap((note) => [...encodedList(note, "amdhsa.kernels")]);
-    for (const bytes of this.#kernels) {
+    for (const bytes of this.#encodedKernels) {
       if (!bytes.includes(needle)) continue;
       const kernel = decodeKernel(bytes);
       if (kernel.name === name) return kernel;
     }
     return undefined;
+  }
+
+  get #encodedKernels(): Buffer[] {
+    this.#kernels ??= this.#notes.flatMap((note) => [...encodedList(note, "amdhsa.kernels")]);
+    return this.#kernels;
   }
 }

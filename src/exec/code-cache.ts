@@ -178,7 +178,12 @@ export class CodeCache {
     const variant = variantOf(this.arena, image, region.waveSize, region.tracking);
     unit.counter = this.environment.variable([0]);
     this.countDown(unit);
-    const warming = { counter: unit.counter, onHot: this.onHot, visits: warmth.visitsOf(index), fullness: warmth.fullness };
+    const warming = {
+      counter: unit.counter,
+      onHot: this.onHot,
+      visits: warmth.visitsOf(index),
+      fullness: warmth.fullness,
+    };
     const blocks = this.unitsOf(region, variant)[index];
     unit.cold = this.install(number, buildColdUnit(blocks, number, variant, this.environment, this.templates, warming));
   }

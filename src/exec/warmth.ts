@@ -82,7 +82,8 @@ export class Warmth {
 
   private instructionsRun(units: Visit[][]): number {
     let sum = 0;
-    for (const visits of units) for (const { address, instructions } of visits) sum += this.arena.u8[address] * instructions;
+    for (const visits of units)
+      for (const { address, instructions } of visits) sum += this.arena.u8[address] * instructions;
     return sum;
   }
 }

@@ -91,8 +91,8 @@ export const moduleFrom = (source: ByteSource, path?: string): Module =>
 export function loadHere(call: Call, module: Module): LoadedCode {
   const isLoaded = module.isLoaded;
   const code = module.on(call.thread.context, call);
-  for (const { name, address, size } of isLoaded ? [] : code.object.elf.dynamicSymbols) {
-    if (!name.endsWith(MANAGED_SUFFIX)) continue;
+  for (const { name, address, size } of isLoaded ? [] : code.object.outline.variables) {
+    if (!name.endsWith(MANAGED_SUFFIX) || !code.object.symbol(name)) continue;
     const initial = call.machine.arena.bytes(code.image.arenaOffset + address, size);
     addManagedVariable(call, module, name.slice(0, -MANAGED_SUFFIX.length), initial);
     module.unloadingWaits = true;

@@ -40,12 +40,12 @@ function codeObjectsOf(path: string, gpu: string | undefined): CodeObject[] {
 }
 
 function* describeKernel(object: CodeObject, kernel: Kernel, withWasm: boolean): Generator<string> {
-  const image = new Uint8Array(object.imageSize);
-  for (const { offset, fileSize, address } of object.segments)
+  const image = new Uint8Array(object.outline.imageSize);
+  for (const { offset, fileSize, address } of object.outline.segments)
     image.set(object.bytes.subarray(offset, offset + fileSize), address);
   const code = new DataView(image.buffer);
-  const target = targetNamed(object.target.processor);
-  if (!target) throw new UserError(`hipsan has no decoder for ${object.target.processor}`);
+  const target = targetNamed(object.outline.target.processor);
+  if (!target) throw new UserError(`hipsan has no decoder for ${object.outline.target.processor}`);
   const { entry, mode, waveSize } = readKernelDescriptor(code, kernel.descriptor, target);
   const variant = { code, target, waveSize, tracking: false };
   const blocks = discoverRegion(variant, placeAt(entry, mode), () => false);

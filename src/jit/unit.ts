@@ -60,7 +60,13 @@ export interface Rest {
   takes(block: number): boolean;
 }
 
-export function buildUnit(blocks: Block[], number: number, variant: Variant, environment: Environment, rest?: Rest): ModuleBuilder {
+export function buildUnit(
+  blocks: Block[],
+  number: number,
+  variant: Variant,
+  environment: Environment,
+  rest?: Rest,
+): ModuleBuilder {
   return new ModuleBuilder(labelOf(blocks, variant), UNIT_SIGNATURE, (fn) =>
     new UnitEmitter(new Frame(fn, variant, environment, true), blocks, number).emit(rest),
   );

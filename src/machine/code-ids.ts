@@ -11,12 +11,10 @@ export class CodeIds {
   }
 
   of(object: CodeObject): number {
-    const { bytes } = object;
-    const alike = (this.bySize.get(bytes.length) ?? []).filter((known) => known.object.deref());
-    const same = (other: CodeObject | undefined): boolean =>
-      other === object || (other !== undefined && Buffer.compare(other.bytes, bytes) === 0);
-    const id = alike.find((known) => same(known.object.deref()))?.id ?? this.fresh();
-    this.bySize.set(bytes.length, [{ object: new WeakRef(object), id }, ...alike]);
+    const { imageSize } = object.outline;
+    const alike = (this.bySize.get(imageSize) ?? []).filter((known) => known.object.deref());
+    const id = alike.find((known) => known.object.deref()?.equals(object))?.id ?? this.fresh();
+    this.bySize.set(imageSize, [{ object: new WeakRef(object), id }, ...alike]);
     return id;
   }
 }

@@ -1,4 +1,4 @@
-import type { CodeObject } from "../code/code-object.ts";
+import type { Outline } from "../code/outline.ts";
 
 const MAX_PADDING = 4096;
 
@@ -16,12 +16,12 @@ export interface ImagePart {
  * to neither, wherever we can tell that it is padding: constants such as strings have no symbols, and nor have the
  * file-local variables of stripped code.
  */
-export function imageParts(code: CodeObject): ImagePart[] {
-  const { elf, segments } = code;
+export function imageParts(code: Outline): ImagePart[] {
+  const { segments } = code;
   // The compiler's one-byte id of the source file is no variable of the program's, and would hide overruns.
   const variables = code.variables.filter(({ name, size }) => size > 0 && !name.startsWith("__hip_cuid_"));
-  const allNamed = elf.section(".symtab") !== undefined;
-  const sections = elf.sections.filter(({ loaded, size }) => loaded && size > 0);
+  const allNamed = code.sections.some(({ name }) => name === ".symtab");
+  const sections = code.sections.filter(({ loaded, size }) => loaded && size > 0);
   const areas = sections.length > 0 ? sections : segments.map((it) => ({ ...it, name: "", size: it.memorySize }));
   const parts: ImagePart[] = [];
   let next = 0;

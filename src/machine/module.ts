@@ -65,7 +65,7 @@ export function codeAt(context: Context, address: number): LoadedCode | undefine
   const code = part && owners.get(part);
   if (code?.context !== context) return undefined;
   const offset = address - code.image.address;
-  const text = code.object.elf.section(".text");
+  const text = code.object.outline.sections.find(({ name }) => name === ".text");
   return text && offset >= text.address && offset < text.address + text.size ? code : undefined;
 }
 
@@ -86,9 +86,9 @@ export class LoadedCode {
     call: Call,
   ) {
     const { machine, space } = context.process;
-    const size = object.imageSize;
+    const size = object.outline.imageSize;
     const address = space.place(size);
-    const parts = imageParts(object);
+    const parts = imageParts(object.outline);
     // An image starts written, but a kernel may leave in a variable what it computed from unwritten memory.
     const hasShadow = parts.some(({ variable }) => variable);
     const block = machine.memory.create(size, context.device, hasShadow);
@@ -106,7 +106,7 @@ export class LoadedCode {
     );
     const arenaOffset = block.offset;
     this.image = { codeId: machine.codeIds.of(object), target: machine.model.target, address, arenaOffset, size };
-    if (hasShadow || object.elf.dynamicRelocations.length > 0) this.fill();
+    if (hasShadow || object.outline.hasRelocations) this.fill();
     this.guests = new GuestCode(this.image, machine);
     for (const part of this.parts) owners.set(part, this);
   }

@@ -39,7 +39,10 @@ function buildName(): string {
 /** False where hipsan runs from its sources, or from another's bundle, so that nothing tells one version from the next. */
 export const isBuilt = (): boolean => buildName() !== "";
 
-const nameOf = (ingredients: readonly Ingredient[]): string => digest([buildName(), ...ingredients]).toString("hex");
+/** An ingredient that stands for others. */
+export const digestOf = (ingredients: readonly Ingredient[]): string => digest(ingredients).toString("hex");
+
+const nameOf = (ingredients: readonly Ingredient[]): string => digestOf([buildName(), ...ingredients]);
 
 function privateFolder(): string {
   const folder = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "hipsan");

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { embeddedBundles, readBundle } from "../../src/code/bundle.ts";
@@ -61,6 +61,30 @@ describe("bundles", () => {
     const isWhole = () => large.equals(readBundle(bufferSource(bundle)).entries[1].load().bytes);
     expect([isWhole(), isWhole()]).toEqual([true, true]);
     expect(readdirSync(join(folder, "hipsan"))).toHaveLength(1);
+  });
+
+  test("code that is far larger than its bundle is read only when needed, though the bundle has gone", () => {
+    const home = mkdtempSync(join(folder, "home"));
+    vi.stubEnv("XDG_CACHE_HOME", home);
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const padded = Buffer.concat([sample.code, Buffer.alloc(2 << 20)]);
+    writeFileSync(join(folder, "padded"), padded);
+    const bundle = sample.bundled(["gfx90a", "gfx942"], 3, join(folder, "padded"));
+    const load = (entry: number) => {
+      const image = Buffer.from(bundle);
+      const object = readBundle(bufferSource(image)).entries[entry].load();
+      image.fill(0);
+      return object;
+    };
+    const cachedBytes = () =>
+      readdirSync(join(home, "hipsan")).reduce((sum, name) => sum + statSync(join(home, "hipsan", name)).size, 0);
+    const [first, again, other] = [load(1), load(1), load(0)];
+    expect([again.outline, again.kernel("cop")]).toEqual([code.outline, undefined]);
+    expect([again.equals(first), again.equals(other)]).toEqual([true, false]);
+    expect(cachedBytes()).toBeLessThan(padded.length);
+    expect(again.kernel(SCALE)).toEqual(code.kernel(SCALE));
+    expect(cachedBytes()).toBeGreaterThan(padded.length);
+    expect([again, first, other].map(({ bytes }) => padded.equals(bytes))).toEqual([true, true, true]);
   });
 
   test("a bare code object is measured from its headers", () => {
@@ -149,13 +173,13 @@ describe("code objects", () => {
   });
 
   test("loading applies relocations for the address", () => {
-    const image = Buffer.alloc(code.imageSize);
+    const image = Buffer.alloc(code.outline.imageSize);
     const base = 0x2345_6780_0000;
     code.loadInto(image, base);
     const pointer = Number(image.readBigUInt64LE(addressByNm(sample.object, "third")));
     expect(pointer).toBe(base + addressByNm(sample.object, "table") + 8);
     expect(image.readInt32LE(pointer - base)).toBe(3);
-    expect(code.variables.find(({ name }) => name === "table")?.size).toBe(96);
+    expect(code.outline.variables.find(({ name }) => name === "table")?.size).toBe(96);
   });
 
   test.each([4, 6])("version %i, compressed inside a program", async (version) => {
@@ -163,7 +187,8 @@ describe("code objects", () => {
     const flags = ["-O2", "-Xclang", `-mcode-object-version=${version}`, "--offload-compress"];
     const program = await compile(source, { arch: "gfx90a", flags });
     const loaded = withFile(program, (file) => [...embeddedBundles(new Elf(file))][0].entries[0].load());
-    expect([loaded.version, loaded.target.processor, loaded.kernel(SCALE)?.ldsBytes]).toEqual([version, "gfx90a", 256]);
+    const { version: found, target } = loaded.outline;
+    expect([found, target.processor, loaded.kernel(SCALE)?.ldsBytes]).toEqual([version, "gfx90a", 256]);
   });
 
   test("a host program's imports and libraries are those that LLVM lists", () => {

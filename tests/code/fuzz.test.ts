@@ -17,9 +17,9 @@ const MAX_PEAK_KIB = 2 ** 20;
 
 function useCode(code: CodeObject) {
   for (const name of code.kernelNames) code.kernel(name);
-  for (const { name } of code.variables) code.symbol(name);
+  for (const { name } of code.outline.variables) code.symbol(name);
   code.printfFormats.get(0n);
-  if (code.imageSize < 2 ** 26) code.loadInto(new Uint8Array(code.imageSize), 2 ** 45);
+  if (code.outline.imageSize < 2 ** 26) code.loadInto(new Uint8Array(code.outline.imageSize), 2 ** 45);
 }
 
 function useBundle(bytes: Buffer) {

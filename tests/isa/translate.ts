@@ -61,7 +61,7 @@ export function translateLibrary(path: string, processor: string) {
   const totals = { kernels: 0, functions: 0, instructions: 0, unsupported: new Set<string>() };
   withJit((freshEnvironment) => {
     for (const object of codeObjectsIn(path, processor)) {
-      const image = new Uint8Array(object.imageSize);
+      const image = new Uint8Array(object.outline.imageSize);
       object.loadInto(image, 0);
       const code = new DataView(image.buffer);
       const environment = freshEnvironment();

@@ -31,7 +31,7 @@ const globals = new WeakMap<CodeObject, Map<number, Entry[]>>();
 function globalsOf(object: CodeObject, root: Entry): Entry[] {
   const byUnit = globals.get(object) ?? new Map<number, Entry[]>();
   if (!byUnit.has(root.offset)) {
-    const symbols = new Set(object.variables.map(({ name }) => name));
+    const symbols = new Set(object.outline.variables.map(({ name }) => name));
     const lacksSymbol = (entry: Entry): boolean => !symbols.has(entry.text(AT.linkageName) ?? entry.name ?? "");
     globals.set(object, byUnit.set(root.offset, outsideFunctions(root).filter(isStatic).filter(lacksSymbol)));
   }

@@ -15,7 +15,7 @@ const KEEP_DENORMALS = 0xf0;
 
 function floatOperators(object: CodeObject, kernel: string, { arch, waveSize }) {
   const { address } = object.symbol(kernel);
-  const segment = object.segments.findLast((each) => each.address <= address);
+  const segment = object.outline.segments.findLast((each) => each.address <= address);
   const code = new DataView(object.bytes.buffer, object.bytes.byteOffset, object.bytes.length);
   const variant = { code, target: targetNamed(arch), waveSize, tracking: false };
   const blocks = discoverRegion(
