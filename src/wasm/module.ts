@@ -65,8 +65,28 @@ function isSame(a: Signature, b: Signature): boolean {
   return true;
 }
 
+const exported = new WeakSet<Callee>();
+
 function link<F extends Callee>(module: WebAssembly.Module, imports: object): F {
-  return new WebAssembly.Instance(module, imports as WebAssembly.Imports).exports.run as F;
+  const run = new WebAssembly.Instance(module, imports as WebAssembly.Imports).exports.run as F;
+  exported.add(run);
+  return run;
+}
+
+type Forwarders = WeakMap<Callee, { signature: Signature; run: Callee }[]>;
+const forwardersOn = new WeakMap<WebAssembly.Memory, Forwarders>();
+
+/** V8 compiles a wrapper for each module that imports a JavaScript function, so only one module imports each. */
+function inWebAssembly(callee: Callee, signature: Signature, memory: WebAssembly.Memory): Callee {
+  if (exported.has(callee)) return callee;
+  const forwarders: Forwarders = forwardersOn.get(memory) ?? new WeakMap();
+  const known = forwarders.get(callee) ?? [];
+  let run = known.find((it) => isSame(it.signature, signature))?.run;
+  if (run) return run;
+  const build = (fn: FunctionBuilder): Code => fn.module.call(callee, signature, ...fn.params.map(({ get }) => get));
+  run = link(coldModule(new ModuleBuilder("forwarder", signature, build).bytes()), { f: [callee], env: { memory } });
+  forwardersOn.set(memory, forwarders.set(callee, [...known, { signature, run }]));
+  return run;
 }
 
 /** The bytes of a cold module that imports nothing but the memory. */
@@ -143,7 +163,8 @@ export class ModuleBuilder {
 
   instantiate<F extends Callee>(memory: WebAssembly.Memory): F {
     const module = this.isCold ? coldModule(this.bytes()) : new WebAssembly.Module(this.bytes());
-    return link(module, { f: this.callees, env: { memory, table: this.table } });
+    const f = this.callees.map((callee, at) => inWebAssembly(callee, this.types[this.calleeTypes[at]], memory));
+    return link(module, { f, env: { memory, table: this.table } });
   }
 
   private typeOf(signature: Signature): number {

@@ -61,6 +61,8 @@ export class Library implements Toolkit {
   private readonly routines = new Map<string, Callee>();
   /** The hot routines that cold ones have come to pass their work to. */
   private readonly successors = new WebAssembly.Table({ element: "anyfunc", initial: 0 });
+  /** By their slots there, the shapes of the cold ones. */
+  private readonly warming: Shape[] = [];
   private readonly rowFinders = new WeakMap<MemoryStep, number>();
   private readonly shortcuts = new WeakMap<FunctionBuilder, number>();
 
@@ -131,7 +133,7 @@ export class Library implements Toolkit {
   private passOnOnceHot({ fn, shape, lanes }: RoutineBuilder): Code {
     const [slot, countdown] = [this.successors.grow(1), this.arena.requireLocal(4)];
     this.arena.i32[countdown / 4] = LANES_UNTIL_HOT;
-    const compile = (at: number): void => this.successors.set(at, this.routine({ ...shape, hot: true }));
+    this.warming[slot] = shape;
     const args = fn.params.map(({ get }) => get);
     const left = i32.load(countdown);
     return [
@@ -140,9 +142,12 @@ export class Library implements Toolkit {
         ret(fn.module.callIndirect(this.successors, i32.const(slot), ROUTINE, ...args)),
       ),
       i32.store(countdown, 0, i32.sub(left, i32.wrap(i64.popcount(lanes.get)))),
-      when(i32.ltS(left, i32.const(0)), fn.module.call(compile, { params: [I32] }, i32.const(slot))),
+      when(i32.ltS(left, i32.const(0)), fn.module.call(this.compileSuccessor, { params: [I32] }, i32.const(slot))),
     ];
   }
+
+  private readonly compileSuccessor = (slot: number): void =>
+    this.successors.set(slot, this.routine({ ...this.warming[slot], hot: true }));
 
   /** Lets a step use what an earlier one has found out about their addresses. */
   private shareRegularity({ step, entry }: Site, earlier: MemoryStep | undefined): void {
