@@ -6,7 +6,8 @@ import { addressOf, discardPages } from "../os/libc.ts";
 import { asBuffer, type ByteSource } from "./source.ts";
 
 const CHUNK_BYTES = 1 << 17;
-const LARGEST_KEPT_HEAP = 16 << 20;
+/** It starts with just over 16 MiB. Making a decoder costs more than listing a bundle. */
+const LARGEST_KEPT_HEAP = 32 << 20;
 /** ZSTD_inBuffer and ZSTD_outBuffer: an address, a size and a position. */
 const CURSOR_BYTES = 12;
 const WINDOW_TOO_LARGE = -16;
