@@ -217,6 +217,7 @@ export const v128 = {
   load32Zero: partAccessor(92),
   load64Zero: partAccessor(93),
   load32Lane: laneAccess(86),
+  load64Lane: laneAccess(87),
   store32Lane: laneAccess(90),
   store64Lane: laneAccess(91),
   /** `andNot(a, b)` is `a & ~b`; `bitselect` takes the value for set bits, that for clear bits, then the mask. */

@@ -37,6 +37,23 @@ __global__ void staged(T* out) {
   out[threadIdx.x] = tile[threadIdx.x];
 }
 
+// Two elements in three are padding. One thread may leave its own unwritten, which two others then read.
+template <class T>
+__global__ void padded(T* out, const T* in, unsigned idle) {
+  __shared__ T tile[3 * kThreads];
+  if (threadIdx.x != idle) tile[3 * threadIdx.x] = in[threadIdx.x];
+  __syncthreads();
+  T across = tile[3 * (threadIdx.x * 77 % kThreads)];
+  T mirrored = tile[3 * (kThreads - 1 - threadIdx.x)];
+  __syncthreads();
+  if (idle == kThreads) tile[3 * (threadIdx.x * 77 % kThreads) + 1] = across, tile[3 * threadIdx.x + 2] = mirrored;
+  __syncthreads();
+  if (idle == kThreads) out[threadIdx.x] = tile[3 * threadIdx.x + 1] + tile[3 * threadIdx.x + 2] + across;
+  else if (across[0] == -1) out[0] = in[0];
+  __syncthreads();
+  if (mirrored[0] == -2) out[1] = in[1];
+}
+
 // In each, one thread of a block races.
 __global__ void shared_race(int* out) {
   __shared__ int tile[kThreads];
@@ -72,6 +89,16 @@ static void verify(void (*kernel)(T*, const T*), int inputs, bool overruns, Expe
   CHECK(hipMemcpy(got, out, sizeof got, hipMemcpyDeviceToHost));
   for (int i = 0; i < kThreads; i++)
     if (!overruns && got[i] != expected(i)) std::exit(1);
+}
+
+template <class Element, int count>
+static void pad(unsigned idle) {
+  typedef Element T __attribute__((ext_vector_type(count)));
+  Element *out = counting<Element>(kThreads * count), got[kThreads * count];
+  padded<T><<<20, kThreads>>>((T*)out, (T*)counting<Element>(kThreads * count), idle);
+  CHECK(hipMemcpy(got, out, sizeof got, hipMemcpyDeviceToHost));
+  for (int i = 0; i < kThreads * count && idle == kThreads; i++)
+    if (got[i] != (kThreads - 1 + i / count * 77 % kThreads) * count + 3 * (i % count)) std::exit(1);
 }
 
 static void race(bool fromThread) {
@@ -114,10 +141,13 @@ int main(int, char** argv) {
     global_race<<<20, kThreads>>>(counting<int>(20 * kThreads));
     return hipDeviceSynchronize();
   }
+  if (mode == "hole") return pad<short, 1>(201), 0;
+  if (mode == "wide-hole") return pad<int, 4>(201), 0;
   bool overruns = mode == "overrun";
   verify(neighbours<float, 3>, kThreads + 2, overruns, [](int i) { return 6 * i + 8; });
   verify(neighbours<float, 4>, kThreads + 3, overruns, [](int i) { return 10 * i + 20; });
   verify(neighbours<double, 2>, kThreads + 1, overruns, [](int i) { return 3 * i + 2; });
   verify(fields, 3 * kThreads, overruns, [](int i) { return 6 * (i ^ 16) + 8 * kThreads; });
   verify(gather, kThreads, overruns, [](int i) { return i * 77 % kThreads; });
+  pad<short, 1>(kThreads), pad<int, 1>(kThreads), pad<int, 2>(kThreads), pad<int, 4>(kThreads);
 }

@@ -6,19 +6,20 @@ import { HOT, run, runCountingPaths, tuned } from "../support/run.ts";
 const program = () => compile(join(root, "tests", "exec", "bulk.hip"));
 const bulk = async (mode: string, ...options: string[]) => run([await program(), mode], { options, env: HOT });
 
-// Scattered lanes go in unrolled loops only where no check wants to see them.
-test.each([
-  ["memory", ["regular", "rowSteps", "unrolled"]],
-  ["default", ["regular", "rowSteps"]],
-])("overlapping, repeated and scattered addresses give the host's results with --check %s", async (checks, taken) => {
-  const ran = await runCountingPaths([await program(), "right"], ["--check", checks], { hot: true });
-  expect(ran, ran.stderr).toMatchObject({ status: 0, findings: [], paths: { slowLanes: 0 } });
-  for (const path of taken) expect(ran.paths[path], path).toBeGreaterThan(0);
-});
+test.each(["memory", "default"])(
+  "overlapping, repeated and scattered addresses give the host's results with --check %s",
+  async (checks) => {
+    const ran = await runCountingPaths([await program(), "right"], ["--check", checks], { hot: true });
+    expect(ran, ran.stderr).toMatchObject({ status: 0, findings: [], paths: { slowLanes: 0 } });
+    for (const path of ["regular", "rowSteps", "unrolled"]) expect(ran.paths[path], path).toBeGreaterThan(0);
+  },
+);
 
 test.each([
   ["overrun", "default", Array(5).fill({ kind: "out-of-bounds" })],
   ["lds-limit", "memory", Array(2).fill({ kind: "out-of-bounds", count: 300 })],
+  ["hole", "default", Array(2).fill({ kind: "uninitialized", count: 20 })],
+  ["wide-hole", "default", Array(2).fill({ kind: "uninitialized", count: 20 })],
   ["races", "all", Array(2).fill({ kind: "data-race" })],
 ])("the slow path alone gives the same report as the routines: %s", async (mode, checks, errors) => {
   const options = ["--check", checks, "--threads", "1"];

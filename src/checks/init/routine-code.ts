@@ -20,12 +20,13 @@ import type { Local } from "../../wasm/module.ts";
 import { i8x16, i32, i64, v128 } from "../../wasm/ops.ts";
 import { SHADOW_AT, SITE_STATE, WRITTEN_LDS } from "./layout.ts";
 import { MoverCode } from "./mover-code.ts";
-import { ShadowCode } from "./shadow-code.ts";
+import { anyUnwritten, ShadowCode } from "./shadow-code.ts";
 import { WRITTEN } from "./shadow-words.ts";
 
 export const writtenLds = (wave: Code): Code => i64.load(i64.load(wave, WAVE.group), WRITTEN_LDS);
 
 export class InitRoutineCode implements RoutineHooks {
+  readonly admitLanes: RoutineHooks["admitLanes"];
   private readonly inLds: boolean;
   private readonly code: ShadowCode;
   private readonly written: Local;
@@ -39,6 +40,8 @@ export class InitRoutineCode implements RoutineHooks {
     this.inLds = routine.shape.space === "lds";
     this.code = new ShadowCode(routine.fn);
     this.written = routine.fn.local(I64);
+    const { movesShadow, operation, bytes } = routine.shape;
+    if (this.inLds && !movesShadow && (operation !== "store" || bytes >= 4)) this.admitLanes = this.markDwords;
   }
 
   begin(): Code {
@@ -109,6 +112,22 @@ export class InitRoutineCode implements RoutineHooks {
     return times(wordsOf(shape), (word) =>
       this.mark(plus(this.privateShadow(row), shape.waveSize * word), offset, Math.min(shape.bytes, 4), false, doubt),
     );
+  }
+
+  /** Padding ends the part of LDS that is known to be written, so most lanes of a tiled kernel come here. */
+  private markDwords(positions: Code[], doubt: Label): Code {
+    const { fn, wave, shape } = this.routine;
+    const start = fn.local(I64);
+    const shadows = positions.map((position) => i64.add(start.get, i64.shrU(position, long(2))));
+    return [
+      start.set(i64.add(i64.load(wave, WAVE.lds), i64.load(SHADOW_AT.lds))),
+      shape.operation === "store"
+        ? shadows.map((shadow) => fillBytes(shadow, 0, wordsOf(shape), WRITTEN))
+        : brIf(
+            doubt,
+            shadows.map((shadow) => anyUnwritten(shadow, wordsOf(shape))).reduce((a, b) => i32.or(a, b)),
+          ),
+    ];
   }
 
   private mark(shadow: Code, pointer: Code, length: number, shared: boolean, doubt: Label): Code {

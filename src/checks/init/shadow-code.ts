@@ -6,8 +6,8 @@ import type { FunctionBuilder, Local } from "../../wasm/module.ts";
 import { i32, i64, v128 } from "../../wasm/ops.ts";
 import { HAS_DETAIL, WRITTEN } from "./shadow-words.ts";
 
-/** Whether any of these shadow bytes says less than "all written". */
-function anyUnwritten(address: Code, length: number): Code {
+/** Nonzero if any of these shadow bytes says less than "all written". */
+export function anyUnwritten(address: Code, length: number): Code {
   const cut = pieces(length);
   const vectors = cut.flatMap(([at, size]) =>
     size === 16 ? [v128.xor(v128.load(address, at), v128.const(fourOf(WRITTEN)))] : [],
@@ -16,7 +16,7 @@ function anyUnwritten(address: Code, length: number): Code {
     if (size === 16) return [];
     if (size === 8) return [i64.ne(i64.load(address, at), eightOf(WRITTEN))];
     const load = size === 4 ? i32.load : size === 2 ? i32.load16U : i32.load8U;
-    return [i32.ne(load(address, at), i32.const(fourOf(WRITTEN) >>> (32 - 8 * size)))];
+    return [i32.xor(load(address, at), i32.const(fourOf(WRITTEN) >>> (32 - 8 * size)))];
   });
   if (vectors.length > 0) tests.push(v128.anyTrue(vectors.reduce((a, b) => v128.or(a, b))));
   return tests.reduce((a, b) => i32.or(a, b));

@@ -34,6 +34,12 @@ export class Cursor {
     [this.addresses, this.values, this.address, this.value, this.lane] = times(5, () => fn.local(I64));
   }
 
+  /** What lets lanes be admitted together. */
+  get alignment(): number {
+    const { shape } = this.routine;
+    return isAtomic(shape) ? shape.bytes : Math.min(shape.bytes, 4);
+  }
+
   begin(): Code {
     const { routine } = this;
     const rows = i64.add(routine.wave, i64.load32U(routine.site, SITE.addressRows));
@@ -78,6 +84,13 @@ export class Cursor {
     const { shape } = this.routine;
     if (!isAtomic(shape)) return this.transfers.lane([this.value.get, 4 * ahead], [pointer, 0]);
     return this.atomic(shape.operation as AtomicOperation, pointer, 4 * ahead);
+  }
+
+  /** The same for four lanes from `ahead` on. */
+  serveQuad(pointers: Code[], ahead: number): Code {
+    if (!isAtomic(this.routine.shape)) return this.transfers.quad([this.value.get, 4 * ahead], pointers);
+    const pointer = this.routine.fn.local(I64);
+    return pointers.map((at, lane) => [pointer.set(at), this.serve(pointer.get, ahead + lane)]);
   }
 
   refuseMisalignedAtomic(pointer: Code, doubt: Label): Code {

@@ -64,6 +64,11 @@ export interface RoutineHooks {
   open?(): Code;
   /** For a piece that is not free. */
   admit?(piece: Piece): Code;
+  /**
+   * In LDS, the same for several lanes that are in bounds and aligned to their size, or to four bytes. The i64 positions are
+   * cheap to evaluate.
+   */
+  admitLanes?(positions: Code[], doubt: Label): Code;
   /** It sees only pieces that all others have admitted. */
   readonly admitsLast?: boolean;
   /** For a single lane that all have admitted, just before its bytes move. */

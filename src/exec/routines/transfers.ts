@@ -25,13 +25,14 @@ export function bulkStrides({ operation, bytes, coherent }: Transfer): number[] 
 export class Transfers {
   private readonly vectors: Local[];
   private readonly pair: Local;
+  private readonly pointer: Local;
 
   constructor(
     private readonly fn: Pick<FunctionBuilder, "local">,
     private readonly shape: Transfer,
   ) {
     this.vectors = times(8, () => fn.local(V128));
-    this.pair = fn.local(I64);
+    [this.pair, this.pointer] = [fn.local(I64), fn.local(I64)];
   }
 
   /** Eight or sixteen bytes move in one piece, so that another thread never sees half of them. */
@@ -67,6 +68,34 @@ export class Transfers {
         : i64.store(...memory, joined(i64.load32U(...register), i64.load32U(...word(register, 1)))),
       bytes === 12 ? i32.store(...third[loads ? 0 : 1], i32.load(...third[loads ? 1 : 0])) : [],
     ];
+  }
+
+  /** Four neighbouring lanes whose bytes lie anywhere. A lane's pointer is evaluated once, before its registers change. */
+  quad(register: Spot, pointers: Code[]): Code {
+    const { bytes, operation } = this.shape;
+    const loads = operation === "load";
+    if (bytes === 16)
+      return this.transposed(
+        register,
+        pointers.map((pointer) => [pointer, 0]),
+      );
+    if (bytes === 4 && loads)
+      return v128.store(
+        ...register,
+        gather(4, (lane) => [pointers[lane], 0]),
+      );
+    if (bytes === 8 && loads) {
+      const { vectors } = this;
+      const pairs = times(2, (at) =>
+        vectors[at].set(v128.load64Lane(pointers[2 * at + 1], 0, v128.load64Zero(pointers[2 * at], 0), 1)),
+      );
+      const picks = times(2, (first) => times(4, (lane) => first + 2 * lane));
+      return [pairs, picks.map((lanes, at) => v128.store(...word(register, at), this.mix(0, 1, lanes)))];
+    }
+    return pointers.map((pointer, lane) => [
+      this.pointer.set(pointer),
+      this.lane(after(register, 4 * lane), [this.pointer.get, 0]),
+    ]);
   }
 
   /** A multiple of four lanes, whose addresses are one of the `bulkStrides` apart. */
@@ -164,26 +193,38 @@ export class Transfers {
   /** Memory holds each lane's words together, and a register holds one word of each lane. */
   private interleaved(register: Spot, memory: Spot): Code {
     const words = wordsOf(this.shape);
-    const loads = this.shape.operation === "load";
     if (words === 3) return times(4, (lane) => this.lane(after(register, 4 * lane), after(memory, 12 * lane)));
-    const spots = [(index: number) => after(memory, 16 * index), (index: number) => word(register, index)];
-    const [from, to] = loads ? spots : spots.reverse();
+    return this.transposed(
+      register,
+      times(words, (index) => after(memory, 16 * index)),
+    );
+  }
+
+  /** Between the registers of four lanes and as many vectors in memory, which hold one lane's words after another's. */
+  private transposed(register: Spot, memory: Spot[]): Code {
+    const loads = this.shape.operation === "load";
+    const registers = memory.map((_, index) => word(register, index));
+    const [from, to] = loads ? [memory, registers] : [registers, memory];
     const { vectors } = this;
-    const mix = (a: number, b: number, lanes: number[]): Code => i32x4.shuffle(vectors[a].get, vectors[b].get, lanes);
-    const read = times(words, (index) => vectors[index].set(v128.load(...from(index))));
+    const mix = this.mix.bind(this);
+    const read = from.map((spot, index) => vectors[index].set(v128.load(...spot)));
     const [low, high] = [0, 2].map((first) => [first, first + 4, first + 1, first + 5]);
-    if (words === 2) {
+    if (memory.length === 2) {
       const picks = loads ? times(2, (first) => times(4, (lane) => first + 2 * lane)) : [low, high];
-      return [read, picks.map((lanes, index) => v128.store(...to(index), mix(0, 1, lanes)))];
+      return [read, picks.map((lanes, index) => v128.store(...to[index], mix(0, 1, lanes)))];
     }
     const [front, back] = [0, 2].map((first) => [first, first + 1, first + 4, first + 5]);
     return [
       read,
       [mix(0, 1, low), mix(2, 3, low), mix(0, 1, high), mix(2, 3, high)].map((mixed, at) => vectors[4 + at].set(mixed)),
       [mix(4, 5, front), mix(4, 5, back), mix(6, 7, front), mix(6, 7, back)].map((row, at) =>
-        v128.store(...to(at), row),
+        v128.store(...to[at], row),
       ),
     ];
+  }
+
+  private mix(a: number, b: number, lanes: number[]): Code {
+    return i32x4.shuffle(this.vectors[a].get, this.vectors[b].get, lanes);
   }
 }
 

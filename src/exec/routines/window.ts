@@ -1,6 +1,6 @@
 // The memory that a routine may touch, which is its site's window or its group's LDS, and the checks on the way in.
 import { FIXED, WAVE } from "../../jit/layout.ts";
-import { brIf, type Code, I32, I64, when } from "../../wasm/code.ts";
+import { brIf, type Code, I32, I64, type Label, when } from "../../wasm/code.ts";
 import type { Local } from "../../wasm/module.ts";
 import { i32, i64 } from "../../wasm/ops.ts";
 import { SHARED_BIAS, SITE } from "../access/layout.ts";
@@ -28,6 +28,7 @@ export class Window {
   readonly pointer: Code;
   /** How much of its start needs no check but that of bounds. */
   readonly freeBytes: Code;
+  readonly bytes: Code;
   private readonly start: Local;
   private readonly size: Local;
   private readonly free: Local;
@@ -44,6 +45,7 @@ export class Window {
     this.inLds = routine.shape.space === "lds";
     this.pointer = this.reached.get;
     this.freeBytes = this.free.get;
+    this.bytes = this.size.get;
     this.hooks = routine.kit.hooksFor(routine);
   }
 
@@ -93,6 +95,17 @@ export class Window {
       ]),
       this.reached.set(this.reach(offset.get)),
     ];
+  }
+
+  /** Whether `admitLanes` is of use. */
+  get admitsLanes(): boolean {
+    const admitters = this.hooks.filter(({ admit }) => admit);
+    return admitters.length > 0 && admitters.every(({ admitLanes }) => admitLanes);
+  }
+
+  /** As in `RoutineHooks`. */
+  admitLanes(positions: Code[], doubt: Label): Code {
+    return this.hooks.map((hooks) => hooks.admitLanes?.(positions, doubt) ?? []);
   }
 
   /** Shows the instruments the bytes that were last located. */

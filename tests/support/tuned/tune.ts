@@ -21,19 +21,29 @@ if (lanesOnly) {
 }
 
 if (pathsFile) {
-  const counters = reserveFields("thread", { groups: 4, regular: 4, unrolled: 4, rowSteps: 4, slowLanes: 4 });
+  const counters = reserveFields("thread", {
+    groups: 4,
+    regular: 4,
+    unrolled: 4,
+    rowSteps: 4,
+    hotSteps: 4,
+    slowLanes: 4,
+  });
   const count = (counter) => i32.store(counter, 0, i32.add(i32.load(counter), i32.const(1)));
-  const countCalls = (prototype, method, counter, when) => {
+  const countCalls = (prototype, method, counter) => {
     const original = prototype[method];
     prototype[method] = function (...args) {
-      return [when(...args) ? count(counter) : [], original.apply(this, args)];
+      return [count(counter), original.apply(this, args)];
     };
   };
-  countCalls(Transfers.prototype, "regular", counters.regular, () => true);
-  countCalls(Cursor.prototype, "serve", counters.unrolled, (_, ahead) => ahead > 0);
+  countCalls(Transfers.prototype, "regular", counters.regular);
+  countCalls(Cursor.prototype, "serveQuad", counters.unrolled);
   instrumentWith("paths", ({ arena: { i32: words } }) => ({
     groupStart: () => count(counters.groups),
-    beforeAccess: (_, { rows }) => (rows ? count(counters.rowSteps) : []),
+    beforeAccess: ({ step }, { rows, hot }) => [
+      rows ? count(counters.rowSteps) : [],
+      hot && step.space !== "scalar" ? count(counters.hotSteps) : [],
+    ],
     beginLane: () => void words[counters.slowLanes / 4]++,
     finish() {
       const counts = Object.fromEntries(Object.entries(counters).map(([name, at]) => [name, words[at / 4]]));
