@@ -34,6 +34,7 @@ import { alignUp, RangeAllocator } from "./range-allocator.ts";
 
 const GIB = 2 ** 30;
 export const PAGE_BYTES = 4096;
+export const CACHE_LINE = 64;
 export const SHARED_START = 2 * GIB;
 /** The engine's control words take the first 16 MiB of the shared part; the rest, up to the shadow, is the checks'. */
 export const CHECK_TABLES_START = SHARED_START + 2 ** 24;

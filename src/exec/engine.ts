@@ -14,8 +14,10 @@ import { fitsRows } from "./wave-start.ts";
 import { type PoolClient, WorkerPool } from "./worker-pool.ts";
 import type { Question } from "./worker-protocol.ts";
 
-/** In wave instructions still to run: what repays waking a worker, and what (over all launches) repays starting one. */
+/** In wave instructions still to run, what repays waking a worker. */
 const WORTH_SHARING = 100_000;
+/** Over all launches: what repays the warming up of a worker that has started, and what repays starting one. */
+const WORTH_A_FIRST_OFFER = 750_000;
 const WORTH_STARTING_WORKERS = 3_000_000;
 /** A block or a launch this large foretells long work, so a few workers start before it has been measured. */
 const LARGE_BLOCK_BYTES = 2 ** 23;
@@ -154,11 +156,11 @@ export class Engine {
     if (workLeft < WORTH_SHARING || kernel.spent + workLeft < THRESHOLDS.hotRuns * kernel.instructions) return;
     this.shareableWork += Math.max(0, workLeft - running.shareableWork);
     running.shareableWork = Math.max(workLeft, running.shareableWork);
-    if (this.shareableWork < WORTH_STARTING_WORKERS) return;
-    this.startWorkers(this.options.threads);
+    if (this.shareableWork >= WORTH_STARTING_WORKERS) this.startWorkers(this.options.threads);
+    if (!this.pool || this.shareableWork < WORTH_A_FIRST_OFFER) return;
     this.shared.set(launch.id, running);
     const experience = fitsRows(launch.group) ? kernel.rows?.experience(kernel.spent) : undefined;
-    this.pool?.offer({ launch, queue: queue.share(), regions: running.regions, experience });
+    this.pool.offer({ launch, queue: queue.share(), regions: running.regions, experience });
   }
 
   private startWorkers(most: number): void {

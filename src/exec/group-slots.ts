@@ -1,7 +1,7 @@
 // The thread's memory for resident workgroups. A slot is a group's header, its waves, its LDS and its private memory.
 import { AGPR_BASE } from "../isa/registers.ts";
 import { GROUP, VGPR_BYTES, vgprOffset, WAVE } from "../jit/layout.ts";
-import type { Arena } from "./arena.ts";
+import { type Arena, CACHE_LINE } from "./arena.ts";
 import type { KernelDescriptor } from "./kernel-descriptor.ts";
 import { alignUp } from "./range-allocator.ts";
 
@@ -20,7 +20,6 @@ export interface Slot {
 
 /** Slots are kept for the next launches, up to this many. */
 const SPARE_SLOTS = 16;
-const CACHE_LINE = 64;
 
 const toLines = (bytes: number): number => alignUp(bytes, CACHE_LINE);
 

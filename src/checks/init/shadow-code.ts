@@ -1,5 +1,6 @@
 // Code that tests and marks shadow bytes. Lengths are known when it is written.
 
+import { CACHE_LINE } from "../../exec/arena.ts";
 import { bytesInDword, eightOf, fillBytes, fourOf, isMisaligned, pieces } from "../../exec/routines/bytes.ts";
 import { brIf, type Code, I32, I64, type Label, when } from "../../wasm/code.ts";
 import type { FunctionBuilder, Local } from "../../wasm/module.ts";
@@ -60,11 +61,12 @@ export class ShadowCode {
     const whole = fillBytes(place.get, 0, length / 4, WRITTEN);
     // Pieces for many lanes leave misaligned bytes to single lanes.
     if (length > 16) {
-      // A line of shadow stands for four of data, so threads that share no data would still fight over it.
+      // A line of shadow stands for four of data, so threads that share no data would still fight over part of one.
+      const mayFight = shared && length / 4 < CACHE_LINE;
       return [
         brIf(doubt, misaligned),
         place.set(shadow),
-        shared ? when(anyUnwritten(place.get, length / 4), whole) : whole,
+        mayFight ? when(anyUnwritten(place.get, length / 4), whole) : whole,
       ];
     }
     const skewed = [

@@ -6,6 +6,7 @@ import type { BranchSite, HookSite, JitHooks, ShadowRules } from "../../jit/hook
 import { WAVE } from "../../jit/layout.ts";
 import type { Code } from "../../wasm/code.ts";
 import { memory } from "../../wasm/ops.ts";
+import { CACHE_LINE } from "../arena.ts";
 import { having, type Instrument, type InstrumentMaker, type Storage, type Workbench } from "../instrument.ts";
 import { Primitives } from "../lanes/primitives.ts";
 import { SlowPath } from "../lanes/slow-path.ts";
@@ -19,8 +20,6 @@ import { LaunchState } from "./launch-state.ts";
 import { GENERATION, SHARED_BIAS, setLong } from "./layout.ts";
 import { privateRowsBytes, Sites, spreadAddress } from "./site.ts";
 import { Windows } from "./windows.ts";
-
-const CACHE_LINE = 64;
 
 /** Each launch calls these, so that asking each instrument whether it has one would show. */
 const hooksOf = (instruments: readonly Instrument[]) => ({
