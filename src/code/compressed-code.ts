@@ -1,6 +1,7 @@
 // Takes one target's code from a compressed bundle, by way of the cache on disk. rocBLAS can load 700 MB from 30 MB of
 // bundles, and runs little of it. Such code stays compressed, beside an index, until it is needed.
-import { cached, digestOf } from "../os/disk-cache.ts";
+import { cached } from "../os/disk-cache.ts";
+import { checksumOf } from "../os/hash.ts";
 import { CodeObject, type Index } from "./code-object.ts";
 import type { CompressedBundle } from "./compressed-bundle.ts";
 import { asBuffer, readExactly } from "./source.ts";
@@ -14,7 +15,7 @@ const RATIO_WORTH_SHELVING = 4;
 export function loadCompressed(bundle: CompressedBundle, offset: number, length: number, what: string): CodeObject {
   const inflate = ({ verified }: CompressedBundle): Uint8Array => readExactly(verified, offset, length, what);
   if (bundle.verified.size < SMALLEST_CACHED_BYTES) return new CodeObject(inflate(bundle));
-  const id = digestOf([`bundle ${offset} ${length}`, { length: bundle.size, pieces: bundle.pieces() }]);
+  const id = `bundle ${checksumOf(bundle.pieces()).toString("hex")} ${offset} ${length}`;
   if (length < RATIO_WORTH_SHELVING * bundle.size) return new CodeObject(cached([id], () => inflate(bundle)));
 
   // A program may free an image once it has loaded it.

@@ -2,7 +2,7 @@
 // of the tool costs as much as a page of addresses.
 import type { Frame } from "../report/finding.ts";
 
-const EXACT_RUNS = 8;
+const EXACT_RUNS = 2;
 const PAGE_BYTES = 8192;
 
 function pageOf(address: number): number[] {

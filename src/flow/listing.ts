@@ -13,11 +13,11 @@ export interface MachineCode {
   mode?: number;
 }
 
-const NO_STEPS: readonly never[] = [];
+const NONE: readonly never[] = [];
 
 export class Line {
-  readonly successors: Line[] = [];
-  readonly predecessors: Line[] = [];
+  successors: readonly Line[] = NONE;
+  predecessors: readonly Line[] = NONE;
   /** Its steps, unless it is vector arithmetic. Most code is, and so is never lifted. */
   readonly effects: readonly Step[];
   readonly accesses: readonly MemoryStep[];
@@ -28,8 +28,8 @@ export class Line {
     readonly offset: number,
     readonly instruction: Instruction,
   ) {
-    this.effects = instruction.mnemonic.startsWith("v_") ? NO_STEPS : this.steps;
-    this.accesses = this.has("memory") ? this.effects.filter((step) => step.kind === "memory") : NO_STEPS;
+    this.effects = instruction.mnemonic.startsWith("v_") ? NONE : this.steps;
+    this.accesses = this.has("memory") ? this.effects.filter((step) => step.kind === "memory") : NONE;
   }
 
   get steps(): Step[] {
@@ -58,6 +58,9 @@ export function lineAt(source: MachineCode, offset: number): Line | undefined {
   return instruction && new Line(source, offset, instruction);
 }
 
+/** Most have one line, for which pushing would make room for seventeen. */
+const withLine = (lines: readonly Line[], line: Line): Line[] => (lines === NONE ? [line] : [...lines, line]);
+
 function goesOn(last: Step | undefined): boolean {
   if (last?.kind === "branch") return last.condition !== undefined;
   if (last?.kind === "jump") return last.link !== undefined;
@@ -76,8 +79,9 @@ export function listFrom(source: MachineCode, entry: number, stops?: (line: Line
       found.set(offset, line);
       lines.push(line);
     }
-    from?.successors.push(line);
-    if (from) line.predecessors.push(from);
+    if (!from) return;
+    from.successors = withLine(from.successors, line);
+    line.predecessors = withLine(line.predecessors, from);
   };
   let leaves = false;
   reach(entry);

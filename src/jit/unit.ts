@@ -8,6 +8,7 @@ import {
   brTable,
   type Code,
   drop,
+  flattened,
   I32,
   I64,
   Label,
@@ -132,7 +133,7 @@ export class UnitEmitter {
     const body = (again?: Label): Code => {
       this.selfLoop = again;
       const { code, condition } = this.emitSteps(block);
-      return [spend(FIXED.fuel, block), code, this.emitExit(block, condition)];
+      return [spend(FIXED.fuel, block), flattened(code), this.emitExit(block, condition)];
     };
     return block.taken === block.place ? loop(body) : body();
   }

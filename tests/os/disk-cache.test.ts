@@ -38,7 +38,7 @@ test("a result is made once for the same ingredients, and only its user can read
 
 test.each<[string, (path: string) => void]>([
   ["longer", (path) => fs.appendFileSync(path, "x")],
-  ["cut short", (path) => fs.truncateSync(path, 33)],
+  ["cut short", (path) => fs.truncateSync(path, 17)],
   ["empty", (path) => fs.truncateSync(path)],
 ])("an entry that is %s is replaced", (_, damage) => {
   ask("some text");
