@@ -39,10 +39,11 @@ export class PrintedOutput {
     this.suspectLines.read(text, at);
     const crash = this.crash ? null : CRASH.exec(text);
     if (crash) this.crash = { at, text: detached(text.slice(crash.index, crash.index + 200).trimEnd()) };
-    const complaint = this.complaints.read(text, at);
+    const reported = this.complaints.read(text, at);
+    const complaint = reported === "repeated" ? undefined : reported;
     if (complaint) this.onComplaint(complaint);
     const isHang = this.watchdog.read(text, at);
-    if (!this.complaints.sawStatus && !isHang) this.statements.read(text, at, (it) => this.stacks.endedBy(it));
+    if (!reported && !isHang) this.statements.read(text, at, (it) => this.stacks.endedBy(it));
     return [complaint, isHang, this.signLines.read(text, at)].some(Boolean);
   }
 

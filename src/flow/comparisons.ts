@@ -1,6 +1,6 @@
 // Follows a load's value, and its copies, along all paths to the instructions that compare it.
 import { type Line, listFrom } from "./listing.ts";
-import { COMPARISON, MAX_LINES, PASSES_ON, usesOfLoad } from "./load-uses.ts";
+import { COMPARISON, MAX_LINES, mayEscape, PASSES_ON, usesOfLoad } from "./load-uses.ts";
 import { registersOf } from "./registers.ts";
 
 interface Comparisons {
@@ -13,23 +13,14 @@ interface Comparisons {
 const overwrites = (line: Line, register: number): boolean => registersOf(line).writes.includes(register);
 
 export function comparisonsOf(load: Line): Comparisons {
-  const result: Comparisons = { found: [], escapes: false };
-  let lines = 0;
-  const follow = ({ offset }: Line, register: number): unknown =>
-    listFrom(load.source, offset, (line) => {
-      if (line.offset === offset) return false;
-      const { reads, writes } = registersOf(line);
-      const { mnemonic } = line.instruction;
-      result.escapes ||= line.has("jump") || mnemonic.includes("_movrel") || ++lines > MAX_LINES;
-      if (!result.escapes && reads.includes(register)) {
-        if (COMPARISON.test(mnemonic)) result.found.push({ line, register });
-        else if (PASSES_ON.test(mnemonic)) for (const copy of writes) follow(line, copy);
-        else result.escapes = true;
-      }
-      return result.escapes || overwrites(line, register);
-    });
-  for (const register of registersOf(load).writes) follow(load, register);
-  return result;
+  const found: Comparisons["found"] = [];
+  const escapes = mayEscape(load.source, load.offset, registersOf(load).writes, (line, register) => {
+    const { mnemonic } = line.instruction;
+    if (!COMPARISON.test(mnemonic)) return PASSES_ON.test(mnemonic) ? registersOf(line).writes : undefined;
+    found.push({ line, register });
+    return [];
+  });
+  return { found, escapes };
 }
 
 /** As a cached count is, in each round of a loop. */

@@ -80,24 +80,32 @@ export function usesOfLoad(source: MachineCode, start: number): LoadUses {
 /** How far a search along all paths goes, since it must stay cheap in a huge kernel. */
 export const MAX_LINES = 512;
 
-function mayRead(source: MachineCode, start: number, register: number, seen = { lines: 0 }): boolean {
-  let isRead = false;
-  const uses = (line: Line): boolean =>
-    resultsFrom(line, register)?.some((result) => mayRead(source, line.offset, result, seen)) ?? true;
-  listFrom(source, start, (line) => {
-    if (line.offset === start) return false;
-    const { reads, writes } = registersOf(line);
-    const isOpaque = line.has("jump") || line.instruction.mnemonic.includes("_movrel");
-    isRead ||= isOpaque || ++seen.lines > MAX_LINES || (reads.includes(register) && uses(line));
-    return isRead || writes.includes(register);
+/** For a line that reads a value: the registers in which it lives on, or nothing if this use ends the search. */
+type PassOn = (line: Line, register: number) => readonly number[] | undefined;
+
+/** Follows the values that an instruction leaves in some registers along all paths. True if the search has been ended, or cut short. */
+export function mayEscape(source: MachineCode, start: number, registers: readonly number[], passOn: PassOn, seen = { lines: 0 }): boolean {
+  return registers.some((register) => {
+    let escapes = false;
+    const escapesBy = (line: Line): boolean => {
+      const copies = passOn(line, register);
+      return !copies || mayEscape(source, line.offset, copies, passOn, seen);
+    };
+    listFrom(source, start, (line) => {
+      if (line.offset === start) return false;
+      const { reads, writes } = registersOf(line);
+      const isOpaque = line.has("jump") || line.instruction.mnemonic.includes("_movrel");
+      escapes ||= isOpaque || ++seen.lines > MAX_LINES || (reads.includes(register) && escapesBy(line));
+      return escapes || writes.includes(register);
+    });
+    return escapes;
   });
-  return isRead;
 }
 
 /** Compilers widen a scalar load to a power of two. Gives the bytes at its end that nothing reads. */
 export function paddingOfLoad(source: MachineCode, start: number, { bytes, result = 0 }: MemoryStep): number {
   let used = bytes / 4;
-  while (used - 1 > bytes / 8 && !mayRead(source, start, result + used - 1)) used--;
+  while (used - 1 > bytes / 8 && !mayEscape(source, start, [result + used - 1], resultsFrom)) used--;
   return bytes - 4 * used;
 }
 

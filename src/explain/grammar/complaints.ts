@@ -57,25 +57,22 @@ const MOST_COMPLAINTS = 16;
 export class Complaints {
   /** In the order of the logs. */
   readonly all: Complaint[] = [];
-  /** Whether the latest line reported a status, new or not. */
-  sawStatus = false;
   private previous = "";
   private open?: { complaint: Complaint; lines: number; expectsCall: boolean };
 
   constructor(private readonly stacks: PythonStacks) {}
 
   /** Returns the complaint that the line starts, if it is the first with its status. */
-  read(text: string, at: LogLine): Complaint | undefined {
+  read(text: string, at: LogLine): Complaint | "repeated" | undefined {
     const { previous } = this;
     this.previous = text;
     const error = NOT_A_REPORT.test(text) ? null : (ERROR.exec(text) ?? OWN_WORDS.exec(text));
     const status = error && (hipStatusIn(text) ?? LIBRARY_STATUS.exec(text)?.[0]);
-    this.sawStatus = Boolean(status);
     if (this.open && /Last error:\s*$/.test(previous))
       this.open.complaint.lastError = detached(text.slice(0, 300)).replace(/^\[rank\d+\]: /, "");
     if (!error || !status) return void this.readDetails(text);
     this.open = undefined;
-    if (this.all.length === MOST_COMPLAINTS || this.all.some((known) => known.status === status)) return undefined;
+    if (this.all.length === MOST_COMPLAINTS || this.all.some((known) => known.status === status)) return "repeated";
     const line = detached(text);
     const [, file, number] = SOURCE.exec(line.slice(error.index)) ?? [];
     const complaint: Complaint = {
