@@ -71,7 +71,7 @@ export class CodeObject {
     return { outline: this.outline, kernels: this.#contents.metadata.names };
   }
 
-  /** False for the same code in two different bundles, if either is shelved. */
+  /** False for the same code in bundles whose bytes differ, if either is shelved. */
   equals(other: CodeObject): boolean {
     if (this.#shelved || other.#shelved) return this.#shelved?.id === other.#shelved?.id;
     return this === other || Buffer.compare(this.bytes, other.bytes) === 0;

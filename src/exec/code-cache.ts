@@ -200,6 +200,7 @@ export class CodeCache {
   /** A hot unit leaves the blocks that had not run to the cold one, which may so earn another. */
   private readonly onHot = (number: number): void => {
     const unit = this.units[number];
+    unit.warmth.alarms++;
     if (this.countDown(unit)) return;
     this.compileHot(this.runningImage(), number);
     unit.awaited = 0;

@@ -157,10 +157,11 @@ export class Engine {
     this.shareableWork += Math.max(0, workLeft - running.shareableWork);
     running.shareableWork = Math.max(workLeft, running.shareableWork);
     if (this.shareableWork >= WORTH_STARTING_WORKERS) this.startWorkers(this.options.threads);
-    if (!this.pool || this.shareableWork < WORTH_A_FIRST_OFFER) return;
+    // Workers that start later would never hear of this launch.
+    else if (this.shareableWork < WORTH_A_FIRST_OFFER || this.pool?.size !== this.options.threads - 1) return;
     this.shared.set(launch.id, running);
     const experience = fitsRows(launch.group) ? kernel.rows?.experience(kernel.spent) : undefined;
-    this.pool.offer({ launch, queue: queue.share(), regions: running.regions, experience });
+    this.pool?.offer({ launch, queue: queue.share(), regions: running.regions, experience });
   }
 
   private startWorkers(most: number): void {

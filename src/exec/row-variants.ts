@@ -1,11 +1,12 @@
-// Compiles a kernel that has run long into a variant that keeps registers as rows, and again if its guards often fail.
+// Compiles a kernel that has run long into a variant that keeps registers as rows. It does so again if the guards often fail,
+// or if much work is done beyond blocks that had not run before.
 
 import { Frame, UNIT_SIGNATURE } from "../jit/frame.ts";
 import { BLOCK_BITS, WAVE } from "../jit/layout.ts";
 import { type Block, positionOf, type Variant } from "../jit/region.ts";
 import { type Planner, planRows } from "../jit/rows/plan.ts";
 import type { Kept } from "../jit/rows/registers.ts";
-import { KNOWN_WAY, type RowCode, RowUnitEmitter } from "../jit/rows/row-unit.ts";
+import { type RowCode, RowUnitEmitter } from "../jit/rows/row-unit.ts";
 import { Spreader } from "../jit/rows/spread.ts";
 import { splitIntoUnits } from "../jit/unit.ts";
 import { ModuleBuilder } from "../wasm/module.ts";
@@ -28,6 +29,7 @@ export class RowKernel {
   private entry = 0;
   private waves = 0;
   private attempts = 0;
+  private alarmsHeard = 0;
   /** In wave instructions: what the running launch is likely to bring yet, and what the variant cost when last asked. */
   private expected = 0;
   private price = 0;
@@ -51,7 +53,7 @@ export class RowKernel {
 
   /** Takes the wave instructions that the kernel has run, and gives the entry for waves that are about to start. */
   review(spent: number): number {
-    if (this.attempts === 0 ? this.isEarned(spent) : this.findsFailingGuards()) this.compile();
+    if (this.attempts === 0 ? this.isEarned(spent) : this.isOutdated()) this.compile();
     return this.entry;
   }
 
@@ -83,23 +85,34 @@ export class RowKernel {
     for (const offset of mostlyFull) this.mostlyFull.add(offset);
   }
 
+  private isOutdated(): boolean {
+    return this.attempts < MAX_ATTEMPTS && (this.findsFailingGuards() || this.findsNewBlocks());
+  }
+
+  /** Waves that leave for a new block go on in cold code, which tells when that has done much. */
+  private findsNewBlocks(): boolean {
+    const { warmth } = this.code;
+    if (this.alarmsHeard === warmth.alarms) return false;
+    this.alarmsHeard = warmth.alarms;
+    return warmth.sightings().blocks.some((position) => !this.blocks.has(position));
+  }
+
   private findsFailingGuards(): boolean {
-    if (this.waves < THRESHOLDS.wavesJudged || this.attempts === MAX_ATTEMPTS) return false;
-    const { distrusted, blocks } = this;
-    const before = distrusted.size + blocks.size;
+    if (this.waves < THRESHOLDS.wavesJudged) return false;
+    const { distrusted } = this;
+    const before = distrusted.size;
     for (const [guard, counter] of this.failures) {
-      const failsOften = this.arena.i32[counter / 4] > TOLERATED_FAILURES * this.waves;
+      if (this.arena.i32[counter / 4] > TOLERATED_FAILURES * this.waves) distrusted.add(guard);
       this.arena.i32[counter / 4] = 0;
-      if (failsOften && guard === KNOWN_WAY) this.learn(this.code.warmth.sightings());
-      else if (failsOften) distrusted.add(guard);
     }
     this.waves = 0;
-    return distrusted.size + blocks.size > before;
+    return distrusted.size > before;
   }
 
   private compile(image?: CodeImage): void {
     const { arena, code, kernel, distrusted } = this;
     this.attempts++;
+    this.waves = 0;
     this.failures = new Map();
     const failuresOf = (guard: string): number => {
       const counter = this.failures.get(guard) ?? arena.requireLocal(4);

@@ -30,6 +30,8 @@ export class Warmth {
   readonly instructions: number = 0;
   /** As in `Warming`, if the region starts a kernel. */
   fullness: Map<number, number> | undefined;
+  /** How often one of its cold units has run for as long as it was told to. */
+  alarms = 0;
   private readonly units: Visit[][];
 
   constructor(

@@ -41,6 +41,10 @@ export class WorkerPool {
     private readonly client: PoolClient,
   ) {}
 
+  get size(): number {
+    return this.members.length;
+  }
+
   /** Starts workers until there are this many, or no more fit. They hear only of later offers. */
   grow(workers: number): void {
     while (this.members.length < workers && !this.isOutOfAddresses) {

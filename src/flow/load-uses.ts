@@ -84,7 +84,13 @@ export const MAX_LINES = 512;
 type PassOn = (line: Line, register: number) => readonly number[] | undefined;
 
 /** Follows the values that an instruction leaves in some registers along all paths. True if the search has been ended, or cut short. */
-export function mayEscape(source: MachineCode, start: number, registers: readonly number[], passOn: PassOn, seen = { lines: 0 }): boolean {
+export function mayEscape(
+  source: MachineCode,
+  start: number,
+  registers: readonly number[],
+  passOn: PassOn,
+  seen = { lines: 0 },
+): boolean {
   return registers.some((register) => {
     let escapes = false;
     const escapesBy = (line: Line): boolean => {

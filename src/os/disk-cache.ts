@@ -1,5 +1,5 @@
 // A cache on disk of results that take long to make. Its contract:
-// - An entry is named by a digest of all that it was made from and of hipsan's build, so none is ever stale.
+// - An entry is named by a digest of hipsan's build and of all that it was made from, or a checksum of that, so none is stale.
 // - It carries a checksum of its contents, and appears by a rename: parallel runs, kills and damage only cause misses.
 // - The folder is private to its user. One that is not, or that cannot be written, is not used.
 // - The entries used longest ago go when all of them pass `MAX_BYTES`.

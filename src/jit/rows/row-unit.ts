@@ -26,9 +26,6 @@ export interface RowCode {
   failuresOf(guard: string): number;
 }
 
-/** The guard that fails when a wave comes to a block that has no plan. */
-export const KNOWN_WAY = "known way";
-
 export class RowUnitEmitter extends UnitEmitter {
   constructor(
     frame: Frame,
@@ -53,8 +50,7 @@ export class RowUnitEmitter extends UnitEmitter {
   protected override prepareFor(place: Place | undefined): Code {
     const end = this.plan.end as Registers;
     const expected = place === undefined ? undefined : this.code.plans.get(place)?.start;
-    if (expected) return this.spread(end.spreadFor(expected));
-    return [this.spread(end.unspread()), place === undefined ? [] : this.count(KNOWN_WAY, i32.const(1))];
+    return this.spread(expected ? end.spreadFor(expected) : end.unspread());
   }
 
   protected override entryOf(place: Place): number {
@@ -121,13 +117,11 @@ export class RowUnitEmitter extends UnitEmitter {
 
   private countFailures({ guards }: RowRun, scope: Scope): Code {
     scope.evaluate(guards.map(({ strays }) => strays));
-    const counts = guards.map(({ name, strays }) => this.count(name, isSet(strays, scope)));
+    const counts = guards.map(({ name, strays }) => {
+      const counter = this.code.failuresOf(name);
+      return i32.store(counter, 0, i32.add(i32.load(counter), isSet(strays, scope)));
+    });
     return [scope.statements, counts];
-  }
-
-  private count(guard: string, failures: Code): Code {
-    const counter = this.code.failuresOf(guard);
-    return i32.store(counter, 0, i32.add(i32.load(counter), failures));
   }
 }
 
