@@ -12,20 +12,22 @@ const SMALLEST_CACHED_BYTES = 1 << 20;
 const RATIO_WORTH_SHELVING = 4;
 
 /** `what` names the code in an error. */
-export function loadCompressed(bundle: CompressedBundle, offset: number, length: number, what: string): CodeObject {
-  const inflate = ({ verified }: CompressedBundle): Uint8Array => readExactly(verified, offset, length, what);
-  if (bundle.verified.size < SMALLEST_CACHED_BYTES) return new CodeObject(inflate(bundle));
-  const id = `bundle ${checksumOf(bundle.pieces()).toString("hex")} ${offset} ${length}`;
-  if (length < RATIO_WORTH_SHELVING * bundle.size) return new CodeObject(cached([id], () => inflate(bundle)));
-
+export function loadCompressed(given: CompressedBundle, offset: number, length: number, what: string): CodeObject {
+  const isCached = given.verified.size >= SMALLEST_CACHED_BYTES;
+  const isShelved = isCached && length >= RATIO_WORTH_SHELVING * given.size;
   // A program may free an image once it has loaded it.
-  const kept = bundle.copy();
+  const bundle = isShelved ? given.copy() : given;
+  const inflate = (): Uint8Array => readExactly(bundle.verified, offset, length, what);
+  if (!isCached) return new CodeObject(inflate());
+  const id = `bundle ${checksumOf(bundle.pieces()).toString("hex")} ${offset} ${length}`;
+  if (!isShelved) return new CodeObject(cached([id], inflate));
+
   let inflated: WeakRef<Uint8Array> | undefined;
   const text = cached([id, "index"], () => {
-    const bytes = inflate(kept);
+    const bytes = inflate();
     inflated = new WeakRef(bytes);
     return Buffer.from(JSON.stringify(new CodeObject(bytes).index));
   });
   const index: Index = JSON.parse(asBuffer(text).toString());
-  return new CodeObject({ id, index, read: () => cached([id], () => inflated?.deref() ?? inflate(kept)) });
+  return new CodeObject({ id, index, read: () => cached([id], () => inflated?.deref() ?? inflate()) });
 }

@@ -8,7 +8,7 @@ import { hasFusedMultiplyAdd } from "../jit/fused-multiply-add.ts";
 import type { JitHooks } from "../jit/hooks.ts";
 import { BLOCK_BITS } from "../jit/layout.ts";
 import { removeDeadWrites } from "../jit/liveness.ts";
-import { type Block, discoverRegion, type Place, type Variant } from "../jit/region.ts";
+import { type Block, discoverRegion, instructionsIn, type Place, type Variant } from "../jit/region.ts";
 import { buildColdUnit } from "../jit/templates/cold-unit.ts";
 import { Templates } from "../jit/templates/library.ts";
 import { buildUnit, splitIntoUnits } from "../jit/unit.ts";
@@ -101,8 +101,6 @@ export interface KernelCode {
   /** Of the launch that is running, unless another image is given. */
   lift(image?: CodeImage): { variant: Variant; blocks: Block[] };
 }
-
-const instructionsIn = (blocks: Block[]): number => blocks.reduce((sum, block) => sum + block.instructions, 0);
 
 export class CodeCache {
   /** Unit 0 does not exist, so that entry 0 can mean "unknown". */

@@ -1,6 +1,6 @@
 // What a region's cold code has been seen to do, and after how much work each part of it repays being compiled for speed.
 // Only blocks that have run are compiled, since most of a library's kernel is for cases that its caller never has.
-import { type Block, positionOf } from "../jit/region.ts";
+import { type Block, instructionsIn, positionOf } from "../jit/region.ts";
 import type { Arena } from "./arena.ts";
 import { THRESHOLDS } from "./thresholds.ts";
 
@@ -27,7 +27,7 @@ interface Visit {
 }
 
 export class Warmth {
-  readonly instructions: number = 0;
+  readonly instructions: number;
   /** As in `Warming`, if the region starts a kernel. */
   fullness: Map<number, number> | undefined;
   /** How often one of its cold units has run for as long as it was told to. */
@@ -45,7 +45,7 @@ export class Warmth {
     this.units = units.map((blocks) =>
       blocks.map(({ place, instructions }) => ({ address: address++, position: positionOf(place), instructions })),
     );
-    for (const blocks of units) for (const block of blocks) this.instructions += block.instructions;
+    this.instructions = instructionsIn(units.flat());
   }
 
   /** As in `Warming`. Units are counted from the region's first. */

@@ -120,6 +120,8 @@ export class Block {
   }
 }
 
+export const instructionsIn = (blocks: Block[]): number => blocks.reduce((sum, block) => sum + block.instructions, 0);
+
 /** One step, or an instruction that has none. */
 class Link {
   step: Step | undefined = undefined;

@@ -8,7 +8,7 @@ export const createHash = (algorithm: "md5" | "sha256"): Hash => crypto().create
 
 export const CHECKSUM_BYTES = 16;
 
-/** GMAC under a fixed key. It is several times as fast as any digest, and tells apart all but bytes that were made to collide. */
+/** GMAC under a fixed key. It is several times as fast as SHA-256, and tells apart all but bytes that were made to collide. */
 export function checksumOf(pieces: Iterable<Uint8Array>): Buffer {
   const cipher = crypto().createCipheriv("aes-128-gcm", Buffer.alloc(16), Buffer.alloc(12));
   for (const piece of pieces) cipher.setAAD(piece);

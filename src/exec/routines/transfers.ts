@@ -13,6 +13,9 @@ export type Spot = readonly [address: Code, offset: number];
 const word = ([address, offset]: Spot, index: number): Spot => [address, offset + VGPR_BYTES * index];
 const after = ([address, offset]: Spot, bytes: number): Spot => [address, offset + bytes];
 
+/** Of the eight words in two vectors. */
+const EVENS_AND_ODDS = times(2, (first) => times(4, (lane) => first + 2 * lane));
+
 type Transfer = Pick<MemoryStep, "operation" | "bytes" | "signExtend" | "half" | "coherent">;
 
 /** The distances between neighbouring lanes' addresses at which those lanes move together. */
@@ -89,8 +92,7 @@ export class Transfers {
       const pairs = times(2, (at) =>
         vectors[at].set(v128.load64Lane(pointers[2 * at + 1], 0, v128.load64Zero(pointers[2 * at], 0), 1)),
       );
-      const picks = times(2, (first) => times(4, (lane) => first + 2 * lane));
-      return [pairs, picks.map((lanes, at) => v128.store(...word(register, at), this.mix(0, 1, lanes)))];
+      return [pairs, EVENS_AND_ODDS.map((lanes, at) => v128.store(...word(register, at), this.mix(0, 1, lanes)))];
     }
     return pointers.map((pointer, lane) => [
       this.pointer.set(pointer),
@@ -205,12 +207,11 @@ export class Transfers {
     const loads = this.shape.operation === "load";
     const registers = memory.map((_, index) => word(register, index));
     const [from, to] = loads ? [memory, registers] : [registers, memory];
-    const { vectors } = this;
-    const mix = this.mix.bind(this);
+    const { vectors, mix } = this;
     const read = from.map((spot, index) => vectors[index].set(v128.load(...spot)));
     const [low, high] = [0, 2].map((first) => [first, first + 4, first + 1, first + 5]);
     if (memory.length === 2) {
-      const picks = loads ? times(2, (first) => times(4, (lane) => first + 2 * lane)) : [low, high];
+      const picks = loads ? EVENS_AND_ODDS : [low, high];
       return [read, picks.map((lanes, index) => v128.store(...to[index], mix(0, 1, lanes)))];
     }
     const [front, back] = [0, 2].map((first) => [first, first + 1, first + 4, first + 5]);
@@ -223,9 +224,8 @@ export class Transfers {
     ];
   }
 
-  private mix(a: number, b: number, lanes: number[]): Code {
-    return i32x4.shuffle(this.vectors[a].get, this.vectors[b].get, lanes);
-  }
+  private readonly mix = (a: number, b: number, lanes: number[]): Code =>
+    i32x4.shuffle(this.vectors[a].get, this.vectors[b].get, lanes);
 }
 
 /** A vector of dwords from separate places. */

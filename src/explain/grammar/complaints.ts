@@ -62,7 +62,7 @@ export class Complaints {
 
   constructor(private readonly stacks: PythonStacks) {}
 
-  /** Returns the complaint that the line starts, if it is the first with its status. */
+  /** Returns the complaint that the line starts, if it is the first with its status, and "repeated" for any that is not kept. */
   read(text: string, at: LogLine): Complaint | "repeated" | undefined {
     const { previous } = this;
     this.previous = text;
